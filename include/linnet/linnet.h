@@ -1,0 +1,343 @@
+/* Linnet: runs .tflite models.
+ *
+ * A model is the parsed file. A program is a model compiled with options. A runner holds the memory and state of one
+ * execution. Threads may share models and programs; a runner serves one thread at a time. Each handle keeps alive the
+ * one it was made from, so they may be released in any order.
+ *
+ * Calls that can fail return a status and, unless `error` is NULL, describe the cause there. On failure a handle that
+ * was to be created is set to NULL. Release functions accept NULL. Lookups give NULL, 0 or -1 for what does not exist.
+ * Pointers that the library returns belong to the handle they came from. Later releases may append enumerators, and
+ * fields to the structs that the library hands out by pointer. */
+#ifndef LINNET_LINNET_H
+#define LINNET_LINNET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define LINNET_VERSION_MAJOR 0
+#define LINNET_VERSION_MINOR 1
+#define LINNET_VERSION_PATCH 0
+
+#if defined(__GNUC__)
+#define LINNET_API __attribute__((visibility("default")))
+#else
+#define LINNET_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The version of the library that is loaded, such as "0.1.0". */
+LINNET_API const char *linnet_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum linnet_status {
+    LINNET_OK = 0,
+    LINNET_BAD_ARGUMENT = 1,  /* The call itself is wrong: a NULL handle, an unknown option, an index out of range. */
+    LINNET_BAD_MODEL = 2,     /* The file is damaged, foreign or contradicts itself. */
+    LINNET_UNSUPPORTED = 3,   /* The model is sound but needs an operator or type that Linnet lacks. */
+    LINNET_BAD_INPUT = 4,     /* An input's size, shape or values do not suit the model. */
+    LINNET_IO_ERROR = 5,      /* A file could not be opened or mapped. */
+    LINNET_OUT_OF_MEMORY = 6, /* An allocation failed, or would pass the `memory_limit` option. */
+    LINNET_CANCELLED = 7,     /* linnet_runner_cancel, or the `timeout_ms` option, stopped the run. */
+    LINNET_SYSTEM_ERROR = 8   /* The operating system or a driver refused something, such as a thread. */
+} linnet_status;
+
+typedef struct linnet_error {
+    linnet_status status;
+    char message[2044];
+} linnet_error;
+
+LINNET_API const char *linnet_status_name(linnet_status status);
+
+/* ---- Tensors ---- */
+
+#define LINNET_MAX_RANK 8
+
+/* The numbers are those of the .tflite schema. Types narrower than a byte are packed, lowest bits first. */
+typedef enum linnet_type {
+    LINNET_FLOAT32 = 0,
+    LINNET_FLOAT16 = 1,
+    LINNET_INT32 = 2,
+    LINNET_UINT8 = 3,
+    LINNET_INT64 = 4,
+    LINNET_STRING = 5,
+    LINNET_BOOL = 6,
+    LINNET_INT16 = 7,
+    LINNET_COMPLEX64 = 8,
+    LINNET_INT8 = 9,
+    LINNET_FLOAT64 = 10,
+    LINNET_COMPLEX128 = 11,
+    LINNET_UINT64 = 12,
+    LINNET_RESOURCE = 13,
+    LINNET_VARIANT = 14,
+    LINNET_UINT32 = 15,
+    LINNET_UINT16 = 16,
+    LINNET_INT4 = 17,
+    LINNET_BFLOAT16 = 18,
+    LINNET_INT2 = 19,
+    LINNET_UINT4 = 20,
+    LINNET_FLOAT8_E4M3FN = 21,
+    LINNET_FLOAT8_E5M2 = 22
+} linnet_type;
+
+/* "float32", "int8" and so on. */
+LINNET_API const char *linnet_type_name(linnet_type type);
+/* Bits in one element; 0 for strings and variants. */
+LINNET_API size_t linnet_type_bits(linnet_type type);
+
+/* real = scale * (stored - zero_point). */
+typedef struct linnet_quantization {
+    size_t count; /* 0 if not quantized, 1 for a whole tensor, else one for each index of `axis` or for each block. */
+    const float *scales;
+    const int32_t *zero_points;
+    int32_t axis;
+    int32_t block_size; /* If not 0, each run of this many elements along the last axis has a scale of its own. */
+} linnet_quantization;
+
+/* A model's tensors describe what the file declares. A runner's have the current shape and data; their handles stay
+ * valid for the runner's life, their dims and data until the next resize, prepare, bind or run that changes them. */
+typedef struct linnet_tensor linnet_tensor;
+
+LINNET_API const char *linnet_tensor_name(const linnet_tensor *tensor); /* "" if the file gives none. */
+LINNET_API size_t linnet_tensor_index(const linnet_tensor *tensor); /* Its number in its subgraph, as in the file. */
+LINNET_API linnet_type linnet_tensor_type(const linnet_tensor *tensor);
+LINNET_API size_t linnet_tensor_rank(const linnet_tensor *tensor);
+LINNET_API const int32_t *linnet_tensor_dims(const linnet_tensor *tensor);
+/* The dims in the file, with -1 where the model is meant to be resized. Their number goes to `rank`. */
+LINNET_API const int32_t *linnet_tensor_declared_dims(const linnet_tensor *tensor, size_t *rank);
+LINNET_API size_t linnet_tensor_element_count(const linnet_tensor *tensor);
+LINNET_API size_t linnet_tensor_byte_size(const linnet_tensor *tensor);
+LINNET_API const linnet_quantization *linnet_tensor_quantization(const linnet_tensor *tensor);
+LINNET_API bool linnet_tensor_is_constant(const linnet_tensor *tensor);
+LINNET_API bool linnet_tensor_is_variable(const linnet_tensor *tensor);
+/* Dense, row-major elements; NULL where the tensor has no values to show. A string tensor is laid out as in a .tflite
+ * file: an int32 count, count + 1 int32 offsets from the start, then the characters. */
+LINNET_API const void *linnet_tensor_data(const linnet_tensor *tensor);
+/* One element of a string tensor. It is not NUL-terminated. */
+LINNET_API const char *linnet_tensor_string(const linnet_tensor *tensor, size_t index, size_t *length);
+
+/* ---- Options ---- */
+
+/* Settings for opening a model and compiling a program. They are copied when used; NULL stands for the defaults. */
+typedef struct linnet_options linnet_options;
+
+typedef struct linnet_option_info {
+    const char *name;
+    const char *type; /* "bool", "integer", "size", "choice" or "list". */
+    const char *default_value;
+    const char *help;
+} linnet_option_info;
+
+LINNET_API size_t linnet_option_count(void);
+LINNET_API const linnet_option_info *linnet_option_at(size_t index);
+
+LINNET_API linnet_status linnet_options_create(linnet_options **options, linnet_error *error);
+LINNET_API void linnet_options_destroy(linnet_options *options);
+/* Sets one option from text, such as ("threads", "2") or ("backends", "cpu,reference"). */
+LINNET_API linnet_status linnet_options_set(linnet_options *options, const char *name, const char *value,
+                                            linnet_error *error);
+
+typedef enum linnet_log_level {
+    LINNET_LOG_DEBUG = 0,
+    LINNET_LOG_INFO = 1,
+    LINNET_LOG_WARNING = 2,
+    LINNET_LOG_ERROR = 3
+} linnet_log_level;
+
+/* The library prints nothing. Messages at or above the `log_level` option go here, on the thread that made the call. */
+typedef void linnet_log_fn(void *user, linnet_log_level level, const char *message);
+LINNET_API void linnet_options_set_log(linnet_options *options, linnet_log_fn *log, void *user);
+
+/* All memory of a model, a program and its runners comes from these. They may be called from any thread that uses one
+ * of those handles. `allocate` returns NULL on failure. Pass NULL for both to use the C library's. */
+typedef void *linnet_allocate_fn(void *user, size_t size, size_t alignment);
+typedef void linnet_free_fn(void *user, void *memory, size_t size);
+LINNET_API void linnet_options_set_allocator(linnet_options *options, linnet_allocate_fn *allocate,
+                                             linnet_free_fn *release, void *user);
+
+/* Called with each output of each node, once it is computed. The data lasts until the call returns. An observed
+ * program keeps every node of the file and fuses nothing, so it is slower. */
+typedef void linnet_observer_fn(void *user, size_t subgraph, size_t node, const linnet_tensor *tensor);
+LINNET_API void linnet_options_set_observer(linnet_options *options, linnet_observer_fn *observer, void *user);
+
+/* Worker threads that several programs can share. While one run has the workers, others proceed on their callers'
+ * threads. A pool keeps working in the child of a fork. Options and programs keep their pool alive. */
+typedef struct linnet_pool linnet_pool;
+
+/* `threads` includes the calling thread, so 1 starts none; 0 means as many as the process may use. */
+LINNET_API linnet_status linnet_pool_create(size_t threads, linnet_pool **pool, linnet_error *error);
+LINNET_API void linnet_pool_destroy(linnet_pool *pool);
+/* Takes the place of the `threads` option. NULL gives each program its own threads again. */
+LINNET_API void linnet_options_set_pool(linnet_options *options, linnet_pool *pool);
+
+/* ---- Models ---- */
+
+/* A model opens even if it has operators that Linnet cannot run; linnet_program_create reports those. */
+typedef struct linnet_model linnet_model;
+
+/* The file is mapped, and must not be changed in place while the model is in use. */
+LINNET_API linnet_status linnet_model_open(const char *path, const linnet_options *options, linnet_model **model,
+                                           linnet_error *error);
+/* Maps `length` bytes at `offset`, or all the rest if `length` is 0. The descriptor may be closed afterwards. */
+LINNET_API linnet_status linnet_model_open_fd(int fd, uint64_t offset, uint64_t length, const linnet_options *options,
+                                              linnet_model **model, linnet_error *error);
+/* The bytes are not copied and never written. They must outlive the model and all that is made from it. */
+LINNET_API linnet_status linnet_model_open_memory(const void *data, size_t size, const linnet_options *options,
+                                                  linnet_model **model, linnet_error *error);
+LINNET_API void linnet_model_close(linnet_model *model);
+
+LINNET_API const char *linnet_model_description(const linnet_model *model);
+LINNET_API size_t linnet_model_subgraph_count(const linnet_model *model);
+LINNET_API size_t linnet_model_tensor_count(const linnet_model *model, size_t subgraph);
+LINNET_API const linnet_tensor *linnet_model_tensor(const linnet_model *model, size_t subgraph, size_t index);
+
+typedef struct linnet_node {
+    const char *op; /* "CONV_2D", or a custom operator's own name. */
+    size_t input_count, output_count;
+    const int32_t *inputs, *outputs; /* Tensor indices; -1 for an omitted input. */
+} linnet_node;
+
+LINNET_API size_t linnet_model_node_count(const linnet_model *model, size_t subgraph);
+LINNET_API const linnet_node *linnet_model_node(const linnet_model *model, size_t subgraph, size_t index);
+
+/* A way into a model: a subgraph, with names for its inputs and outputs. */
+typedef struct linnet_signature {
+    const char *key;
+    size_t subgraph;
+    size_t input_count, output_count;
+    const int32_t *inputs, *outputs; /* Tensor indices in the subgraph. */
+    const char *const *input_names;
+    const char *const *output_names;
+} linnet_signature;
+
+/* The signatures that the file declares; older files have none. */
+LINNET_API size_t linnet_model_signature_count(const linnet_model *model);
+LINNET_API const linnet_signature *linnet_model_signature(const linnet_model *model, size_t index);
+/* With a NULL key, the main entry that every model has: subgraph 0, with key "" and the tensors' own names. */
+LINNET_API const linnet_signature *linnet_model_find_signature(const linnet_model *model, const char *key);
+
+typedef struct linnet_blob {
+    const char *name;
+    const void *data;
+    size_t size;
+} linnet_blob;
+
+/* The file's named metadata buffers, as they are stored. */
+LINNET_API size_t linnet_model_metadata_count(const linnet_model *model);
+LINNET_API const linnet_blob *linnet_model_metadata(const linnet_model *model, size_t index);
+/* Files packed with the model, such as labels: the uncompressed entries of a zip at its end. */
+LINNET_API size_t linnet_model_file_count(const linnet_model *model);
+LINNET_API const linnet_blob *linnet_model_file(const linnet_model *model, size_t index);
+
+/* The model's metadata may say that an input expects (value - mean) / std. */
+typedef struct linnet_normalization {
+    size_t count; /* 1, or one for each channel. */
+    const float *mean, *std;
+} linnet_normalization;
+
+/* Both take a position in the main entry, and give NULL if the metadata is silent. Labels are text, one a line. */
+LINNET_API const linnet_normalization *linnet_model_input_normalization(const linnet_model *model, size_t input);
+LINNET_API const linnet_blob *linnet_model_output_labels(const linnet_model *model, size_t output);
+
+/* ---- Programs ---- */
+
+typedef struct linnet_program linnet_program;
+
+/* Rewrites the graph and packs the weights. Fails with LINNET_UNSUPPORTED, naming every operator that it lacks. */
+LINNET_API linnet_status linnet_program_create(const linnet_model *model, const linnet_options *options,
+                                               linnet_program **program, linnet_error *error);
+LINNET_API void linnet_program_destroy(linnet_program *program);
+
+LINNET_API size_t linnet_program_thread_count(const linnet_program *program);
+/* The instruction set of its CPU kernels, as the `isa` option names it. */
+LINNET_API const char *linnet_program_isa(const linnet_program *program);
+/* Bytes that the program and its runners hold now. The mapped file is not counted. */
+LINNET_API size_t linnet_program_memory_used(const linnet_program *program);
+
+/* ---- Runners ---- */
+
+typedef struct linnet_runner linnet_runner;
+
+/* A new runner has the main entry selected and its inputs zeroed. */
+LINNET_API linnet_status linnet_runner_create(const linnet_program *program, linnet_runner **runner,
+                                              linnet_error *error);
+LINNET_API void linnet_runner_destroy(linnet_runner *runner);
+
+/* Chooses the signature that the calls below refer to; NULL is the main entry. Each subgraph keeps its shapes, data
+ * and bindings while another is selected, and all share the runner's variables. */
+LINNET_API linnet_status linnet_runner_select(linnet_runner *runner, const char *key, linnet_error *error);
+
+LINNET_API size_t linnet_runner_input_count(const linnet_runner *runner);
+LINNET_API size_t linnet_runner_output_count(const linnet_runner *runner);
+LINNET_API const linnet_tensor *linnet_runner_input(const linnet_runner *runner, size_t input);
+LINNET_API const linnet_tensor *linnet_runner_output(const linnet_runner *runner, size_t output);
+/* The position of an input or output, by its name in the signature or else by its tensor's name. */
+LINNET_API int linnet_runner_find_input(const linnet_runner *runner, const char *name);
+LINNET_API int linnet_runner_find_output(const linnet_runner *runner, const char *name);
+/* Any tensor of the selected subgraph. Intermediate ones have data only with the `keep_tensors` option. */
+LINNET_API const linnet_tensor *linnet_runner_tensor(const linnet_runner *runner, size_t index);
+
+/* Gives an input a new shape, zeroes it and drops its binding. The shape it already has changes nothing. */
+LINNET_API linnet_status linnet_runner_resize(linnet_runner *runner, size_t input, const int32_t *dims, size_t rank,
+                                              linnet_error *error);
+/* Infers shapes and plans memory after resizing; a run does it too. If the model cannot take the new shapes, the error
+ * names the node and the inputs return to the last shapes that worked. */
+LINNET_API linnet_status linnet_runner_prepare(linnet_runner *runner, linnet_error *error);
+
+/* The runner's own memory for an input, to fill in place. It keeps its values between runs, and its address until the
+ * input is resized. Asking for it drops the input's binding. NULL for strings. */
+LINNET_API void *linnet_runner_input_data(linnet_runner *runner, size_t input);
+/* Copies into that memory. `size` must be the input's size in bytes. */
+LINNET_API linnet_status linnet_runner_write_input(linnet_runner *runner, size_t input, const void *data, size_t size,
+                                                   linnet_error *error);
+/* `count` must be the input's number of elements. With NULL `lengths`, the strings are NUL-terminated. */
+LINNET_API linnet_status linnet_runner_write_strings(linnet_runner *runner, size_t input, const char *const *strings,
+                                                     const size_t *lengths, size_t count, linnet_error *error);
+
+/* Makes runs use the caller's buffer, without a copy, until another is bound or NULL returns to the runner's own. A
+ * buffer needs only its element type's alignment, and no byte outside it is touched. An input's `size` is exact; an
+ * output's is a capacity, and a run whose result does not fit fails. Outputs must overlap no other bound buffer. */
+LINNET_API linnet_status linnet_runner_bind_input(linnet_runner *runner, size_t input, const void *data, size_t size,
+                                                  linnet_error *error);
+LINNET_API linnet_status linnet_runner_bind_output(linnet_runner *runner, size_t output, void *data, size_t size,
+                                                   linnet_error *error);
+
+LINNET_API linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error);
+/* Stops the run in progress, if there is one. The only runner call that another thread may make meanwhile. */
+LINNET_API void linnet_runner_cancel(linnet_runner *runner);
+/* Returns variables, hash tables and random generators to how they were before the first run. */
+LINNET_API void linnet_runner_reset(linnet_runner *runner);
+
+/* One piece of work in a run, and where it was placed. */
+typedef struct linnet_step {
+    const char *backend;  /* "cpu" or "reference". */
+    const char *kernel;   /* For people to read; kernels are renamed as they change. */
+    const char *fallback; /* Why the preferred backend did not take it; NULL if it did. */
+    size_t subgraph;
+    size_t node_count;
+    const int32_t *nodes;   /* The file's nodes that it computes. None for a step that only moves data. */
+    uint64_t multiply_adds; /* Of the direct algorithm, in one execution. */
+    uint64_t bytes;         /* Read and written, weights included, in one execution. */
+    uint64_t nanoseconds;   /* With the `profile` option: the time it took in the last run. */
+    bool integer;           /* Whether the multiply-adds are on integers. */
+} linnet_step;
+
+/* The steps of every subgraph that has been prepared, in order. Those behind a size that depends on data appear after
+ * a run. The list lasts until the next prepare or run. */
+LINNET_API size_t linnet_runner_step_count(const linnet_runner *runner);
+LINNET_API const linnet_step *linnet_runner_step(const linnet_runner *runner, size_t index);
+
+/* ---- The machine ---- */
+
+/* Measures, in about 30 ms, how many multiply-adds a second one core reaches with the program's instruction set, on
+ * float32 or on 8-bit integers. It is the yardstick for a step's `multiply_adds`. */
+LINNET_API double linnet_program_measure_peak(const linnet_program *program, bool integer);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

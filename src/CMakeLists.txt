@@ -1,0 +1,36 @@
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
+
+# What every part of the library, and every test of its insides, is compiled with.
+add_library(linnet_internal INTERFACE)
+target_include_directories(linnet_internal INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(linnet_internal INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+# Quantized results must not depend on whether the compiler fuses a multiply with an add.
+target_compile_options(linnet_internal INTERFACE -ffp-contract=off -fno-math-errno)
+
+function(linnet_add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE linnet_internal)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  set_property(GLOBAL APPEND PROPERTY linnet_objects $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+linnet_add_objects(linnet_core ${sources})
+# Outside the kernels, -O3 only adds size.
+target_compile_options(linnet_core PRIVATE $<$<CONFIG:Release>:-O2>)
+
+get_property(objects GLOBAL PROPERTY linnet_objects)
+add_library(linnet SHARED ${objects})
+add_library(linnet_static STATIC ${objects})
+set_target_properties(linnet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(linnet linnet_static PROPERTIES
+  OUTPUT_NAME linnet LINKER_LANGUAGE C
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(linnet PRIVATE Threads::Threads m)
+target_link_libraries(linnet_static PUBLIC Threads::Threads m)
+foreach(library linnet linnet_static)
+  target_include_directories(${library} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+endforeach()

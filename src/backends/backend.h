@@ -1,0 +1,104 @@
+/* The interface between the runtime and a backend.
+ *
+ * Whenever a runner's shapes change, the runtime asks the backends in turn for each node, groups neighbours with the
+ * same taker into partitions, and has each compiled. What is costly to make, such as packed weights, a backend keeps in
+ * its state, which belongs to the program and serves all its runners. */
+#ifndef LN_BACKENDS_BACKEND_H
+#define LN_BACKENDS_BACKEND_H
+
+#include "base/file.h"
+#include "base/pool.h"
+#include "ops/op.h"
+
+/* The options that backends heed. */
+typedef struct ln_tuning {
+    const char *isa; /* The best instruction set to use; NULL for no cap. */
+    bool winograd;
+    bool favor_memory;
+    bool fuse;  /* Whether a step may take over the nodes behind it. */
+    bool chain; /* Whether steps may run depth first. */
+} ln_tuning;
+
+/* What a program lends to its backends, for as long as they live. */
+typedef struct ln_host {
+    ln_heap *heap;
+    linnet_pool *pool;
+    const ln_file *file;
+    const ln_logger *logger;
+    const ln_tuning *tuning;
+} ln_host;
+
+/* One execution, as a backend sees it. */
+typedef struct ln_run {
+    atomic_bool *cancelled;
+    uint64_t deadline; /* On ln_now's clock; 0 for none. */
+    bool profile;
+    linnet_error *err;
+} ln_run;
+
+/* Gives LINNET_CANCELLED once the run should stop. Backends call it between steps. */
+linnet_status ln_poll(const ln_run *run);
+
+/* Collects what the partitions of one segment need, in the order in which they run. Time advances in moments: tensors
+ * that are used in the same moment, or around it, get separate memory. */
+typedef struct ln_plan {
+    ln_arena *arena; /* For all that a compiled partition consists of; lasts until shapes change again. */
+    linnet_error *err;
+    struct ln_plan_entry *entries;
+    struct ln_plan_entry **by_tensor; /* By tensor index. */
+    struct ln_step_link *steps, *last_step;
+    size_t entry_count, step_count, moment;
+} ln_plan;
+
+typedef struct ln_plan_entry {
+    struct ln_plan_entry *next;
+    void **address; /* Where the runtime puts the memory it assigns. */
+    size_t bytes, first, last, offset;
+} ln_plan_entry;
+
+typedef struct ln_step_link {
+    struct ln_step_link *next;
+    linnet_step step;
+} ln_step_link;
+
+/* Asks for memory during the current moment; `*address` is set before each run. */
+ln_plan_entry *ln_plan_memory(ln_plan *plan, void **address, size_t bytes);
+/* Keeps that memory up to the current moment. */
+static inline void ln_plan_keep(const ln_plan *plan, ln_plan_entry *entry) { entry->last = plan->moment; }
+/* Says that a tensor's `data` is read or written in the current moment. */
+void ln_plan_use(ln_plan *plan, const ln_tensor *tensor);
+static inline void ln_plan_advance(ln_plan *plan) { plan->moment++; }
+/* Adds a step to those that the user can list, with the nodes that it computes. */
+linnet_step *ln_plan_step(ln_plan *plan, const char *backend, const char *kernel, ln_node *const *nodes, size_t count);
+
+typedef struct ln_partition {
+    ln_node **nodes;
+    size_t node_count;
+    int32_t subgraph;
+    /* By tensor index. `last_reader` is an index into `nodes` plus `position`; SIZE_MAX if the value must stay. */
+    const size_t *last_reader;
+    const bool *settled; /* Has its values already, and keeps them until shapes change: constants, shape arithmetic. */
+    size_t position;
+    void *compiled; /* The backend's own. */
+} ln_partition;
+
+/* Whether a tensor that the partition computes must be in its `data` afterwards. */
+static inline bool ln_escapes(const ln_partition *partition, const ln_tensor *tensor) {
+    return partition->last_reader[tensor->index] >= partition->position + partition->node_count;
+}
+
+typedef struct ln_backend {
+    const char *name;
+    linnet_status (*create)(const ln_host *host, void **state, linnet_error *err);
+    void (*destroy)(void *state);
+    /* NULL if it can run the node at its current shapes, else the reason. The node's value inputs are settled. */
+    const char *(*declines)(const void *state, const ln_node *node);
+    /* Runners on several threads may call this at once. Addresses of tensors that are not settled change between runs.
+     */
+    linnet_status (*compile)(void *state, ln_partition *partition, ln_plan *plan);
+    linnet_status (*run)(void *state, const ln_partition *partition, const ln_run *run);
+} ln_backend;
+
+extern const ln_backend ln_reference_backend;
+
+#endif

@@ -1,0 +1,199 @@
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+/* Gaps between an arena's allocations let the sanitizer see an overrun of one. */
+enum { RED_ZONE = 32, MAP_LARGE_BLOCKS = 0 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
+enum { RED_ZONE = 0, MAP_LARGE_BLOCKS = 1 };
+#endif
+
+enum { HUGE_PAGE = 2 << 20, FIRST_CHUNK = 2048, LARGEST_CHUNK = 8 << 20 };
+
+static bool is_mapped(size_t bytes) { return MAP_LARGE_BLOCKS && bytes >= HUGE_PAGE; }
+static size_t whole_pages(size_t bytes) { return ln_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE)); }
+
+/* Large blocks start on a huge page: filling one takes a single fault, and streaming through it a single TLB entry. */
+static void *map_block(size_t bytes) {
+    size_t length = whole_pages(bytes);
+    char *mapped = mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    size_t skipped = (size_t)(-(uintptr_t)mapped % HUGE_PAGE);
+    if (skipped)
+        munmap(mapped, skipped);
+    munmap(mapped + skipped + length, HUGE_PAGE - skipped);
+#ifdef MADV_HUGEPAGE
+    madvise(mapped + skipped, length, MADV_HUGEPAGE);
+#endif
+    return mapped + skipped;
+}
+
+static void *allocate(const ln_allocator *allocator, size_t bytes) {
+    if (allocator->allocate)
+        return allocator->allocate(allocator->user, bytes, LN_ALIGNMENT);
+    if (is_mapped(bytes))
+        return map_block(bytes);
+    void *memory;
+    return posix_memalign(&memory, LN_ALIGNMENT, bytes) == 0 ? memory : NULL;
+}
+
+void *ln_alloc(ln_heap *heap, size_t bytes, linnet_error *err) {
+    bytes = ln_max(bytes, 1);
+    if (bytes > PTRDIFF_MAX / 2) {
+        ln_set_error(err, LINNET_OUT_OF_MEMORY, "more memory is needed than this machine can address");
+        return NULL;
+    }
+    size_t before = atomic_fetch_add(&heap->used, bytes);
+    bool over_limit = heap->limit && before + bytes > heap->limit;
+    void *memory = over_limit ? NULL : allocate(&heap->allocator, bytes);
+    if (memory)
+        return memory;
+    atomic_fetch_sub(&heap->used, bytes);
+    if (over_limit)
+        ln_set_error(err, LINNET_OUT_OF_MEMORY, "%zu more bytes, with %zu in use, would pass the memory limit of %zu",
+                     bytes, before, heap->limit);
+    else
+        ln_set_error(err, LINNET_OUT_OF_MEMORY, "out of memory: could not allocate %zu bytes", bytes);
+    return NULL;
+}
+
+void ln_free(ln_heap *heap, void *memory, size_t bytes) {
+    if (!memory)
+        return;
+    bytes = ln_max(bytes, 1);
+    atomic_fetch_sub(&heap->used, bytes);
+    if (heap->allocator.allocate)
+        heap->allocator.release(heap->allocator.user, memory, bytes);
+    else if (is_mapped(bytes))
+        munmap(memory, whole_pages(bytes));
+    else
+        free(memory);
+}
+
+void *ln_alloc_owner(const ln_allocator *allocator, size_t limit, size_t bytes, linnet_error *err) {
+    ln_heap heap = {.allocator = *allocator, .limit = limit};
+    ln_heap *owner = ln_alloc(&heap, bytes, err);
+    if (!owner)
+        return NULL;
+    memset(owner, 0, bytes);
+    owner->allocator = *allocator;
+    owner->limit = limit;
+    atomic_init(&owner->used, bytes);
+    return owner;
+}
+
+void ln_free_owner(ln_heap *owner, size_t bytes) {
+    ln_heap heap = {.allocator = owner->allocator};
+    ln_free(&heap, owner, bytes);
+}
+
+typedef struct ln_chunk {
+    struct ln_chunk *next;
+    size_t size, used; /* Both count this header. */
+} ln_chunk;
+
+static ln_chunk *take_spare_chunk(ln_arena *arena, size_t size) {
+    for (ln_chunk **link = &arena->spare; *link; link = &(*link)->next) {
+        ln_chunk *chunk = *link;
+        if (chunk->size >= size) {
+            *link = chunk->next;
+            return chunk;
+        }
+    }
+    return NULL;
+}
+
+static ln_chunk *add_chunk(ln_arena *arena, size_t bytes, linnet_error *err) {
+    size_t needed = ln_size_add(bytes, LN_ALIGNMENT + RED_ZONE);
+    ln_chunk *chunk = take_spare_chunk(arena, needed), *current = arena->chunks;
+    if (!chunk) {
+        size_t usual = current ? ln_min(2 * current->size, LARGEST_CHUNK) : FIRST_CHUNK;
+        /* A large request gets a chunk of its own size, which wastes nothing. */
+        size_t size = needed > usual / 4 && needed > HUGE_PAGE / 2 ? needed : ln_max(needed, usual);
+        chunk = ln_alloc(arena->heap, size, err);
+        if (!chunk)
+            return NULL;
+        chunk->size = size;
+    }
+    chunk->used = LN_ALIGNMENT;
+    ASAN_POISON_MEMORY_REGION((char *)chunk + chunk->used, chunk->size - chunk->used);
+    /* The first chunk serves later requests, so keep there the one with more room. */
+    bool behind = current && current->size - current->used > chunk->size - needed;
+    ln_chunk **link = behind ? &current->next : &arena->chunks;
+    chunk->next = *link;
+    *link = chunk;
+    return chunk;
+}
+
+static void *take(ln_arena *arena, size_t bytes, size_t alignment, linnet_error *err) {
+    ln_chunk *chunk = arena->chunks;
+    size_t start = chunk ? ln_round_up(chunk->used, alignment) : 0;
+    if (!chunk || ln_size_add(start + RED_ZONE, bytes) > chunk->size) {
+        chunk = add_chunk(arena, bytes, err);
+        if (!chunk)
+            return NULL;
+        start = chunk->used;
+    }
+    chunk->used = start + bytes + RED_ZONE;
+    ASAN_UNPOISON_MEMORY_REGION((char *)chunk + start, bytes);
+    return (char *)chunk + start;
+}
+
+void *ln_arena_alloc(ln_arena *arena, size_t count, size_t size, linnet_error *err) {
+    size_t bytes = ln_size_mul(count, size);
+    void *memory = take(arena, bytes, _Alignof(max_align_t), err);
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+void *ln_arena_alloc_bulk(ln_arena *arena, size_t bytes, linnet_error *err) {
+    return take(arena, bytes, LN_ALIGNMENT, err);
+}
+
+char *ln_arena_text(ln_arena *arena, const char *text, size_t length, linnet_error *err) {
+    char *copy = ln_arena_alloc(arena, length + 1, 1, err);
+    if (copy)
+        ln_copy(copy, text, length);
+    return copy;
+}
+
+void ln_arena_rewind(ln_arena *arena) {
+    while (arena->chunks) {
+        ln_chunk *chunk = arena->chunks;
+        arena->chunks = chunk->next;
+        chunk->next = arena->spare;
+        arena->spare = chunk;
+    }
+}
+
+void ln_arena_free(ln_arena *arena) {
+    ln_arena_rewind(arena);
+    while (arena->spare) {
+        ln_chunk *chunk = arena->spare;
+        arena->spare = chunk->next;
+        ASAN_UNPOISON_MEMORY_REGION(chunk, chunk->size);
+        ln_free(arena->heap, chunk, chunk->size);
+    }
+}
+
+linnet_status ln_buffer_reserve(ln_buffer *buffer, ln_heap *heap, size_t bytes, linnet_error *err) {
+    if (buffer->data && bytes <= buffer->capacity)
+        return LINNET_OK;
+    void *data = ln_alloc(heap, bytes, err);
+    if (!data)
+        return LINNET_OUT_OF_MEMORY;
+    ln_buffer_free(buffer, heap);
+    *buffer = (ln_buffer){data, bytes};
+    return LINNET_OK;
+}
+
+void ln_buffer_free(ln_buffer *buffer, ln_heap *heap) {
+    ln_free(heap, buffer->data, buffer->capacity);
+    *buffer = (ln_buffer){0};
+}

@@ -1,0 +1,24 @@
+/* The thread pool behind linnet_pool. */
+#ifndef LN_BASE_POOL_H
+#define LN_BASE_POOL_H
+
+#include "base/memory.h"
+
+enum { LN_MAX_THREADS = 256 };
+
+/* Creates a pool whose memory comes from the given hooks. */
+linnet_status ln_pool_create(size_t threads, const ln_allocator *allocator, linnet_pool **pool, linnet_error *err);
+linnet_pool *ln_pool_retain(linnet_pool *pool);
+size_t ln_pool_threads(const linnet_pool *pool);
+
+/* Takes the workers for a series of jobs and wakes them. Gives NULL if there are none or someone else has them. */
+linnet_pool *ln_pool_acquire(linnet_pool *pool);
+void ln_pool_release(linnet_pool *acquired);
+
+/* `thread` is below ln_pool_threads, and no two calls with the same one overlap. */
+typedef void ln_task_fn(void *context, size_t task, size_t thread);
+/* Runs tasks 0 to count - 1 and returns when all are done; with a NULL pool, on this thread. Each thread starts on its
+ * own share, in order, and then helps with the others'. */
+void ln_parallel(linnet_pool *acquired, size_t count, ln_task_fn *task, void *context);
+
+#endif

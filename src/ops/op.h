@@ -1,0 +1,124 @@
+/* What an operator is: its attributes, its checks, one shape rule for all backends, and its reference code.
+ *
+ * The order of calls, and what each may count on:
+ *  1. ln_check_node, once for a program. It checks the number of inputs and outputs, that the required inputs are
+ *     there and that the main type is in `types`; then calls `check`, which vets the remaining types, the quantization
+ *     and the attributes. Output types come from the file. Shapes are not known yet, except those of constants.
+ *  2. `infer`, whenever input shapes change. It vets them and sets the output shapes. It may read the data of
+ *     `value_inputs` and of constants only. Where a value input is computed by the run, so is `infer`, every time:
+ *     that is how an output's size can depend on data. The caller then sizes and allocates the outputs.
+ *  3. `reference`. After 1 and 2 no input may make it leave its buffers; it vets values such as indices itself. It is
+ *     not called when every output is empty, unless the operator is stateful. Outputs never overlap inputs. */
+#ifndef LN_OPS_OP_H
+#define LN_OPS_OP_H
+
+#include "graph/graph.h"
+#include "ops/codes.h"
+
+/* How an attribute is stored in the file, and so the type of its struct member. */
+typedef enum ln_attr_kind {
+    LN_ATTR_BOOL,      /* bool */
+    LN_ATTR_ENUM,      /* One byte in the file, int32_t here. */
+    LN_ATTR_INT,       /* int32_t */
+    LN_ATTR_INT64,     /* int64_t */
+    LN_ATTR_FLOAT,     /* float */
+    LN_ATTR_SUBGRAPH,  /* int32_t, checked to name a subgraph. */
+    LN_ATTR_INTS,      /* ln_list of int32_t */
+    LN_ATTR_INT64S,    /* ln_list of int64_t */
+    LN_ATTR_FLOATS,    /* ln_list of float */
+    LN_ATTR_SUBGRAPHS, /* ln_list of int32_t, each checked. */
+    LN_ATTR_TEXT       /* ln_list of char */
+} ln_attr_kind;
+
+typedef struct ln_attr {
+    const char *name; /* As in the schema; the builder's users set it by this name. NULL ends a table. */
+    ln_attr_kind kind;
+    uint8_t field; /* Its position in the schema's table, or its 32-bit word under LN_OPTIONS_WORDS. */
+    uint16_t offset;
+    double fallback; /* For a field that the file leaves out. */
+} ln_attr;
+
+#define LN_ATTR(name, kind, field, type, member, fallback)                                                             \
+    { name, LN_ATTR_##kind, field, offsetof(type, member), fallback }
+
+/* Where the file keeps a node's attributes. 1 to 255 is a member of the BuiltinOptions union, counted from 1. */
+enum {
+    LN_OPTIONS_2 = 0x100,    /* Plus a member of BuiltinOptions2. */
+    LN_OPTIONS_FLEX = 0x200, /* Custom options: a FlexBuffers map, by name. */
+    LN_OPTIONS_WORDS = 0x201 /* Custom options: little-endian 32-bit words. */
+};
+
+enum {
+    /* Each output element depends only on the same element of each input, after broadcasting. */
+    LN_ELEMENTWISE = 1 << 0,
+    /* The output is input 0's bytes in another shape. */
+    LN_RESHAPES = 1 << 1,
+    /* Reads its inputs' shapes and never their data. */
+    LN_SHAPE_ONLY = 1 << 2,
+    /* Has state or an effect, so it is never folded, removed or run ahead of time. */
+    LN_STATEFUL = 1 << 3,
+    /* Run by the runtime, which also sizes its outputs; it has no `infer` and no `reference`. */
+    LN_RUNTIME = 1 << 4,
+    /* Input 1 may be a float16 constant while the node computes in float32. */
+    LN_TAKES_FLOAT16_WEIGHTS = 1 << 5
+};
+
+enum { LN_MANY = 255 }; /* No upper bound on the number of inputs or outputs. */
+#define LN_INPUT(i) (UINT32_C(1) << (i))
+
+struct ln_op {
+    ln_opcode code;
+    const char *custom_name;
+    uint8_t min_inputs, max_inputs, min_outputs, max_outputs;
+    uint32_t optional_inputs; /* Those below `min_inputs` that may be omitted; any from there on may be. */
+    uint32_t value_inputs;    /* Those whose data the shape rule reads. Bit 31 stands for all later ones too. */
+    unsigned traits;
+    uint32_t types;     /* What the main tensor may be. */
+    uint8_t main_input; /* Which input that is; output 0 for an operator without inputs. */
+    uint16_t options;
+    const ln_attr *attrs;
+    size_t attrs_size, state_size;
+    linnet_status (*check)(const ln_node *node, linnet_error *err); /* May be NULL. */
+    /* A node with a string output has every input treated as a value input, and sets that output's `bytes` too. */
+    linnet_status (*infer)(ln_node *node, linnet_error *err);
+    linnet_status (*reference)(const ln_node *node, linnet_error *err);
+    uint64_t (*multiply_adds)(const ln_node *node); /* NULL for operators that only touch each element. */
+};
+
+#define LN_ARITY(inputs_from, inputs_to, outputs)                                                                      \
+    .min_inputs = (inputs_from), .max_inputs = (inputs_to), .min_outputs = (outputs), .max_outputs = (outputs)
+#define LN_ATTRS(where, type, table) .options = (where), .attrs = (table), .attrs_size = sizeof(type)
+
+/* The operator list. Lookups give NULL for what Linnet does not run. */
+size_t ln_op_count(void);
+const ln_op *ln_op_at(size_t index);
+const ln_op *ln_find_builtin(int32_t code);
+const ln_op *ln_find_op(const char *name); /* Builtin or custom. */
+const char *ln_op_name(const ln_op *op);
+const char *ln_builtin_name(int32_t code);
+
+static inline bool ln_is(const ln_node *node, ln_opcode code) { return node->op->code == code; }
+const ln_tensor *ln_main_tensor(const ln_node *node);
+bool ln_reads_value(const ln_node *node, size_t input);
+
+/* A new attribute struct that holds the defaults. */
+void *ln_default_attrs(const ln_op *op, ln_arena *arena, linnet_error *err);
+
+/* The three stages above. Their errors do not name the node; see ln_blame_node. */
+linnet_status ln_check_node(const ln_node *node, linnet_error *err);
+linnet_status ln_infer_node(ln_node *node, linnet_error *err); /* Also sets each output's `bytes`. */
+linnet_status ln_run_reference(const ln_node *node, linnet_error *err);
+
+/* For `check` and `infer`. `role` names the tensor in the message, as in "the filter". */
+linnet_status ln_expect_type(const ln_tensor *tensor, uint32_t types, const char *role, linnet_error *err);
+linnet_status ln_expect_same_type(const ln_tensor *tensor, const ln_tensor *like, const char *role, linnet_error *err);
+linnet_status ln_expect_rank(const ln_tensor *tensor, int low, int high, const char *role, linnet_error *err);
+linnet_status ln_expect_count(const ln_tensor *tensor, size_t count, const char *role, linnet_error *err);
+/* Turns an axis that may count from the end into one in [0, rank). */
+linnet_status ln_resolve_axis(int64_t axis, int rank, int *resolved, linnet_error *err);
+/* Adds a dim, refusing one that is negative, too large, or past the greatest rank. */
+linnet_status ln_push_dim(ln_shape *shape, int64_t dim, linnet_error *err);
+/* A shape rule: output 0 has the shape of input 0. */
+linnet_status ln_infer_same_shape(ln_node *node, linnet_error *err);
+
+#endif

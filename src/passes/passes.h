@@ -1,0 +1,28 @@
+/* Rewrites of a program's graph. Each keeps the results, quantized ones to the byte, and can be switched off.
+ *
+ * They run once, on nodes that ln_check_node has accepted, before shapes are inferred and for every shape that the
+ * inputs may later take. Tensors keep their indices; one that loses its last node simply stays unused. */
+#ifndef LN_PASSES_PASSES_H
+#define LN_PASSES_PASSES_H
+
+#include "base/file.h"
+#include "ops/op.h"
+
+typedef struct ln_pass_context {
+    ln_graph *graph;
+    ln_arena *arena;     /* Lasts as long as the program. */
+    ln_arena *scratch;   /* Lasts for one pass over one subgraph. */
+    const ln_file *file; /* For giving back the pages of constants that have been folded. */
+    linnet_error *err;
+} ln_pass_context;
+
+typedef struct ln_pass {
+    const char *name;
+    bool hides_tensors; /* If so it is skipped when the user wants to see every tensor. */
+    linnet_status (*run)(ln_subgraph *subgraph, const ln_pass_context *context);
+} ln_pass;
+
+/* In the order in which they run, up to one with a NULL name. */
+extern const ln_pass ln_passes[];
+
+#endif

@@ -1,0 +1,25 @@
+/* The values behind linnet_options. The table of names, types and defaults is in options.c. */
+#ifndef LN_RUNTIME_OPTIONS_H
+#define LN_RUNTIME_OPTIONS_H
+
+#include "backends/backend.h"
+
+enum { LN_MAX_BACKENDS = 4 };
+
+struct linnet_options {
+    const ln_backend *backends[LN_MAX_BACKENDS + 1]; /* In order of preference, up to a NULL. */
+    ln_tuning tuning;
+    size_t threads, memory_limit, timeout_ms;
+    uint32_t disabled_passes; /* One bit for each entry of ln_passes. */
+    bool keep_tensors, profile;
+    ln_logger logger;
+    ln_allocator allocator;
+    linnet_pool *pool;
+    linnet_observer_fn *observer;
+    void *observer_user;
+};
+
+/* A copy of `options`, or the defaults for NULL. It holds no reference to the pool. */
+linnet_options ln_options_or_defaults(const linnet_options *options);
+
+#endif
