@@ -14,13 +14,16 @@
 #define INDEXING(X)
 
 /* Products, windows and normalizations. */
-#define LAYERS(X)
+#define LAYERS(X) \
+    X(conv_2d) X(depthwise_conv_2d) X(transpose_conv) X(conv_3d) X(conv_3d_transpose) X(fully_connected) \
+    X(batch_matmul) X(average_pool_2d) X(max_pool_2d) X(l2_pool_2d) X(resize_bilinear) X(resize_nearest_neighbor)
 
 /* Recurrent layers. */
 #define RECURRENT(X)
 
 /* Box suppression and other custom operators. */
-#define DETECTION(X)
+#define DETECTION(X) \
+    X(transpose_conv_bias) X(max_pool_argmax) X(max_unpool)
 
 /* Control flow, variables and tables. */
 #define CONTROL(X)
