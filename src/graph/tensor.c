@@ -63,6 +63,15 @@ ln_shape_string ln_shape_text(const ln_shape *shape) {
     return result;
 }
 
+static bool scales_fit(const ln_tensor *tensor) {
+    const linnet_quantization *quant = &tensor->quant;
+    size_t block = (size_t)quant->block_size;
+    if (block)
+        return ln_shape_last(&tensor->shape) % block == 0 && ln_count(tensor) / block == quant->count;
+    return quant->count <= 1 ||
+           (quant->axis < tensor->shape.rank && (size_t)tensor->shape.dims[quant->axis] == quant->count);
+}
+
 linnet_status ln_size_tensor(ln_tensor *tensor, linnet_error *err) {
     int64_t extent = 1;
     for (int i = 0; i < tensor->shape.rank; i++) {
@@ -73,6 +82,9 @@ linnet_status ln_size_tensor(ln_tensor *tensor, linnet_error *err) {
                            tensor->name, ln_shape_text(&tensor->shape).text,
                            dim < 0 ? "has a negative size" : "is over the limit of 2^31 - 1 elements");
     }
+    if (!scales_fit(tensor))
+        return ln_fail(err, LINNET_BAD_MODEL, "tensor %d '%s' has %zu scales, which do not fit the shape %s",
+                       tensor->index, tensor->name, tensor->quant.count, ln_shape_text(&tensor->shape).text);
     size_t count = ln_count(tensor);
     uint64_t bytes = tensor->type == LINNET_STRING ? ln_string_bytes(count, 0)
                                                    : ((uint64_t)count * linnet_type_bits(tensor->type) + 7) / 8;

@@ -67,7 +67,8 @@ static inline bool ln_is_quantized(const ln_tensor *tensor) {
 }
 
 /* Sets `bytes` from the shape and type; a string tensor gets room for empty strings. Refuses negative dims and more
- * than INT32_MAX elements, even among the other dims of an empty tensor, so no product of dims overflows later. */
+ * than INT32_MAX elements, even among the other dims of an empty tensor, so no product of dims overflows later.
+ * Also refuses a shape that the tensor's scales do not cover exactly. */
 linnet_status ln_size_tensor(ln_tensor *tensor, linnet_error *err);
 
 /* One element of any real type, bool and packed ones included, with no regard to quantization. */

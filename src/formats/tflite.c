@@ -1,0 +1,242 @@
+/* The structure of a .tflite file: buffers, operators, subgraphs and signatures. */
+#include "formats/tflite.h"
+
+#include <stdio.h>
+
+#include "formats/attrs.h"
+#include "formats/tflite_reader.h"
+
+/* Fields of the schema. */
+enum {
+    MODEL_VERSION,
+    MODEL_OPCODES,
+    MODEL_SUBGRAPHS,
+    MODEL_DESCRIPTION,
+    MODEL_BUFFERS,
+    MODEL_METADATA = 6,
+    MODEL_SIGNATURES
+};
+enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
+enum { OPCODE_OLD_CODE, OPCODE_CUSTOM_NAME, OPCODE_CODE = 3 };
+enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS, SUBGRAPH_NAME };
+enum {
+    OPERATOR_OPCODE,
+    OPERATOR_INPUTS,
+    OPERATOR_OUTPUTS,
+    OPERATOR_OPTIONS,
+    OPERATOR_CUSTOM_OPTIONS = 5,
+    OPERATOR_INTERMEDIATES = 8,
+    OPERATOR_LARGE_OPTIONS_OFFSET,
+    OPERATOR_OPTIONS_2 = 11
+};
+enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_KEY, SIGNATURE_SUBGRAPH = 4 };
+enum { ENTRY_NAME, ENTRY_INDEX }; /* Of metadata, and of a signature's tensors. */
+enum { SCHEMA_VERSION = 3 };
+
+typedef struct opcode {
+    const ln_op *op;
+    const char *name;
+} opcode;
+
+/* Bytes that are either in a vector or, as in files over 2 GB, behind the FlatBuffer at an offset and size. */
+static ln_list read_bytes(ln_reader *r, ln_fb_table table, size_t vector_field, size_t offset_field) {
+    uint64_t offset = ln_fb_uint(table, offset_field, 8), size = ln_fb_uint(table, offset_field + 1, 8);
+    /* Writers put 1 there as a placeholder. */
+    if (offset > 1) {
+        const uint8_t *data = ln_fb_range(&r->fb, offset, size);
+        return (ln_list){data, data ? (size_t)size : 0};
+    }
+    ln_fb_vector vector = ln_fb_blob(table, vector_field);
+    return (ln_list){vector.items, vector.count};
+}
+
+static linnet_status read_buffers(ln_reader *r, ln_fb_vector tables) {
+    LN_NEW(r->buffers, r->scratch, tables.count, r->err);
+    r->buffer_count = tables.count;
+    for (size_t i = 0; i < tables.count; i++) {
+        ln_list bytes = read_bytes(r, ln_fb_table_at(tables, i), BUFFER_DATA, BUFFER_OFFSET);
+        r->buffers[i] = (ln_file_buffer){.data = bytes.items, .size = bytes.count};
+    }
+    return LINNET_OK;
+}
+
+static linnet_status read_opcode(ln_reader *r, ln_fb_table table, opcode *result) {
+    /* The old field is a byte. Old files have only that, and new ones saturate it. */
+    int32_t old_code = (int32_t)ln_fb_int(table, OPCODE_OLD_CODE, 1), code = (int32_t)ln_fb_int(table, OPCODE_CODE, 4);
+    code = code > old_code ? code : old_code;
+    if (code == LN_OP_CUSTOM) {
+        const char *name = ln_fb_text(table, OPCODE_CUSTOM_NAME);
+        const ln_op *op = ln_find_op(name);
+        *result = (opcode){op && op->custom_name ? op : NULL, *name ? name : "CUSTOM"};
+        return LINNET_OK;
+    }
+    *result = (opcode){ln_find_builtin(code), ln_builtin_name(code)};
+    if (!result->name) {
+        char name[32];
+        int length = snprintf(name, sizeof name, "BUILTIN_%d", code);
+        result->name = ln_arena_text(r->arena, name, (size_t)length, r->err);
+    }
+    return result->name ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+}
+
+static linnet_status read_ints(ln_reader *r, ln_fb_table table, size_t field, const int32_t **items, size_t *count) {
+    ln_fb_vector vector = ln_fb_items(table, field, sizeof(int32_t));
+    *items = ln_fb_array(vector, r->arena, r->err);
+    *count = vector.count;
+    return *items ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+}
+
+static linnet_status link_tensors(ln_reader *r, ln_fb_vector indices, ln_subgraph *subgraph, ln_tensor ***tensors,
+                                  size_t *count) {
+    LN_NEW(*tensors, r->arena, indices.count, r->err);
+    *count = indices.count;
+    for (size_t i = 0; i < indices.count; i++) {
+        int64_t index = ln_fb_int_at(indices, i);
+        if (index < -1 || index >= (int64_t)subgraph->tensor_count)
+            return ln_fail(r->err, LINNET_BAD_MODEL, "tensor %d does not exist", (int)index);
+        (*tensors)[i] = index < 0 ? NULL : &subgraph->tensors[index];
+    }
+    return LINNET_OK;
+}
+
+static linnet_status read_attrs(ln_reader *r, ln_fb_table table, ln_node *node) {
+    const ln_op *op = node->op;
+    void *attrs = ln_default_attrs(op, r->arena, r->err);
+    if (!attrs)
+        return LINNET_OUT_OF_MEMORY;
+    node->attrs = attrs;
+    if (op->options >= LN_OPTIONS_FLEX) {
+        if (node->custom_options.count > r->fb.budget)
+            return ln_fail(r->err, LINNET_BAD_MODEL, "its custom options overlap those of too many other nodes");
+        r->fb.budget -= node->custom_options.count;
+        return ln_read_custom_attrs(op, attrs, node->custom_options, r->arena, r->err);
+    }
+    size_t field = op->options & LN_OPTIONS_2 ? OPERATOR_OPTIONS_2 : OPERATOR_OPTIONS;
+    return ln_read_table_attrs(op, attrs, ln_fb_union(table, field, op->options % LN_OPTIONS_2), r->arena, r->err);
+}
+
+static linnet_status read_node(ln_reader *r, ln_fb_table table, ln_subgraph *subgraph, ln_node *node) {
+    LN_TRY(link_tensors(r, ln_fb_items(table, OPERATOR_OUTPUTS, 4), subgraph, &node->out, &node->out_count));
+    LN_TRY(link_tensors(r, ln_fb_items(table, OPERATOR_INPUTS, 4), subgraph, &node->in, &node->in_count));
+    const int32_t *intermediates;
+    LN_TRY(read_ints(r, table, OPERATOR_INTERMEDIATES, &intermediates, &node->intermediates.count));
+    node->intermediates.items = intermediates;
+    node->custom_options = read_bytes(r, table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_LARGE_OPTIONS_OFFSET);
+    return node->op ? read_attrs(r, table, node) : LINNET_OK;
+}
+
+static linnet_status read_subgraph(ln_reader *r, ln_fb_table table, const opcode *opcodes, size_t opcode_count,
+                                   ln_graph *graph, size_t index) {
+    ln_subgraph *subgraph = &graph->subgraphs[index];
+    subgraph->name = ln_fb_text(table, SUBGRAPH_NAME);
+    LN_TRY(read_ints(r, table, SUBGRAPH_INPUTS, &subgraph->inputs, &subgraph->input_count));
+    LN_TRY(read_ints(r, table, SUBGRAPH_OUTPUTS, &subgraph->outputs, &subgraph->output_count));
+    linnet_status status = ln_read_tensors(r, ln_fb_tables(table, SUBGRAPH_TENSORS), subgraph);
+    if (status != LINNET_OK) {
+        if (index)
+            ln_prefix_error(r->err, "subgraph %zu", index);
+        return status;
+    }
+    ln_fb_vector operators = ln_fb_tables(table, SUBGRAPH_OPERATORS);
+    LN_NEW(subgraph->nodes, r->arena, operators.count, r->err);
+    subgraph->node_count = operators.count;
+    for (size_t i = 0; i < operators.count; i++) {
+        ln_fb_table entry = ln_fb_table_at(operators, i);
+        uint64_t code = ln_fb_uint(entry, OPERATOR_OPCODE, 4);
+        if (code >= opcode_count)
+            return ln_fail(r->err, LINNET_BAD_MODEL, "node %zu of subgraph %zu has no entry in the list of operators",
+                           i, index);
+        ln_node *node = &subgraph->nodes[i];
+        *node = (ln_node){.op = opcodes[code].op, .name = opcodes[code].name, .index = (int32_t)i};
+        node->source = graph;
+        node->subgraph = (int32_t)index;
+        if (read_node(r, entry, subgraph, node) != LINNET_OK)
+            return ln_blame_node(node, r->err);
+    }
+    return LINNET_OK;
+}
+
+static linnet_status read_named_tensors(ln_reader *r, ln_fb_vector tables, size_t *count, const int32_t **indices_out,
+                                        const char *const **names_out) {
+    int32_t *indices;
+    const char **names;
+    LN_NEW(indices, r->arena, tables.count, r->err);
+    LN_NEW(names, r->arena, tables.count, r->err);
+    for (size_t i = 0; i < tables.count; i++) {
+        ln_fb_table table = ln_fb_table_at(tables, i);
+        names[i] = ln_fb_text(table, ENTRY_NAME);
+        indices[i] = (int32_t)ln_fb_int(table, ENTRY_INDEX, 4);
+    }
+    *count = tables.count;
+    *indices_out = indices;
+    *names_out = names;
+    return LINNET_OK;
+}
+
+static linnet_status read_signatures(ln_reader *r, ln_fb_vector tables, ln_graph *graph) {
+    linnet_signature *signatures;
+    LN_NEW(signatures, r->arena, tables.count, r->err);
+    for (size_t i = 0; i < tables.count; i++) {
+        ln_fb_table table = ln_fb_table_at(tables, i);
+        linnet_signature *s = &signatures[i];
+        s->key = ln_fb_text(table, SIGNATURE_KEY);
+        s->subgraph = (size_t)ln_fb_uint(table, SIGNATURE_SUBGRAPH, 4);
+        ln_fb_vector inputs = ln_fb_tables(table, SIGNATURE_INPUTS), outputs = ln_fb_tables(table, SIGNATURE_OUTPUTS);
+        LN_TRY(read_named_tensors(r, inputs, &s->input_count, &s->inputs, &s->input_names));
+        LN_TRY(read_named_tensors(r, outputs, &s->output_count, &s->outputs, &s->output_names));
+    }
+    graph->signatures = signatures;
+    graph->signature_count = tables.count;
+    return LINNET_OK;
+}
+
+static linnet_status read_metadata(ln_reader *r, ln_fb_vector tables, ln_extras *extras) {
+    linnet_blob *blobs;
+    LN_NEW(blobs, r->arena, tables.count, r->err);
+    extras->metadata = blobs;
+    for (size_t i = 0; i < tables.count; i++) {
+        ln_fb_table table = ln_fb_table_at(tables, i);
+        uint64_t buffer = ln_fb_uint(table, ENTRY_INDEX, 4);
+        if (buffer < r->buffer_count)
+            blobs[extras->metadata_count++] =
+                (linnet_blob){ln_fb_text(table, ENTRY_NAME), r->buffers[buffer].data, r->buffers[buffer].size};
+    }
+    return LINNET_OK;
+}
+
+static linnet_status read_model(ln_reader *r, ln_fb_table model, ln_graph *graph, ln_extras *extras) {
+    uint64_t version = ln_fb_uint(model, MODEL_VERSION, 4);
+    if (version != SCHEMA_VERSION)
+        return ln_fail(r->err, LINNET_BAD_MODEL, "the file has schema version %llu, and only %d is in use",
+                       (unsigned long long)version, SCHEMA_VERSION);
+    extras->description = ln_fb_text(model, MODEL_DESCRIPTION);
+    LN_TRY(read_buffers(r, ln_fb_tables(model, MODEL_BUFFERS)));
+
+    ln_fb_vector codes = ln_fb_tables(model, MODEL_OPCODES), subgraphs = ln_fb_tables(model, MODEL_SUBGRAPHS);
+    opcode *opcodes;
+    LN_NEW(opcodes, r->scratch, codes.count, r->err);
+    for (size_t i = 0; i < codes.count; i++)
+        LN_TRY(read_opcode(r, ln_fb_table_at(codes, i), &opcodes[i]));
+    LN_NEW(graph->subgraphs, r->arena, subgraphs.count, r->err);
+    graph->subgraph_count = subgraphs.count;
+    for (size_t i = 0; i < subgraphs.count; i++)
+        LN_TRY(read_subgraph(r, ln_fb_table_at(subgraphs, i), opcodes, codes.count, graph, i));
+    LN_TRY(read_signatures(r, ln_fb_tables(model, MODEL_SIGNATURES), graph));
+    return read_metadata(r, ln_fb_tables(model, MODEL_METADATA), extras);
+}
+
+linnet_status ln_read_tflite(const ln_file *file, ln_graph *graph, ln_extras *extras, ln_arena *arena,
+                             ln_arena *scratch, linnet_error *err) {
+    ln_reader reader = {.fb = ln_fb_open(file->data, file->size), .arena = arena, .scratch = scratch, .err = err};
+    if (!ln_fb_has_identifier(&reader.fb, "TFL3"))
+        return ln_refuse_foreign_file(file, err);
+    linnet_status status = read_model(&reader, ln_fb_root(&reader.fb), graph, extras);
+    /* Any other complaint may be only a consequence. */
+    if (reader.fb.damaged)
+        return ln_fail(err, LINNET_BAD_MODEL,
+                       "the file is truncated or damaged: it refers to data that its %zu bytes do not hold",
+                       file->size);
+    LN_TRY(status);
+    LN_TRY(ln_read_packed_files(file, extras, arena, err));
+    return ln_read_tensor_metadata(extras, arena, err);
+}

@@ -1,0 +1,30 @@
+/* Reads a .tflite file. The graph points into the file, and has yet to pass ln_check_graph. */
+#ifndef LN_FORMATS_TFLITE_H
+#define LN_FORMATS_TFLITE_H
+
+#include "base/file.h"
+#include "graph/graph.h"
+
+/* What a file holds beside its graph. */
+typedef struct ln_extras {
+    const char *description;
+    size_t metadata_count, file_count;
+    const linnet_blob *metadata, *files;
+    /* By position in the main entry, as far as the metadata describes them. A count of 0 or NULL where it is silent. */
+    size_t described_inputs, described_outputs;
+    const linnet_normalization *normalizations;
+    const linnet_blob *const *labels;
+} ln_extras;
+
+/* The result lives in `arena`; `scratch` may be freed afterwards. */
+linnet_status ln_read_tflite(const ln_file *file, ln_graph *graph, ln_extras *extras, ln_arena *arena,
+                             ln_arena *scratch, linnet_error *err);
+
+/* Both treat damage as silence, since a model runs without either. */
+linnet_status ln_read_packed_files(const ln_file *file, ln_extras *extras, ln_arena *arena, linnet_error *err);
+linnet_status ln_read_tensor_metadata(ln_extras *extras, ln_arena *arena, linnet_error *err);
+
+/* The error for a file that is not a .tflite file, saying what it looks like. */
+linnet_status ln_refuse_foreign_file(const ln_file *file, linnet_error *err);
+
+#endif

@@ -1,0 +1,224 @@
+#include "runtime/model.h"
+
+#include "formats/attrs.h"
+#include "graph/check.h"
+#include "runtime/options.h"
+
+linnet_model *ln_create_model(const linnet_options *options, linnet_error *err) {
+    linnet_options settings = ln_options_or_defaults(options);
+    linnet_model *model = ln_alloc_owner(&settings.allocator, settings.memory_limit, sizeof *model, err);
+    if (!model)
+        return NULL;
+    atomic_init(&model->references, 1);
+    model->arena.heap = &model->heap;
+    model->extras.description = "";
+    return model;
+}
+
+linnet_model *ln_retain_model(const linnet_model *model) {
+    linnet_model *shared = (linnet_model *)model;
+    atomic_fetch_add(&shared->references, 1);
+    return shared;
+}
+
+void linnet_model_close(linnet_model *model) {
+    if (!model || atomic_fetch_sub(&model->references, 1) != 1)
+        return;
+    ln_arena_free(&model->arena);
+    ln_unmap(&model->file);
+    ln_free_owner(&model->heap, sizeof *model);
+}
+
+static linnet_status publish_node(linnet_node *shown, const ln_node *node, ln_arena *arena, linnet_error *err) {
+    int32_t *indices;
+    LN_NEW(indices, arena, node->in_count + node->out_count, err);
+    for (size_t i = 0; i < node->in_count; i++)
+        indices[i] = node->in[i] ? node->in[i]->index : -1;
+    for (size_t i = 0; i < node->out_count; i++)
+        indices[node->in_count + i] = node->out[i]->index;
+    *shown = (linnet_node){node->name, node->in_count, node->out_count, indices, indices + node->in_count};
+    return LINNET_OK;
+}
+
+static linnet_status make_main_entry(linnet_model *model, linnet_error *err) {
+    const ln_subgraph *first = &model->graph.subgraphs[0];
+    const char **names;
+    LN_NEW(names, &model->arena, first->input_count + first->output_count, err);
+    for (size_t i = 0; i < first->input_count; i++)
+        names[i] = first->tensors[first->inputs[i]].name;
+    for (size_t i = 0; i < first->output_count; i++)
+        names[first->input_count + i] = first->tensors[first->outputs[i]].name;
+    model->main_entry = (linnet_signature){.key = "",
+                                           .input_count = first->input_count,
+                                           .output_count = first->output_count,
+                                           .inputs = first->inputs,
+                                           .outputs = first->outputs,
+                                           .input_names = names,
+                                           .output_names = names + first->input_count};
+    return LINNET_OK;
+}
+
+linnet_status ln_finish_model(linnet_model *model, ln_arena *scratch, linnet_error *err) {
+    LN_TRY(ln_check_graph(&model->graph, ln_attr_callee, scratch, err));
+    LN_NEW(model->public_nodes, &model->arena, model->graph.subgraph_count, err);
+    for (size_t s = 0; s < model->graph.subgraph_count; s++) {
+        const ln_subgraph *subgraph = &model->graph.subgraphs[s];
+        LN_NEW(model->public_nodes[s], &model->arena, subgraph->node_count, err);
+        for (size_t i = 0; i < subgraph->node_count; i++)
+            LN_TRY(publish_node(&model->public_nodes[s][i], &subgraph->nodes[i], &model->arena, err));
+    }
+    return make_main_entry(model, err);
+}
+
+/* Tools that rewrite a graph may leave its signatures stale. The main entry of such a file still works. */
+static linnet_status keep_sound_signatures(linnet_model *model, const ln_logger *logger, ln_arena *scratch,
+                                           linnet_error *err) {
+    ln_graph *graph = &model->graph;
+    linnet_signature *kept;
+    size_t count = 0;
+    LN_NEW(kept, &model->arena, graph->signature_count, err);
+    for (size_t i = 0; i < graph->signature_count; i++) {
+        ln_arena_rewind(scratch);
+        linnet_status status = ln_check_signature(graph, &graph->signatures[i], scratch, err);
+        if (status == LINNET_OUT_OF_MEMORY)
+            return status;
+        if (status == LINNET_OK)
+            kept[count++] = graph->signatures[i];
+        else
+            ln_log(logger, LINNET_LOG_WARNING, "signature '%.100s' is left out: %s", graph->signatures[i].key,
+                   err->message);
+    }
+    graph->signatures = kept;
+    graph->signature_count = count;
+    return LINNET_OK;
+}
+
+static linnet_status load(linnet_model *model, const ln_logger *logger, ln_arena *scratch, linnet_error *err) {
+    LN_TRY(ln_read_tflite(&model->file, &model->graph, &model->extras, &model->arena, scratch, err));
+    LN_TRY(ln_finish_model(model, scratch, err));
+    LN_TRY(keep_sound_signatures(model, logger, scratch, err));
+    /* Reading each buffer's length has brought in the weights around it. */
+    ln_release_pages(&model->file, model->file.data, model->file.size);
+    return LINNET_OK;
+}
+
+/* Takes over the file, also when it fails. */
+static linnet_status open_file(ln_file *file, const linnet_options *options, linnet_model **out, linnet_error *err) {
+    linnet_model *model = ln_create_model(options, err);
+    if (!model) {
+        ln_unmap(file);
+        return LINNET_OUT_OF_MEMORY;
+    }
+    model->file = *file;
+    ln_logger logger = ln_options_or_defaults(options).logger;
+    ln_arena scratch = {.heap = &model->heap};
+    /* Loading also meets errors that it overcomes, which the caller should not find after a success. */
+    linnet_error cause;
+    linnet_status status = load(model, &logger, &scratch, &cause);
+    ln_arena_free(&scratch);
+    if (status == LINNET_OK) {
+        *out = model;
+    } else {
+        *err = cause;
+        linnet_model_close(model);
+    }
+    return status;
+}
+
+static linnet_status begin_opening(linnet_model **model, linnet_error *err) {
+    if (!model)
+        return ln_fail(err, LINNET_BAD_ARGUMENT, "the place for the model is NULL");
+    *model = NULL;
+    return LINNET_OK;
+}
+
+linnet_status linnet_model_open(const char *path, const linnet_options *options, linnet_model **model,
+                                linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    LN_TRY(begin_opening(model, error));
+    if (!path)
+        return ln_fail(error, LINNET_BAD_ARGUMENT, "the path is NULL");
+    ln_file file;
+    linnet_status status = ln_map_path(&file, path, error);
+    if (status == LINNET_OK)
+        status = open_file(&file, options, model, error);
+    if (status != LINNET_OK)
+        ln_prefix_error(error, "%.1000s", path);
+    return status;
+}
+
+linnet_status linnet_model_open_fd(int fd, uint64_t offset, uint64_t length, const linnet_options *options,
+                                   linnet_model **model, linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    LN_TRY(begin_opening(model, error));
+    ln_file file;
+    LN_TRY(ln_map_descriptor(&file, fd, offset, length, error));
+    return open_file(&file, options, model, error);
+}
+
+linnet_status linnet_model_open_memory(const void *data, size_t size, const linnet_options *options,
+                                       linnet_model **model, linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    LN_TRY(begin_opening(model, error));
+    if (!data && size)
+        return ln_fail(error, LINNET_BAD_ARGUMENT, "the data is NULL");
+    return open_file(&(ln_file){.data = data, .size = size}, options, model, error);
+}
+
+const char *linnet_model_description(const linnet_model *model) { return model ? model->extras.description : NULL; }
+size_t linnet_model_subgraph_count(const linnet_model *model) { return model ? model->graph.subgraph_count : 0; }
+
+size_t linnet_model_tensor_count(const linnet_model *model, size_t subgraph) {
+    return subgraph < linnet_model_subgraph_count(model) ? model->graph.subgraphs[subgraph].tensor_count : 0;
+}
+
+const linnet_tensor *linnet_model_tensor(const linnet_model *model, size_t subgraph, size_t index) {
+    return index < linnet_model_tensor_count(model, subgraph) ? &model->graph.subgraphs[subgraph].tensors[index] : NULL;
+}
+
+size_t linnet_model_node_count(const linnet_model *model, size_t subgraph) {
+    return subgraph < linnet_model_subgraph_count(model) ? model->graph.subgraphs[subgraph].node_count : 0;
+}
+
+const linnet_node *linnet_model_node(const linnet_model *model, size_t subgraph, size_t index) {
+    return index < linnet_model_node_count(model, subgraph) ? &model->public_nodes[subgraph][index] : NULL;
+}
+
+size_t linnet_model_signature_count(const linnet_model *model) { return model ? model->graph.signature_count : 0; }
+
+const linnet_signature *linnet_model_signature(const linnet_model *model, size_t index) {
+    return index < linnet_model_signature_count(model) ? &model->graph.signatures[index] : NULL;
+}
+
+const linnet_signature *linnet_model_find_signature(const linnet_model *model, const char *key) {
+    if (model && !key)
+        return &model->main_entry;
+    for (size_t i = 0; i < linnet_model_signature_count(model); i++)
+        if (strcmp(model->graph.signatures[i].key, key) == 0)
+            return &model->graph.signatures[i];
+    return NULL;
+}
+
+size_t linnet_model_metadata_count(const linnet_model *model) { return model ? model->extras.metadata_count : 0; }
+
+const linnet_blob *linnet_model_metadata(const linnet_model *model, size_t index) {
+    return index < linnet_model_metadata_count(model) ? &model->extras.metadata[index] : NULL;
+}
+
+size_t linnet_model_file_count(const linnet_model *model) { return model ? model->extras.file_count : 0; }
+
+const linnet_blob *linnet_model_file(const linnet_model *model, size_t index) {
+    return index < linnet_model_file_count(model) ? &model->extras.files[index] : NULL;
+}
+
+const linnet_normalization *linnet_model_input_normalization(const linnet_model *model, size_t input) {
+    if (!model || input >= ln_min(model->extras.described_inputs, model->main_entry.input_count))
+        return NULL;
+    return model->extras.normalizations[input].count ? &model->extras.normalizations[input] : NULL;
+}
+
+const linnet_blob *linnet_model_output_labels(const linnet_model *model, size_t output) {
+    if (!model || output >= ln_min(model->extras.described_outputs, model->main_entry.output_count))
+        return NULL;
+    return model->extras.labels[output];
+}
