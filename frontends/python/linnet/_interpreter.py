@@ -1,0 +1,272 @@
+"""LiteRT's Python interface, on Linnet."""
+
+import enum
+import numbers
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from linnet import _options, _tensors
+from linnet._native import Session
+from linnet._records import Node, Normalization, ProgramInfo, Step, TensorDetails
+
+
+class OpResolverType(enum.Enum):
+    """LiteRT's choice of kernels. `BUILTIN_REF` selects the reference backend; the others change nothing."""
+
+    AUTO = 0
+    BUILTIN = 1
+    BUILTIN_REF = 2
+    BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
+
+
+def load_delegate(library: str, options: Mapping[str, object] | None = None) -> NoReturn:
+    """Raises ValueError, as LiteRT does when a delegate will not load, so that programs fall back to the CPU."""
+    raise ValueError(f"Failed to load delegate from {library}: Linnet loads no delegates; choose `backends` instead")
+
+
+class _Entry(NamedTuple):
+    key: str
+    subgraph: int
+    inputs: list[tuple[str, int]]
+    outputs: list[tuple[str, int]]
+
+
+def _resize(session: Session, subgraph: int, index: SupportsIndex, shape: ArrayLike) -> None:
+    dims = np.asarray(shape)
+    if dims.ndim != 1 or not all(0 <= size < 2**31 and size == int(size) for size in dims.tolist()):
+        raise ValueError(f"a shape is a list of sizes from 0 to 2**31 - 1, not {dims.tolist()}")
+    session.resize(subgraph, index, dims.astype(np.int32).tobytes())
+
+
+class SignatureRunner:
+    """Runs one signature: call it with an array for each input, by name. See `Interpreter.get_signature_runner`."""
+
+    def __init__(self, session: Session, entry: _Entry, lock: threading.Lock) -> None:
+        self._session = session
+        self._subgraph = entry.subgraph
+        self._inputs = dict(sorted(entry.inputs))
+        self._outputs = dict(sorted(entry.outputs))
+        self._lock = lock
+
+    def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
+        """Resizes the inputs to the arrays' shapes, runs, and returns a copy of each output."""
+        if inputs.keys() != self._inputs.keys():
+            raise ValueError(f"the signature's inputs are {list(self._inputs)}, but got {sorted(inputs)}")
+        session, subgraph = self._session, self._subgraph
+        with self._lock:
+            for name, value in inputs.items():
+                index = self._inputs[name]
+                if not session.write_array(subgraph, index, value):
+                    array = np.asarray(value)
+                    _tensors.check(session, subgraph, index, array)
+                    _resize(session, subgraph, index, array.shape)
+                    _tensors.write(session, subgraph, index, array)
+            session.run(subgraph)
+            return {name: _tensors.read(session, subgraph, index) for name, index in self._outputs.items()}
+
+    def get_input_details(self) -> dict[str, TensorDetails]:
+        """Describes each input, by its name in the signature."""
+        return {name: _tensors.details(self._session, self._subgraph, i) for name, i in self._inputs.items()}
+
+    def get_output_details(self) -> dict[str, TensorDetails]:
+        """Describes each output, by its name in the signature."""
+        return {name: _tensors.details(self._session, self._subgraph, i) for name, i in self._outputs.items()}
+
+
+class Interpreter:
+    """A model and the state of one execution of it. Tensors are addressed by their indices in the file.
+
+    The GIL is released while it compiles and runs. It serves one thread at a time: a call that arrives during
+    another raises RuntimeError, except for `cancel`.
+    """
+
+    def __init__(
+        self,
+        model_path: str | bytes | os.PathLike[str] | None = None,
+        model_content: bytes | bytearray | memoryview | None = None,
+        experimental_delegates: Sequence[object] | None = None,
+        num_threads: int | None = None,
+        experimental_op_resolver_type: OpResolverType = OpResolverType.AUTO,
+        experimental_preserve_all_tensors: bool = False,
+        *,
+        backends: Sequence[str] | None = None,
+        options: Mapping[str, _options.OptionValue] | None = None,
+        **experimental: object,
+    ) -> None:
+        """Opens a model from a path or from bytes; raises ValueError if it is missing, damaged or foreign.
+
+        `backends` lists backends in order of preference. `options` sets any of `linnet.list_options()`. LiteRT's other
+        `experimental_*` keywords tune its own delegates, and are accepted and ignored.
+        """
+        for keyword in experimental:
+            if not keyword.startswith("experimental_"):
+                raise TypeError(f"Interpreter() got an unexpected keyword argument {keyword!r}")
+        if experimental_delegates:
+            raise ValueError("Linnet loads no delegates; choose `backends` instead")
+
+        chosen: dict[str, _options.OptionValue] = {}
+        # By value, so that LiteRT's own enumerators serve as well.
+        resolver = OpResolverType(getattr(experimental_op_resolver_type, "value", experimental_op_resolver_type))
+        if backends is not None:
+            chosen["backends"] = backends
+        elif resolver is OpResolverType.BUILTIN_REF:
+            chosen["backends"] = "reference"
+        if num_threads is not None:
+            if not isinstance(num_threads, numbers.Integral) or num_threads < 1:
+                raise ValueError(f"num_threads should be an int of at least 1, not {num_threads!r}")
+            chosen["threads"] = int(num_threads)
+        if experimental_preserve_all_tensors:
+            chosen["keep_tensors"] = True
+        chosen.update(options or {})
+
+        if model_path and model_content is None:
+            source = os.fsencode(model_path)
+        elif model_content is not None and not model_path:
+            # Anything but bytes is copied, since its owner could change it.
+            source = model_content if isinstance(model_content, bytes) else bytes(memoryview(model_content))
+        else:
+            raise ValueError("give either `model_path` or `model_content`")
+        settings = _options.as_settings(chosen)
+        self._session = Session(source, bool(model_path), settings, _options.log, np.empty, _tensors.PLAIN_DTYPES)
+        self._main, *signatures = (_Entry(*entry) for entry in self._session.signatures())
+        self._signatures = {entry.key: entry for entry in signatures}
+        self._signature_lock = threading.Lock()
+        self._allocated = False
+        self._ever_allocated = False
+
+    def allocate_tensors(self) -> None:
+        """Compiles the model and plans its memory. Call it before the first run and after resizing.
+
+        Raises RuntimeError if the model has unsupported operators or cannot take its inputs' shapes. In the second
+        case the inputs return to the last shapes that worked.
+        """
+        try:
+            self._session.prepare(0)
+            self._ever_allocated = True
+        finally:
+            self._allocated = self._ever_allocated
+
+    def set_tensor(self, tensor_index: SupportsIndex, value: ArrayLike) -> None:
+        """Copies an array into an input or a variable; raises ValueError unless type and shape are the tensor's."""
+        if not self._allocated:
+            raise ValueError("Cannot set tensor: Tensor is unallocated. Call allocate_tensors() first.")
+        if not self._session.write_array(0, tensor_index, value):
+            _tensors.write(self._session, 0, tensor_index, value)
+
+    def invoke(self) -> None:
+        """Runs the model; raises RuntimeError if that fails."""
+        if not self._allocated:
+            raise RuntimeError("Invoke called on model that is not ready. Call allocate_tensors() first.")
+        self._session.run(0)
+
+    def get_tensor(self, tensor_index: SupportsIndex, subgraph_index: int = 0) -> NDArray[Any]:
+        """Returns a copy of a tensor. Intermediate ones need `experimental_preserve_all_tensors`."""
+        array = self._session.read_array(subgraph_index, tensor_index)
+        return _tensors.read(self._session, subgraph_index, tensor_index) if array is None else array
+
+    def tensor(self, tensor_index: SupportsIndex) -> Callable[[], NDArray[Any]]:
+        """Returns a function that gives a view of the tensor's memory; inputs and variables can be written through it.
+
+        Keep the function and not the view: while a view exists, calls that could move the memory raise RuntimeError.
+        """
+        return lambda: _tensors.view(self._session, 0, tensor_index)
+
+    def resize_tensor_input(self, input_index: SupportsIndex, tensor_size: ArrayLike, strict: bool = False) -> None:
+        """Gives an input, named by its tensor index, a new shape. `strict` allows only dimensions declared as -1."""
+        _, _, shape, declared, *_ = self._session.tensor(0, input_index)
+        wanted = tuple(np.ravel(tensor_size).tolist())
+        if strict and (
+            len(wanted) != len(declared) or any(old not in (-1, new) for old, new in zip(declared, wanted, strict=True))
+        ):
+            raise RuntimeError(
+                f"cannot resize input {input_index} from {list(declared)} to {list(wanted)}: "
+                "a strict resize changes only the dimensions that are -1"
+            )
+        _resize(self._session, 0, input_index, tensor_size)
+        self._allocated = self._allocated and wanted == shape
+
+    def reset_all_variables(self) -> None:
+        """Returns variables, hash tables and random generators to how they were before the first run."""
+        self._session.reset()
+
+    def get_input_details(self) -> list[TensorDetails]:
+        """Describes the inputs, in order."""
+        return [_tensors.details(self._session, 0, index) for _, index in self._main.inputs]
+
+    def get_output_details(self) -> list[TensorDetails]:
+        """Describes the outputs, in order."""
+        return [_tensors.details(self._session, 0, index) for _, index in self._main.outputs]
+
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
+        """Describes every tensor of a subgraph."""
+        count = self._session.tensor_counts()[self._check_subgraph(subgraph_index)]
+        return [_tensors.details(self._session, subgraph_index, index) for index in range(count)]
+
+    def num_subgraphs(self) -> int:
+        """Counts the file's subgraphs."""
+        return len(self._session.tensor_counts())
+
+    def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
+        """Gives the names of the `inputs` and `outputs` of each signature, by its key."""
+        return {
+            key: {"inputs": sorted(dict(entry.inputs)), "outputs": sorted(dict(entry.outputs))}
+            for key, entry in sorted(self._signatures.items())
+        }
+
+    def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
+        """Returns a callable for a signature; the key may be left out if there is only one. All share their state."""
+        if signature_key is None and len(self._signatures) == 1:
+            (signature_key,) = self._signatures
+        if signature_key not in self._signatures:
+            raise ValueError(f"Invalid signature_key {signature_key!r}: the model has {sorted(self._signatures)}")
+        return SignatureRunner(self._session, self._signatures[signature_key], self._signature_lock)
+
+    # What follows is Linnet's own.
+
+    def cancel(self) -> None:
+        """From another thread, makes the run in progress raise RuntimeError."""
+        self._session.cancel()
+
+    def get_nodes(self, subgraph_index: int = 0) -> list[Node]:
+        """Lists a subgraph's operators as the file has them."""
+        return [Node(*node) for node in self._session.nodes(self._check_subgraph(subgraph_index))]
+
+    def get_steps(self) -> list[Step]:
+        """Lists the work that a run does. Steps behind a size that depends on data appear after a run."""
+        return [Step(*step) for step in self._session.steps()]
+
+    def get_program_info(self) -> ProgramInfo:
+        """Tells the instruction set, the number of threads and the memory in use."""
+        return ProgramInfo(*self._session.program())
+
+    def measure_peak(self, integer: bool = False) -> float:
+        """Measures one core's multiply-adds a second, on float32 or on 8-bit integers."""
+        return self._session.measure_peak(bool(integer))
+
+    def get_metadata(self) -> dict[str, bytes]:
+        """Gives the file's named metadata buffers, as they are stored."""
+        return dict(self._session.metadata())
+
+    def get_packed_files(self) -> dict[str, bytes]:
+        """Gives the files packed with the model, such as labels and vocabularies."""
+        return dict(self._session.files())
+
+    def get_input_normalization(self, position: int = 0) -> Normalization | None:
+        """Gives the normalization that the metadata asks for, by position among the inputs."""
+        rule = self._session.normalization(position)
+        return None if rule is None else Normalization(*(tuple(memoryview(part).cast("f")) for part in rule))
+
+    def get_output_labels(self, position: int = 0) -> list[str] | None:
+        """Gives the labels that the metadata names, by position among the outputs."""
+        text = self._session.labels(position)
+        return None if text is None else [line.decode("utf-8-sig", "replace") for line in text.splitlines()]
+
+    def _check_subgraph(self, index: int) -> int:
+        if not 0 <= index < self.num_subgraphs():
+            raise ValueError(f"subgraph_index {index} is out of range: the model has {self.num_subgraphs()} subgraphs")
+        return index

@@ -1,0 +1,39 @@
+"""The library's options and log, in Python's terms."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from linnet import _native
+from linnet._records import Option
+
+OptionValue: TypeAlias = bool | int | str | Sequence[str]
+
+_LOGGER = logging.getLogger("linnet")
+_LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)  # By linnet_log_level.
+
+
+def list_options() -> list[Option]:
+    """Returns what `Interpreter(options=...)` accepts."""
+    return [Option(*row) for row in _native.options()]
+
+
+def log(level: int, message: str) -> None:
+    _LOGGER.log(_LEVELS[level], "%s", message)
+
+
+def _as_text(value: OptionValue) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return ",".join(value)
+    return str(value)
+
+
+def as_settings(options: Mapping[str, OptionValue]) -> list[tuple[str, str]]:
+    """Gives the options as text. Unless they say otherwise, the library logs what the logger would pass on."""
+    level = next((level for level in _LEVELS if _LOGGER.isEnabledFor(level)), logging.ERROR)
+    settings = {"log_level": logging.getLevelName(level).lower(), **options}
+    return [(name, _as_text(value)) for name, value in settings.items()]

@@ -1,0 +1,132 @@
+"""Tensors as NumPy arrays: everything but the common cases, which the native half handles alone."""
+
+import importlib.util
+import math
+import operator
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from linnet._native import Session
+from linnet._records import TensorDetails
+
+# By linnet_type.
+_TYPE_NAMES = (
+    *("float32", "float16", "int32", "uint8", "int64", "string", "bool", "int16", "complex64", "int8", "float64"),
+    *("complex128", "uint64", "resource", "variant", "uint32", "uint16", "int4", "bfloat16", "int2", "uint4"),
+    *("float8_e4m3fn", "float8_e5m2"),
+)
+_OPAQUE = ("resource", "variant")
+_PACKED_BITS = {"int4": 4, "uint4": 4, "int2": 2}
+_NARROW_FLOAT_BITS = {"bfloat16": np.uint16, "float8_e4m3fn": np.uint8, "float8_e5m2": np.uint8}
+_STAND_INS: dict[str, type[np.generic]] = {
+    "string": np.bytes_,
+    "int4": np.int8,
+    "uint4": np.uint8,
+    "int2": np.int8,
+    **dict.fromkeys(_OPAQUE, np.object_),
+    **_NARROW_FLOAT_BITS,
+}
+PLAIN_DTYPES = tuple(None if name in _STAND_INS else np.dtype(name) for name in _TYPE_NAMES)
+
+
+def _scalar_type(name: str) -> type[np.generic]:
+    if name in _NARROW_FLOAT_BITS and importlib.util.find_spec("ml_dtypes"):
+        narrow: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
+        return narrow
+    return _STAND_INS.get(name) or np.dtype(name).type
+
+
+def _type_and_shape(session: Session, subgraph: int, index: SupportsIndex) -> tuple[str, tuple[int, ...]]:
+    _, number, shape, *_ = session.tensor(subgraph, index)
+    return _TYPE_NAMES[number], shape
+
+
+def details(session: Session, subgraph: int, index: SupportsIndex) -> TensorDetails:
+    name, number, shape, declared_shape, scale_bytes, zero_point_bytes, axis = session.tensor(subgraph, index)
+    scales = np.frombuffer(scale_bytes, np.float32).copy()
+    zero_points = np.frombuffer(zero_point_bytes, np.int32).copy()
+    return {
+        "name": name,
+        "index": operator.index(index),
+        "shape": np.array(shape, np.int32),
+        "shape_signature": np.array(declared_shape, np.int32),
+        "dtype": _scalar_type(_TYPE_NAMES[number]),
+        "quantization": (float(scales[0]), int(zero_points[0])) if len(scales) == 1 else (0.0, 0),
+        "quantization_parameters": {"scales": scales, "zero_points": zero_points, "quantized_dimension": axis},
+        "sparsity_parameters": {},
+    }
+
+
+def view(session: Session, subgraph: int, index: SupportsIndex) -> NDArray[Any]:
+    memory = session.view(subgraph, index)  # First, since it holds the shape still.
+    name, shape = _type_and_shape(session, subgraph, index)
+    if name in (*_OPAQUE, *_PACKED_BITS, "string"):
+        del memory
+        raise ValueError(f"tensor {index} is {name}, which NumPy cannot view in place")
+    return np.frombuffer(memory, _scalar_type(name)).reshape(shape)
+
+
+def read(session: Session, subgraph: int, index: SupportsIndex) -> NDArray[Any]:
+    plain = session.read_array(subgraph, index)
+    if plain is not None:
+        return plain
+    name, shape = _type_and_shape(session, subgraph, index)
+    if name == "string":
+        return np.array(session.read_strings(subgraph, index), object).reshape(shape)
+    if name not in _PACKED_BITS:
+        return view(session, subgraph, index).copy()
+    bits = _PACKED_BITS[name]
+    packed = np.frombuffer(bytes(session.view(subgraph, index)), np.uint8)
+    at_top = packed[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
+    return (at_top.view(_scalar_type(name)).ravel()[: math.prod(shape)] >> (8 - bits)).reshape(shape)  # type: ignore[operator,no-any-return]
+
+
+def _pack(values: NDArray[Any], bits: int) -> NDArray[np.uint8]:
+    lowest = -(1 << bits - 1) if values.dtype.kind == "i" else 0
+    if values.size and not lowest <= values.min() <= values.max() < lowest + (1 << bits):
+        raise ValueError(f"Cannot set tensor: a value does not fit in {bits} bits")
+    low_bits = np.unpackbits(values.reshape(-1, 1).astype(np.uint8), axis=1, count=bits, bitorder="little")
+    return np.packbits(low_bits, bitorder="little")
+
+
+def _as_bytes(item: object) -> bytes:
+    if not isinstance(item, str | bytes):
+        raise ValueError(f"Cannot set tensor: a string tensor takes str or bytes, not {type(item).__name__}")
+    return item.encode() if isinstance(item, str) else item
+
+
+def check(session: Session, subgraph: int, index: SupportsIndex, array: NDArray[Any]) -> None:
+    """Raises ValueError unless the array has the tensor's type."""
+    name, _ = _type_and_shape(session, subgraph, index)
+    if name == "string":
+        suits = array.dtype.kind in "SUOT"
+    else:
+        suits = name not in _OPAQUE and array.dtype.newbyteorder("=") == _scalar_type(name)
+    if not suits:
+        raise ValueError(
+            f"Cannot set tensor: Got value of type {array.dtype.name.upper()} but expected type {name.upper()} "
+            f"for input {index}, name: {session.tensor(subgraph, index)[0]}"
+        )
+
+
+def write(session: Session, subgraph: int, index: SupportsIndex, value: ArrayLike) -> None:
+    array = np.asarray(value)
+    check(session, subgraph, index, array)
+    name, shape = _type_and_shape(session, subgraph, index)
+    if array.shape != shape:
+        raise ValueError(
+            f"Cannot set tensor: Dimension mismatch. Got {list(array.shape)} but expected {list(shape)} "
+            f"for input {index}."
+        )
+    if name == "string":
+        session.write_strings(subgraph, index, [_as_bytes(item) for item in array.ravel().tolist()])
+        return
+    if memoryview(session.view(subgraph, index)).readonly:
+        raise ValueError(f"Cannot set tensor {index}: it is neither an input nor a variable")
+    if name in _PACKED_BITS:
+        packed = _pack(array, _PACKED_BITS[name])
+        np.frombuffer(session.view(subgraph, index), np.uint8)[...] = packed
+    else:
+        view(session, subgraph, index)[...] = array

@@ -1,0 +1,60 @@
+#include "session.h"
+
+PyObject *text_object(const char *text) {
+    return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace") : Py_NewRef(Py_None);
+}
+
+PyObject *raise_error(PyObject *type, const linnet_error *error) {
+    PyObject *message = text_object(error->message);
+    if (message)
+        PyErr_SetObject(error->status == LINNET_OUT_OF_MEMORY ? PyExc_MemoryError : type, message);
+    Py_XDECREF(message);
+    return NULL;
+}
+
+PyObject *int_tuple(const int32_t *values, size_t count) {
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; tuple && i < count; i++) {
+        PyObject *value = PyLong_FromLong(values[i]);
+        if (!value || PyTuple_SetItem(tuple, (Py_ssize_t)i, value) < 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static bool fill_module(PyObject *module) {
+    module_state *state = PyModule_GetState(module);
+    state->dtype_name = PyUnicode_InternFromString("dtype");
+    if (!state->dtype_name)
+        return false;
+    state->view_type = PyType_FromModuleAndSpec(module, &view_spec, NULL);
+    if (!state->view_type)
+        return false;
+    PyObject *session_type = PyType_FromModuleAndSpec(module, &session_spec, NULL);
+    bool added = session_type && PyModule_AddObjectRef(module, "Session", session_type) == 0;
+    Py_XDECREF(session_type);
+    return added && PyModule_AddStringConstant(module, "version", linnet_version()) == 0;
+}
+
+static void free_module(void *module) {
+    module_state *state = PyModule_GetState(module);
+    Py_CLEAR(state->view_type);
+    Py_CLEAR(state->dtype_name);
+}
+
+static PyMethodDef functions[] = {{"options", module_options, METH_NOARGS, NULL}, {0}};
+
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "linnet._native",
+    .m_size = sizeof(module_state),
+    .m_methods = functions,
+    .m_free = free_module,
+};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module && !fill_module(module))
+        Py_CLEAR(module);
+    return module;
+}

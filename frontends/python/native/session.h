@@ -1,0 +1,69 @@
+/* The native half of the Python package: a model, its program and one runner behind a single object.
+ *
+ * Tensors are addressed as in the file, by subgraph and index. All fields are guarded by the GIL. */
+#ifndef LINNET_PYTHON_SESSION_H
+#define LINNET_PYTHON_SESSION_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <linnet/linnet.h>
+#include <string.h>
+
+typedef struct session {
+    PyObject ob_base;
+    linnet_options *options;
+    linnet_model *model;
+    linnet_program *program; /* Made on first need, so that a model that cannot run can still be inspected. */
+    linnet_runner *runner;
+    const linnet_signature *selected;
+    PyObject *content;   /* The bytes of a model opened from memory. */
+    PyObject *log;       /* Called with a level and a message. */
+    PyObject *new_array; /* numpy.empty */
+    PyObject *dtypes;    /* By linnet_type; None where NumPy lays the elements out otherwise. */
+    size_t views;        /* While any exist, nothing may move the runner's memory. */
+    bool busy;           /* A call is inside the library without the GIL. */
+} session;
+
+typedef struct module_state {
+    PyObject *view_type;
+    PyObject *dtype_name; /* The interned string "dtype". */
+} module_state;
+
+extern PyType_Spec session_spec, view_spec;
+
+static inline module_state *state_of(session *self) { return PyType_GetModuleState(Py_TYPE(&self->ob_base)); }
+
+/* Raises `type`, or MemoryError if that is the cause, and returns NULL. */
+PyObject *raise_error(PyObject *type, const linnet_error *error);
+/* Names in a file need not be UTF-8. NULL gives None. */
+PyObject *text_object(const char *text);
+PyObject *int_tuple(const int32_t *values, size_t count);
+
+/* These return false or NULL with an exception set. */
+bool check_idle(const session *self);
+/* The runner's tensor where the runner has one, else the model's. Selects the subgraph if a signature leads to it. */
+const linnet_tensor *find_tensor(session *self, Py_ssize_t subgraph, Py_ssize_t index);
+
+/* tensors.c */
+PyObject *session_write_array(PyObject *object, PyObject *const *args, Py_ssize_t count);
+PyObject *session_read_array(PyObject *object, PyObject *const *args, Py_ssize_t count);
+PyObject *session_write_strings(PyObject *object, PyObject *args);
+PyObject *session_read_strings(PyObject *object, PyObject *args);
+PyObject *session_view(PyObject *object, PyObject *args);
+/* The position of a tensor among the inputs of a subgraph, which must be the selected one; else -1. */
+int input_position(const session *self, Py_ssize_t subgraph, Py_ssize_t index);
+
+/* describe.c */
+PyObject *session_tensor(PyObject *object, PyObject *args);
+PyObject *session_tensor_counts(PyObject *object, PyObject *unused);
+PyObject *session_nodes(PyObject *object, PyObject *args);
+PyObject *session_signatures(PyObject *object, PyObject *unused);
+PyObject *session_metadata(PyObject *object, PyObject *unused);
+PyObject *session_files(PyObject *object, PyObject *unused);
+PyObject *session_normalization(PyObject *object, PyObject *args);
+PyObject *session_labels(PyObject *object, PyObject *args);
+PyObject *session_steps(PyObject *object, PyObject *unused);
+PyObject *module_options(PyObject *module, PyObject *unused);
+
+#endif

@@ -1,0 +1,21 @@
+# Every test_*.c is a cmocka program. All of them can use support/ and the library's internal headers.
+add_library(linnet_test_base INTERFACE)
+target_include_directories(linnet_test_base INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(linnet_test_base SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(linnet_test_base INTERFACE linnet_static linnet_internal ${CMOCKA_LIBRARY})
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+if(support_sources)
+  add_library(linnet_test_support STATIC ${support_sources})
+  target_link_libraries(linnet_test_support PUBLIC linnet_test_base)
+  set(support linnet_test_support)
+endif()
+
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${tests})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${support} linnet_test_base)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endforeach()
