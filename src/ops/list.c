@@ -2,13 +2,26 @@
 #include "ops/op.h"
 
 /* clang-format off */
-#define ELEMENTWISE(X)
+#define ELEMENTWISE(X) \
+    X(abs) X(neg) X(sign) X(square) X(sqrt) X(rsqrt) X(floor) X(ceil) X(round) X(exp) X(log) X(sin) X(cos) X(tanh) \
+    X(logistic) X(elu) X(hard_swish) X(relu) X(relu6) X(relu_n1_to_1) X(relu_0_to_1) X(leaky_relu) X(gelu) \
+    X(logical_not) \
+    X(add) X(sub) X(mul) X(div) X(squared_difference) X(maximum) X(minimum) X(prelu) X(floor_div) X(floor_mod) X(pow) \
+    X(atan2) X(logical_and) X(logical_or) X(bitwise_xor) X(right_shift) X(stablehlo_add) X(stablehlo_multiply) \
+    X(stablehlo_maximum) X(stablehlo_minimum) X(stablehlo_and) X(stablehlo_shift_left) X(add_n) \
+    X(quantize) X(dequantize) X(fake_quant)
 
 /* Reductions, scans, sorting and transforms. */
-#define REDUCTIONS(X)
+#define REDUCTIONS(X) \
+    X(sum) X(mean) X(reduce_prod) X(reduce_max) X(reduce_min) X(reduce_any) X(reduce_all)
 
 /* Shapes, and copies in another order. */
-#define MOVEMENT(X)
+#define MOVEMENT(X) \
+    X(reshape) X(squeeze) X(expand_dims) X(bitcast) X(shape) X(rank) X(broadcast_args) \
+    X(transpose) X(reverse_v2) X(slice) X(strided_slice) X(split) X(split_v) X(unpack) X(broadcast_to) X(tile) \
+    X(depth_to_space) X(space_to_depth) \
+    X(concatenation) X(pack) \
+    X(pad) X(padv2) X(dilate) X(stablehlo_pad) X(mirror_pad)
 
 /* Gathers, scatters, lookups and generators. */
 #define INDEXING(X)

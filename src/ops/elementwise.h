@@ -1,0 +1,43 @@
+/* Attributes of the element-wise operators, and the parts of them that other operators use. */
+#ifndef LN_OPS_ELEMENTWISE_H
+#define LN_OPS_ELEMENTWISE_H
+
+#include "ops/quant.h"
+
+/* Of ADD, SUB, MUL and DIV. */
+typedef struct ln_binary_attrs {
+    int32_t activation;
+} ln_binary_attrs;
+
+typedef struct ln_leaky_relu_attrs {
+    float alpha;
+} ln_leaky_relu_attrs;
+
+typedef struct ln_gelu_attrs {
+    bool approximate;
+} ln_gelu_attrs;
+
+/* Whether a tensor's integers stand for reals that an operator must scale. Without a scale, 8-bit and 16-bit tensors
+ * hold plain integers, and so do wider ones even with a scale. */
+static inline bool ln_holds_steps(const ln_tensor *tensor) {
+    return tensor->quant.count && ln_type_in(tensor->type, LN_QUANTIZED_TYPES);
+}
+
+/* An element of a quantized tensor, less the zero point. */
+static inline int64_t ln_get_steps(const ln_tensor *tensor, size_t index) {
+    return ln_get_int(tensor, index) - ln_zero(tensor);
+}
+
+/* A check: output 0 has the type of the main input. */
+linnet_status ln_check_same_type(const ln_node *node, linnet_error *err);
+
+/* Brings `count` elements to the scale of `to`, and clamps them by `rounding`. */
+void ln_requantize_run(ln_tensor *to, size_t at, const ln_tensor *from, size_t first, size_t count,
+                       ln_rounding rounding);
+
+/* to[at + i] = to[at + i] `operation` from[first + i], for ADD, MUL, MAXIMUM or MINIMUM of one real type, taken as not
+ * quantized. */
+void ln_accumulate_run(ln_opcode operation, ln_tensor *to, size_t at, const ln_tensor *from, size_t first,
+                       size_t count);
+
+#endif

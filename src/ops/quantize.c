@@ -1,0 +1,213 @@
+/* QUANTIZE, DEQUANTIZE and FAKE_QUANT. */
+#include "base/half.h"
+#include "ops/elementwise.h"
+
+#define NARROW_TYPES (LN_QUANTIZED_TYPES | LN_PACKED_TYPES)
+
+/* A tensor seen as [outer, count, inner], with a scale for each index of the middle dim. */
+typedef struct scale_groups {
+    size_t outer, count, inner;
+} scale_groups;
+
+static scale_groups groups_of(const ln_tensor *tensor) {
+    const linnet_quantization *quant = &tensor->quant;
+    const ln_shape *shape = &tensor->shape;
+    if (quant->count <= 1)
+        return (scale_groups){1, 1, ln_count(tensor)};
+    if (quant->block_size)
+        return (scale_groups){1, quant->count, (size_t)quant->block_size};
+    return (scale_groups){ln_shape_product(shape, 0, quant->axis), quant->count,
+                          ln_shape_product(shape, quant->axis + 1, shape->rank)};
+}
+
+static linnet_status check_groups(const ln_tensor *tensor, linnet_error *err) {
+    const linnet_quantization *quant = &tensor->quant;
+    const ln_shape *shape = &tensor->shape;
+    if (quant->count <= 1 || !ln_is_quantized(tensor))
+        return LINNET_OK;
+    bool fits = quant->block_size
+                    ? ln_size_mul(quant->count, (size_t)quant->block_size) == ln_count(tensor)
+                    : quant->axis >= 0 && quant->axis < shape->rank && (size_t)shape->dims[quant->axis] == quant->count;
+    if (!fits)
+        return ln_fail(err, LINNET_BAD_MODEL, "the %zu scales of tensor %d do not fit its shape %s", quant->count,
+                       tensor->index, ln_shape_text(shape).text);
+    return LINNET_OK;
+}
+
+/* The same elements, under only one of their scales. */
+static ln_tensor with_one_scale(const ln_tensor *tensor, size_t group) {
+    ln_tensor result = *tensor;
+    result.quant = (linnet_quantization){1, tensor->quant.scales + group, tensor->quant.zero_points + group, 0, 0};
+    return result;
+}
+
+void ln_requantize_run(ln_tensor *to, size_t at, const ln_tensor *from, size_t first, size_t count,
+                       ln_rounding rounding) {
+    float multiplier = ln_multiplier(ln_scale(from), 1, ln_scale(to));
+    for (size_t i = 0; i < count; i++)
+        ln_set_int(to, at + i, ln_round_away((float)ln_get_steps(from, first + i) * multiplier, rounding));
+}
+
+/* float32 is too coarse for steps of 32 bits. */
+static void requantize_to_int32(ln_tensor *y, const ln_tensor *x) {
+    double ratio = (double)ln_scale(x) / ln_scale(y);
+    for (size_t i = 0, count = ln_count(x); i < count; i++) {
+        double stored = round((double)ln_get_steps(x, i) * ratio) + ln_zero(y);
+        ln_set_int(y, i, (int64_t)fmax(fmin(stored, INT32_MAX), INT32_MIN));
+    }
+}
+
+static void quantize_floats(ln_tensor *y, const float *x) {
+    scale_groups groups = groups_of(y);
+    for (size_t group = 0; group < groups.count; group++) {
+        ln_tensor part = with_one_scale(y, group);
+        ln_rounding rounding = ln_rounding_for(&part, LN_ACT_NONE);
+        float multiplier = ln_multiplier(1, 1, ln_scale(&part));
+        for (size_t outer = 0; outer < groups.outer; outer++) {
+            size_t first = (outer * groups.count + group) * groups.inner;
+            for (size_t i = first; i < first + groups.inner; i++)
+                ln_set_int(y, i, ln_round_away(x[i] * multiplier, rounding));
+        }
+    }
+}
+
+static linnet_status quantize_check(const ln_node *node, linnet_error *err) {
+    const ln_tensor *x = node->in[0], *y = node->out[0];
+    bool from_float = x->type == LINNET_FLOAT32;
+    LN_TRY(ln_expect_type(y, from_float ? NARROW_TYPES : NARROW_TYPES | LN_TYPE(INT32), "the output", err));
+    if (!from_float)
+        LN_TRY(ln_expect_quantized(x, "the input", err));
+    if (!from_float || y->quant.count <= 1)
+        return ln_expect_quantized(y, "the output", err);
+    for (size_t group = 0; group < y->quant.count; group++) {
+        ln_tensor part = with_one_scale(y, group);
+        LN_TRY(ln_expect_quantized(&part, "a channel of the output", err));
+    }
+    return LINNET_OK;
+}
+
+static linnet_status scaled_infer(ln_node *node, linnet_error *err) {
+    node->out[0]->shape = node->in[0]->shape;
+    LN_TRY(check_groups(node->in[0], err));
+    return check_groups(node->out[0], err);
+}
+
+static linnet_status quantize_reference(const ln_node *node, linnet_error *err) {
+    (void)err;
+    const ln_tensor *x = node->in[0];
+    ln_tensor *y = node->out[0];
+    if (ln_type_in(y->type, LN_PACKED_TYPES))
+        memset(y->data, 0, y->bytes);
+    if (x->type == LINNET_FLOAT32)
+        quantize_floats(y, x->data);
+    else if (y->type == LINNET_INT32)
+        requantize_to_int32(y, x);
+    else
+        ln_requantize_run(y, 0, x, 0, ln_count(x), ln_rounding_for(y, LN_ACT_NONE));
+    return LINNET_OK;
+}
+
+static linnet_status dequantize_check(const ln_node *node, linnet_error *err) {
+    const ln_tensor *x = node->in[0];
+    if (ln_type_in(x->type, NARROW_TYPES) && !x->quant.count)
+        LN_TRY(ln_expect_quantized(x, "the input", err));
+    return ln_expect_type(node->out[0], LN_TYPE(FLOAT32), "the output", err);
+}
+
+static void dequantize_integers(float *y, const ln_tensor *x) {
+    scale_groups groups = groups_of(x);
+    for (size_t outer = 0, i = 0; outer < groups.outer; outer++)
+        for (size_t group = 0; group < groups.count; group++) {
+            float scale = x->quant.scales[group];
+            int64_t zero = x->quant.zero_points[group];
+            for (size_t end = i + groups.inner; i < end; i++)
+                y[i] = (float)(ln_get_int(x, i) - zero) * scale;
+        }
+}
+
+static linnet_status dequantize_reference(const ln_node *node, linnet_error *err) {
+    (void)err;
+    const ln_tensor *x = node->in[0];
+    float *y = node->out[0]->data;
+    size_t count = ln_count(x);
+    if (ln_is_quantized(x)) {
+        dequantize_integers(y, x);
+    } else if (x->type == LINNET_FLOAT16) {
+        for (size_t i = 0; i < count; i++)
+            y[i] = ln_from_float16(((const uint16_t *)x->data)[i]);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            y[i] = (float)ln_get_real(x, i);
+    }
+    return LINNET_OK;
+}
+
+typedef struct fake_quant_attrs {
+    float min, max;
+    int32_t num_bits;
+    bool narrow_range;
+} fake_quant_attrs;
+
+static linnet_status fake_quant_check(const ln_node *node, linnet_error *err) {
+    const fake_quant_attrs *attrs = node->attrs;
+    if (attrs->num_bits < 2 || attrs->num_bits > 16)
+        return ln_fail(err, LINNET_BAD_MODEL, "num_bits is %d but must be 2 to 16", attrs->num_bits);
+    if (!(attrs->min < attrs->max) || isinf(attrs->max - attrs->min))
+        return ln_fail(err, LINNET_BAD_MODEL, "%g to %g is not a range", attrs->min, attrs->max);
+    return ln_check_same_type(node, err);
+}
+
+static linnet_status fake_quant_reference(const ln_node *node, linnet_error *err) {
+    (void)err;
+    const fake_quant_attrs *attrs = node->attrs;
+    const float *x = node->in[0]->data;
+    float *y = node->out[0]->data;
+    /* The range is moved by less than a step, so that zero falls on one. */
+    ln_range stored = {attrs->narrow_range, (float)((1 << attrs->num_bits) - 1)};
+    float scale = (attrs->max - attrs->min) / (stored.high - stored.low), inverse = 1 / scale;
+    float zero = roundf(ln_clamp_float(stored.low - attrs->min / scale, stored));
+    ln_range range = {(stored.low - zero) * scale, (stored.high - zero) * scale};
+    for (size_t i = 0, count = ln_count(node->in[0]); i < count; i++)
+        y[i] = roundf((ln_clamp_float(x[i], range) - range.low) * inverse) * scale + range.low;
+    return LINNET_OK;
+}
+
+/* These two are element-wise only under a single scale: with more, an element's position picks its scale. */
+const ln_op ln_op_quantize = {
+    .code = LN_OP_QUANTIZE,
+    LN_ARITY(1, 1, 1),
+    .traits = LN_ELEMENTWISE,
+    .types = LN_TYPE(FLOAT32) | LN_TYPE(INT32) | NARROW_TYPES,
+    .check = quantize_check,
+    .infer = scaled_infer,
+    .reference = quantize_reference,
+};
+
+const ln_op ln_op_dequantize = {
+    .code = LN_OP_DEQUANTIZE,
+    LN_ARITY(1, 1, 1),
+    .traits = LN_ELEMENTWISE,
+    .types = NARROW_TYPES | LN_TYPE(FLOAT16) | LN_TYPE(BFLOAT16) | LN_TYPE(FLOAT8_E4M3FN) | LN_TYPE(FLOAT8_E5M2),
+    .check = dequantize_check,
+    .infer = scaled_infer,
+    .reference = dequantize_reference,
+};
+
+static const ln_attr fake_quant_table[] = {
+    LN_ATTR("min", FLOAT, 0, fake_quant_attrs, min, 0),
+    LN_ATTR("max", FLOAT, 1, fake_quant_attrs, max, 0),
+    LN_ATTR("num_bits", INT, 2, fake_quant_attrs, num_bits, 0),
+    LN_ATTR("narrow_range", BOOL, 3, fake_quant_attrs, narrow_range, 0),
+    {0},
+};
+
+const ln_op ln_op_fake_quant = {
+    .code = LN_OP_FAKE_QUANT,
+    LN_ARITY(1, 1, 1),
+    LN_ATTRS(58, fake_quant_attrs, fake_quant_table),
+    .traits = LN_ELEMENTWISE,
+    .types = LN_TYPE(FLOAT32),
+    .check = fake_quant_check,
+    .infer = ln_infer_same_shape,
+    .reference = fake_quant_reference,
+};
