@@ -9,10 +9,11 @@
 #include "base/file.h"
 #include "base/pool.h"
 #include "ops/op.h"
+#include "planner/planner.h"
 
 /* The options that backends heed. */
 typedef struct ln_tuning {
-    const char *isa; /* The best instruction set to use; NULL for no cap. */
+    unsigned cpu_features; /* Those that kernels may use, if the machine has them. */
     bool winograd;
     bool favor_memory;
     bool fuse;  /* Whether a step may take over the nodes behind it. */
@@ -45,15 +46,15 @@ typedef struct ln_plan {
     ln_arena *arena; /* For all that a compiled partition consists of; lasts until shapes change again. */
     linnet_error *err;
     struct ln_plan_entry *entries;
-    struct ln_plan_entry **by_tensor; /* By tensor index. */
-    struct ln_step_link *steps, *last_step;
+    struct ln_plan_entry **by_tensor;
+    struct ln_step_link *steps; /* The latest first. */
     size_t entry_count, step_count, moment;
 } ln_plan;
 
 typedef struct ln_plan_entry {
+    ln_lifetime lifetime;
     struct ln_plan_entry *next;
     void **address; /* Where the runtime puts the memory it assigns. */
-    size_t bytes, first, last, offset;
 } ln_plan_entry;
 
 typedef struct ln_step_link {
@@ -61,30 +62,31 @@ typedef struct ln_step_link {
     linnet_step step;
 } ln_step_link;
 
-/* Asks for memory during the current moment; `*address` is set before each run. */
+/* Asks for memory during the current moment; `*address` is set before each run. NULL if out of memory. */
 ln_plan_entry *ln_plan_memory(ln_plan *plan, void **address, size_t bytes);
 /* Keeps that memory up to the current moment. */
-static inline void ln_plan_keep(const ln_plan *plan, ln_plan_entry *entry) { entry->last = plan->moment; }
+static inline void ln_plan_keep(const ln_plan *plan, ln_plan_entry *entry) { entry->lifetime.last = plan->moment; }
 /* Says that a tensor's `data` is read or written in the current moment. */
-void ln_plan_use(ln_plan *plan, const ln_tensor *tensor);
+linnet_status ln_plan_use(ln_plan *plan, ln_tensor *tensor);
 static inline void ln_plan_advance(ln_plan *plan) { plan->moment++; }
-/* Adds a step to those that the user can list, with the nodes that it computes. */
-linnet_step *ln_plan_step(ln_plan *plan, const char *backend, const char *kernel, ln_node *const *nodes, size_t count);
+/* Adds a step to those that the user can list, with the nodes that it computes. NULL if out of memory. */
+linnet_step *ln_plan_step(ln_plan *plan, const char *kernel, ln_node *const *nodes, size_t count);
+/* The bytes of a node's inputs and outputs. */
+uint64_t ln_node_traffic(const ln_node *node);
 
 typedef struct ln_partition {
     ln_node **nodes;
     size_t node_count;
-    int32_t subgraph;
-    /* By tensor index. `last_reader` is an index into `nodes` plus `position`; SIZE_MAX if the value must stay. */
-    const size_t *last_reader;
+    /* These two by tensor index. */
+    const size_t *last_reader; /* A position among the subgraph's nodes; SIZE_MAX if the value must outlast the run. */
     const bool *settled; /* Has its values already, and keeps them until shapes change: constants, shape arithmetic. */
-    size_t position;
-    void *compiled; /* The backend's own. */
+    size_t end;          /* Readers from this position on are outside the partition. */
+    void *compiled;      /* The backend's own. */
 } ln_partition;
 
 /* Whether a tensor that the partition computes must be in its `data` afterwards. */
 static inline bool ln_escapes(const ln_partition *partition, const ln_tensor *tensor) {
-    return partition->last_reader[tensor->index] >= partition->position + partition->node_count;
+    return partition->last_reader[tensor->index] >= partition->end;
 }
 
 typedef struct ln_backend {

@@ -56,8 +56,9 @@ typedef struct linnet_tensor {
     linnet_quantization quant;
     const ln_sparsity *sparsity; /* If set, `data` holds only the stored values. */
     bool constant;
-    bool variable; /* Keeps its value between runs; the nodes that read it also update it. */
-    void *data;    /* Aligned for its type. Read-only if constant. */
+    bool variable;  /* Keeps its value between runs; the nodes that read it also update it. */
+    bool transient; /* In a runner: shares its memory with others, so its value lasts only until its last reader. */
+    void *data;     /* Aligned for its type. Read-only if constant. */
     size_t bytes;
 } ln_tensor;
 

@@ -21,5 +21,7 @@ struct linnet_options {
 
 /* A copy of `options`, or the defaults for NULL. It holds no reference to the pool. */
 linnet_options ln_options_or_defaults(const linnet_options *options);
+/* Reads the name of an instruction set into an `unsigned` of CPU features. */
+linnet_status ln_parse_isa(void *member, const char *text, linnet_error *err);
 
 #endif

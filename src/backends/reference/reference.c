@@ -1,0 +1,51 @@
+/* The reference backend: each node's own plain code, one node after another, on one thread. */
+#include "backends/backend.h"
+
+static linnet_status create(const ln_host *host, void **state, linnet_error *err) {
+    (void)host, (void)err;
+    *state = NULL;
+    return LINNET_OK;
+}
+
+static void destroy(void *state) { (void)state; }
+
+static const char *declines(const void *state, const ln_node *node) {
+    (void)state, (void)node;
+    return NULL;
+}
+
+static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan) {
+    (void)state;
+    linnet_step **steps;
+    LN_NEW(steps, plan->arena, partition->node_count, plan->err);
+    partition->compiled = steps;
+    for (size_t n = 0; n < partition->node_count; n++) {
+        ln_node *node = partition->nodes[n];
+        for (size_t i = 0; i < node->in_count; i++)
+            LN_TRY(ln_plan_use(plan, node->in[i]));
+        for (size_t i = 0; i < node->out_count; i++)
+            LN_TRY(ln_plan_use(plan, node->out[i]));
+        steps[n] = ln_plan_step(plan, "reference", &node, 1);
+        if (!steps[n] || (node->scratch_bytes && !ln_plan_memory(plan, &node->scratch, node->scratch_bytes)))
+            return LINNET_OUT_OF_MEMORY;
+        steps[n]->bytes = ln_node_traffic(node);
+        ln_plan_advance(plan);
+    }
+    return LINNET_OK;
+}
+
+static linnet_status run(void *state, const ln_partition *partition, const ln_run *run) {
+    (void)state;
+    linnet_step *const *steps = partition->compiled;
+    for (size_t n = 0; n < partition->node_count; n++) {
+        LN_TRY(ln_poll(run));
+        uint64_t start = run->profile ? ln_now() : 0;
+        if (ln_run_reference(partition->nodes[n], run->err) != LINNET_OK)
+            return ln_blame_node(partition->nodes[n], run->err);
+        if (run->profile)
+            steps[n]->nanoseconds += ln_now() - start;
+    }
+    return LINNET_OK;
+}
+
+const ln_backend ln_reference_backend = {"reference", create, destroy, declines, compile, run};

@@ -1,0 +1,39 @@
+/* What the machine offers: instruction sets, caches and cores. */
+#ifndef LN_BASE_CPU_H
+#define LN_BASE_CPU_H
+
+#include "base/base.h"
+
+#if defined(__x86_64__)
+#define LN_ARCH_X86 1
+#elif defined(__aarch64__) || defined(__arm__)
+#define LN_ARCH_ARM 1
+#endif
+
+enum {
+    LN_CPU_AVX2 = 1 << 0,       /* With FMA and F16C. */
+    LN_CPU_AVXVNNI = 1 << 1,    /* Dot products on 256 bits. */
+    LN_CPU_AVX512 = 1 << 2,     /* F, BW, DQ and VL. */
+    LN_CPU_AVX512VNNI = 1 << 3, /* Dot products on 512 bits. */
+    LN_CPU_AVX512VBMI = 1 << 4, /* Byte permutes. */
+    LN_CPU_NEON = 1 << 5,
+    LN_CPU_DOTPROD = 1 << 6,
+    LN_CPU_I8MM = 1 << 7
+};
+
+unsigned ln_cpu_features(void);
+/* The largest cache that one core has to itself, or a cautious guess. */
+size_t ln_core_cache_bytes(void);
+/* The cores that this process may use, by its affinity and its cgroup's quota. */
+size_t ln_usable_cores(void);
+
+/* Tells the core that this thread is spinning. */
+static inline void ln_relax(void) {
+#if LN_ARCH_X86
+    __builtin_ia32_pause();
+#elif defined(__aarch64__) || (defined(__ARM_ARCH) && __ARM_ARCH >= 7)
+    __asm__ volatile("yield");
+#endif
+}
+
+#endif

@@ -1,0 +1,224 @@
+/* The caller of a job never waits for a worker to arrive, only for those that joined to leave. So a worker that is
+ * asleep, descheduled or lost in a fork costs speed and nothing else. */
+#include "base/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/cpu.h"
+
+/* How long an idle worker spins: long enough to bridge a serial step within a run, and the gap between runs in a loop.
+ * Waking from sleep takes 50 microseconds or more. */
+enum { SPIN_WITHIN_RUN_NS = 1000000, SPIN_BETWEEN_RUNS_NS = 200000, SPINS_PER_YIELD = 512 };
+/* Few models gain from more threads than this, so a large machine is not taken over unasked. */
+enum { MOST_DEFAULT_THREADS = 8 };
+
+/* A job's state is one word: its serial number, whether it may still be joined, and how many workers are in it. */
+enum { JOINED = 0x1ff, OPEN = 0x200, SERIAL = 0x400 };
+
+typedef struct share {
+    _Alignas(LN_ALIGNMENT) atomic_size_t next;
+    size_t end;
+    linnet_pool *pool;
+    pthread_t thread;
+} share;
+
+struct linnet_pool {
+    ln_heap heap;
+    atomic_size_t references;
+    size_t threads, started;
+    _Atomic pid_t process;
+    atomic_bool taken, stopping;
+    atomic_uint sleepers;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+    _Alignas(LN_ALIGNMENT) atomic_uint state;
+    ln_task_fn *task;
+    void *context;
+    share shares[];
+};
+
+static size_t pool_bytes(size_t threads) { return sizeof(linnet_pool) + threads * sizeof(share); }
+
+static void work(linnet_pool *pool, size_t thread) {
+    for (size_t i = 0; i < pool->threads; i++) {
+        share *from = &pool->shares[(thread + i) % pool->threads];
+        while (atomic_load_explicit(&from->next, memory_order_relaxed) < from->end) {
+            size_t task = atomic_fetch_add_explicit(&from->next, 1, memory_order_relaxed);
+            if (task < from->end)
+                pool->task(pool->context, task, thread);
+        }
+    }
+}
+
+static void sleep_until_news(linnet_pool *pool, unsigned seen) {
+    pthread_mutex_lock(&pool->lock);
+    atomic_fetch_add(&pool->sleepers, 1);
+    while (atomic_load(&pool->state) / SERIAL == seen)
+        pthread_cond_wait(&pool->wake, &pool->lock);
+    atomic_fetch_sub(&pool->sleepers, 1);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static unsigned await_job(linnet_pool *pool, unsigned seen) {
+    uint64_t since = 0;
+    for (unsigned spins = 1;; spins++) {
+        unsigned state = atomic_load_explicit(&pool->state, memory_order_acquire);
+        if (state / SERIAL != seen)
+            return state;
+        ln_relax();
+        if (spins % SPINS_PER_YIELD)
+            continue;
+        sched_yield(); /* The core may be shared with the very thread that has the next job. */
+        uint64_t now = ln_now();
+        since = since ? since : now;
+        if (now - since > (atomic_load(&pool->taken) ? SPIN_WITHIN_RUN_NS : SPIN_BETWEEN_RUNS_NS))
+            sleep_until_news(pool, seen);
+    }
+}
+
+static void *worker(void *argument) {
+    share *own = argument;
+    linnet_pool *pool = own->pool;
+    for (unsigned seen = 0; !atomic_load(&pool->stopping);) {
+        unsigned state = await_job(pool, seen);
+        while (state & OPEN && !atomic_compare_exchange_weak(&pool->state, &state, state + 1)) {
+        }
+        seen = state / SERIAL;
+        if (state & OPEN) {
+            work(pool, (size_t)(own - pool->shares));
+            atomic_fetch_sub(&pool->state, 1);
+        }
+    }
+    return NULL;
+}
+
+static void announce(linnet_pool *pool, unsigned flags) {
+    atomic_store(&pool->state, (atomic_load_explicit(&pool->state, memory_order_relaxed) + SERIAL) | flags);
+    if (atomic_load(&pool->sleepers)) {
+        pthread_mutex_lock(&pool->lock);
+        pthread_cond_broadcast(&pool->wake);
+        pthread_mutex_unlock(&pool->lock);
+    }
+}
+
+/* Gives the error number of the first thread that could not be started. */
+static int start_workers(linnet_pool *pool) {
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->wake, NULL);
+    atomic_store(&pool->state, 0);
+    atomic_store(&pool->sleepers, 0);
+    sigset_t all, before; /* The host's signals are for the host's threads. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = 0;
+    for (pool->started = 0; !failure && pool->started + 1 < pool->threads; pool->started += !failure) {
+        share *own = &pool->shares[pool->started + 1];
+        own->pool = pool;
+        failure = pthread_create(&own->thread, NULL, worker, own);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure;
+}
+
+linnet_status ln_pool_create(size_t threads, const ln_allocator *allocator, linnet_pool **out, linnet_error *err) {
+    *out = NULL;
+    if (threads > LN_MAX_THREADS)
+        return ln_fail(err, LINNET_BAD_ARGUMENT, "%zu threads are more than the limit of %d", threads, LN_MAX_THREADS);
+    threads = threads ? threads : ln_min(ln_usable_cores(), MOST_DEFAULT_THREADS);
+    linnet_pool *pool = ln_alloc_owner(allocator, 0, pool_bytes(threads), err);
+    if (!pool)
+        return LINNET_OUT_OF_MEMORY;
+    pool->threads = threads;
+    atomic_init(&pool->references, 1);
+    atomic_init(&pool->process, getpid());
+    int failure = start_workers(pool);
+    if (failure) {
+        linnet_pool_destroy(pool);
+        return ln_fail(err, LINNET_SYSTEM_ERROR, "cannot start a worker thread: %s", strerror(failure));
+    }
+    *out = pool;
+    return LINNET_OK;
+}
+
+linnet_status linnet_pool_create(size_t threads, linnet_pool **pool, linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    if (!pool)
+        return ln_fail(error, LINNET_BAD_ARGUMENT, "the place for the pool is NULL");
+    return ln_pool_create(threads, &(ln_allocator){0}, pool, error);
+}
+
+void linnet_pool_destroy(linnet_pool *pool) {
+    if (!pool || atomic_fetch_sub(&pool->references, 1) != 1)
+        return;
+    if (atomic_load(&pool->process) == getpid()) {
+        atomic_store(&pool->stopping, true);
+        announce(pool, 0);
+        for (size_t i = 1; i <= pool->started; i++)
+            pthread_join(pool->shares[i].thread, NULL);
+        pthread_cond_destroy(&pool->wake);
+        pthread_mutex_destroy(&pool->lock);
+    }
+    ln_free_owner(&pool->heap, pool_bytes(pool->threads));
+}
+
+linnet_pool *ln_pool_retain(linnet_pool *pool) {
+    if (pool)
+        atomic_fetch_add(&pool->references, 1);
+    return pool;
+}
+
+size_t ln_pool_threads(const linnet_pool *pool) { return pool->threads; }
+
+/* In the child of a fork the workers are gone, and the lock and the flags are as some lost thread left them. */
+static bool revive(linnet_pool *pool, pid_t parent) {
+    enum { REVIVING = -1 };
+    if (parent == REVIVING || !atomic_compare_exchange_strong(&pool->process, &parent, REVIVING))
+        return false;
+    atomic_store(&pool->taken, true);
+    start_workers(pool);
+    atomic_store(&pool->process, getpid());
+    return true;
+}
+
+linnet_pool *ln_pool_acquire(linnet_pool *pool) {
+    if (pool->threads == 1)
+        return NULL;
+    pid_t process = atomic_load(&pool->process);
+    if (process != getpid() ? !revive(pool, process) : atomic_exchange(&pool->taken, true))
+        return NULL;
+    if (atomic_load(&pool->sleepers))
+        announce(pool, 0);
+    return pool;
+}
+
+void ln_pool_release(linnet_pool *acquired) {
+    if (acquired)
+        atomic_store(&acquired->taken, false);
+}
+
+void ln_parallel(linnet_pool *pool, size_t count, ln_task_fn *task, void *context) {
+    if (!pool || count < 2) {
+        for (size_t i = 0; i < count; i++)
+            task(context, i, 0);
+        return;
+    }
+    pool->task = task;
+    pool->context = context;
+    for (size_t i = 0, start = 0; i < pool->threads; i++) {
+        atomic_store_explicit(&pool->shares[i].next, start, memory_order_relaxed);
+        start += count / pool->threads + (i < count % pool->threads);
+        pool->shares[i].end = start;
+    }
+    announce(pool, OPEN);
+    work(pool, 0);
+    unsigned state = atomic_fetch_and(&pool->state, ~(unsigned)OPEN);
+    for (unsigned spins = 1; state & JOINED; spins++) {
+        if (spins % SPINS_PER_YIELD == 0)
+            sched_yield();
+        ln_relax();
+        state = atomic_load_explicit(&pool->state, memory_order_acquire);
+    }
+}

@@ -1,0 +1,203 @@
+#include "runtime/frame.h"
+
+#include "runtime/runner.h"
+
+static void announce_shape(ln_frame *frame, const ln_tensor *tensor) {
+    ln_slot *slot = &frame->slots[tensor->index];
+    if (!ln_shape_equal(&slot->announced, &tensor->shape)) {
+        slot->announced = tensor->shape;
+        slot->version++;
+    }
+}
+
+static linnet_status give_memory(ln_frame *frame, ln_tensor *tensor, linnet_error *err) {
+    ln_slot *slot = &frame->slots[tensor->index];
+    LN_TRY(ln_buffer_reserve(&slot->own, frame->heap, tensor->bytes, err));
+    tensor->data = slot->bound && tensor->bytes <= slot->bound_size ? slot->bound : slot->own.data;
+    return LINNET_OK;
+}
+
+linnet_status ln_frame_size_tensor(ln_frame *frame, ln_tensor *tensor, const ln_shape *shape, size_t string_bytes,
+                                   linnet_error *err) {
+    if (tensor->data && tensor->type != LINNET_STRING && ln_shape_equal(&tensor->shape, shape))
+        return give_memory(frame, tensor, err);
+    ln_tensor sized = *tensor;
+    sized.shape = *shape;
+    LN_TRY(ln_size_tensor(&sized, err));
+    if (sized.type == LINNET_STRING)
+        sized.bytes = ln_max(sized.bytes, string_bytes);
+    LN_TRY(give_memory(frame, &sized, err));
+    *tensor = sized;
+    announce_shape(frame, tensor);
+    return LINNET_OK;
+}
+
+void ln_frame_feed(ln_frame *frame, size_t input, const ln_tensor *value) {
+    ln_tensor *tensor = ln_frame_input(frame, input);
+    if (tensor->constant)
+        return;
+    tensor->shape = value->shape;
+    tensor->bytes = value->bytes;
+    tensor->data = value->data;
+    announce_shape(frame, tensor);
+}
+
+linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err) {
+    LN_TRY(ln_infer_node(node, err));
+    for (size_t i = 0; i < node->out_count; i++) {
+        announce_shape(frame, node->out[i]);
+        if (!node->out[i]->transient)
+            LN_TRY(give_memory(frame, node->out[i], err));
+    }
+    return LINNET_OK;
+}
+
+linnet_status ln_frame_evaluate(ln_frame *frame, ln_node *node, linnet_error *err) {
+    LN_TRY(ln_frame_infer(frame, node, err));
+    LN_TRY(ln_buffer_reserve(&frame->scratch, frame->heap, node->scratch_bytes, err));
+    node->scratch = frame->scratch.data;
+    return ln_run_reference(node, err);
+}
+
+static linnet_status build(ln_frame *frame, linnet_error *err) {
+    LN_TRY(ln_copy_subgraph(&frame->graph, &frame->program->graph.subgraphs[frame->index], &frame->arena, err));
+    LN_NEW(frame->slots, &frame->arena, frame->graph.tensor_count, err);
+    LN_NEW(frame->plan_entries, &frame->arena, frame->graph.tensor_count, err);
+    LN_TRY(ln_cut_segments(frame, err));
+    for (size_t i = 0; i < frame->graph.tensor_count; i++) {
+        frame->slots[i].announced = frame->graph.tensors[i].shape;
+        if (frame->graph.tensors[i].variable)
+            LN_TRY(give_memory(frame, &frame->graph.tensors[i], err));
+    }
+    for (size_t n = 0; n < frame->graph.node_count; n++) {
+        ln_node *node = &frame->graph.nodes[n];
+        node->state = ln_arena_alloc(&frame->arena, 1, node->op->state_size, err);
+        if (!node->state)
+            return LINNET_OUT_OF_MEMORY;
+    }
+    ln_frame_reset(frame);
+    return LINNET_OK;
+}
+
+linnet_status ln_frame_create(linnet_runner *runner, size_t subgraph, ln_frame **out, linnet_error *err) {
+    ln_heap *heap = &runner->program->heap;
+    ln_frame *frame = ln_alloc(heap, sizeof *frame, err);
+    if (!frame)
+        return LINNET_OUT_OF_MEMORY;
+    *frame = (ln_frame){
+        .runner = runner, .program = runner->program, .heap = heap, .arena.heap = heap, .index = (int32_t)subgraph};
+    linnet_status status = build(frame, err);
+    if (status == LINNET_OK)
+        *out = frame;
+    else
+        ln_frame_destroy(frame);
+    return status;
+}
+
+void ln_frame_destroy(ln_frame *frame) {
+    if (!frame)
+        return;
+    for (size_t i = 0; frame->slots && i < frame->graph.tensor_count; i++)
+        ln_buffer_free(&frame->slots[i].own, frame->heap);
+    for (size_t i = 0; i < frame->segment_count; i++)
+        ln_arena_free(&frame->segments[i].arena);
+    ln_buffer_free(&frame->workspace, frame->heap);
+    ln_buffer_free(&frame->scratch, frame->heap);
+    ln_arena_free(&frame->arena);
+    ln_free(frame->heap, frame, sizeof *frame);
+}
+
+void ln_frame_reset(ln_frame *frame) {
+    for (size_t i = 0; i < frame->graph.tensor_count; i++)
+        if (frame->graph.tensors[i].variable && frame->graph.tensors[i].data == frame->slots[i].own.data)
+            ln_clear_tensor(&frame->graph.tensors[i]);
+    for (size_t n = 0; n < frame->graph.node_count; n++)
+        memset(frame->graph.nodes[n].state, 0, frame->graph.nodes[n].op->state_size);
+}
+
+void ln_frame_clear_times(ln_frame *frame) {
+    for (size_t i = 0; i < frame->segment_count; i++)
+        for (size_t j = 0; j < frame->segments[i].step_count; j++)
+            frame->segments[i].steps[j]->nanoseconds = 0;
+}
+
+/* After a failure a tensor's shape may not match its memory, so it must show no data. */
+static void abandon(ln_frame *frame, ln_segment *segment) {
+    segment->ready = false;
+    for (size_t n = segment->first; n < segment->end; n++)
+        for (size_t i = 0; i < frame->graph.nodes[n].out_count; i++) {
+            ln_tensor *output = frame->graph.nodes[n].out[i];
+            output->data = NULL;
+            output->shape = frame->slots[output->index].announced;
+        }
+}
+
+static linnet_status refresh(ln_frame *frame, ln_segment *segment, linnet_error *err) {
+    uint64_t stamp = 0;
+    for (size_t i = 0; !segment->eager && i < segment->watched_count; i++)
+        stamp += segment->watched[i]->version;
+    if (segment->ready && stamp == segment->stamp)
+        return LINNET_OK;
+    segment->ready = true;
+    segment->stamp = stamp;
+    linnet_status status = ln_prepare_segment(frame, segment, err);
+    if (status != LINNET_OK)
+        abandon(frame, segment);
+    return status;
+}
+
+linnet_status ln_frame_prepare(ln_frame *frame, linnet_error *err) {
+    for (size_t i = 0; i < frame->segment_count; i++)
+        if (!frame->segments[i].deferred || frame->segments[i].eager)
+            LN_TRY(refresh(frame, &frame->segments[i], err));
+    return LINNET_OK;
+}
+
+static void observe(const ln_frame *frame, const ln_node *node) {
+    const linnet_options *options = &frame->program->options;
+    for (size_t i = 0; options->observer && i < node->out_count; i++) {
+        ln_tensor shown = *node->out[i];
+        shown.transient = false;
+        options->observer(options->observer_user, (size_t)frame->index, (size_t)node->index, &shown);
+    }
+}
+
+static linnet_status run_eager(ln_frame *frame, ln_segment *segment, const ln_run *run) {
+    LN_TRY(ln_poll(run));
+    ln_node *node = &frame->graph.nodes[segment->first];
+    /* The subgraphs that the runtime calls have steps of their own, which would be counted twice. */
+    bool by_runtime = node->op->traits & LN_RUNTIME, timed = run->profile && !by_runtime;
+    uint64_t start = timed ? ln_now() : 0;
+    if ((by_runtime ? ln_run_control(frame, node, run) : ln_frame_evaluate(frame, node, run->err)) != LINNET_OK) {
+        abandon(frame, segment);
+        return ln_blame_node(node, run->err);
+    }
+    if (timed)
+        segment->steps[0]->nanoseconds += ln_now() - start;
+    observe(frame, node);
+    return LINNET_OK;
+}
+
+static linnet_status run_compiled(ln_frame *frame, ln_segment *segment, const ln_run *run) {
+    if (segment->workspace != frame->workspace.data) {
+        segment->workspace = frame->workspace.data;
+        for (const ln_plan_entry *entry = segment->plan.entries; entry; entry = entry->next)
+            *entry->address = (char *)segment->workspace + entry->lifetime.offset;
+    }
+    for (size_t i = 0; i < segment->partition_count; i++) {
+        const ln_placed_partition *placed = &segment->partitions[i];
+        if (placed->owner)
+            LN_TRY(placed->owner->backend->run(placed->owner->state, &placed->partition, run));
+        observe(frame, placed->partition.nodes[0]);
+    }
+    return LINNET_OK;
+}
+
+linnet_status ln_frame_run(ln_frame *frame, const ln_run *run) {
+    for (size_t i = 0; i < frame->segment_count; i++) {
+        ln_segment *segment = &frame->segments[i];
+        LN_TRY(refresh(frame, segment, run->err));
+        LN_TRY(segment->eager ? run_eager(frame, segment, run) : run_compiled(frame, segment, run));
+    }
+    return LINNET_OK;
+}

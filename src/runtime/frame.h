@@ -1,0 +1,100 @@
+/* A frame is one subgraph inside one runner: its own copy of the tensors and nodes, its memory, and its compiled code.
+ *
+ * Nodes fall into three kinds:
+ *  - early: their outputs follow from shapes and constants alone, so they are evaluated while shapes are inferred;
+ *  - eager: the size of an output is known only once the inputs have values, so they are inferred, given memory and run
+ *    in one go, on every run;
+ *  - all others are placed on backends and compiled.
+ * Eager nodes cut the list into segments. A segment is prepared again whenever a shape that it reads has changed.
+ * Tensors that live within one segment share a planned workspace; the rest have buffers of their own. */
+#ifndef LN_RUNTIME_FRAME_H
+#define LN_RUNTIME_FRAME_H
+
+#include "runtime/program.h"
+
+typedef struct ln_slot {
+    ln_buffer own;
+    void *bound; /* A caller's buffer for an output, used while the value fits. */
+    size_t bound_size;
+    ln_shape announced; /* The shape that `version` stands for. */
+    uint64_t version;   /* Grows when the shape changes, or the value of a settled tensor may have. */
+} ln_slot;
+
+typedef struct ln_placed_partition {
+    ln_partition partition;
+    const ln_backend_instance *owner; /* NULL for an early node, which is listed only to be observed. */
+} ln_placed_partition;
+
+typedef struct ln_segment {
+    size_t first, end; /* Its nodes. */
+    bool eager;        /* Then it is a single node. */
+    bool deferred;     /* Its shapes depend on an eager node, so it can be prepared only during a run. */
+    bool ready, warned;
+    size_t watched_count;
+    const ln_slot **watched; /* The tensors that it reads and does not compute. */
+    uint64_t stamp;          /* The sum of their versions when it was prepared. */
+    ln_arena arena;
+    ln_plan plan;
+    size_t partition_count, step_count;
+    ln_placed_partition *partitions;
+    linnet_step **steps;
+    void *workspace; /* The one that its tensors point into. */
+} ln_segment;
+
+typedef struct ln_frame {
+    linnet_runner *runner;
+    const linnet_program *program;
+    ln_heap *heap;
+    ln_arena arena;
+    int32_t index;
+    ln_subgraph graph;
+    ln_slot *slots; /* These four by tensor index; see ln_partition for the next two. */
+    size_t *last_reader;
+    bool *settled;
+    ln_plan_entry **plan_entries;
+    bool *early; /* By node position. */
+    size_t segment_count;
+    ln_segment *segments;
+    ln_buffer workspace, scratch;
+} ln_frame;
+
+/* The inputs have no memory yet: feed them, or size them with ln_frame_size_tensor. */
+linnet_status ln_frame_create(linnet_runner *runner, size_t subgraph, ln_frame **frame, linnet_error *err);
+void ln_frame_destroy(ln_frame *frame);
+
+static inline ln_tensor *ln_frame_input(const ln_frame *frame, size_t i) {
+    return &frame->graph.tensors[frame->graph.inputs[i]];
+}
+
+/* Its data lasts until the frame runs again. It may be an input passed through, or a constant. */
+static inline ln_tensor *ln_frame_output(const ln_frame *frame, size_t i) {
+    return &frame->graph.tensors[frame->graph.outputs[i]];
+}
+
+/* Points an input at another tensor's shape and data, without a copy. The types must be the same. */
+void ln_frame_feed(ln_frame *frame, size_t input, const ln_tensor *value);
+/* Gives an input, or an eager node's output, a shape and uninitialized memory. The memory moves only if it must grow.
+ * `string_bytes` is the size of a string tensor, and ignored for other types. A failure leaves the tensor as it was. */
+linnet_status ln_frame_size_tensor(ln_frame *frame, ln_tensor *tensor, const ln_shape *shape, size_t string_bytes,
+                                   linnet_error *err);
+
+/* Brings up to date every segment that is not deferred. */
+linnet_status ln_frame_prepare(ln_frame *frame, linnet_error *err);
+linnet_status ln_frame_run(ln_frame *frame, const ln_run *run);
+/* Clears variable tensors and the state of nodes. */
+void ln_frame_reset(ln_frame *frame);
+/* Zeroes the profile of every step. */
+void ln_frame_clear_times(ln_frame *frame);
+
+/* Between the files that implement frames. */
+linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err);
+linnet_status ln_prepare_segment(ln_frame *frame, ln_segment *segment, linnet_error *err);
+/* Infers one node, and gives memory to those of its outputs that are not transient. */
+linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err);
+/* The same, and then runs its reference code. */
+linnet_status ln_frame_evaluate(ln_frame *frame, ln_node *node, linnet_error *err);
+
+/* Runs a node with the trait LN_RUNTIME, sizing its outputs with ln_frame_size_tensor. The caller names the node. */
+linnet_status ln_run_control(ln_frame *frame, ln_node *node, const ln_run *run);
+
+#endif

@@ -1,0 +1,128 @@
+#include "runtime/program.h"
+
+#include <stdlib.h>
+
+#include "backends/cpu/cpu.h"
+#include "passes/passes.h"
+#include "runtime/runner.h"
+
+static bool shows_every_tensor(const linnet_options *options) { return options->keep_tensors || options->observer; }
+
+static linnet_status adopt_options(linnet_program *program, const linnet_options *options, linnet_error *err) {
+    linnet_options *own = &program->options;
+    *own = *options;
+    own->pool = ln_pool_retain(options->pool);
+    own->tuning.fuse &= !shows_every_tensor(own);
+    const char *isa = getenv("LINNET_ISA");
+    unsigned cap = ~0u;
+    if (isa && *isa && ln_parse_isa(&cap, isa, err) != LINNET_OK) {
+        ln_prefix_error(err, "environment variable LINNET_ISA");
+        return LINNET_BAD_ARGUMENT;
+    }
+    own->tuning.cpu_features &= cap;
+    return LINNET_OK;
+}
+
+static linnet_status copy_graph(linnet_program *program, linnet_error *err) {
+    const ln_graph *original = &program->model->graph;
+    program->graph = *original;
+    LN_NEW(program->graph.subgraphs, &program->arena, original->subgraph_count, err);
+    for (size_t i = 0; i < original->subgraph_count; i++)
+        LN_TRY(ln_copy_subgraph(&program->graph.subgraphs[i], &original->subgraphs[i], &program->arena, err));
+    return LINNET_OK;
+}
+
+static linnet_status rewrite(linnet_program *program, linnet_error *err) {
+    ln_arena scratch = {.heap = &program->heap};
+    ln_pass_context context = {&program->graph, &program->arena, &scratch, &program->model->file, err};
+    linnet_status status = LINNET_OK;
+    for (size_t p = 0; ln_passes[p].name; p++) {
+        if (program->options.disabled_passes >> p & 1 ||
+            (ln_passes[p].hides_tensors && shows_every_tensor(&program->options)))
+            continue;
+        for (size_t s = 0; status == LINNET_OK && s < program->graph.subgraph_count; s++) {
+            status = ln_passes[p].run(&program->graph.subgraphs[s], &context);
+            ln_arena_rewind(&scratch);
+        }
+    }
+    ln_arena_free(&scratch);
+    return status;
+}
+
+static linnet_status start_backends(linnet_program *program, linnet_error *err) {
+    linnet_options *options = &program->options;
+    if (!options->pool)
+        LN_TRY(ln_pool_create(options->threads, &options->allocator, &options->pool, err));
+    program->host = (ln_host){&program->heap, options->pool, &program->model->file, &options->logger, &options->tuning};
+    for (const ln_backend *backend = NULL; backend != &ln_reference_backend; program->backend_count++) {
+        ln_backend_instance *instance = &program->backends[program->backend_count];
+        backend = options->backends[program->backend_count];
+        instance->backend = backend = backend ? backend : &ln_reference_backend;
+        LN_TRY(backend->create(&program->host, &instance->state, err));
+    }
+    return LINNET_OK;
+}
+
+static linnet_status compile(linnet_program *program, const linnet_options *options, linnet_error *err) {
+    LN_TRY(adopt_options(program, options, err));
+    LN_TRY(copy_graph(program, err));
+    LN_TRY(ln_check_support(&program->graph, err));
+    LN_TRY(rewrite(program, err));
+    LN_TRY(start_backends(program, err));
+    linnet_runner *runner;
+    LN_TRY(ln_runner_create(program, &runner, err));
+    atomic_store(&program->spare_runner, runner);
+    ln_log(&program->options.logger, LINNET_LOG_INFO, "compiled for %s with %zu threads; %zu bytes in use",
+           linnet_program_isa(program), linnet_program_thread_count(program), linnet_program_memory_used(program));
+    return LINNET_OK;
+}
+
+linnet_status linnet_program_create(const linnet_model *model, const linnet_options *options, linnet_program **out,
+                                    linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    if (out)
+        *out = NULL;
+    if (!model || !out)
+        return ln_fail(error, LINNET_BAD_ARGUMENT, "the model or the place for the program is NULL");
+    linnet_options chosen = ln_options_or_defaults(options);
+    linnet_program *program = ln_alloc_owner(&chosen.allocator, chosen.memory_limit, sizeof *program, error);
+    if (!program)
+        return LINNET_OUT_OF_MEMORY;
+    atomic_init(&program->references, 1);
+    program->arena.heap = &program->heap;
+    program->model = ln_retain_model(model);
+    linnet_status status = compile(program, &chosen, error);
+    if (status == LINNET_OK)
+        *out = program;
+    else
+        linnet_program_destroy(program);
+    return status;
+}
+
+void linnet_program_destroy(linnet_program *program) {
+    if (!program || atomic_fetch_sub(&program->references, 1) != 1)
+        return;
+    ln_runner_free(atomic_load(&program->spare_runner));
+    for (size_t i = 0; i < program->backend_count; i++)
+        program->backends[i].backend->destroy(program->backends[i].state);
+    linnet_pool_destroy(program->options.pool);
+    ln_arena_free(&program->arena);
+    linnet_model_close(program->model);
+    ln_free_owner(&program->heap, sizeof *program);
+}
+
+size_t linnet_program_thread_count(const linnet_program *program) {
+    return program ? ln_pool_threads(program->options.pool) : 0;
+}
+
+const char *linnet_program_isa(const linnet_program *program) {
+    return program ? ln_isa_name(program->options.tuning.cpu_features) : NULL;
+}
+
+size_t linnet_program_memory_used(const linnet_program *program) {
+    return program ? atomic_load(&((linnet_program *)program)->heap.used) : 0;
+}
+
+double linnet_program_measure_peak(const linnet_program *program, bool integer) {
+    return program ? ln_measure_peak(program->options.tuning.cpu_features, integer) : 0;
+}

@@ -1,0 +1,30 @@
+/* A model compiled with options: its rewritten graph, and the backends that hold its packed weights. */
+#ifndef LN_RUNTIME_PROGRAM_H
+#define LN_RUNTIME_PROGRAM_H
+
+#include "runtime/model.h"
+#include "runtime/options.h"
+
+typedef struct ln_backend_instance {
+    const ln_backend *backend;
+    void *state;
+} ln_backend_instance;
+
+struct linnet_program {
+    ln_heap heap; /* First, for ln_alloc_owner. Runners draw on it too. */
+    atomic_size_t references;
+    ln_arena arena;
+    linnet_model *model;
+    linnet_options options; /* Its pool is always set, and the program holds a reference to it. */
+    ln_host host;
+    ln_graph graph;
+    size_t backend_count; /* In order of preference; the last takes every node. */
+    ln_backend_instance backends[LN_MAX_BACKENDS + 1];
+    /* Weights are packed by preparing a runner. The first caller of linnet_runner_create gets that one. */
+    _Atomic(linnet_runner *) spare_runner;
+};
+
+/* Runs ln_check_node on every node. What is unsupported is reported in one message, with advice where there is some. */
+linnet_status ln_check_support(const ln_graph *graph, linnet_error *err);
+
+#endif

@@ -1,0 +1,191 @@
+/* A runner's life: creating it, choosing a signature, preparing and running. Its inputs and outputs are in runner_io.c.
+ */
+#include "runtime/runner.h"
+
+static linnet_status no_runner(linnet_error *err) { return ln_fail(err, LINNET_BAD_ARGUMENT, "the runner is NULL"); }
+
+static linnet_status prepare(ln_entry *entry, linnet_error *err) {
+    if (entry->prepared)
+        return LINNET_OK;
+    LN_TRY(ln_frame_prepare(entry->frame, err));
+    for (size_t i = 0; i < entry->frame->graph.input_count; i++)
+        entry->proven_shapes[i] = ln_frame_input(entry->frame, i)->shape;
+    entry->prepared = entry->proven = true;
+    return LINNET_OK;
+}
+
+static linnet_status prepare_or_go_back(ln_entry *entry, linnet_error *err) {
+    linnet_status status = prepare(entry, err);
+    if (status == LINNET_OK || !entry->proven)
+        return status;
+    linnet_error ignored; /* Buffers never shrink, so little can fail; if it does, the next run reports it. */
+    for (size_t i = 0; i < entry->frame->graph.input_count; i++) {
+        ln_tensor *input = ln_frame_input(entry->frame, i);
+        if (!ln_shape_equal(&input->shape, &entry->proven_shapes[i]))
+            ln_reshape_input(entry, input, &entry->proven_shapes[i], &ignored);
+    }
+    prepare(entry, &ignored);
+    return status;
+}
+
+static linnet_status fill_entry(linnet_runner *runner, ln_entry *entry, linnet_error *err) {
+    const ln_subgraph *graph = &entry->frame->graph;
+    LN_NEW(entry->proven_shapes, &runner->arena, graph->input_count, err);
+    LN_NEW(entry->outputs, &runner->arena, graph->output_count, err);
+    for (size_t i = 0; i < graph->input_count; i++) {
+        ln_tensor *input = ln_frame_input(entry->frame, i);
+        if (!input->constant)
+            LN_TRY(ln_reshape_input(entry, input, &input->shape, err));
+    }
+    /* The file's shapes may be placeholders that work only once resized. If not, preparing fails again later. */
+    return prepare(entry, err) == LINNET_OUT_OF_MEMORY ? LINNET_OUT_OF_MEMORY : LINNET_OK;
+}
+
+static linnet_status enter(linnet_runner *runner, const linnet_signature *signature, linnet_error *err) {
+    ln_entry *entry = &runner->entries[signature->subgraph];
+    if (!entry->frame) {
+        LN_TRY(ln_frame_create(runner, signature->subgraph, &entry->frame, err));
+        linnet_status status = fill_entry(runner, entry, err);
+        if (status != LINNET_OK) {
+            ln_frame_destroy(entry->frame);
+            *entry = (ln_entry){0};
+            return status;
+        }
+    }
+    runner->signature = signature;
+    runner->entry = entry;
+    return LINNET_OK;
+}
+
+static linnet_status build(linnet_runner *runner, linnet_error *err) {
+    LN_NEW(runner->entries, &runner->arena, runner->program->graph.subgraph_count, err);
+    LN_NEW(runner->callees, &runner->arena, runner->program->graph.subgraph_count, err);
+    return enter(runner, &runner->program->model->main_entry, err);
+}
+
+linnet_status ln_runner_create(linnet_program *program, linnet_runner **out, linnet_error *err) {
+    linnet_runner *runner = ln_alloc(&program->heap, sizeof *runner, err);
+    if (!runner)
+        return LINNET_OUT_OF_MEMORY;
+    *runner = (linnet_runner){.program = program, .arena.heap = &program->heap};
+    linnet_status status = build(runner, err);
+    if (status == LINNET_OK)
+        *out = runner;
+    else
+        ln_runner_free(runner);
+    return status;
+}
+
+/* A runner has two places for a frame for each subgraph; either may be empty. */
+static size_t frame_places(const linnet_runner *runner) {
+    return runner && runner->callees ? 2 * runner->program->graph.subgraph_count : 0;
+}
+
+static ln_frame *frame_at(const linnet_runner *runner, size_t place) {
+    return place % 2 ? runner->callees[place / 2] : runner->entries[place / 2].frame;
+}
+
+static void each_frame(const linnet_runner *runner, void (*visit)(ln_frame *)) {
+    for (size_t i = 0; i < frame_places(runner); i++)
+        if (frame_at(runner, i))
+            visit(frame_at(runner, i));
+}
+
+void ln_runner_free(linnet_runner *runner) {
+    if (!runner)
+        return;
+    each_frame(runner, ln_frame_destroy);
+    ln_arena_free(&runner->arena);
+    ln_free(&runner->program->heap, runner, sizeof *runner);
+}
+
+linnet_status ln_runner_callee(linnet_runner *runner, size_t subgraph, ln_frame **frame, linnet_error *err) {
+    if (!runner->callees[subgraph])
+        LN_TRY(ln_frame_create(runner, subgraph, &runner->callees[subgraph], err));
+    *frame = runner->callees[subgraph];
+    return LINNET_OK;
+}
+
+linnet_status linnet_runner_create(const linnet_program *shared, linnet_runner **runner, linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    if (runner)
+        *runner = NULL;
+    if (!shared || !runner)
+        return ln_fail(error, LINNET_BAD_ARGUMENT, "the program or the place for the runner is NULL");
+    linnet_program *program = (linnet_program *)shared;
+    *runner = atomic_exchange(&program->spare_runner, NULL);
+    if (!*runner)
+        LN_TRY(ln_runner_create(program, runner, error));
+    atomic_fetch_add(&program->references, 1);
+    return LINNET_OK;
+}
+
+void linnet_runner_destroy(linnet_runner *runner) {
+    linnet_program *program = runner ? runner->program : NULL;
+    ln_runner_free(runner);
+    linnet_program_destroy(program);
+}
+
+linnet_status linnet_runner_select(linnet_runner *runner, const char *key, linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    if (!runner)
+        return no_runner(error);
+    const linnet_model *model = runner->program->model;
+    const linnet_signature *signature = linnet_model_find_signature(model, key);
+    if (signature)
+        return enter(runner, signature, error);
+    size_t count = linnet_model_signature_count(model);
+    ln_set_error(error, LINNET_BAD_ARGUMENT, "there is no signature '%.100s'; the model has%s", key,
+                 count ? "" : " none");
+    for (size_t i = 0; i < count; i++)
+        ln_append_error(error, "%s '%.100s'", i ? "," : "", linnet_model_signature(model, i)->key);
+    return LINNET_BAD_ARGUMENT;
+}
+
+linnet_status linnet_runner_prepare(linnet_runner *runner, linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    return runner ? prepare_or_go_back(runner->entry, error) : no_runner(error);
+}
+
+linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    if (!runner)
+        return no_runner(error);
+    const linnet_options *options = &runner->program->options;
+    atomic_store_explicit(&runner->cancelled, false, memory_order_relaxed);
+    uint64_t deadline = options->timeout_ms ? ln_now() + (uint64_t)options->timeout_ms * 1000000 : 0;
+    ln_run run = {&runner->cancelled, deadline, options->profile, error};
+    LN_TRY(prepare_or_go_back(runner->entry, error));
+    if (options->profile)
+        each_frame(runner, ln_frame_clear_times);
+    LN_TRY(ln_frame_run(runner->entry->frame, &run));
+    return ln_deliver_outputs(runner->entry, error);
+}
+
+void linnet_runner_cancel(linnet_runner *runner) {
+    if (runner)
+        atomic_store_explicit(&runner->cancelled, true, memory_order_relaxed);
+}
+
+void linnet_runner_reset(linnet_runner *runner) { each_frame(runner, ln_frame_reset); }
+
+/* Finds step `*index`, or else leaves it less the number of steps. */
+static const linnet_step *seek_step(const linnet_runner *runner, size_t *index) {
+    for (size_t place = 0; place < frame_places(runner); place++) {
+        const ln_frame *frame = frame_at(runner, place);
+        for (size_t i = 0; frame && i < frame->segment_count; i++) {
+            if (*index < frame->segments[i].step_count)
+                return frame->segments[i].steps[*index];
+            *index -= frame->segments[i].step_count;
+        }
+    }
+    return NULL;
+}
+
+size_t linnet_runner_step_count(const linnet_runner *runner) {
+    size_t remaining = SIZE_MAX;
+    seek_step(runner, &remaining);
+    return SIZE_MAX - remaining;
+}
+
+const linnet_step *linnet_runner_step(const linnet_runner *runner, size_t index) { return seek_step(runner, &index); }

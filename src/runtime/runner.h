@@ -1,0 +1,42 @@
+/* One execution's memory and state. */
+#ifndef LN_RUNTIME_RUNNER_H
+#define LN_RUNTIME_RUNNER_H
+
+#include "runtime/frame.h"
+
+typedef struct ln_binding {
+    void *data;
+    size_t size;
+} ln_binding;
+
+/* A subgraph as the user enters it, through the main entry or a signature. */
+typedef struct ln_entry {
+    ln_frame *frame;
+    ln_shape *proven_shapes; /* The inputs' shapes when it was last prepared. */
+    ln_binding *outputs;     /* By position among the subgraph's outputs; a signature may name fewer. */
+    bool prepared, proven;
+} ln_entry;
+
+struct linnet_runner {
+    linnet_program *program;
+    ln_arena arena;
+    ln_entry *entries;  /* By subgraph; made on first use. */
+    ln_frame **callees; /* By subgraph, for nodes that call one; made on first use. */
+    const linnet_signature *signature;
+    ln_entry *entry; /* The selected signature's. */
+    atomic_bool cancelled;
+};
+
+/* These two leave the program's reference count alone. */
+linnet_status ln_runner_create(linnet_program *program, linnet_runner **runner, linnet_error *err);
+void ln_runner_free(linnet_runner *runner);
+
+/* The frame in which nodes call a subgraph. All callers share it, so each must take its outputs at once. */
+linnet_status ln_runner_callee(linnet_runner *runner, size_t subgraph, ln_frame **frame, linnet_error *err);
+
+/* Gives an input a shape and cleared memory of its own. */
+linnet_status ln_reshape_input(ln_entry *entry, ln_tensor *input, const ln_shape *shape, linnet_error *err);
+/* After a run: brings each bound output into its buffer, unless it was computed there. */
+linnet_status ln_deliver_outputs(const ln_entry *entry, linnet_error *err);
+
+#endif

@@ -1,0 +1,105 @@
+/* Sorts a frame's nodes into early, eager and compiled ones, and cuts them into segments. No shape plays a part. */
+#include "runtime/frame.h"
+
+static bool is_early(const ln_frame *frame, const ln_node *node) {
+    if (node->op->traits & (LN_STATEFUL | LN_RUNTIME))
+        return false;
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i] && !frame->settled[node->in[i]->index] && !(node->op->traits & LN_SHAPE_ONLY))
+            return false;
+    return true;
+}
+
+static bool is_eager(const ln_frame *frame, const ln_node *node) {
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i] && ln_reads_value(node, i) && !frame->settled[node->in[i]->index])
+            return true;
+    return node->op->traits & LN_RUNTIME;
+}
+
+static bool reads_any(const ln_node *node, const bool *marked) {
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i] && marked[node->in[i]->index])
+            return true;
+    return false;
+}
+
+/* A segment also ends where nodes that follow an eager one meet nodes that do not, so that a shape which changes on
+ * every turn of a loop does not have its steady neighbours compiled again. */
+static void cut(ln_frame *frame, bool *deferred) {
+    ln_segment *current = NULL;
+    for (size_t n = 0; n < frame->graph.node_count; n++) {
+        const ln_node *node = &frame->graph.nodes[n];
+        bool early = frame->early[n] = is_early(frame, node);
+        bool eager = !early && is_eager(frame, node), late = eager || reads_any(node, deferred);
+        if (!current || eager || current->eager || current->deferred != late) {
+            current = &frame->segments[frame->segment_count++];
+            *current = (ln_segment){.first = n, .eager = eager, .deferred = late, .arena.heap = frame->heap};
+        }
+        current->end = n + 1;
+        for (size_t i = 0; i < node->out_count; i++) {
+            frame->settled[node->out[i]->index] = early;
+            deferred[node->out[i]->index] = late;
+        }
+    }
+}
+
+/* Finds what a segment reads from outside, and which of its tensors can share the workspace. */
+static linnet_status trace(ln_frame *frame, ln_segment *segment, const ln_segment **seen_by, linnet_error *err) {
+    size_t reads = 0;
+    for (size_t n = segment->first; n < segment->end; n++)
+        reads += frame->graph.nodes[n].in_count;
+    LN_NEW(segment->watched, &frame->arena, reads, err);
+    for (size_t n = segment->first; n < segment->end; n++) {
+        const ln_node *node = &frame->graph.nodes[n];
+        for (size_t i = 0; i < node->in_count; i++) {
+            const ln_tensor *input = node->in[i];
+            if (!input || input->constant)
+                continue;
+            if (seen_by[input->index] != segment)
+                segment->watched[segment->watched_count++] = &frame->slots[input->index];
+            seen_by[input->index] = segment;
+        }
+        for (size_t i = 0; i < node->out_count; i++) {
+            ln_tensor *output = node->out[i];
+            seen_by[output->index] = segment;
+            output->transient = !segment->eager && !frame->early[n] && frame->last_reader[output->index] < segment->end;
+        }
+    }
+    return LINNET_OK;
+}
+
+static void find_last_readers(ln_frame *frame) {
+    for (size_t n = 0; n < frame->graph.node_count; n++) {
+        const ln_node *node = &frame->graph.nodes[n];
+        for (size_t i = 0; !frame->early[n] && i < node->in_count; i++)
+            if (node->in[i])
+                frame->last_reader[node->in[i]->index] = n;
+        for (size_t i = 0; i < node->out_count; i++)
+            frame->last_reader[node->out[i]->index] = n;
+    }
+    for (size_t i = 0; i < frame->graph.output_count; i++)
+        frame->last_reader[frame->graph.outputs[i]] = SIZE_MAX;
+    for (size_t i = 0; i < frame->graph.tensor_count; i++)
+        if (frame->program->options.keep_tensors || frame->graph.tensors[i].variable)
+            frame->last_reader[i] = SIZE_MAX;
+}
+
+linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err) {
+    size_t tensors = frame->graph.tensor_count, nodes = frame->graph.node_count;
+    bool *deferred;
+    const ln_segment **seen_by;
+    LN_NEW(deferred, &frame->arena, tensors, err);
+    LN_NEW(seen_by, &frame->arena, tensors, err);
+    LN_NEW(frame->settled, &frame->arena, tensors, err);
+    LN_NEW(frame->last_reader, &frame->arena, tensors, err);
+    LN_NEW(frame->early, &frame->arena, nodes, err);
+    LN_NEW(frame->segments, &frame->arena, nodes, err);
+    for (size_t i = 0; i < tensors; i++)
+        frame->settled[i] = frame->graph.tensors[i].constant;
+    cut(frame, deferred);
+    find_last_readers(frame);
+    for (size_t i = 0; i < frame->segment_count; i++)
+        LN_TRY(trace(frame, &frame->segments[i], seen_by, err));
+    return LINNET_OK;
+}
