@@ -19,6 +19,13 @@ static const struct {
     [LN_ATTR_TEXT] = {1, 1, true, false},
 };
 
+const ln_attr *ln_find_attr(const ln_op *op, const char *name) {
+    for (const ln_attr *attr = op->attrs; attr && attr->name; attr++)
+        if (strcmp(attr->name, name) == 0)
+            return attr;
+    return NULL;
+}
+
 bool ln_attr_is_list(const ln_attr *attr) { return kinds[attr->kind].list; }
 size_t ln_attr_item_size(const ln_attr *attr) { return kinds[attr->kind].size; }
 

@@ -5,6 +5,8 @@
 #include "formats/flatbuffer.h"
 #include "ops/op.h"
 
+/* NULL if the operator has none of that name. */
+const ln_attr *ln_find_attr(const ln_op *op, const char *name);
 bool ln_attr_is_list(const ln_attr *attr);
 /* Bytes in the member, or in one item of a list. */
 size_t ln_attr_item_size(const ln_attr *attr);

@@ -1,0 +1,158 @@
+/* Computes once the nodes whose inputs are all constant.
+ *
+ * A node that fails is left in place: it may lie in a branch that never runs, and otherwise the run reports it. */
+#include "passes/rewrite.h"
+
+enum {
+    /* How many elements the outputs may have beyond the inputs'. A larger broadcast is cheaper to redo than to keep. */
+    MAX_GROWTH = 1 << 16,
+    /* Reference code is slow; a heavier node is left to a backend. */
+    MAX_MULTIPLY_ADDS = 1 << 24
+};
+
+typedef struct value {
+    bool foreseen;   /* Constant, or computed from constants alone. */
+    bool lasting;    /* Read by something that stays in the graph. */
+    ln_buffer owned; /* Holds a result that only other folded nodes are expected to read. */
+} value;
+
+typedef struct folder {
+    const ln_pass_context *context;
+    ln_use *uses;
+    value *values;
+    ln_buffer scratch;
+} folder;
+
+static bool may_fold(const ln_node *node) { return !ln_has_effects(node) && !(node->op->traits & LN_RUNTIME); }
+
+static void foresee(const ln_subgraph *subgraph, value *values) {
+    for (size_t i = 0; i < subgraph->tensor_count; i++)
+        values[i].foreseen = subgraph->tensors[i].constant;
+    for (size_t n = 0; n < subgraph->node_count; n++) {
+        const ln_node *node = &subgraph->nodes[n];
+        bool folds = may_fold(node);
+        for (size_t i = 0; i < node->in_count; i++)
+            folds &= !node->in[i] || values[node->in[i]->index].foreseen;
+        for (size_t i = 0; i < node->in_count; i++)
+            if (node->in[i])
+                values[node->in[i]->index].lasting |= !folds;
+        for (size_t i = 0; i < node->out_count; i++)
+            values[node->out[i]->index].foreseen = folds;
+    }
+    for (size_t i = 0; i < subgraph->output_count; i++)
+        values[subgraph->outputs[i]].lasting = true;
+}
+
+static bool has_constant_inputs(const ln_node *node) {
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i] && !node->in[i]->constant)
+            return false;
+    return true;
+}
+
+static uint64_t total_count(ln_tensor *const *tensors, size_t count) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += tensors[i] ? ln_count(tensors[i]) : 0;
+    return total;
+}
+
+static bool is_worth_folding(const ln_node *node) {
+    if (node->op->multiply_adds && node->op->multiply_adds(node) > MAX_MULTIPLY_ADDS)
+        return false;
+    return total_count(node->out, node->out_count) <= total_count(node->in, node->in_count) + MAX_GROWTH;
+}
+
+static linnet_status allocate_output(folder *f, ln_tensor *output) {
+    const ln_pass_context *c = f->context;
+    value *v = &f->values[output->index];
+    if (v->lasting) {
+        output->data = ln_arena_alloc_bulk(c->arena, output->bytes, c->err);
+        return output->data ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+    }
+    LN_TRY(ln_buffer_reserve(&v->owned, c->arena->heap, output->bytes, c->err));
+    output->data = v->owned.data;
+    return LINNET_OK;
+}
+
+/* For a node whose shapes are inferred. Fails only for lack of memory. */
+static linnet_status evaluate(folder *f, ln_node *node, bool *done) {
+    const ln_pass_context *c = f->context;
+    if (node->op->traits & LN_RESHAPES && !f->values[node->in[0]->index].owned.data) {
+        node->out[0]->data = node->in[0]->data;
+        *done = true;
+        return LINNET_OK;
+    }
+    for (size_t i = 0; i < node->out_count; i++)
+        LN_TRY(allocate_output(f, node->out[i]));
+    LN_TRY(ln_buffer_reserve(&f->scratch, c->arena->heap, node->scratch_bytes, c->err));
+    node->scratch = f->scratch.data;
+    linnet_error ignored;
+    *done = ln_run_reference(node, &ignored) == LINNET_OK;
+    node->scratch = NULL;
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i])
+            ln_release_pages(c->file, node->in[i]->data, node->in[i]->bytes);
+    return LINNET_OK;
+}
+
+static void forget(folder *f, ln_tensor *tensor) {
+    ln_buffer_free(&f->values[tensor->index].owned, f->context->arena->heap);
+    tensor->constant = false;
+    tensor->data = NULL;
+}
+
+static linnet_status fold_node(folder *f, ln_node *node) {
+    ln_tensor *before;
+    LN_NEW(before, f->context->scratch, node->out_count, f->context->err);
+    for (size_t i = 0; i < node->out_count; i++)
+        before[i] = *node->out[i];
+    linnet_error ignored;
+    bool done = false;
+    if (ln_infer_node(node, &ignored) == LINNET_OK && is_worth_folding(node))
+        LN_TRY(evaluate(f, node, &done));
+    if (!done) {
+        for (size_t i = 0; i < node->out_count; i++) {
+            forget(f, node->out[i]);
+            *node->out[i] = before[i];
+        }
+        return LINNET_OK;
+    }
+    for (size_t i = 0; i < node->out_count; i++)
+        node->out[i]->constant = true;
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i] && !--f->uses[node->in[i]->index].readers && f->values[node->in[i]->index].owned.data)
+            forget(f, node->in[i]);
+    ln_drop_node(node);
+    return LINNET_OK;
+}
+
+static linnet_status fold_all(folder *f, ln_subgraph *subgraph) {
+    for (size_t n = 0; n < subgraph->node_count; n++)
+        if (may_fold(&subgraph->nodes[n]) && has_constant_inputs(&subgraph->nodes[n]))
+            LN_TRY(fold_node(f, &subgraph->nodes[n]));
+    /* What is still held has a reader that stayed after all. */
+    for (size_t i = 0; i < subgraph->tensor_count; i++) {
+        ln_tensor *tensor = &subgraph->tensors[i];
+        value *v = &f->values[i];
+        if (!v->owned.data)
+            continue;
+        v->lasting = true;
+        LN_TRY(allocate_output(f, tensor));
+        ln_copy(tensor->data, v->owned.data, tensor->bytes);
+    }
+    return LINNET_OK;
+}
+
+linnet_status ln_fold_constants(ln_subgraph *subgraph, const ln_pass_context *context) {
+    folder f = {.context = context};
+    LN_TRY(ln_find_uses(subgraph, context, &f.uses));
+    LN_NEW(f.values, context->scratch, subgraph->tensor_count, context->err);
+    foresee(subgraph, f.values);
+    linnet_status status = fold_all(&f, subgraph);
+    for (size_t i = 0; i < subgraph->tensor_count; i++)
+        ln_buffer_free(&f.values[i].owned, context->arena->heap);
+    ln_buffer_free(&f.scratch, context->arena->heap);
+    ln_sweep_nodes(subgraph);
+    return status;
+}
