@@ -9,11 +9,15 @@
     X(add) X(sub) X(mul) X(div) X(squared_difference) X(maximum) X(minimum) X(prelu) X(floor_div) X(floor_mod) X(pow) \
     X(atan2) X(logical_and) X(logical_or) X(bitwise_xor) X(right_shift) X(stablehlo_add) X(stablehlo_multiply) \
     X(stablehlo_maximum) X(stablehlo_minimum) X(stablehlo_and) X(stablehlo_shift_left) X(add_n) \
-    X(quantize) X(dequantize) X(fake_quant)
+    X(less) X(less_equal) X(greater) X(greater_equal) X(equal) X(not_equal) X(select) X(select_v2) \
+    X(quantize) X(dequantize) X(fake_quant) \
+    X(cast) X(real) X(imag) X(complex_abs)
 
 /* Reductions, scans, sorting and transforms. */
 #define REDUCTIONS(X) \
-    X(sum) X(mean) X(reduce_prod) X(reduce_max) X(reduce_min) X(reduce_any) X(reduce_all)
+    X(sum) X(mean) X(reduce_prod) X(reduce_max) X(reduce_min) X(reduce_any) X(reduce_all) \
+    X(arg_max) X(arg_min) X(cumsum) \
+    X(topk_v2) X(unique) X(bucketize)
 
 /* Shapes, and copies in another order. */
 #define MOVEMENT(X) \
@@ -21,10 +25,17 @@
     X(transpose) X(reverse_v2) X(slice) X(strided_slice) X(split) X(split_v) X(unpack) X(broadcast_to) X(tile) \
     X(depth_to_space) X(space_to_depth) \
     X(concatenation) X(pack) \
-    X(pad) X(padv2) X(dilate) X(stablehlo_pad) X(mirror_pad)
+    X(pad) X(padv2) X(dilate) X(stablehlo_pad) X(mirror_pad) \
+    X(space_to_batch_nd) X(batch_to_space_nd) X(reverse_sequence) X(matrix_diag) X(matrix_set_diag) \
+    X(dynamic_update_slice)
 
 /* Gathers, scatters, lookups and generators. */
-#define INDEXING(X)
+#define INDEXING(X) \
+    X(gather) X(gather_nd) \
+    X(scatter_nd) X(sparse_to_dense) X(segment_sum) X(unsorted_segment_sum) X(unsorted_segment_prod) \
+    X(unsorted_segment_max) X(unsorted_segment_min) \
+    X(stablehlo_gather) X(stablehlo_scatter) \
+    X(fill) X(zeros_like) X(range) X(one_hot) X(where)
 
 /* Products, windows and normalizations. */
 #define LAYERS(X) \
