@@ -34,6 +34,15 @@ add_subdirectory(src)
 add_library(linnet::linnet ALIAS linnet)
 add_library(linnet::linnet_static ALIAS linnet_static)
 
+if(LINNET_CLI)
+  find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
+  find_path(JANSSON_INCLUDE_DIR jansson.h)
+  # The static library if there is one, so that the command needs nothing installed where it runs.
+  find_library(JANSSON_LIBRARY NAMES libjansson.a jansson)
+  linnet_add_part(LINNET_CLI frontends/cli "stb and Jansson" "libstb-dev libjansson-dev"
+    STB_INCLUDE_DIR JANSSON_INCLUDE_DIR JANSSON_LIBRARY)
+endif()
+
 if(LINNET_PYTHON)
   find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
   linnet_add_part(LINNET_PYTHON frontends/python "Python 3.11 or later with its headers" python3-dev Python_FOUND)
