@@ -84,8 +84,8 @@ static linnet_status check_tensors(ln_subgraph *subgraph, origin *origins, linne
         const ln_tensor *input = &subgraph->tensors[subgraph->inputs[i]];
         if (origins[input->index] == INPUT)
             return bad_tensor(input, "is listed as an input twice", err);
-        if (input->constant || input->variable)
-            return bad_tensor(input, "is an input, and also a constant or a variable", err);
+        if (input->constant)
+            return bad_tensor(input, "is both an input and a constant", err);
         origins[input->index] = INPUT;
     }
     for (size_t i = 0; i < subgraph->tensor_count; i++) {

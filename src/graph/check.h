@@ -12,7 +12,7 @@ typedef const int32_t *ln_callee_fn(const ln_node *node, size_t index);
 
 /* On entry a constant's `bytes` is what its `data` holds. Afterwards:
  *  - Every index is in range. No output is omitted, and no subgraph lists an input twice.
- *  - A tensor that is read is exactly one of: an input, a constant, a variable, or the output of one earlier node.
+ *  - A tensor that is read is exactly one of: an input or a variable or both, a constant, an earlier node's output.
  *    An empty tensor that is none of them has become a constant.
  *  - Every tensor has a valid shape and its `bytes`. Constants have that many, and their strings are well formed.
  *  - There are as many scales as the shape calls for.

@@ -45,8 +45,6 @@ typedef struct ln_shape_string {
 } ln_shape_string;
 ln_shape_string ln_shape_text(const ln_shape *shape);
 
-typedef struct ln_sparsity ln_sparsity;
-
 typedef struct linnet_tensor {
     const char *name;
     int32_t index;
@@ -54,7 +52,6 @@ typedef struct linnet_tensor {
     ln_shape shape;    /* From the file, where it is only a hint for computed tensors, until a shape rule sets it. */
     ln_shape declared; /* From the file, with -1 for dims meant to change. */
     linnet_quantization quant;
-    const ln_sparsity *sparsity; /* If set, `data` holds only the stored values. */
     bool constant;
     bool variable;  /* Keeps its value between runs; the nodes that read it also update it. */
     bool transient; /* In a runner: shares its memory with others, so its value lasts only until its last reader. */

@@ -49,8 +49,11 @@
 #define DETECTION(X) \
     X(transpose_conv_bias) X(max_pool_argmax) X(max_unpool)
 
-/* Control flow, variables and tables. */
-#define CONTROL(X)
+/* Control flow, variables, tables and sparse weights. */
+#define CONTROL(X) \
+    X(if) X(while) X(call_once) X(stablehlo_case) X(stablehlo_while) X(stablehlo_composite) X(var_handle) \
+    X(read_variable) X(assign_variable) X(hashtable) X(hashtable_import) X(hashtable_find) X(hashtable_size) \
+    X(densify)
 
 #define ALL(X) ELEMENTWISE(X) REDUCTIONS(X) MOVEMENT(X) INDEXING(X) LAYERS(X) RECURRENT(X) DETECTION(X) CONTROL(X)
 /* clang-format on */

@@ -68,9 +68,6 @@ linnet_status ln_check_node(const ln_node *node, linnet_error *err) {
     for (size_t i = 0; i < required; i++)
         if (!node->in[i] && !(op->optional_inputs & LN_INPUT(ln_min(i, 31))))
             return ln_fail(err, LINNET_BAD_MODEL, "input %zu is omitted but not optional", i);
-    for (size_t i = 0; i < node->in_count; i++)
-        if (node->in[i] && node->in[i]->sparsity && !ln_is(node, LN_OP_DENSIFY))
-            return ln_fail(err, LINNET_UNSUPPORTED, "input %zu is sparse", i);
     const ln_tensor *main = ln_main_tensor(node);
     if (main && !ln_type_in(main->type, op->types))
         return ln_fail(err, LINNET_UNSUPPORTED, "it does not take %s", linnet_type_name(main->type));

@@ -1,7 +1,179 @@
-/* The operators that the runtime runs itself. */
+/* Branches, loops and calls. A subgraph reads its arguments where they are, and its results are copied out. */
+#include "ops/control.h"
+
 #include "runtime/runner.h"
 
+linnet_status ln_copy_to_output(ln_frame *frame, ln_tensor *output, const ln_tensor *value, linnet_error *err) {
+    LN_TRY(ln_frame_size_tensor(frame, output, &value->shape, value->bytes, err));
+    ln_copy(output->data, value->data, value->bytes);
+    return LINNET_OK;
+}
+
+static linnet_status feed(ln_frame *callee, size_t input, const ln_tensor *value, linnet_error *err) {
+    const ln_tensor *parameter = ln_frame_input(callee, input);
+    /* The subgraph's tensor has scales of its own, which the new shape must fit. */
+    if (parameter->quant.count > 1 || parameter->quant.block_size) {
+        ln_tensor resized = *parameter;
+        resized.shape = value->shape;
+        LN_TRY(ln_size_tensor(&resized, err));
+    }
+    ln_frame_feed(callee, input, value);
+    return LINNET_OK;
+}
+
+/* Runs a subgraph on the node's inputs from `first_argument` on. */
+static linnet_status call(ln_frame *frame, ln_node *node, int32_t subgraph, size_t first_argument, const ln_run *run) {
+    ln_frame *callee;
+    LN_TRY(ln_runner_callee(frame->runner, (size_t)subgraph, &callee, run->err));
+    for (size_t i = first_argument; i < node->in_count; i++)
+        LN_TRY(feed(callee, i - first_argument, node->in[i], run->err));
+    LN_TRY(ln_frame_run(callee, run));
+    for (size_t i = 0; i < node->out_count; i++)
+        LN_TRY(ln_copy_to_output(frame, node->out[i], ln_frame_output(callee, i), run->err));
+    return LINNET_OK;
+}
+
+static linnet_status run_if(ln_frame *frame, ln_node *node, const ln_run *run) {
+    const ln_if_attrs *attrs = node->attrs;
+    LN_TRY(ln_expect_count(node->in[0], 1, "the condition", run->err));
+    return call(frame, node, ln_get_int(node->in[0], 0) ? attrs->then_subgraph : attrs->else_subgraph, 1, run);
+}
+
+static linnet_status run_case(ln_frame *frame, ln_node *node, const ln_run *run) {
+    ln_list branches = ((const ln_case_attrs *)node->attrs)->branches;
+    LN_TRY(ln_expect_count(node->in[0], 1, "the index", run->err));
+    /* Any index out of range, a negative one too, takes the last branch. */
+    size_t chosen = ln_min((uint32_t)ln_get_int(node->in[0], 0), branches.count - 1);
+    return call(frame, node, ((const int32_t *)branches.items)[chosen], 1, run);
+}
+
+static linnet_status run_once(ln_frame *frame, ln_node *node, const ln_run *run) {
+    ln_control *control = &frame->runner->control;
+    int32_t subgraph = ((const ln_call_attrs *)node->attrs)->subgraph;
+    if (!control->called)
+        LN_NEW(control->called, &frame->runner->arena, frame->program->graph.subgraph_count, run->err);
+    if (!control->called[subgraph])
+        LN_TRY(call(frame, node, subgraph, 0, run));
+    control->called[subgraph] = true;
+    return LINNET_OK;
+}
+
+/* One value that a loop carries. It is in `held`, or still where the node's input is. The next one goes to `spare`,
+ * because the body may hand any of its inputs back in another position. */
+typedef struct carried {
+    ln_tensor value, next;
+    ln_buffer held, spare;
+    bool changes;
+} carried;
+
+typedef struct ln_loop {
+    struct ln_loop *next;
+    const ln_node *node;
+    size_t count;
+    carried *values;
+} ln_loop;
+
+static linnet_status find_loop(linnet_runner *runner, const ln_node *node, ln_loop **found, linnet_error *err) {
+    for (*found = runner->control.loops; *found; *found = (*found)->next)
+        if ((*found)->node == node)
+            return LINNET_OK;
+    ln_loop *loop;
+    LN_NEW(loop, &runner->arena, 1, err);
+    *loop = (ln_loop){.next = runner->control.loops, .node = node, .count = node->in_count};
+    LN_NEW(loop->values, &runner->arena, loop->count, err);
+    *found = runner->control.loops = loop;
+    return LINNET_OK;
+}
+
+static linnet_status run_on_values(ln_frame *callee, const ln_loop *loop, const ln_run *run) {
+    for (size_t i = 0; i < loop->count; i++)
+        LN_TRY(feed(callee, i, &loop->values[i].value, run->err));
+    return ln_frame_run(callee, run);
+}
+
+static void swap(ln_buffer *a, ln_buffer *b) {
+    ln_buffer first = *a;
+    *a = *b;
+    *b = first;
+}
+
+/* Brings a result into `spare`. One that the body computes afresh on each turn is not copied: they trade buffers. */
+static linnet_status take_result(ln_frame *body, ln_tensor *result, carried *c, linnet_error *err) {
+    LN_TRY(ln_buffer_reserve(&c->spare, body->heap, c->next.bytes, err));
+    ln_buffer *own = &body->slots[result->index].own;
+    if (c->next.data == own->data && !body->settled[result->index] && !result->variable) {
+        swap(&c->spare, own);
+        result->data = own->data;
+    } else {
+        ln_copy(c->spare.data, c->next.data, c->next.bytes);
+    }
+    return LINNET_OK;
+}
+
+static linnet_status carry_results(ln_frame *body, const ln_loop *loop, linnet_error *err) {
+    for (size_t i = 0; i < loop->count; i++) {
+        loop->values[i].next = *ln_frame_output(body, i);
+        loop->values[i].changes = ln_frame_output(body, i) != ln_frame_input(body, i);
+    }
+    for (size_t i = 0; i < loop->count; i++)
+        if (loop->values[i].changes)
+            LN_TRY(take_result(body, ln_frame_output(body, i), &loop->values[i], err));
+    for (carried *c = loop->values; c < loop->values + loop->count; c++)
+        if (c->changes) {
+            swap(&c->held, &c->spare);
+            c->value = c->next;
+            c->value.data = c->held.data;
+        }
+    return LINNET_OK;
+}
+
+static linnet_status run_while(ln_frame *frame, ln_node *node, const ln_run *run) {
+    const ln_while_attrs *attrs = node->attrs;
+    ln_frame *cond, *body;
+    ln_loop *loop;
+    LN_TRY(ln_runner_callee(frame->runner, (size_t)attrs->cond_subgraph, &cond, run->err));
+    LN_TRY(ln_runner_callee(frame->runner, (size_t)attrs->body_subgraph, &body, run->err));
+    LN_TRY(find_loop(frame->runner, node, &loop, run->err));
+    for (size_t i = 0; i < loop->count; i++)
+        loop->values[i].value = *node->in[i];
+    for (;;) {
+        LN_TRY(ln_poll(run));
+        LN_TRY(run_on_values(cond, loop, run));
+        LN_TRY(ln_expect_count(ln_frame_output(cond, 0), 1, "the condition", run->err));
+        if (!ln_get_int(ln_frame_output(cond, 0), 0))
+            break;
+        LN_TRY(run_on_values(body, loop, run));
+        LN_TRY(carry_results(body, loop, run->err));
+    }
+    for (size_t i = 0; i < loop->count; i++)
+        LN_TRY(ln_copy_to_output(frame, node->out[i], &loop->values[i].value, run->err));
+    return LINNET_OK;
+}
+
 linnet_status ln_run_control(ln_frame *frame, ln_node *node, const ln_run *run) {
-    (void)frame;
-    return ln_fail(run->err, LINNET_UNSUPPORTED, "the runtime does not run %s", node->name);
+    switch (node->op->code) {
+    case LN_OP_IF: return run_if(frame, node, run);
+    case LN_OP_STABLEHLO_CASE: return run_case(frame, node, run);
+    case LN_OP_WHILE:
+    case LN_OP_STABLEHLO_WHILE: return run_while(frame, node, run);
+    case LN_OP_CALL_ONCE: return run_once(frame, node, run);
+    case LN_OP_STABLEHLO_COMPOSITE: return call(frame, node, ((const ln_call_attrs *)node->attrs)->subgraph, 0, run);
+    default: return ln_run_resource_node(frame, node, run->err);
+    }
+}
+
+void ln_reset_control(linnet_runner *runner) {
+    if (runner->control.called)
+        memset(runner->control.called, 0, runner->program->graph.subgraph_count * sizeof(bool));
+    ln_reset_resources(&runner->control.resources);
+}
+
+void ln_free_control(linnet_runner *runner) {
+    ln_heap *heap = &runner->program->heap;
+    for (const ln_loop *loop = runner->control.loops; loop; loop = loop->next)
+        for (size_t i = 0; i < loop->count; i++) {
+            ln_buffer_free(&loop->values[i].held, heap);
+            ln_buffer_free(&loop->values[i].spare, heap);
+        }
+    ln_free_resources(&runner->control.resources, heap);
 }

@@ -194,8 +194,10 @@ linnet_status linnet_options_create(linnet_options **options, linnet_error *erro
 }
 
 void linnet_options_destroy(linnet_options *options) {
-    if (options)
-        linnet_pool_destroy(options->pool);
+    if (!options)
+        return;
+    linnet_pool_destroy(options->pool);
+    ln_free_registrations(options->custom_ops);
     free(options);
 }
 

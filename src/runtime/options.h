@@ -3,6 +3,7 @@
 #define LN_RUNTIME_OPTIONS_H
 
 #include "backends/backend.h"
+#include "runtime/custom.h"
 
 enum { LN_MAX_BACKENDS = 4 };
 
@@ -17,6 +18,7 @@ struct linnet_options {
     linnet_pool *pool;
     linnet_observer_fn *observer;
     void *observer_user;
+    ln_registration *custom_ops; /* Copies of the options only borrow it. */
 };
 
 /* A copy of `options`, or the defaults for NULL. It holds no reference to the pool. */

@@ -11,6 +11,7 @@ static bool shows_every_tensor(const linnet_options *options) { return options->
 static linnet_status adopt_options(linnet_program *program, const linnet_options *options, linnet_error *err) {
     linnet_options *own = &program->options;
     *own = *options;
+    own->custom_ops = NULL;
     own->pool = ln_pool_retain(options->pool);
     own->tuning.fuse &= !shows_every_tensor(own);
     const char *isa = getenv("LINNET_ISA");
@@ -66,6 +67,7 @@ static linnet_status start_backends(linnet_program *program, linnet_error *err) 
 static linnet_status compile(linnet_program *program, const linnet_options *options, linnet_error *err) {
     LN_TRY(adopt_options(program, options, err));
     LN_TRY(copy_graph(program, err));
+    LN_TRY(ln_bind_custom_ops(&program->graph, options->custom_ops, &program->arena, err));
     LN_TRY(ln_check_support(&program->graph, err));
     LN_TRY(rewrite(program, err));
     LN_TRY(start_backends(program, err));

@@ -94,6 +94,7 @@ static void each_frame(const linnet_runner *runner, void (*visit)(ln_frame *)) {
 void ln_runner_free(linnet_runner *runner) {
     if (!runner)
         return;
+    ln_free_control(runner);
     each_frame(runner, ln_frame_destroy);
     ln_arena_free(&runner->arena);
     ln_free(&runner->program->heap, runner, sizeof *runner);
@@ -167,7 +168,12 @@ void linnet_runner_cancel(linnet_runner *runner) {
         atomic_store_explicit(&runner->cancelled, true, memory_order_relaxed);
 }
 
-void linnet_runner_reset(linnet_runner *runner) { each_frame(runner, ln_frame_reset); }
+void linnet_runner_reset(linnet_runner *runner) {
+    if (!runner)
+        return;
+    each_frame(runner, ln_frame_reset);
+    ln_reset_control(runner);
+}
 
 /* Finds step `*index`, or else leaves it less the number of steps. */
 static const linnet_step *seek_step(const linnet_runner *runner, size_t *index) {

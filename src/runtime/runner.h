@@ -2,7 +2,7 @@
 #ifndef LN_RUNTIME_RUNNER_H
 #define LN_RUNTIME_RUNNER_H
 
-#include "runtime/frame.h"
+#include "runtime/control.h"
 
 typedef struct ln_binding {
     void *data;
@@ -24,6 +24,7 @@ struct linnet_runner {
     ln_frame **callees; /* By subgraph, for nodes that call one; made on first use. */
     const linnet_signature *signature;
     ln_entry *entry; /* The selected signature's. */
+    ln_control control;
     atomic_bool cancelled;
 };
 

@@ -1,0 +1,222 @@
+/* A runner's variables and hash tables.
+ *
+ * A handle is the complement of a position in the runner's list, and so negative. Old files have no handles, and
+ * number their variables from 0 instead. */
+#include "ops/control.h"
+#include "runtime/runner.h"
+
+typedef enum resource_kind { NAMED_VARIABLE, NUMBERED_VARIABLE, TABLE } resource_kind;
+
+/* A copy of a tensor. */
+typedef struct stored {
+    ln_tensor tensor;
+    ln_buffer memory;
+} stored;
+
+typedef struct ln_resource {
+    resource_kind kind;
+    ln_handle_attrs identity; /* A numbered variable has its number in `table_id`. */
+    bool filled;
+    stored values, keys;
+    /* A table's index, by open addressing: uint32_t positions of keys plus 1, at most half full. */
+    ln_buffer buckets;
+    size_t bucket_count, distinct_keys;
+} ln_resource;
+
+static bool same_bytes(const void *a, size_t a_size, const void *b, size_t b_size) {
+    return a_size == b_size && (!a_size || memcmp(a, b, a_size) == 0);
+}
+
+static bool same_identity(const ln_handle_attrs *a, const ln_handle_attrs *b) {
+    return a->table_id == b->table_id &&
+           same_bytes(a->container.items, a->container.count, b->container.items, b->container.count) &&
+           same_bytes(a->shared_name.items, a->shared_name.count, b->shared_name.items, b->shared_name.count);
+}
+
+static linnet_status find_or_add(linnet_runner *runner, resource_kind kind, const ln_handle_attrs *identity,
+                                 int32_t *handle, linnet_error *err) {
+    ln_resources *all = &runner->control.resources;
+    size_t at = 0;
+    while (at < all->count && (all->items[at]->kind != kind || !same_identity(&all->items[at]->identity, identity)))
+        at++;
+    if (at == all->capacity) {
+        ln_resource **items;
+        LN_NEW(items, &runner->arena, 2 * at + 8, err);
+        ln_copy((void *)items, (const void *)all->items, at * sizeof(ln_resource *));
+        *all = (ln_resources){items, at, 2 * at + 8};
+    }
+    if (at == all->count) {
+        LN_NEW(all->items[at], &runner->arena, 1, err);
+        *all->items[all->count++] = (ln_resource){.kind = kind, .identity = *identity};
+    }
+    *handle = ~(int32_t)at;
+    return LINNET_OK;
+}
+
+static linnet_status give_number(ln_frame *frame, ln_tensor *output, int64_t number, linnet_error *err) {
+    LN_TRY(ln_frame_size_tensor(frame, output, &(ln_shape){1, {1}}, 0, err));
+    ln_set_int(output, 0, number);
+    return LINNET_OK;
+}
+
+static linnet_status make_handle(ln_frame *frame, ln_node *node, resource_kind kind, linnet_error *err) {
+    ln_handle_state *state = node->state;
+    if (!state->handle)
+        LN_TRY(find_or_add(frame->runner, kind, node->attrs, &state->handle, err));
+    return give_number(frame, node->out[0], state->handle, err);
+}
+
+/* The resource that input 0 stands for. */
+static linnet_status resolve(linnet_runner *runner, const ln_node *node, bool table, ln_resource **resource,
+                             linnet_error *err) {
+    LN_TRY(ln_expect_count(node->in[0], 1, "the handle", err));
+    int32_t handle = (int32_t)ln_get_int(node->in[0], 0);
+    if (handle >= 0 && !table)
+        LN_TRY(find_or_add(runner, NUMBERED_VARIABLE, &(ln_handle_attrs){.table_id = handle}, &handle, err));
+    const ln_resources *all = &runner->control.resources;
+    size_t at = ~(uint32_t)handle;
+    if (at >= all->count || (all->items[at]->kind == TABLE) != table)
+        return ln_fail(err, LINNET_BAD_MODEL, "its handle is not that of a %s", table ? "table" : "variable");
+    *resource = all->items[at];
+    return LINNET_OK;
+}
+
+static linnet_status store(stored *to, const ln_tensor *from, ln_heap *heap, linnet_error *err) {
+    LN_TRY(ln_buffer_reserve(&to->memory, heap, from->bytes, err));
+    ln_copy(to->memory.data, from->data, from->bytes);
+    to->tensor = *from;
+    to->tensor.data = to->memory.data;
+    return LINNET_OK;
+}
+
+static linnet_status assign_variable(ln_frame *frame, ln_node *node, ln_resource *variable, linnet_error *err) {
+    LN_TRY(store(&variable->values, node->in[1], frame->heap, err));
+    variable->filled = true;
+    return LINNET_OK;
+}
+
+static linnet_status read_variable(ln_frame *frame, ln_node *node, const ln_resource *variable, linnet_error *err) {
+    ln_list name = variable->identity.shared_name;
+    if (!variable->filled)
+        return ln_fail(err, LINNET_BAD_MODEL, "the variable '%.*s' is read before it has been assigned",
+                       (int)ln_min(name.count, 100), name.count ? (const char *)name.items : "");
+    if (variable->values.tensor.type != node->out[0]->type)
+        return ln_fail(err, LINNET_BAD_MODEL, "the variable holds %s but the output is %s",
+                       linnet_type_name(variable->values.tensor.type), linnet_type_name(node->out[0]->type));
+    return ln_copy_to_output(frame, node->out[0], &variable->values.tensor, err);
+}
+
+/* A key or a value, which is an int64 or a string, as bytes. */
+static ln_string element(const ln_tensor *tensor, size_t index) {
+    if (tensor->type == LINNET_STRING)
+        return ln_get_string(tensor, index);
+    return (ln_string){(const char *)tensor->data + index * sizeof(int64_t), sizeof(int64_t)};
+}
+
+/* The bucket that holds a key, or else the empty one where it belongs. */
+static uint32_t *find_bucket(const ln_resource *table, ln_string key) {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
+    for (size_t i = 0; i < key.length; i++)
+        hash = (hash ^ (uint8_t)key.text[i]) * UINT64_C(0x100000001b3);
+    uint32_t *buckets = table->buckets.data;
+    for (size_t at = (size_t)(hash % table->bucket_count);; at = (at + 1) % table->bucket_count) {
+        ln_string other = buckets[at] ? element(&table->keys.tensor, buckets[at] - 1) : key;
+        if (same_bytes(key.text, key.length, other.text, other.length))
+            return &buckets[at];
+    }
+}
+
+static linnet_status check_table_types(const ln_node *node, const ln_resource *table, linnet_error *err) {
+    const ln_handle_attrs *declared = &table->identity;
+    if ((int32_t)node->in[1]->type == declared->key_type && (int32_t)node->in[2]->type == declared->value_type)
+        return LINNET_OK;
+    return ln_fail(err, LINNET_BAD_MODEL, "the table maps %s to %s, not %s to %s",
+                   linnet_type_name((linnet_type)declared->key_type),
+                   linnet_type_name((linnet_type)declared->value_type), linnet_type_name(node->in[1]->type),
+                   linnet_type_name(node->in[2]->type));
+}
+
+/* As in LiteRT, a table is filled once, and of equal keys the first counts. */
+static linnet_status import_table(ln_frame *frame, ln_node *node, ln_resource *table, linnet_error *err) {
+    size_t count = ln_count(node->in[1]);
+    LN_TRY(check_table_types(node, table, err));
+    LN_TRY(ln_expect_count(node->in[2], count, "the value tensor", err));
+    if (table->filled)
+        return LINNET_OK;
+    table->bucket_count = 2 * count + 1;
+    size_t bytes = ln_size_mul(table->bucket_count, sizeof(uint32_t));
+    LN_TRY(store(&table->keys, node->in[1], frame->heap, err));
+    LN_TRY(store(&table->values, node->in[2], frame->heap, err));
+    LN_TRY(ln_buffer_reserve(&table->buckets, frame->heap, bytes, err));
+    memset(table->buckets.data, 0, bytes);
+    table->distinct_keys = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t *bucket = find_bucket(table, element(&table->keys.tensor, i));
+        if (!*bucket) {
+            *bucket = (uint32_t)i + 1;
+            table->distinct_keys++;
+        }
+    }
+    table->filled = true;
+    return LINNET_OK;
+}
+
+static ln_string look_up(const ln_resource *table, const ln_node *node, size_t index) {
+    uint32_t position = *find_bucket(table, element(node->in[1], index));
+    return position ? element(&table->values.tensor, position - 1) : element(node->in[2], 0);
+}
+
+static linnet_status find_in_table(ln_frame *frame, ln_node *node, const ln_resource *table, linnet_error *err) {
+    LN_TRY(check_table_types(node, table, err));
+    if (!table->filled)
+        return ln_fail(err, LINNET_BAD_MODEL, "table %d is searched before it has been filled",
+                       table->identity.table_id);
+    if (!ln_count(node->in[2]))
+        return ln_fail(err, LINNET_BAD_MODEL, "the default value is empty");
+    ln_tensor *output = node->out[0];
+    bool strings = output->type == LINNET_STRING;
+    size_t count = ln_count(node->in[1]), characters = 0;
+    for (size_t i = 0; strings && i < count; i++)
+        characters = ln_size_add(characters, look_up(table, node, i).length);
+    LN_TRY(ln_frame_size_tensor(frame, output, &node->in[1]->shape, ln_string_bytes(count, characters), err));
+    if (strings)
+        ln_start_strings(output);
+    for (size_t i = 0; i < count; i++) {
+        ln_string value = look_up(table, node, i);
+        if (strings)
+            ln_set_string(output, i, value);
+        else
+            memcpy((int64_t *)output->data + i, value.text, sizeof(int64_t));
+    }
+    return LINNET_OK;
+}
+
+linnet_status ln_run_resource_node(ln_frame *frame, ln_node *node, linnet_error *err) {
+    ln_opcode code = node->op->code;
+    if (code == LN_OP_VAR_HANDLE || code == LN_OP_HASHTABLE)
+        return make_handle(frame, node, code == LN_OP_HASHTABLE ? TABLE : NAMED_VARIABLE, err);
+    ln_resource *resource;
+    LN_TRY(resolve(frame->runner, node, code != LN_OP_READ_VARIABLE && code != LN_OP_ASSIGN_VARIABLE, &resource, err));
+    switch (code) {
+    case LN_OP_READ_VARIABLE: return read_variable(frame, node, resource, err);
+    case LN_OP_ASSIGN_VARIABLE: return assign_variable(frame, node, resource, err);
+    case LN_OP_HASHTABLE_IMPORT: return import_table(frame, node, resource, err);
+    case LN_OP_HASHTABLE_FIND: return find_in_table(frame, node, resource, err);
+    default:
+        assert(code == LN_OP_HASHTABLE_SIZE);
+        return give_number(frame, node->out[0], resource->filled ? (int64_t)resource->distinct_keys : 0, err);
+    }
+}
+
+void ln_reset_resources(ln_resources *resources) {
+    for (size_t i = 0; i < resources->count; i++)
+        resources->items[i]->filled = false;
+}
+
+void ln_free_resources(ln_resources *resources, ln_heap *heap) {
+    for (size_t i = 0; i < resources->count; i++) {
+        ln_buffer_free(&resources->items[i]->values.memory, heap);
+        ln_buffer_free(&resources->items[i]->keys.memory, heap);
+        ln_buffer_free(&resources->items[i]->buckets, heap);
+    }
+}
