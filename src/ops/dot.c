@@ -23,6 +23,16 @@ uint32_t ln_dot_steps(const int16_t *a, const int16_t *b, size_t count) {
     return sum;
 }
 
+double ln_weight_value(const ln_tensor *weights, size_t row, size_t index) {
+    const linnet_quantization *q = &weights->quant;
+    if (ln_type_in(weights->type, LN_FLOAT_TYPES))
+        return ln_get_real(weights, index);
+    if (!q->block_size)
+        return ln_hybrid_weight(weights, index) * (double)ln_channel_scale(weights, row);
+    size_t block = index / (size_t)q->block_size;
+    return (ln_get_real(weights, index) - q->zero_points[block]) * q->scales[block];
+}
+
 float ln_activate(float x, int32_t activation) {
     switch (activation) {
     case LN_ACT_TANH: return tanhf(x);

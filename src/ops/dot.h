@@ -47,6 +47,10 @@ static inline int16_t ln_hybrid_weight(const ln_tensor *weights, size_t index) {
                                                               : ln_get_int(weights, index));
 }
 
+/* An element of float or hybrid weights as a real number. They have one scale, one for each row, or one for each
+ * block. */
+double ln_weight_value(const ln_tensor *weights, size_t row, size_t index);
+
 /* A fused activation, TANH and SIGN_BIT included. */
 float ln_activate(float x, int32_t activation);
 

@@ -40,14 +40,21 @@
 /* Products, windows and normalizations. */
 #define LAYERS(X) \
     X(conv_2d) X(depthwise_conv_2d) X(transpose_conv) X(conv_3d) X(conv_3d_transpose) X(fully_connected) \
-    X(batch_matmul) X(average_pool_2d) X(max_pool_2d) X(l2_pool_2d) X(resize_bilinear) X(resize_nearest_neighbor)
+    X(batch_matmul) X(average_pool_2d) X(max_pool_2d) X(l2_pool_2d) X(reduce_window) X(stablehlo_reduce_window) \
+    X(resize_bilinear) X(resize_nearest_neighbor) X(softmax) X(log_softmax) X(l2_normalization) \
+    X(local_response_normalization) X(rfft2d) X(embedding_lookup) X(embedding_lookup_sparse) X(hashtable_lookup) \
+    X(lsh_projection) X(skip_gram) X(random_uniform) X(random_standard_normal) X(multinomial) \
+    X(stablehlo_rng_bit_generator)
 
 /* Recurrent layers. */
-#define RECURRENT(X)
+#define RECURRENT(X) \
+    X(lstm) X(unidirectional_sequence_lstm) X(bidirectional_sequence_lstm) X(rnn) X(unidirectional_sequence_rnn) \
+    X(bidirectional_sequence_rnn) X(svdf)
 
 /* Box suppression and other custom operators. */
 #define DETECTION(X) \
-    X(transpose_conv_bias) X(max_pool_argmax) X(max_unpool)
+    X(non_max_suppression_v4) X(non_max_suppression_v5) X(detection_postprocess) X(transpose_conv_bias) \
+    X(max_pool_argmax) X(max_unpool)
 
 /* Control flow, variables, tables and sparse weights. */
 #define CONTROL(X) \
