@@ -48,6 +48,12 @@ if(LINNET_PYTHON)
   linnet_add_part(LINNET_PYTHON frontends/python "Python 3.11 or later with its headers" python3-dev Python_FOUND)
 endif()
 
+if(LINNET_EXAMPLES)
+  add_executable(linnet_example examples/classify.c)
+  target_link_libraries(linnet_example PRIVATE linnet::linnet)
+  set_target_properties(linnet_example PROPERTIES OUTPUT_NAME classify)
+endif()
+
 if(LINNET_TESTS)
   enable_testing()
   find_path(CMOCKA_INCLUDE_DIR cmocka.h)

@@ -1,6 +1,7 @@
 """When a whole model agrees with LiteRT."""
 
 import copy
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -63,11 +64,19 @@ def run_each(interpreter, samples):
     return list(zip(*(run(interpreter, inputs) for inputs in samples), strict=True))
 
 
-def litert_paths(model, content, samples):
-    """LiteRT's results with XNNPACK and, for a model that rounds, also without."""
+@dataclass
+class Expected:
+    """LiteRT's results, from `run_each`, on its two CPU paths: with XNNPACK and without."""
+
+    paths: list
+    rounds: bool
+
+
+def litert_results(model, content, samples):
     content = content_for_litert(model, content)
-    kernels = ["AUTO", "BUILTIN_WITHOUT_DEFAULT_DELEGATES"] if rounds(model) else ["AUTO"]
-    return [run_each(open_litert(content, choice), samples) for choice in kernels]
+    only_xnnpack = any(code.customCode == b"Convolution2DTransposeBias" for code in model.operatorCodes)
+    kernels = ["AUTO", "AUTO" if only_xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"]
+    return Expected([run_each(open_litert(content, choice), samples) for choice in kernels], rounds(model))
 
 
 def _rms(values):
@@ -87,17 +96,21 @@ def _drift_problem(actual, with_xnnpack, without):
     return None if distance <= allowed else f"RMS distance {distance:.4g} is over {allowed:.4g}"
 
 
-def _float_problem(actual, expected):
-    for sample, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
-        if problem := disagreement(got, wanted, FLOAT_MODEL if wanted.dtype.kind in "fc" else EQUAL):
-            return f"sample {sample}: {problem}"
+def _float_problem(actual, *paths):
+    # Either path will do: on pose_landmark they are further from each other than the bound.
+    for sample, (got, *candidates) in enumerate(zip(actual, *paths, strict=True)):
+        problems = [
+            disagreement(got, wanted, FLOAT_MODEL if got.dtype.kind in "fc" else EQUAL) for wanted in candidates
+        ]
+        if all(problems):
+            return f"sample {sample}: {problems[0]}"
     return None
 
 
-def model_disagreement(actual, paths):
-    """Says how results from `run_each` differ too much from those of `litert_paths`, or gives None."""
-    compare = _float_problem if len(paths) == 1 else _drift_problem
-    for position, results in enumerate(zip(actual, *paths, strict=True)):
+def model_disagreement(actual, expected):
+    """Says how results from `run_each` differ too much from LiteRT's, or gives None."""
+    compare = _drift_problem if expected.rounds else _float_problem
+    for position, results in enumerate(zip(actual, *expected.paths, strict=True)):
         if problem := compare(*results):
             return f"output {position}: {problem}"
     return None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 
 import numpy as np
 import pytest
@@ -13,17 +14,19 @@ from model_agreement import (
     content_for_litert,
     cut_before_choosers,
     has_quantized_activations,
-    litert_paths,
+    litert_results,
     model_disagreement,
     run_each,
 )
-from model_zoo import MODELS, PHOTOS, Port, input_ports, make_inputs, model_bytes
+from model_zoo import MODELS, PHOTOS, Port, input_ports, make_inputs, manifest_entry, model_bytes
 from shared_data import or_placeholder
 from tflite_file import TYPE_NAMES, op_name, pack, single_node_model, unpack
 
 RUNNABLE = [name for name in MODELS if not name.startswith("refuse_")]
 QUANTIZED = [name for name in RUNNABLE if any(mark in name for mark in ("int8", "int16"))]
 STATEFUL_RUNS = 10
+# Models that take LiteRT longer than this are marked heavy.
+HEAVY_MS = 1
 # The reference backend is slow, so it gets as many inputs as fit in this many multiply-adds, and at least one.
 REFERENCE_BUDGET = 2e9
 # A picture of more pixels than this is shrunk for it; such models are fully convolutional.
@@ -67,24 +70,32 @@ class Subject:
         )
 
 
+def cases(names):
+    def is_heavy(name):
+        return manifest_entry(name).get("tflite_2_19_1", {}).get("rough_ms_1_thread_x86_64", math.inf) > HEAVY_MS
+
+    return or_placeholder([pytest.param(name, marks=[pytest.mark.heavy] * is_heavy(name)) for name in names])
+
+
 subject_named = functools.lru_cache(maxsize=1)(Subject)
 
 
-@pytest.mark.parametrize("name", or_placeholder(RUNNABLE))
+@pytest.mark.parametrize("name", cases(RUNNABLE))
 def test_cpu_agrees(name):
     subject = subject_named(name)
     samples = subject.samples()
-    paths = litert_paths(subject.model, subject.content, samples)
+    expected = litert_results(subject.model, subject.content, samples)
     actual = run_each(open_linnet(subject.content, threads=2), samples)
-    assert model_disagreement(actual, paths) is None
+    problem = model_disagreement(actual, expected)
+    assert not problem, problem
     others = [(*runs[1:], runs[0]) for runs in actual]
-    assert model_disagreement(others, paths), "the outputs for other inputs pass too, so this test shows nothing"
+    assert model_disagreement(others, expected), "the outputs for other inputs pass too, so this test shows nothing"
     alone = run_each(open_linnet(subject.content, threads=1), samples[:1])
     for one, two in zip(alone, actual, strict=True):
         np.testing.assert_array_equal(one[0], two[0], "the result depends on the number of threads")
 
 
-@pytest.mark.parametrize("name", or_placeholder(RUNNABLE))
+@pytest.mark.parametrize("name", cases(RUNNABLE))
 def test_reference_agrees(name):
     subject = subject_named(name)
     samples = subject.samples(small=True)
@@ -96,7 +107,8 @@ def test_reference_agrees(name):
     if subject.rounds_alike_everywhere():
         for runs, cpu_runs in zip(actual, on_cpu, strict=True):
             np.testing.assert_array_equal(runs, cpu_runs[: len(runs)], "the backends give different bytes")
-    assert model_disagreement(actual, litert_paths(subject.model, subject.content, samples)) is None
+    problem = model_disagreement(actual, litert_results(subject.model, subject.content, samples))
+    assert not problem, problem
 
 
 def node_problems(model, node, values):
@@ -114,7 +126,7 @@ def node_problems(model, node, values):
             yield f"the backends differ: {problem}"
 
 
-@pytest.mark.parametrize("name", or_placeholder(QUANTIZED))
+@pytest.mark.parametrize("name", cases(QUANTIZED))
 def test_each_quantized_node_agrees(name):
     subject = subject_named(name)
     model = subject.whole

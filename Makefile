@@ -1,0 +1,44 @@
+# Short cuts over the CMake presets. Each target first installs what it lacks, and says so.
+#
+#   make          the library and the command, in build/release
+#   make demo     classifies a sample picture
+#   make test     all tests; ARGS goes to pytest
+#   make bench    Linnet beside LiteRT and OpenVINO; try ARGS=--help
+#   make lint     format, clang-tidy, ruff and mypy
+
+BUILD := build/release
+VENV_PYTHON := $(CURDIR)/.venv/bin/python
+CONFIGURE := cmake --preset release --log-level=WARNING -DLINNET_CLI=ON
+WITH_PYTHON := -DLINNET_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
+SHAPES := examples/shapes
+
+.PHONY: all demo test bench lint clean
+.NOTPARALLEL:
+
+all:
+	@scripts/setup build
+	$(CONFIGURE)
+	cmake --build --preset release --target linnet linnet_static linnet_cli
+
+demo: all
+	$(BUILD)/linnet run $(SHAPES)/shapes.tflite $(SHAPES)/star.png --labels $(SHAPES)/labels.txt --mean 127.5 --std 127.5
+
+test:
+	@scripts/setup test
+	$(CONFIGURE) $(WITH_PYTHON) -DLINNET_TESTS=ON
+	cmake --build --preset release
+	ctest --preset release --parallel $$(nproc)
+	PYTHONPATH="$(CURDIR)/$(BUILD)/python" "$(VENV_PYTHON)" -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+bench:
+	@scripts/setup bench
+	$(CONFIGURE) $(WITH_PYTHON)
+	cmake --build --preset release --target linnet_python linnet_cli
+	PYTHONPATH=$(BUILD)/python:tests/python OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" bench/compare.py $(ARGS)
+
+lint:
+	@scripts/setup lint
+	scripts/lint
+
+clean:
+	rm -rf build dist

@@ -1,0 +1,232 @@
+"""Times Linnet beside LiteRT and OpenVINO on the speed suite, after checking that their results agree.
+
+Run it with `make bench`, which builds Linnet and sets the paths; ARGS="..." passes options.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import functools
+import importlib.metadata
+import json
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import report
+from model_agreement import cut_before_choosers, litert_results, model_disagreement
+from model_zoo import PHOTOS, input_ports, make_inputs, model_bytes
+from peers import PEERS, Engine, InterpreterEngine, open_engine
+from report import Row
+from shared_data import SHARED
+from tflite_file import pack, unpack
+
+SETTLED_SECONDS = 0.005
+LONGEST_WAIT_SECONDS = 1
+STARTUP_REPEATS = 3
+
+
+class Workload:
+    """A model on disk, inputs for it, and what LiteRT makes of them."""
+
+    def __init__(self, source: str, folder: Path) -> None:
+        is_file = source.endswith(".tflite")
+        self.name = Path(source).stem if is_file else source
+        content = Path(source).read_bytes() if is_file else model_bytes(source)
+        self.size = len(content)
+        model = unpack(content)
+        ports = input_ports(self.name, model)
+        self.samples = [make_inputs(self.name, ports, sample) for sample in range(len(PHOTOS))]
+        self.path = self.checked_path = folder / "model.tflite"
+        self.path.write_bytes(content)
+        checked = cut_before_choosers(model)
+        if checked is not model:
+            content, self.checked_path = pack(checked), folder / "checked.tflite"
+            self.checked_path.write_bytes(content)
+        self.expected = litert_results(checked, content, self.samples)
+
+
+def disagreement(engine: Engine, work: Workload, in_file_order: bool) -> str | None:
+    actual = list(zip(*(engine.run(inputs) for inputs in work.samples), strict=True))
+    if not in_file_order:
+        # A peer may order its outputs by name, so each expected one takes the nearest of its shape.
+        def distance(wanted: Any, runs: Any) -> float:
+            same_shape = runs[0].shape == wanted[0].shape
+            return float(abs(runs[0].astype(np.float64) - wanted[0]).sum()) if same_shape else np.inf
+
+        actual = [min(actual, key=functools.partial(distance, wanted)) for wanted in work.expected.paths[0]]
+    problem: str | None = model_disagreement(actual, work.expected)
+    return problem
+
+
+def open_checked(row: Row, work: Workload, args: argparse.Namespace) -> dict[str, Engine]:
+    """The engines that run the model. A peer that disagrees stays in, marked, so that no ratio is flattered."""
+    engines = {}
+    for name in ["linnet", *args.peers]:
+        try:
+            engine = open_engine(name, str(work.checked_path), row.threads, work.samples[0], args.option)
+            if problem := disagreement(engine, work, in_file_order=name == "linnet"):
+                row.disagreed[name] = problem
+            if work.checked_path != work.path:
+                engine = open_engine(name, str(work.path), row.threads, work.samples[0], args.option)
+            engine.run(work.samples[0])
+            engines[name] = engine
+        except Exception as error:  # Each runtime has exceptions of its own.
+            row.refused[name] = " ".join(str(error).split())[:300]
+        if "linnet" in row.refused | row.disagreed:
+            return {}
+    return engines
+
+
+def wait_for_idle_threads() -> None:
+    """Workers spin for a while after a run, and would take a core from the next engine."""
+    deadline = time.perf_counter() + LONGEST_WAIT_SECONDS
+    while time.perf_counter() < deadline:
+        used = time.process_time()
+        time.sleep(SETTLED_SECONDS)
+        if time.process_time() - used < SETTLED_SECONDS / 10:
+            return
+
+
+def time_block(invoke: Callable[[], object], seconds: float) -> float:
+    wait_for_idle_threads()
+    invoke()  # Wakes its threads and refills the caches.
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or len(times) < 2:
+        invoke()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1e3
+
+
+def measure_speed(row: Row, engines: Mapping[str, Engine], args: argparse.Namespace) -> None:
+    names = list(engines)
+    blocks: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(args.rounds):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            blocks[name].append(time_block(engines[name].invoke, args.block_ms / 1e3))
+    row.median_ms = {name: statistics.median(times) for name, times in blocks.items()}
+
+    ours = engines["linnet"]
+    assert isinstance(ours, InterpreterEngine)
+    wait_for_idle_threads()
+    peaks = [max(ours.interpreter.measure_peak(integer) for _ in range(2)) for integer in (False, True)]
+    if all(peaks):
+        floor = sum(step.multiply_adds / peaks[step.integer] for step in ours.interpreter.get_steps()) / row.threads
+        row.share_of_peak = floor * 1e3 / row.median_ms["linnet"]
+    row.isa = ours.interpreter.get_program_info().isa
+
+
+def measure_startup(row: Row, names: list[str], work: Workload, args: argparse.Namespace) -> None:
+    inputs_file = work.path.with_name("inputs.npz")
+    np.savez(inputs_file, *work.samples[0])
+    script = Path(__file__).with_name("first_result.py")
+    results: dict[str, list[dict[str, float]]] = {name: [] for name in names}
+    for name in names * STARTUP_REPEATS:
+        words = [sys.executable, script, name, work.path, row.threads, inputs_file, json.dumps(args.option)]
+        output = subprocess.run(list(map(str, words)), check=True, stdout=subprocess.PIPE, text=True).stdout
+        results[name].append(json.loads(output.splitlines()[-1]))
+    for name, runs in results.items():
+        row.startup[name] = {figure: statistics.median(run[figure] for run in runs) for figure in runs[0]}
+
+
+@contextlib.contextmanager
+def quiet(enabled: bool) -> Iterator[None]:
+    """LiteRT writes pages of remarks to stderr, from C++."""
+    saved = os.dup(2)
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno() if enabled else saved, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+def measure(source: str, args: argparse.Namespace) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        work = Workload(source, Path(folder))
+        for threads in args.threads:
+            row = Row(work.name, threads, work.size)
+            engines = open_checked(row, work, args)
+            if engines and args.startup:
+                measure_startup(row, list(engines), work, args)
+            elif engines:
+                measure_speed(row, engines, args)
+            engines.clear()
+            yield row
+
+
+def describe_machine(peers: list[str]) -> dict[str, str]:
+    cpus = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    facts = {"cpu": cpus[0] if cpus else platform.machine(), "cores": str(len(os.sched_getaffinity(0)))}
+    for package in ["ai-edge-litert", *(["openvino"] if "openvino" in peers else [])]:
+        facts[package] = importlib.metadata.version(package)
+    return facts | {name: os.environ[name] for name in ("LINNET_ISA", "ONEDNN_MAX_CPU_ISA") if name in os.environ}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--models", nargs="+", default=[""], metavar="WORD", help="patterns for the suite's names, or .tflite files")
+    add("--threads", nargs="+", type=int, default=[1, 2], metavar="N")
+    add("--peers", nargs="*", choices=PEERS, help="default: all, or with --startup LiteRT's interpreter")
+    add("--option", action="append", default=[], metavar="NAME=VALUE", help="one of Linnet's options")
+    add("--rounds", type=int, default=7, help="blocks of runs for each engine, taken in turn")
+    add("--block-ms", type=float, default=80, help="the length of a block")
+    add("--startup", action="store_true", help="measure peak memory and time to the first result instead")
+    add("--json", type=Path, metavar="FILE", help="also write every figure here")
+    add("--verbose", action="store_true", help="show what the runtimes write to stderr")
+    args = parser.parse_args()
+    if args.rounds < 1 or min(args.threads) < 1 or not all("=" in setting for setting in args.option):
+        parser.error("--rounds and --threads take numbers from 1, and --option takes NAME=VALUE")
+    args.option = dict(setting.split("=", 1) for setting in args.option)
+    if args.peers is None:
+        args.peers = ["litert"] if args.startup else PEERS
+
+    suite = SHARED / "speed-suite.txt"
+    if not suite.exists():
+        parser.error(f"{suite} does not exist; set LINNET_TEST_DATA to the test data")
+    files = [word for word in args.models if word.endswith(".tflite")]
+    patterns = [word for word in args.models if word not in files]
+    names = [Path(line).name.partition(".")[0] for line in suite.read_text().split()]
+    args.models = [name for name in names if any(re.search(pattern, name) for pattern in patterns)] + files
+    if not args.models:
+        parser.error(f"no model matches; the suite has {', '.join(names)}")
+    return args
+
+
+def main() -> int:
+    args = parse_arguments()
+    machine = describe_machine(args.peers)
+    print(", ".join(f"{name}: {value}" for name, value in machine.items()))
+    print(report.startup_heading() if args.startup else report.speed_heading())
+    rows = []
+    with quiet(not args.verbose):
+        for source in args.models:
+            for row in measure(source, args):
+                rows.append(row)
+                print(report.startup_line(row) if args.startup else report.speed_line(row), flush=True)
+
+    summaries = report.summarize(rows)
+    print("", *report.remarks(rows), "", *summaries, sep="\n")
+    if args.json:
+        tables = {"rows": rows, "summaries": summaries}
+        figures = {"machine": machine, "options": args.option, **tables}
+        args.json.write_text(json.dumps(figures, indent=1, default=dataclasses.asdict) + "\n")
+    return int(any("linnet" in row.refused | row.disagreed for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,69 @@
+"""Models for the tests of the command and of the Python interface."""
+
+import numpy as np
+
+from tflite_file import ModelWriter
+
+
+def passthrough(shape, dtype, **details):
+    """Its output is its input."""
+    model = ModelWriter()
+    return model.finish([model.input(shape, dtype, **details)])
+
+
+def double_then_add_one():
+    """Tensors: 0 the input 'x', of shape [-1, 3]; 1 a constant; 2 the intermediate; 3 the output 'y'."""
+    model = ModelWriter()
+    x = model.input([1, 3], np.float32, name="x", shapeSignature=[-1, 3])
+    ones = model.constant(np.ones(3, np.float32), name="ones")
+    doubled, y = (model.tensor([1, 3], np.float32, name=name, shapeSignature=[-1, 3]) for name in ("doubled", "y"))
+    model.node("ADD", [x, x], [doubled], "AddOptions")
+    model.node("ADD", [doubled, ones], [y], "AddOptions")
+    return model.finish([y])
+
+
+def subtract_or_negate():
+    """Two signatures: subtract(a, b) -> difference, and negate(x) -> negated."""
+    model = ModelWriter()
+    a, b = (model.input([2], np.float32, name=f"subtract_{name}:0", shapeSignature=[-1]) for name in "ab")
+    difference = model.tensor([2], np.float32, shapeSignature=[-1])
+    model.node("SUB", [a, b], [difference], "SubOptions")
+    model.signature("subtract", {"a": a, "b": b}, {"difference": difference})
+    model.subgraph()
+    x, negated = model.input([2], np.int32), model.tensor([2], np.int32)
+    model.node("NEG", [x], [negated])
+    model.signature("negate", {"x": x}, {"negated": negated})
+    return model.finish()
+
+
+def with_unknown_operators():
+    model = ModelWriter()
+    x, middle, y = model.input([1], np.float32), model.tensor([1], np.float32), model.tensor([1], np.float32)
+    model.node("FirstMystery", [x], [middle])
+    model.node("SecondMystery", [middle], [y])
+    return model.finish([y])
+
+
+def running_sum():
+    """Adds its input to its state, tensor 4, and gives the sum."""
+    model = ModelWriter()
+    x = model.input([1, 1], np.float32)
+    one, zero = np.ones((1, 1), np.float32), np.zeros(1, np.float32)
+    operands = [x, model.constant(one), model.constant(one), model.constant(zero)]
+    state, y = model.tensor([1, 1], np.float32, isVariable=True), model.tensor([1, 1], np.float32)
+    model.node("RNN", [*operands, state], [y], "RNNOptions")
+    return model.finish([y])
+
+
+def loop_while_true():
+    """Never ends if its input is true."""
+    model = ModelWriter()
+    flag, result = model.input([], np.bool_), model.tensor([], np.bool_)
+    model.node("WHILE", [flag], [result], "WhileOptions", condSubgraphIndex=1, bodySubgraphIndex=2)
+    model.outputs([result])
+    for _ in range(2):
+        model.subgraph()
+        flag, same = model.input([], np.bool_), model.tensor([], np.bool_)
+        model.node("LOGICAL_OR", [flag, flag], [same])
+        model.outputs([same])
+    return model.finish()

@@ -1,0 +1,113 @@
+"""Linnet works once installed, away from the checkout: as a C library, from a wheel, and from git."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+import linnet
+from command import DEMO_ARGUMENTS, SHAPES, build_folder, clean_environment
+from shared_data import ROOT, missing
+
+pytestmark = pytest.mark.packaging
+
+EXAMPLE = ROOT / "examples/classify.c"
+CONSUMER = f"""
+cmake_minimum_required(VERSION 3.21)
+project(consumer C)
+find_package(linnet 0.1 REQUIRED)
+foreach(library linnet linnet_static)
+  add_executable(with_${{library}} "{EXAMPLE}")
+  target_link_libraries(with_${{library}} PRIVATE linnet::${{library}})
+endforeach()
+"""
+USE_THE_MODULE = f"""
+import importlib.metadata, importlib.resources, sys
+import linnet, numpy
+assert linnet.__file__.startswith(sys.prefix)
+assert importlib.metadata.version("linnet-runtime") == linnet.__version__
+assert importlib.resources.files(linnet).joinpath("py.typed").is_file()
+interpreter = linnet.Interpreter({str(SHAPES / "shapes.tflite")!r})
+interpreter.allocate_tensors()
+picture = -numpy.ones((1, 32, 32, 3), numpy.float32)
+picture[0, 7:25, 7:25] = 1
+interpreter.set_tensor(interpreter.get_input_details()[0]["index"], picture)
+interpreter.invoke()
+print(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]).argmax())
+"""
+
+
+def call(*words, cwd=None, **environment):
+    result = subprocess.run(
+        list(map(str, words)), cwd=cwd, env=clean_environment() | environment, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def assert_sees_a_circle(program, **environment):
+    name, score, *_ = call(program, SHAPES / "shapes.tflite", **environment).split()
+    assert name == "circle"
+    assert float(score) > 0.9
+
+
+def needed_libraries(binary):
+    return set(re.findall(r"NEEDED.*\[(lib\w+)", call("readelf", "--dynamic", binary, LC_ALL="C")))
+
+
+@pytest.fixture
+def prefix(tmp_path):
+    if not (build_folder() / "CMakeCache.txt").exists():
+        missing("the package under test is not in a CMake build")
+    call("cmake", "--install", build_folder(), "--prefix", tmp_path / "first")
+    return (tmp_path / "first").rename(tmp_path / "moved")
+
+
+def test_pkg_config(prefix, tmp_path):
+    (description,) = prefix.rglob("linnet.pc")
+    search = {"PKG_CONFIG_PATH": str(description.parent)}
+    assert call("pkg-config", "--modversion", "linnet", **search).strip() == linnet.__version__
+    flags = call("pkg-config", "--cflags", "--libs", "linnet", **search).split()
+    call("cc", "-std=c11", "-pedantic-errors", EXAMPLE, *flags, "-o", tmp_path / "classify")
+    assert_sees_a_circle(tmp_path / "classify", LD_LIBRARY_PATH=str(description.parents[1]))
+
+
+def test_cmake_package(prefix, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(CONSUMER)
+    call("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", tmp_path / "build")
+    assert_sees_a_circle(tmp_path / "build/with_linnet")
+    assert_sees_a_circle(tmp_path / "build/with_linnet_static")
+
+
+def test_the_library_needs_only_libc_and_exports_only_its_headers(prefix):
+    (library,) = prefix.rglob("liblinnet.so")
+    assert needed_libraries(library) <= {"libc", "libm", "libpthread", "libdl"}
+    exported = {line.split()[-1] for line in call("nm", "--dynamic", "--defined-only", library).splitlines()}
+    headers = "".join(header.read_text() for header in prefix.glob("include/linnet/*.h"))
+    assert exported == set(re.findall(r"^LINNET_API [^(]*?(\w+)\(", headers, re.MULTILINE))
+
+
+def build_wheel(folder):
+    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    (wheel,) = folder.glob("linnet_runtime-*-abi3-*.whl")
+    return wheel
+
+
+def git_address(folder):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [build_wheel, git_address])
+def test_pip_install_gives_the_module_and_the_command(source, tmp_path):
+    programs = tmp_path / "venv/bin"
+    call(sys.executable, "-m", "venv", programs.parent)
+    call(programs / "pip", "install", source(tmp_path), cwd=tmp_path)
+    assert call(programs / "python", "-c", USE_THE_MODULE, cwd=tmp_path).strip() == "1"
+    path = f"{programs}{os.pathsep}{os.defpath}"
+    assert "star" in call("linnet", "run", *DEMO_ARGUMENTS, cwd=tmp_path, PATH=path).splitlines()[1]
+    assert needed_libraries(programs / "linnet") <= {"libc", "libm", "libpthread", "libdl"}
