@@ -26,7 +26,8 @@ PICTURES, HELD_OUT, EPOCHS, BATCH, RATE = 20000, 2000, 10, 50, 4e-3
 
 def ring(count: int, *radii: float, turn: float = 0) -> Array:
     """Corners around the origin, as complex numbers, starting at the top."""
-    return np.resize(radii, count) * np.exp(2j * np.pi * ((np.arange(count) + turn) / count - 0.25))
+    angles = 2 * np.pi * ((np.arange(count) + turn) / count - 0.25)
+    return np.asarray(np.resize(radii, count) * np.exp(1j * angles))
 
 
 OUTLINES = {

@@ -22,10 +22,11 @@ bool is_picture(const file *source) {
     return stbi_info_from_memory(source->data, (int)source->size, &width, &height, &channels);
 }
 
-/* stb makes up the missing part of a cut-off BMP or JPEG; reading through callbacks shows when it ran out. */
+/* stb makes up the missing part of a cut-off file; reading through callbacks shows when it ran out. */
 typedef struct reader {
     const file *source;
     size_t at;
+    const char *buffer; /* stb's own, which it fills ahead; anywhere else it needs all that it asks for. */
     bool ran_out;
 } reader;
 
@@ -34,7 +35,8 @@ static int read_bytes(void *user, char *to, int wanted) {
     size_t left = self->source->size - self->at, size = (size_t)wanted < left ? (size_t)wanted : left;
     memcpy(to, self->source->data + self->at, size);
     self->at += size;
-    self->ran_out |= wanted > 0 && size == 0;
+    self->buffer = self->buffer ? self->buffer : to;
+    self->ran_out |= size < (size_t)wanted && (size == 0 || to != self->buffer);
     return (int)size;
 }
 

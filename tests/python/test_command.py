@@ -45,7 +45,7 @@ def assert_same(actual, expected):
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?", "c8", "c16"])
 def test_npy_and_raw_files_round_trip(dtype, save, output_of):
     array = (np.arange(24) - 3).reshape(2, 3, 4).astype(dtype)
-    model = passthrough(array.shape, dtype)
+    model = passthrough(array.shape, array.dtype)
     foreign = np.asfortranarray(array).astype(array.dtype.newbyteorder(">"))
     for path in (save("plain.npy", array), save("foreign.npy", foreign), save("bytes.raw", array.tobytes())):
         assert_same(output_of(model, path), array)

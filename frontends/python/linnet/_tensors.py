@@ -19,7 +19,11 @@ _TYPE_NAMES = (
 )
 _OPAQUE = ("resource", "variant")
 _PACKED_BITS = {"int4": 4, "uint4": 4, "int2": 2}
-_NARROW_FLOAT_BITS = {"bfloat16": np.uint16, "float8_e4m3fn": np.uint8, "float8_e5m2": np.uint8}
+_NARROW_FLOAT_BITS: dict[str, type[np.generic]] = {
+    "bfloat16": np.uint16,
+    "float8_e4m3fn": np.uint8,
+    "float8_e5m2": np.uint8,
+}
 _STAND_INS: dict[str, type[np.generic]] = {
     "string": np.bytes_,
     "int4": np.int8,
@@ -80,7 +84,7 @@ def read(session: Session, subgraph: int, index: SupportsIndex) -> NDArray[Any]:
     bits = _PACKED_BITS[name]
     packed = np.frombuffer(bytes(session.view(subgraph, index)), np.uint8)
     at_top = packed[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-    return (at_top.view(_scalar_type(name)).ravel()[: math.prod(shape)] >> (8 - bits)).reshape(shape)  # type: ignore[operator,no-any-return]
+    return (at_top.view(_scalar_type(name)).ravel()[: math.prod(shape)] >> (8 - bits)).reshape(shape)
 
 
 def _pack(values: NDArray[Any], bits: int) -> NDArray[np.uint8]:
