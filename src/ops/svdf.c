@@ -107,8 +107,9 @@ static linnet_status svdf_reference(const ln_node *node, linnet_error *err) {
                 sum += weigh_memory(node, batch, filter);
             if (real)
                 ln_set_real(output, batch * units + unit, ln_activate((float)sum, attrs->activation));
-            else
-                ln_set_int(output, batch * units + unit, ln_round_even((float)sum * multiplier, rounding));
+            else /* Modulo 2^32, like every sum of an 8-bit layer. */
+                ln_set_int(output, batch * units + unit,
+                           ln_round_even((float)(int32_t)(int64_t)sum * multiplier, rounding));
         }
     }
     return LINNET_OK;
