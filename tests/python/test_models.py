@@ -17,6 +17,7 @@ from model_agreement import (
     litert_results,
     model_disagreement,
     run_each,
+    with_outputs,
 )
 from model_zoo import MODELS, PHOTOS, Port, input_ports, make_inputs, manifest_entry, model_bytes
 from shared_data import or_placeholder
@@ -45,6 +46,11 @@ class Subject:
         self.whole_content = model_bytes(name)
         self.whole = unpack(self.whole_content)
         self.model = cut_before_choosers(self.whole)
+        if name.startswith("keyword_svdf"):
+            # Its scrambled weights saturate the output, which is then the same for any input.
+            graph = self.whole.subgraphs[0]
+            stateful = [node.outputs[0] for node in graph.operators if op_name(self.whole, node) == "SVDF"]
+            self.model = with_outputs(self.whole, [*graph.outputs, *stateful], graph.operators)
         self.content = self.whole_content if self.model is self.whole else pack(self.model)
         self.ports = input_ports(name, self.whole)
         graph = self.whole.subgraphs[0]
