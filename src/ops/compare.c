@@ -19,9 +19,14 @@ static int accepted_relations(const ln_node *node) {
     }
 }
 
-/* Exact: a float64 holds the product of 17 bits and a float32. */
-static double real_value(const ln_tensor *tensor, size_t index) {
-    return ln_holds_steps(tensor) ? (double)ln_get_steps(tensor, index) * ln_scale(tensor) : ln_get_real(tensor, index);
+/* LiteRT compares quantized values in whole units of 1/256, which it reaches by two roundings. A flipped result can
+ * change everything behind it, so the same is done here. Every product is exact in float64. */
+static double comparable_value(const ln_tensor *tensor, size_t index) {
+    if (!ln_holds_steps(tensor))
+        return ln_get_real(tensor, index);
+    int exponent;
+    double mantissa = frexp(ln_scale(tensor), &exponent);
+    return round(ldexp(floor((double)ln_get_steps(tensor, index) * 256 * mantissa + 0.5), exponent)) / 256;
 }
 
 static int relate(const ln_tensor *a, size_t i, const ln_tensor *b, size_t j) {
@@ -35,7 +40,7 @@ static int relate(const ln_tensor *a, size_t i, const ln_tensor *b, size_t j) {
         int64_t left = ln_get_int(a, i), right = ln_get_int(b, j);
         return RELATION(left, right);
     }
-    double left = real_value(a, i), right = real_value(b, j);
+    double left = comparable_value(a, i), right = comparable_value(b, j);
     return RELATION(left, right);
 }
 
