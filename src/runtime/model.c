@@ -2,6 +2,7 @@
 
 #include "formats/attrs.h"
 #include "graph/check.h"
+#include "ops/output_types.h"
 #include "runtime/options.h"
 
 linnet_model *ln_create_model(const linnet_options *options, linnet_error *err) {
@@ -60,6 +61,7 @@ static linnet_status make_main_entry(linnet_model *model, linnet_error *err) {
 
 linnet_status ln_finish_model(linnet_model *model, ln_arena *scratch, linnet_error *err) {
     LN_TRY(ln_check_graph(&model->graph, ln_attr_callee, scratch, err));
+    ln_settle_output_types(&model->graph);
     LN_NEW(model->public_nodes, &model->arena, model->graph.subgraph_count, err);
     for (size_t s = 0; s < model->graph.subgraph_count; s++) {
         const ln_subgraph *subgraph = &model->graph.subgraphs[s];
