@@ -19,17 +19,22 @@ static int accepted_relations(const ln_node *node) {
     }
 }
 
-/* LiteRT compares quantized values in whole units of 1/256, which it reaches by two roundings. A flipped result can
- * change everything behind it, so the same is done here. Every product is exact in float64. */
-static double comparable_value(const ln_tensor *tensor, size_t index) {
+/* LiteRT compares quantized values in whole units of 1/256, which it reaches by two roundings, except that it orders
+ * int16 values exactly. A flipped result can change everything behind it, so the same is done here. Every product is
+ * exact in float64. */
+static double comparable_value(const ln_node *node, const ln_tensor *tensor, size_t index) {
     if (!ln_holds_steps(tensor))
         return ln_get_real(tensor, index);
+    double steps = (double)ln_get_steps(tensor, index);
+    if (tensor->type == LINNET_INT16 && !ln_is(node, LN_OP_EQUAL) && !ln_is(node, LN_OP_NOT_EQUAL))
+        return steps * ln_scale(tensor);
     int exponent;
     double mantissa = frexp(ln_scale(tensor), &exponent);
-    return round(ldexp(floor((double)ln_get_steps(tensor, index) * 256 * mantissa + 0.5), exponent)) / 256;
+    return round(ldexp(floor(steps * 256 * mantissa + 0.5), exponent)) / 256;
 }
 
-static int relate(const ln_tensor *a, size_t i, const ln_tensor *b, size_t j) {
+static int relate(const ln_node *node, size_t i, size_t j) {
+    const ln_tensor *a = node->in[0], *b = node->in[1];
     if (a->type == LINNET_FLOAT32)
         return RELATION(((const float *)a->data)[i], ((const float *)b->data)[j]);
     if (a->type == LINNET_STRING) {
@@ -40,7 +45,7 @@ static int relate(const ln_tensor *a, size_t i, const ln_tensor *b, size_t j) {
         int64_t left = ln_get_int(a, i), right = ln_get_int(b, j);
         return RELATION(left, right);
     }
-    double left = comparable_value(a, i), right = comparable_value(b, j);
+    double left = comparable_value(node, a, i), right = comparable_value(node, b, j);
     return RELATION(left, right);
 }
 
@@ -58,7 +63,7 @@ static linnet_status compare_reference(const ln_node *node, linnet_error *err) {
     int accepted = accepted_relations(node);
     for (ln_walk walk = ln_walk_inputs(node); ln_walk_next(&walk);)
         for (size_t i = 0; i < walk.row.length; i++) {
-            int relation = relate(node->in[0], ln_row_at(&walk.row, 0, i), node->in[1], ln_row_at(&walk.row, 1, i));
+            int relation = relate(node, ln_row_at(&walk.row, 0, i), ln_row_at(&walk.row, 1, i));
             y[walk.row.out + i] = (relation & accepted) != 0;
         }
     return LINNET_OK;
