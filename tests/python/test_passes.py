@@ -1,0 +1,230 @@
+"""Each rewrite fires where it should, leaves alone what it must, and changes no result."""
+
+import numpy as np
+import pytest
+
+from agreement import assert_outputs_agree
+from engines import BACKENDS, open_linnet, open_litert, run
+from sampler_model import sparse_constant
+from tflite_file import ModelWriter, unpack
+
+SAME, VALID = 0, 1
+TYPES = ["float32", "int8", "uint8"]
+
+
+class Sketch(ModelWriter):
+    """A writer whose tensors all have one type and, unless told otherwise, one quantization."""
+
+    def __init__(self, dtype="float32", shape=(1, 6, 8, 3)):
+        super().__init__()
+        self.dtype, self.random = np.dtype(dtype), np.random.default_rng(1)
+        self.quantization = {} if dtype == "float32" else {"scale": 0.05, "zero_point": 7 if dtype == "int8" else 120}
+        self.x = self.input(shape, self.dtype, **self.quantization)
+        self.feeds = [self.values(shape)]
+
+    def values(self, shape):
+        if not self.quantization:
+            return (self.random.standard_normal(shape) * 3).astype(np.float32)
+        limits = np.iinfo(self.dtype)
+        return self.random.integers(limits.min + 1, limits.max, shape).astype(self.dtype)
+
+    def op(self, name, inputs, options=None, output=None, **fields):
+        result = self.tensor([], self.dtype, **{**self.quantization, **(output or {})})
+        self.node(name, inputs, [result], options, **fields)
+        return result
+
+    def conv(self, x, depthwise=False, weights=None, channels=3, **fields):
+        scales = {"scale": 0.002, "zero_point": 128 * (self.dtype == np.uint8)} if self.quantization else {}
+        if weights is None:
+            weights = self.constant(self.values((1 if depthwise else 3, 3, 2, channels)), **scales)
+        bias = self.constant(np.int32([900, 0, -900]), scale=1e-4) if scales else self.constant(self.values(3))
+        fields = {"padding": VALID, "strideH": 1, "strideW": 1, **fields}
+        if depthwise:
+            return self.op(
+                "DEPTHWISE_CONV_2D", [x, weights, bias], "DepthwiseConv2DOptions", depthMultiplier=1, **fields
+            )
+        return self.op("CONV_2D", [x, weights, bias], "Conv2DOptions", **fields)
+
+    def ints(self, values):
+        return self.constant(np.int32(values))
+
+
+def steps_of(interpreter):
+    return [sorted(step.nodes) for step in interpreter.get_steps() if step.nodes]
+
+
+def check(sketch, outputs, name, rewritten, untouched=None):
+    """The reference backend has a step for each node that is left, so its steps show what the pass did."""
+    content = sketch.finish(outputs)
+    on, off = open_linnet(content, "reference"), open_linnet(content, "reference", disable_passes=name)
+    for got, wanted in zip(run(on, sketch.feeds), run(off, sketch.feeds), strict=True):
+        np.testing.assert_array_equal(got, wanted)
+    one_each = [[node] for node in range(len(sketch.graph.operators))]
+    assert steps_of(on) == (one_each if rewritten is None else rewritten)
+    assert steps_of(off) == (untouched or one_each)
+    expected = run(open_litert(content, "BUILTIN_REF"), sketch.feeds)
+    for backend in BACKENDS:
+        assert_outputs_agree(unpack(content), run(open_linnet(content, backend), sketch.feeds), expected)
+
+
+def test_dead_nodes_go():
+    s = Sketch()
+    s.op("ABS", [s.op("NEG", [s.x])])
+    check(s, [s.op("FLOOR", [s.x])], "dead_nodes", [[2]])
+
+
+def test_a_node_with_an_effect_is_not_dead():
+    s = Sketch()
+    s.node("VAR_HANDLE", [], [handle := s.tensor([], "resource")], "VarHandleOptions", sharedName="v")
+    s.node("ASSIGN_VARIABLE", [handle, s.op("NEG", [s.x])], [])
+    check(s, [s.op("FLOOR", [s.x])], "dead_nodes", None)
+
+
+def test_float16_weights_reach_their_layer_unwidened():
+    s = Sketch()
+    widened = s.op("DEQUANTIZE", [s.constant(s.values((3, 3, 2, 3)).astype(np.float16))])
+    check(s, [s.conv(s.x, weights=widened)], "float16_weights", [[0, 1]], [[1]])
+
+
+def test_sparse_float16_weights_do_too():
+    s = Sketch()
+    sparse = sparse_constant(s, np.maximum(s.values((3, 3, 2, 3)), 0).astype(np.float16), [0, 1, 2, 3], {}, [3])
+    s.node("DENSIFY", [sparse], [dense := s.tensor((3, 3, 2, 3), np.float16)])
+    check(s, [s.conv(s.x, weights=s.op("DEQUANTIZE", [dense]))], "float16_weights", [[1, 2]], [[2]])
+
+
+def test_float16_weights_that_are_also_an_output_stay_available():
+    s = Sketch()
+    widened = s.op("DEQUANTIZE", [s.constant(s.values((3, 3, 2, 3)).astype(np.float16))])
+    check(s, [s.conv(s.x, weights=widened), widened], "float16_weights", [[1]], [[1]])
+
+
+def memory_used(content, **options):
+    interpreter = open_linnet(content, "reference", **options)
+    interpreter.allocate_tensors()
+    return interpreter.get_program_info().memory_used
+
+
+def test_folding_keeps_only_the_last_constant_of_a_chain():
+    s = Sketch(shape=(1,))
+    value = s.constant(s.values(300_000))
+    for _ in range(8):
+        value = s.op("NEG", [value])
+    check(s, [s.op("ADD", [s.x, value])], "fold_constants", [[8]], [[8]])
+    assert memory_used(s.finish()) < 3 * 1_200_000 < 8 * 1_200_000 < memory_used(s.finish(), disable_passes="all")
+
+
+def test_folded_padding_lets_a_later_pass_fire():
+    s = Sketch()
+    margins = s.tensor([], np.int32)
+    s.node("RESHAPE", [s.ints([0, 0, 1, 1, 1, 1, 0, 0]), s.ints([4, 2])], [margins])
+    check(s, [s.conv(s.op("PAD", [s.x, margins]))], "fold_constants", [[1, 2]], [[1], [2]])
+
+
+def test_folding_spares_a_huge_broadcast_and_a_failing_node_in_a_branch_not_taken():
+    s = Sketch(shape=(1,))
+    s.node(
+        "IF",
+        [s.constant(True), s.x],
+        [y := s.tensor([], np.float32)],
+        "IfOptions",
+        thenSubgraphIndex=1,
+        elseSubgraphIndex=2,
+    )
+    s.outputs([y])
+    s.subgraph()
+    s.outputs([s.input([1], np.float32)])
+    s.subgraph()
+    s.input([1], np.float32)
+    huge = s.op("BROADCAST_TO", [s.op("NEG", [s.constant(np.float32([1]))]), s.ints([20_000, 20_000])])
+    wrong = s.op("GATHER", [s.op("NEG", [s.constant(np.float32([1]))]), s.ints([5])])
+    content = s.finish([s.op("ADD", [huge, wrong])])
+    np.testing.assert_array_equal(run(open_linnet(content, memory_limit="4M"), s.feeds)[0], s.feeds[0])
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("depthwise", [False, True])
+@pytest.mark.parametrize(("padding", "stride"), [(VALID, 1), (VALID, 2), (SAME, 2)])
+def test_padding_joins_the_convolution(dtype, depthwise, padding, stride):
+    s = Sketch(dtype)
+    padded = s.op("PAD", [s.x, s.ints([[0, 0], [1, 4], [3, 0], [0, 0]])])
+    check(s, [s.conv(padded, depthwise, padding=padding, strideH=stride, strideW=stride)], "fuse_padding", [[0, 1]])
+
+
+@pytest.mark.parametrize(("value", "rewritten"), [(7, [[0, 1]]), (0, None)])
+def test_only_padding_with_real_zeros_joins(value, rewritten):
+    s = Sketch("int8")
+    inputs = [s.x, s.ints([[0, 0], [1, 1], [1, 1], [0, 0]]), s.constant(np.int8(value), **s.quantization)]
+    check(s, [s.conv(s.op("PADV2", inputs))], "fuse_padding", rewritten)
+
+
+def test_padded_channels_stay_apart():
+    s = Sketch()
+    padded = s.op("PAD", [s.x, s.ints([[0, 0], [1, 1], [1, 1], [0, 1]])])
+    check(s, [s.conv(padded, channels=4)], "fuse_padding", None)
+
+
+def test_a_padded_tensor_that_is_an_output_stays():
+    s = Sketch()
+    padded = s.op("PAD", [s.x, s.ints([[0, 0], [1, 1], [1, 1], [0, 0]])])
+    check(s, [padded, s.conv(padded)], "fuse_padding", None)
+
+
+POOL = {"filterWidth": 2, "filterHeight": 2, "strideW": 1, "strideH": 1}
+WRITERS = {
+    "conv": lambda s: s.conv(s.x),
+    "depthwise": lambda s: s.conv(s.x, depthwise=True),
+    "add": lambda s: s.op("ADD", [s.x, s.x], "AddOptions"),
+    "mul": lambda s: s.op("MUL", [s.x, s.constant(s.values(3), **s.quantization)], "MulOptions"),
+    "average": lambda s: s.op("AVERAGE_POOL_2D", [s.x], "Pool2DOptions", **POOL),
+    "max": lambda s: s.op("MAX_POOL_2D", [s.x], "Pool2DOptions", **POOL),
+}
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("activation", ["RELU", "RELU6", "RELU_N1_TO_1"])
+@pytest.mark.parametrize("writer", WRITERS)
+def test_an_activation_joins_the_node_before_it(dtype, activation, writer):
+    s = Sketch(dtype)
+    check(s, [s.op(activation, [WRITERS[writer](s)])], "fuse_activations", [[0, 1]])
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_a_tensor_that_is_an_output_and_an_activations_input_keeps_its_values(dtype):
+    s = Sketch(dtype)
+    sums = s.conv(s.x)
+    check(s, [sums, s.op("RELU", [sums])], "fuse_activations", None)
+
+
+def test_an_activation_that_requantizes_stays():
+    s = Sketch("int8")
+    check(s, [s.op("RELU", [s.conv(s.x)], output={"scale": 0.07})], "fuse_activations", None)
+
+
+def test_a_second_activation_stays():
+    s = Sketch()
+    check(s, [s.op("RELU", [s.conv(s.x, fusedActivationFunction=2)])], "fuse_activations", None)
+
+
+def spelled_out(s, pads, crops, **fields):
+    split = s.op("SPACE_TO_BATCH_ND", [s.x, s.ints([2, 3]), s.ints(pads)])
+    return s.op("BATCH_TO_SPACE_ND", [s.conv(split, **fields), s.ints([2, 3]), s.ints(crops)])
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("depthwise", [False, True])
+def test_blocks_around_a_convolution_become_its_dilation(dtype, depthwise):
+    s = Sketch(dtype, (2, 6, 8, 3))
+    y = spelled_out(s, [[2, 2], [1, 3]], [[1, 0], [0, 1]], depthwise=depthwise)
+    check(s, [y], "dilate_convolutions", [[0, 1, 2]])
+    s.feeds = [s.values((1, 10, 5, 3))]
+    check(s, [y], "dilate_convolutions", [[0, 1, 2]])
+
+
+@pytest.mark.parametrize(
+    ("crops", "fields"),
+    [([[3, 0], [0, 0]], {}), ([[0, 0], [0, 0]], {"strideH": 2}), ([[0, 0], [0, 0]], {"padding": SAME})],
+)
+def test_blocks_that_are_no_dilation_stay(crops, fields):
+    s = Sketch()
+    check(s, [spelled_out(s, [[2, 2], [1, 3]], crops, **fields)], "dilate_convolutions", None)
