@@ -222,6 +222,9 @@ typedef enum ln_opcode {
     LN_OP_TRANSPOSE_CONV_BIAS,
     LN_OP_MAX_POOL_ARGMAX,
     LN_OP_MAX_UNPOOL,
+    LN_OP_AUDIO_SPECTROGRAM,
+    LN_OP_MFCC,
+    LN_OP_HADAMARD_ROTATION,
     LN_OPCODE_COUNT
 } ln_opcode;
 #undef LN_OPCODE

@@ -54,7 +54,7 @@
 /* Box suppression and other custom operators. */
 #define DETECTION(X) \
     X(non_max_suppression_v4) X(non_max_suppression_v5) X(detection_postprocess) X(transpose_conv_bias) \
-    X(max_pool_argmax) X(max_unpool)
+    X(max_pool_argmax) X(max_unpool) X(audio_spectrogram) X(mfcc) X(hadamard_rotation)
 
 /* Control flow, variables, tables and sparse weights. */
 #define CONTROL(X) \
