@@ -58,7 +58,7 @@ bool ln_lstm_is_plain(const ln_node *node) {
 }
 
 static linnet_status check_gate(const ln_lstm_layer *layer, const ln_lstm_gate *gate, linnet_error *err) {
-    const ln_lstm_gate *forget = &layer->gates[LN_GATE_FORGET];
+    const ln_lstm_gate *forget = &layer->gates[LN_GATE_FORGET], *output = &layer->gates[LN_GATE_OUTPUT];
     bool integer = layer->input->type != LINNET_FLOAT32;
     uint32_t matrices = UINT32_C(1) << forget->weights->type;
     uint32_t vectors = LN_TYPE(FLOAT32) | LN_TYPE(INT16) | LN_HYBRID_WEIGHTS;
@@ -66,13 +66,13 @@ static linnet_status check_gate(const ln_lstm_layer *layer, const ln_lstm_gate *
     LN_TRY(ln_expect_input(gate->recurrent_weights, matrices | (integer ? 0 : LN_TYPE(FLOAT32)),
                            "a recurrent weight matrix", err));
     LN_TRY(ln_expect_input(gate->bias, integer ? LN_INDEX_TYPES : LN_TYPE(FLOAT32), "a gate's bias", err));
-    if (gate->auxiliary_weights || forget->auxiliary_weights) {
+    if (gate->auxiliary_weights || forget->auxiliary_weights || output->auxiliary_weights) {
         LN_TRY(ln_expect_input(gate->auxiliary_weights, matrices, "an auxiliary weight matrix", err));
         LN_TRY(ln_expect_input(layer->auxiliary_input, LN_TYPE(FLOAT32), "the auxiliary input", err));
     }
-    if (gate != &layer->gates[LN_GATE_CELL] && (gate->peephole || forget->peephole))
+    if (gate != &layer->gates[LN_GATE_CELL] && (gate->peephole || forget->peephole || output->peephole))
         LN_TRY(ln_expect_input(gate->peephole, vectors, "a peephole", err));
-    if (gate->norm || forget->norm)
+    if (gate->norm || forget->norm || output->norm)
         LN_TRY(ln_expect_input(gate->norm, vectors, "a layer normalization", err));
     return LINNET_OK;
 }

@@ -122,6 +122,9 @@ linnet_status ln_infer_window(ln_node *node, int32_t channels, linnet_error *err
             return ln_fail(err, LINNET_BAD_MODEL, "a window of %lld does not fit dim %d of the input %s",
                            (long long)span(a), out.rank, ln_shape_text(in).text);
         LN_TRY(ln_push_dim(&out, a.out, err));
+        if (is_told_its_shape(node) && positions(a, a.out, padding_of(node) == LN_PADDING_SAME) != a.in)
+            return ln_fail(err, LINNET_BAD_MODEL, "dim %d of the input %s cannot be spread over %lld outputs",
+                           out.rank - 1, ln_shape_text(in).text, (long long)a.out);
         int64_t last_start = at_least_zero((ln_is_transposed(node) ? a.in : a.out) - 1) * a.stride;
         if (last_start + span(a) > INT32_MAX || a.pad + a.in > INT32_MAX || a.pad + a.out > INT32_MAX)
             return ln_fail(err, LINNET_UNSUPPORTED, "its window reaches beyond 2^31 - 1 elements");

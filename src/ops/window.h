@@ -20,8 +20,7 @@ typedef struct ln_window_attrs {
 } ln_window_attrs;
 
 /* Output o and tap t meet input o * stride + t * dilation - pad.
- * In a transposed convolution, input i and tap t meet output i * stride + t - pad. The model chooses that
- * output's size freely, so some outputs may meet no input, and some inputs no output. */
+ * In a transposed convolution, input i and tap t meet output i * stride + t - pad. Some outputs may meet no input. */
 typedef struct ln_window_axis {
     int32_t in, out, filter, stride, dilation, pad;
 } ln_window_axis;
