@@ -35,10 +35,12 @@ static size_t add_latency(json_t *report, const job *job) {
     for (double end = now_ms() + WARM_UP_MS; !asked && now_ms() < end;)
         run_job(job);
     double *times = allocate(most, sizeof *times);
-    for (double spent = 0; runs < most && (asked || runs < FEWEST_RUNS || spent < BUDGET_MS); spent += times[runs++]) {
+    double spent = 0;
+    for (; runs < most && (asked || runs < FEWEST_RUNS || spent < BUDGET_MS); runs++) {
         double start = now_ms();
         run_job(job);
         times[runs] = now_ms() - start;
+        spent += times[runs];
     }
     double median = percentile(times, runs, 0.5), p90 = percentile(times, runs, 0.9);
     json_object_update_new(report, json_pack("{s:I, s:f, s:f, s:f}", "runs", (json_int_t)runs, "min_ms", times[0],

@@ -100,7 +100,7 @@ static const char *after_name(const char *word, const char *name) {
 static bool assign_by_name(const job *job, const char *word, const char **paths) {
     size_t count = linnet_runner_input_count(job->runner);
     for (size_t i = 0; i < 2 * count; i++) {
-        size_t input = i % count;
+        size_t input = i < count ? i : i - count;
         const char *path = after_name(word, i < count ? input_name(job, input)
                                                       : linnet_tensor_name(linnet_runner_input(job->runner, input)));
         if (!path)

@@ -47,10 +47,11 @@ class Subject:
         self.whole = unpack(self.whole_content)
         self.model = cut_before_choosers(self.whole)
         if name.startswith("keyword_svdf"):
-            # Its scrambled weights saturate the output, which is then the same for any input.
+            # Its scrambled weights saturate the output, which is then the same for any input, and turn one step of a
+            # layer's state into many of its output. So what is compared is the first layer's state.
             graph = self.whole.subgraphs[0]
-            stateful = [node.outputs[0] for node in graph.operators if op_name(self.whole, node) == "SVDF"]
-            self.model = with_outputs(self.whole, [*graph.outputs, *stateful], graph.operators)
+            state = next(node.inputs[4] for node in graph.operators if op_name(self.whole, node) == "SVDF")
+            self.model = with_outputs(self.whole, [*graph.outputs, state], graph.operators)
         self.content = self.whole_content if self.model is self.whole else pack(self.model)
         self.ports = input_ports(name, self.whole)
         graph = self.whole.subgraphs[0]
