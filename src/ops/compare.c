@@ -29,7 +29,7 @@ static double comparable_value(const ln_node *node, const ln_tensor *tensor, siz
     if (tensor->type == LINNET_INT16 && !ln_is(node, LN_OP_EQUAL) && !ln_is(node, LN_OP_NOT_EQUAL))
         return steps * ln_scale(tensor);
     int exponent;
-    double mantissa = frexp(ln_scale(tensor), &exponent);
+    double mantissa = frexpf(ln_scale(tensor), &exponent);
     return round(ldexp(floor(steps * 256 * mantissa + 0.5), exponent)) / 256;
 }
 

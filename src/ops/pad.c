@@ -114,7 +114,6 @@ static linnet_status mirror_pad_infer(ln_node *node, linnet_error *err) {
 }
 
 /* Writes the padded form of the block of the input that begins at `first` and spans the axes from `axis` on. */
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the rank. */
 static void write_mirrored(const ln_node *node, ln_writer *writer, int axis, size_t first) {
     const ln_tensor *x = node->in[0];
     const ln_shape *padded = &writer->to->shape;

@@ -390,6 +390,14 @@ def test_quantize_to_four_bits(dtype, data, shape):
     case("QUANTIZE", [x], [y]).gives(expected)
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((256,), 0), ((3, 400), 0), ((400, 3), 1)])
+def test_a_scale_for_each_channel_is_not_mistaken_for_one_table(shape, axis):
+    rng = np.random.default_rng(0)
+    port = Port("int8", scale=rng.uniform(0.1, 1, shape[axis]), axis=axis, recorded=shape)
+    case("DEQUANTIZE", [port.holding(rng.integers(-128, 128, shape))], ["float32"]).agrees(Bound(of_each=2e-7))
+    case("QUANTIZE", [fed(rng.uniform(-9, 9, shape))], [port]).agrees(Bound(steps=1, mostly_equal=True))
+
+
 def test_quantize_takes_ties_away_from_zero_and_nan_to_the_lowest_value():
     x = fed([0.25, -0.25, 0.75, np.nan, np.inf, -np.inf, 1e38])
     case("QUANTIZE", [x], [Port("int8", scale=0.5, zero_point=3)]).gives([4, 2, 5, -128, 127, -128, 127])
