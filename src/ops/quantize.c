@@ -57,7 +57,8 @@ static void requantize_to_int32(ln_tensor *y, const ln_tensor *x) {
     }
 }
 
-static void quantize_floats(ln_tensor *y, const float *x) {
+static void quantize_floats(ln_tensor *y, const ln_tensor *x) {
+    const float *floats = x->type == LINNET_FLOAT32 ? x->data : NULL;
     scale_groups groups = groups_of(y);
     for (size_t group = 0; group < groups.count; group++) {
         ln_tensor part = with_one_scale(y, group);
@@ -66,14 +67,14 @@ static void quantize_floats(ln_tensor *y, const float *x) {
         for (size_t outer = 0; outer < groups.outer; outer++) {
             size_t first = (outer * groups.count + group) * groups.inner;
             for (size_t i = first; i < first + groups.inner; i++)
-                ln_set_int(y, i, ln_round_away(x[i] * multiplier, rounding));
+                ln_set_int(y, i, ln_round_away((floats ? floats[i] : (float)ln_get_real(x, i)) * multiplier, rounding));
         }
     }
 }
 
 static linnet_status quantize_check(const ln_node *node, linnet_error *err) {
     const ln_tensor *x = node->in[0], *y = node->out[0];
-    bool from_float = x->type == LINNET_FLOAT32;
+    bool from_float = ln_type_in(x->type, LN_FLOAT_TYPES);
     LN_TRY(ln_expect_type(y, from_float ? NARROW_TYPES : NARROW_TYPES | LN_TYPE(INT32), "the output", err));
     if (!from_float)
         LN_TRY(ln_expect_quantized(x, "the input", err));
@@ -98,8 +99,8 @@ static linnet_status quantize_reference(const ln_node *node, linnet_error *err) 
     ln_tensor *y = node->out[0];
     if (ln_type_in(y->type, LN_PACKED_TYPES))
         memset(y->data, 0, y->bytes);
-    if (x->type == LINNET_FLOAT32)
-        quantize_floats(y, x->data);
+    if (ln_type_in(x->type, LN_FLOAT_TYPES))
+        quantize_floats(y, x);
     else if (y->type == LINNET_INT32)
         requantize_to_int32(y, x);
     else
@@ -177,7 +178,7 @@ const ln_op ln_op_quantize = {
     .code = LN_OP_QUANTIZE,
     LN_ARITY(1, 1, 1),
     .traits = LN_ELEMENTWISE,
-    .types = LN_TYPE(FLOAT32) | LN_TYPE(INT32) | NARROW_TYPES,
+    .types = LN_TYPE(FLOAT32) | LN_TYPE(FLOAT16) | LN_TYPE(BFLOAT16) | LN_TYPE(INT32) | NARROW_TYPES,
     .check = quantize_check,
     .infer = scaled_infer,
     .reference = quantize_reference,

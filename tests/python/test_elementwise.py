@@ -398,6 +398,10 @@ def test_a_scale_for_each_channel_is_not_mistaken_for_one_table(shape, axis):
     case("QUANTIZE", [fed(rng.uniform(-9, 9, shape))], [port]).agrees(Bound(steps=1, mostly_equal=True))
 
 
+def test_quantize_from_float16_agrees_with_litert():
+    case("QUANTIZE", [fed(np.linspace(-9, 9, 99), "float16")], [Port("int8", scale=0.05, zero_point=3)]).agrees(EQUAL)
+
+
 def test_quantize_takes_ties_away_from_zero_and_nan_to_the_lowest_value():
     x = fed([0.25, -0.25, 0.75, np.nan, np.inf, -np.inf, 1e38])
     case("QUANTIZE", [x], [Port("int8", scale=0.5, zero_point=3)]).gives([4, 2, 5, -128, 127, -128, 127])
