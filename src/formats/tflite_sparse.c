@@ -89,7 +89,7 @@ static bool is_sound(const tree *t) {
     return nodes <= (uint64_t)t->stored.bytes * 8 / linnet_type_bits(t->stored.type);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_LEVELS deep. */
+/* It recurses at most MAX_LEVELS deep. */
 static void scatter(const tree *t, size_t depth, size_t node, size_t offset) {
     if (depth == t->depth) {
         size_t size = ln_type_size(t->dense->type);

@@ -156,7 +156,7 @@ static linnet_status check_subgraph(ln_subgraph *subgraph, size_t index, ln_aren
 enum { UNVISITED = 0, IN_PROGRESS = UINT8_MAX };
 
 /* Sets `heights[index]` to the length of the longest chain of subgraphs that begins there. */
-/* NOLINTNEXTLINE(misc-no-recursion): at most LN_MAX_NESTING deep. */
+/* It recurses at most LN_MAX_NESTING deep. */
 static linnet_status measure_nesting(const ln_graph *graph, ln_callee_fn *callee, size_t index, size_t depth,
                                      uint8_t *heights, linnet_error *err) {
     if (heights[index] == IN_PROGRESS)
