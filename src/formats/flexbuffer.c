@@ -22,7 +22,7 @@ enum {
     TYPE_VECTOR_BOOL = 36
 };
 
-static const ln_flex none = {LN_FLEX_NONE};
+static const ln_flex none = {.kind = LN_FLEX_NONE};
 
 static bool is_width(uint64_t width) { return width == 1 || width == 2 || width == 4 || width == 8; }
 

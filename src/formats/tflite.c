@@ -106,9 +106,7 @@ static linnet_status read_attrs(ln_reader *r, ln_fb_table table, ln_node *node) 
         return LINNET_OUT_OF_MEMORY;
     node->attrs = attrs;
     if (op->options >= LN_OPTIONS_FLEX) {
-        if (node->custom_options.count > r->fb.budget)
-            return ln_fail(r->err, LINNET_BAD_MODEL, "its custom options overlap those of too many other nodes");
-        r->fb.budget -= node->custom_options.count;
+        LN_TRY(ln_spend_budget(r, node->custom_options.count));
         return ln_read_custom_attrs(op, attrs, node->custom_options, r->arena, r->err);
     }
     size_t field = op->options & LN_OPTIONS_2 ? OPERATOR_OPTIONS_2 : OPERATOR_OPTIONS;
@@ -123,6 +121,24 @@ static linnet_status read_node(ln_reader *r, ln_fb_table table, ln_subgraph *sub
     node->intermediates.items = intermediates;
     node->custom_options = read_bytes(r, table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_LARGE_OPTIONS_OFFSET);
     return node->op ? read_attrs(r, table, node) : LINNET_OK;
+}
+
+/* Early converters gave some RESHAPEs a shape input that never gets values. The options hold the shape then. */
+static linnet_status omit_hollow_shapes(ln_reader *r, const ln_subgraph *subgraph) {
+    bool *filled;
+    LN_NEW(filled, r->scratch, subgraph->tensor_count, r->err);
+    for (size_t i = 0; i < subgraph->input_count; i++)
+        if ((uint32_t)subgraph->inputs[i] < subgraph->tensor_count)
+            filled[subgraph->inputs[i]] = true;
+    for (ln_node *node = subgraph->nodes; node < subgraph->nodes + subgraph->node_count; node++) {
+        const ln_tensor *shape = node->op && ln_is(node, LN_OP_RESHAPE) ? ln_input(node, 1) : NULL;
+        if (shape && shape->shape.rank != 1 && !shape->constant && !filled[shape->index])
+            node->in[1] = NULL;
+        for (size_t i = 0; i < node->out_count; i++)
+            if (node->out[i])
+                filled[node->out[i]->index] = true;
+    }
+    return LINNET_OK;
 }
 
 static linnet_status read_subgraph(ln_reader *r, ln_fb_table table, const opcode *opcodes, size_t opcode_count,
@@ -153,7 +169,7 @@ static linnet_status read_subgraph(ln_reader *r, ln_fb_table table, const opcode
         if (read_node(r, entry, subgraph, node) != LINNET_OK)
             return ln_blame_node(node, r->err);
     }
-    return LINNET_OK;
+    return omit_hollow_shapes(r, subgraph);
 }
 
 static linnet_status read_named_tensors(ln_reader *r, ln_fb_vector tables, size_t *count, const int32_t **indices_out,

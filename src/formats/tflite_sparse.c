@@ -42,23 +42,25 @@ static bool lay_out(tree *t, ln_fb_table sparsity) {
     t->depth = order.count;
     if (blocks.count > rank || t->depth != rank + blocks.count || tables.count != t->depth)
         return false;
-    level *by_dim[MAX_LEVELS] = {0};
+    size_t level_of[MAX_LEVELS] = {0};
+    unsigned seen = 0;
     for (size_t i = 0; i < t->depth; i++) {
         ln_fb_table table = ln_fb_table_at(tables, i);
         size_t dim = index_at(order, i);
-        if (dim >= t->depth || by_dim[dim])
+        if (dim >= t->depth || seen >> dim & 1)
             return false;
-        by_dim[dim] = &t->levels[i];
+        seen |= 1u << dim;
+        level_of[dim] = i;
         t->levels[i] = (level){ln_fb_uint(table, LEVEL_FORMAT, 1) != 0, (size_t)ln_fb_uint(table, LEVEL_DENSE_SIZE, 4),
                                0, read_indices(table, LEVEL_SEGMENTS), read_indices(table, LEVEL_INDICES)};
     }
     for (size_t dim = 0; dim < rank; dim++) {
-        by_dim[dim]->size = (size_t)shape->dims[dim];
-        by_dim[dim]->stride = ln_shape_product(shape, (int)dim + 1, shape->rank);
+        t->levels[level_of[dim]].size = (size_t)shape->dims[dim];
+        t->levels[level_of[dim]].stride = ln_shape_product(shape, (int)dim + 1, shape->rank);
     }
     for (size_t i = 0; i < blocks.count; i++) {
         size_t dim = index_at(blocks, i);
-        level *inner = by_dim[rank + i], *outer = dim < rank ? by_dim[dim] : NULL;
+        level *inner = &t->levels[level_of[rank + i]], *outer = dim < rank ? &t->levels[level_of[dim]] : NULL;
         if (!outer || !inner->size || outer->size % inner->size)
             return false;
         inner->stride = outer->stride;

@@ -31,12 +31,14 @@ static ln_shape read_shape(ln_fb_vector dims) {
 }
 
 static linnet_status attach_buffer(ln_reader *r, ln_tensor *tensor, ln_file_buffer *buffer) {
+    r->buffer_of[tensor->index] = buffer;
     tensor->constant = true;
     tensor->bytes = buffer->size;
     tensor->data = (void *)buffer->data;
     if ((uintptr_t)buffer->data % ln_type_alignment(tensor->type) == 0)
         return LINNET_OK;
     if (!buffer->aligned_copy) {
+        LN_TRY(ln_spend_budget(r, buffer->size));
         buffer->aligned_copy = ln_arena_alloc_bulk(r->arena, buffer->size, r->err);
         if (!buffer->aligned_copy)
             return LINNET_OUT_OF_MEMORY;
@@ -119,9 +121,24 @@ static linnet_status find_parameters(ln_reader *r, const ln_subgraph *subgraph, 
     size_t stored = found->bytes;
     found->quant.count = 0;
     LN_TRY(ln_size_tensor(found, r->err));
-    if (found->bytes > stored || found->bytes > r->fb.budget)
+    if (found->bytes > stored)
         return ln_fail(r->err, LINNET_BAD_MODEL, "the file holds fewer %s than it declares", role);
-    r->fb.budget -= found->bytes;
+    return ln_spend_budget(r, found->bytes);
+}
+
+static linnet_status widen_scales(ln_reader *r, const ln_tensor *scales, const float **result) {
+    ln_file_buffer *buffer = r->buffer_of[scales->index];
+    size_t count = ln_count(scales);
+    if (buffer->widened_from != scales->type || buffer->widened_count < count) {
+        float *widened;
+        LN_NEW(widened, r->arena, count, r->err);
+        for (size_t i = 0; i < count; i++)
+            widened[i] = (float)ln_get_real(scales, i);
+        buffer->widened = widened;
+        buffer->widened_count = count;
+        buffer->widened_from = scales->type;
+    }
+    *result = buffer->widened;
     return LINNET_OK;
 }
 
@@ -135,13 +152,8 @@ static linnet_status read_blockwise(ln_reader *r, ln_fb_table details, const ln_
     quant->count = ln_count(&scales);
     quant->block_size = (int32_t)ln_fb_int(details, DETAIL_BLOCK_SIZE, 4);
     quant->scales = scales.data;
-    if (scales.type != LINNET_FLOAT32) {
-        float *widened;
-        LN_NEW(widened, r->arena, quant->count, r->err);
-        for (size_t i = 0; i < quant->count; i++)
-            widened[i] = (float)ln_get_real(&scales, i);
-        quant->scales = widened;
-    }
+    if (scales.type != LINNET_FLOAT32)
+        LN_TRY(widen_scales(r, &scales, &quant->scales));
     return set_zero_points(r, quant, zeros_index != -1 ? &zeros : NULL);
 }
 
@@ -182,6 +194,7 @@ linnet_status ln_read_tensors(ln_reader *r, ln_fb_vector tables, ln_subgraph *su
     for (size_t i = 0; i < subgraph->input_count; i++)
         if ((uint32_t)subgraph->inputs[i] < tables.count)
             is_input[subgraph->inputs[i]] = true;
+    LN_NEW(r->buffer_of, r->scratch, tables.count, r->err);
     LN_NEW(subgraph->tensors, r->arena, tables.count, r->err);
     subgraph->tensor_count = tables.count;
     for (size_t i = 0; i < tables.count; i++) {

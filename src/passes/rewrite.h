@@ -10,7 +10,7 @@ typedef struct ln_use {
 } ln_use;
 
 /* By tensor index, in the pass's scratch memory. */
-linnet_status ln_find_uses(const ln_subgraph *subgraph, const ln_pass_context *context, ln_use **uses);
+linnet_status ln_find_uses(const ln_subgraph *subgraph, const ln_pass_context *context, ln_use **result);
 /* The node that computes a tensor with only one reader; otherwise NULL. */
 ln_node *ln_private_writer(const ln_use *uses, const ln_tensor *tensor);
 

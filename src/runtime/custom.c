@@ -146,7 +146,7 @@ const void *linnet_call_options(const linnet_call *call, size_t *size) {
 
 static ln_flex find_option(const linnet_call *call, const char *key) {
     ln_flex map = ln_flex_root(call->node->custom_options.items, call->node->custom_options.count);
-    return key ? ln_flex_find(&map, key) : (ln_flex){LN_FLEX_NONE};
+    return key ? ln_flex_find(&map, key) : (ln_flex){.kind = LN_FLEX_NONE};
 }
 
 bool linnet_call_option_number(const linnet_call *call, const char *key, size_t index, double *value) {

@@ -107,7 +107,14 @@ def test_a_model_that_contradicts_itself_is_refused(message):
         open_linnet(model.finish())
 
 
+def _reshape_by_options(model):
+    inputs, output = [2, model.tensor([], np.int32)], model.tensor([4], np.float32)
+    model.node("RESHAPE", inputs, [output], "ReshapeOptions", newShape=[4])
+    model.outputs([output])
+
+
 QUIRKS = {
+    "shape input without values": _reshape_by_options,
     "no recorded shape": lambda m: _set(m.graph.tensors[2], shape=None),
     "negative hint": lambda m: _set(m.graph.tensors[2], shape=[-7]),
     "enormous hint": lambda m: _set(m.graph.tensors[2], shape=[2**30] * 3),
@@ -197,6 +204,14 @@ def test_each_block_of_weights_gets_its_scale():
     model = product(lambda m: blockwise_weights(m, values, scales), 64)
     (result,) = run(open_linnet(model.finish()), [np.eye(64, dtype=np.float32)])
     np.testing.assert_allclose(result, (values * scales.repeat(32, axis=1)).T, rtol=1e-5)
+
+
+def test_tensors_that_share_blockwise_scales_share_their_memory():
+    model = adder()
+    first = blockwise_weights(model, np.zeros((64, 2048), np.int8), np.ones((64, 64)))
+    model.graph.tensors += [model.graph.tensors[first]] * 40
+    # A float32 copy of the scales for each tensor would take 650 kB.
+    np.testing.assert_array_equal(run(open_linnet(model.finish(), memory_limit="300K"), [X])[0], 11 * X)
 
 
 @pytest.mark.parametrize("offsets_from", ["model", "archive"])
