@@ -4,6 +4,7 @@
 #   make demo     classifies a sample picture
 #   make test     all tests; ARGS goes to pytest
 #   make bench    Linnet beside LiteRT and OpenVINO; try ARGS=--help
+#   make docs     writes docs/operators.md from the code
 #   make lint     format, clang-tidy, ruff and mypy
 
 BUILD := build/release
@@ -12,7 +13,7 @@ CONFIGURE := cmake --preset release --log-level=WARNING -DLINNET_CLI=ON
 WITH_PYTHON := -DLINNET_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
 SHAPES := examples/shapes
 
-.PHONY: all demo test bench lint clean
+.PHONY: all demo test bench docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -35,6 +36,12 @@ bench:
 	$(CONFIGURE) $(WITH_PYTHON)
 	cmake --build --preset release --target linnet_python linnet_cli
 	PYTHONPATH=$(BUILD)/python:tests/python OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" bench/compare.py $(ARGS)
+
+docs:
+	@scripts/setup test
+	$(CONFIGURE) -DLINNET_TESTS=ON
+	cmake --build --preset release --target test_operator_page
+	$(BUILD)/tests/c/test_operator_page --write
 
 lint:
 	@scripts/setup lint

@@ -156,8 +156,8 @@ static void another_thread_cancels_an_endless_loop_and_the_next_run_works(void *
 
 typedef struct job {
     const linnet_program *program;
-    unsigned seed;
     uint64_t expected;
+    unsigned seed;
     int matches;
     pthread_t thread;
 } job;
