@@ -1,7 +1,8 @@
 /* Rewrites of a program's graph. Each keeps the results, quantized ones to the byte, and can be switched off.
  *
  * They run once, on nodes that ln_check_node has accepted, before shapes are inferred and for every shape that the
- * inputs may later take. Tensors keep their indices; one that loses its last node simply stays unused. */
+ * inputs may later take. Tensors keep their indices, with any new ones behind them; one that loses its last node stays
+ * unused. */
 #ifndef LN_PASSES_PASSES_H
 #define LN_PASSES_PASSES_H
 

@@ -37,12 +37,15 @@ void *ln_edit_attrs(ln_node *node, const ln_pass_context *context) {
 }
 
 linnet_status ln_absorb_node(ln_node *node, ln_node *merged, const ln_pass_context *context) {
-    size_t own = node->absorbed.count, count = own + 1 + merged->absorbed.count;
+    /* The nodes of one composite share its index. */
+    size_t own = node->absorbed.count, fresh = merged->index != node->index;
+    size_t count = own + fresh + merged->absorbed.count;
     int32_t *indices;
     LN_NEW(indices, context->arena, count, context->err);
     ln_copy(indices, node->absorbed.items, own * sizeof *indices);
-    indices[own] = merged->index;
-    ln_copy(indices + own + 1, merged->absorbed.items, merged->absorbed.count * sizeof *indices);
+    if (fresh)
+        indices[own] = merged->index;
+    ln_copy(indices + own + fresh, merged->absorbed.items, merged->absorbed.count * sizeof *indices);
     node->absorbed = (ln_list){indices, count};
     ln_drop_node(merged);
     return LINNET_OK;

@@ -33,6 +33,7 @@ linnet_status ln_rewrite_nodes(ln_subgraph *subgraph, const ln_pass_context *con
 /* Reads a constant with exactly that many integers, all from 0 to INT32_MAX. False for any other tensor. */
 bool ln_read_sizes(const ln_tensor *tensor, size_t count, int32_t *sizes);
 
+linnet_status ln_inline_composites(ln_subgraph *subgraph, const ln_pass_context *context);
 linnet_status ln_remove_dead_nodes(ln_subgraph *subgraph, const ln_pass_context *context);
 linnet_status ln_bypass_float16_weights(ln_subgraph *subgraph, const ln_pass_context *context);
 linnet_status ln_fold_constants(ln_subgraph *subgraph, const ln_pass_context *context);

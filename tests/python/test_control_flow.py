@@ -71,14 +71,15 @@ def test_case_takes_the_last_branch_for_an_index_out_of_range(backend):
         expect(interpreter, [I32(index), X], expected)
 
 
-def test_composites_share_a_decomposition_at_different_shapes(backend):
+@pytest.mark.parametrize("disabled", ["", "inline_composites"])
+def test_composites_share_a_decomposition_at_different_shapes(backend, disabled):
     m = ModelWriter()
     call = {"options": "StableHLOCompositeOptions", "name": "test.square", "decompositionSubgraphIndex": 1}
     for size in (3, 2):
         m.node("STABLEHLO_COMPOSITE", [m.input([size], F32)], [output := m.tensor([size], F32)], **call)
         m.graph.outputs.append(output)
     subgraph(m, [([3], F32)], lambda x: [op(m, "SQUARE", [x])])
-    expect(open_linnet(m.finish(), backend), [X, F32([5, 6])], X * X, F32([25, 36]))
+    expect(open_linnet(m.finish(), backend, disable_passes=disabled), [X, F32([5, 6])], X * X, F32([25, 36]))
 
 
 def add_loop(m, counter, values, cond, body, kind="WHILE"):

@@ -67,6 +67,47 @@ def check(sketch, outputs, name, rewritten, untouched=None):
         assert_outputs_agree(unpack(content), run(open_linnet(content, backend), sketch.feeds), expected)
 
 
+def composite(s, inputs, outputs=1):
+    results = [s.tensor([], s.dtype, **s.quantization) for _ in range(outputs)]
+    options = {"name": "test.layer", "decompositionSubgraphIndex": 1}
+    s.node("STABLEHLO_COMPOSITE", inputs, results, "StableHLOCompositeOptions", **options)
+    return results
+
+
+def inlined_and_called(content, feeds):
+    """The steps of subgraph 0 with the pass, and the subgraphs that have steps with it and without."""
+    on, off = (open_linnet(content, "reference", disable_passes=name) for name in ("", "inline_composites"))
+    expected = run(off, feeds)
+    for got, wanted in zip(run(on, feeds), expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)
+    assert_outputs_agree(unpack(content), run(open_linnet(content, "cpu"), feeds), expected)
+    assert {step.subgraph for step in off.get_steps()} == {0, 1}
+    return [(step.subgraph, sorted(step.nodes)) for step in on.get_steps()]
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_a_composite_is_replaced_by_its_decomposition_and_fuses_with_its_neighbours(dtype):
+    s = Sketch(dtype)
+    margins = s.ints([[0, 0], [1, 1], [1, 0], [0, 0]])
+    (first,) = composite(s, [s.x, margins])
+    s.outputs([s.op("RELU", composite(s, [first, margins]))])
+    s.subgraph()
+    inputs = [s.input([1, 6, 8, 3], dtype, **s.quantization), s.input([4, 2], np.int32)]
+    content = s.finish([s.conv(s.op("PAD", inputs))])
+    assert inlined_and_called(content, s.feeds) == [(0, [0]), (0, [1, 2])]
+
+
+@pytest.mark.parametrize("results", ["an input", "one tensor twice", "other scales"])
+def test_a_composite_whose_results_need_a_copy_is_called(results):
+    s = Sketch("int8")
+    s.outputs(composite(s, [s.x], 2))
+    s.subgraph()
+    x = s.input([1, 6, 8, 3], np.int8, **s.quantization)
+    y = s.op("RELU", [x])
+    other = {"an input": x, "one tensor twice": y, "other scales": s.op("RELU6", [x], output={"scale": 0.1})}
+    assert (1, [0]) in inlined_and_called(s.finish([y, other[results]]), s.feeds)
+
+
 def test_dead_nodes_go():
     s = Sketch()
     s.op("ABS", [s.op("NEG", [s.x])])

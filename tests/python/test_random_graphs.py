@@ -9,7 +9,15 @@ from agreement import Bound, assert_agrees
 from engines import open_linnet, open_litert, run
 from tflite_file import ModelWriter, pack, single_node_model
 
-PASSES = ["dead_nodes", "float16_weights", "fold_constants", "dilate_convolutions", "fuse_padding", "fuse_activations"]
+PASSES = [
+    "inline_composites",
+    "dead_nodes",
+    "float16_weights",
+    "fold_constants",
+    "dilate_convolutions",
+    "fuse_padding",
+    "fuse_activations",
+]
 SAME, VALID = 0, 1
 ACTIVATIONS = st.sampled_from([0, 0, 1, 2, 3])
 
