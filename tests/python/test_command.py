@@ -105,7 +105,7 @@ def test_pictures_are_normalized_and_quantized(save, output_of):
     assert_same(output_of(quantized, path), (PIXELS.astype(int) - 128).astype(np.int8))
 
 
-@pytest.mark.parametrize("size", [(9, 7), (70, 90)])
+@pytest.mark.parametrize("size", [(9, 7), (35, 27), (70, 90)])
 def test_resizing_is_antialiased_bilinear(size, save, output_of):
     picture = Image.fromarray(np.random.default_rng(1).integers(0, 256, (40, 50, 3), np.uint8))
     actual = output_of(passthrough([*size[::-1], 3], np.uint8), save("noise.png", picture)).astype(int)
