@@ -39,9 +39,6 @@ static linnet_status lookup_check(const ln_node *node, linnet_error *err) {
     LN_TRY(ln_expect_type(table, LN_FLOAT_TYPES | LN_BYTE_TYPES | LN_PACKED_TYPES, "the table", err));
     if (!ln_type_in(table->type, LN_FLOAT_TYPES) && !table->quant.count)
         return ln_fail(err, LINNET_BAD_MODEL, "the table is %s but has no scale", linnet_type_name(table->type));
-    for (size_t i = 0; !table->quant.block_size && i < table->quant.count; i++)
-        if (table->quant.zero_points[i])
-            return ln_fail(err, LINNET_UNSUPPORTED, "the table has the zero point %d", table->quant.zero_points[i]);
     return LINNET_OK;
 }
 
@@ -54,6 +51,10 @@ static linnet_status lookup_infer(ln_node *node, linnet_error *err) {
     if (!fits)
         return ln_fail(err, LINNET_BAD_MODEL, "the table %s has %zu scales, which fit neither its rows nor its blocks",
                        ln_shape_text(&table->shape).text, q->count);
+    /* Not in `check`, where refusing a float32 output would pass for a file that leaves the output's type out. */
+    for (size_t i = 0; node->out[0]->type != table->type && !q->block_size && i < q->count; i++)
+        if (q->zero_points[i])
+            return ln_fail(err, LINNET_UNSUPPORTED, "the table has the zero point %d", q->zero_points[i]);
     return LINNET_OK;
 }
 

@@ -17,6 +17,7 @@ typedef struct ln_lstm_layer {
 } ln_lstm_layer;
 
 static inline size_t ln_lstm_cells(const ln_lstm_layer *layer) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): `check` demands these weights.
     return (size_t)layer->gates[LN_GATE_FORGET].weights->shape.dims[0];
 }
 

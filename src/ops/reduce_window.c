@@ -142,10 +142,10 @@ static linnet_status reduce_window_reference(const ln_node *node, linnet_error *
     const ln_tensor *initial = node->in[INITIAL];
     int32_t function = function_of(node);
     bool is_real = ln_type_in(initial->type, LN_FLOAT_TYPES);
-    axis axes[LINNET_MAX_RANK] = {0};
+    axis axes[LINNET_MAX_RANK];
     size_t taps = 1;
-    for (size_t i = 0; i < (size_t)node->in[INPUT]->shape.rank; i++) {
-        axes[i] = axis_of(node, i);
+    for (size_t i = 0; i < LINNET_MAX_RANK; i++) {
+        axes[i] = i < (size_t)node->in[INPUT]->shape.rank ? axis_of(node, i) : (axis){1, 1, 1, 1, 0, 0};
         taps *= (size_t)axes[i].size;
     }
     for (size_t output = 0, count = ln_count(node->out[0]); output < count; output++) {

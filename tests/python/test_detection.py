@@ -62,7 +62,8 @@ def detector(rng, dtype="float32", boxes=60, background=1, **changes):
         anchors = constant(anchors.real())
     else:  # Which of a box's equal classes LiteRT puts first depends on its C++ library.
         rows = [rng.choice(256, 4 + background, replace=False) for _ in range(boxes)]
-        scores = replace(scores, values=np.array([rows], dtype))
+        # With a scale that rounds, its vector and scalar code would also break ties between boxes differently.
+        scores = replace(scores, values=np.array([rows], dtype), scale=1 / 128)
     inputs = [activations(rng, [1, boxes, 4 + 2 * background], dtype, 3), scores, anchors]
     return Layer(
         "TFLite_Detection_PostProcess", inputs, [result()] * 4, None, {"custom_options": flexbuffers.Dumps(options)}

@@ -148,6 +148,17 @@ def test_row_normalizations_match_litert(op, y, rng, shape):
     assert_matches_litert(Layer(op, [activations(rng, shape, y.dtype, 5)], [y], options))
 
 
+@quick
+@given(generators, rows)
+def test_quantized_softmax_follows_the_documented_rule(rng, shape):
+    x, y = activations(rng, shape, "int8", 4), result("int16", 1 / 65536, -32768)
+    distances = x.values.max(-1, keepdims=True).astype(int) - x.values
+    odds = np.rint(2**23 * np.exp(-0.5 * float(np.float32(x.scale)) * distances))
+    steps = odds.astype(np.float32) * (1 / (odds.sum(-1, keepdims=True) * y.scale)).astype(np.float32)
+    layer = Layer("SOFTMAX", [x], [y], "SoftmaxOptions", {"beta": 0.5})
+    assert_matches(layer, steps.astype(np.float64) * y.scale, bound=Bound())
+
+
 def test_softmax_of_masked_and_huge_logits():
     x = constant([[-np.inf, 0, 0], [3e38, -3e38, 3e38], [-np.inf] * 3, [np.nan, 1, 2]]).fed()
     expected = np.array([[0, 0.5, 0.5], [0.5, 0, 0.5], [np.nan] * 3, [np.nan] * 3])
