@@ -124,7 +124,8 @@ def disagreement(actual, expected, bound):
         return _report("unequal", wrong, actual, expected) if wrong.any() else None
 
     wide = np.complex128 if expected.dtype.kind == "c" else np.float64
-    got, wanted = actual.astype(wide), expected.astype(wide)
+    with np.errstate(invalid="ignore"):  # Signalling NaNs.
+        got, wanted = actual.astype(wide), expected.astype(wide)
     finite = np.isfinite(got) & np.isfinite(wanted)
     wrong = ~finite & (got != wanted) & ~(np.isnan(got) & np.isnan(wanted))
     if wrong.any() and bound.may_spread_nan:
