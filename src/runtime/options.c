@@ -112,7 +112,7 @@ static linnet_status parse_passes(void *member, const char *text, linnet_error *
 
 linnet_status ln_parse_isa(void *member, const char *text, linnet_error *err) {
     *(unsigned *)member = ~0u;
-    if (strcmp(text, "auto") == 0 || ln_isa_cap(text, strlen(text), member))
+    if (strcmp(text, "auto") == 0 || ln_isa_cap(text, member))
         return LINNET_OK;
     return ln_fail(err, LINNET_BAD_ARGUMENT,
                    "'%.100s' is not one of auto, portable, avx2, avxvnni, avx512, avx512vnni, neon, dotprod, i8mm",

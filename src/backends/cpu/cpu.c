@@ -1,29 +1,115 @@
 #include "backends/cpu/cpu.h"
 
-static linnet_status create(const ln_host *host, void **state, linnet_error *err) {
-    return ln_reference_backend.create(host, state, err);
+#include "backends/cpu/lower.h"
+#include "backends/cpu/schedule.h"
+
+const ln_rule *ln_rule_for(const ln_node *node) {
+    switch (node->op->code) {
+    case LN_OP_CONV_2D: return &ln_convolution_rule;
+    case LN_OP_DEPTHWISE_CONV_2D: return &ln_depthwise_rule;
+    case LN_OP_TRANSPOSE_CONV:
+    case LN_OP_TRANSPOSE_CONV_BIAS: return &ln_transposed_rule;
+    case LN_OP_FULLY_CONNECTED:
+    case LN_OP_BATCH_MATMUL: return &ln_matmul_rule;
+    case LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM: return &ln_lstm_rule;
+    case LN_OP_AVERAGE_POOL_2D:
+    case LN_OP_MAX_POOL_2D: return &ln_pool_rule;
+    case LN_OP_MEAN:
+    case LN_OP_SUM:
+    case LN_OP_REDUCE_MAX:
+    case LN_OP_REDUCE_MIN: return &ln_reduce_rule;
+    case LN_OP_SOFTMAX: return &ln_softmax_rule;
+    case LN_OP_RESIZE_BILINEAR: return &ln_bilinear_rule;
+    case LN_OP_RESIZE_NEAREST_NEIGHBOR:
+    case LN_OP_PAD:
+    case LN_OP_PADV2:
+    case LN_OP_MIRROR_PAD: return &ln_remap_rule;
+    case LN_OP_CONCATENATION:
+    case LN_OP_PACK: return &ln_join_rule;
+    case LN_OP_TRANSPOSE:
+    case LN_OP_SLICE:
+    case LN_OP_STRIDED_SLICE:
+    case LN_OP_REVERSE_V2:
+    case LN_OP_SPLIT:
+    case LN_OP_SPLIT_V:
+    case LN_OP_UNPACK:
+    case LN_OP_BROADCAST_TO:
+    case LN_OP_TILE:
+    case LN_OP_DEPTH_TO_SPACE:
+    case LN_OP_SPACE_TO_DEPTH: return &ln_view_rule;
+    default: break;
+    }
+    return node->op->traits & LN_RESHAPES      ? &ln_reshape_rule
+           : node->op->traits & LN_ELEMENTWISE ? &ln_elementwise_rule
+                                               : NULL;
 }
 
-static void destroy(void *state) { (void)state; }
+static linnet_status create(const ln_host *host, void **state, linnet_error *err) {
+    ln_cpu *cpu = *state = ln_alloc(host->heap, sizeof *cpu, err);
+    if (!cpu)
+        return LINNET_OUT_OF_MEMORY;
+    cpu->host = host;
+    cpu->cache_bytes = ln_core_cache_bytes();
+    ln_select_kernels(&cpu->kernels, ln_cpu_features() & host->tuning->cpu_features);
+    ln_cache_init(&cpu->packed, host->heap);
+    return LINNET_OK;
+}
+
+static void destroy(void *state) {
+    ln_cpu *cpu = state;
+    ln_cache_free(&cpu->packed);
+    ln_free(cpu->host->heap, cpu, sizeof *cpu);
+}
 
 static const char *declines(const void *state, const ln_node *node) {
-    (void)state, (void)node;
-    return "there is no CPU kernel for this operator";
+    (void)state;
+    const ln_rule *rule = ln_rule_for(node);
+    if (!rule)
+        return "there is no CPU kernel for this operator";
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i] && !ln_count(node->in[i]) && !ln_reads_value(node, i))
+            return "an input is empty";
+    for (size_t i = 0; i < node->out_count; i++) {
+        if (!ln_count(node->out[i]))
+            return "an output is empty";
+        if (!ln_type_in(node->out[i]->type, LN_PLAIN_TYPES))
+            return "there are no CPU kernels for strings or packed types";
+    }
+    return rule->declines(node);
 }
 
-const ln_backend ln_cpu_backend = {"cpu", create, destroy, declines, NULL, NULL};
-
-bool ln_isa_cap(const char *name, size_t length, unsigned *features) {
-    *features = 0;
-    return length == strlen("portable") && memcmp(name, "portable", length) == 0;
+static linnet_status list_steps(ln_step *first, ln_plan *plan) {
+    for (ln_step *step = first; step; step = step->next) {
+        step->listing = ln_plan_step(plan, step->name, step->nodes, (size_t) !!step->nodes[0] + !!step->nodes[1]);
+        if (!step->listing)
+            return LINNET_OUT_OF_MEMORY;
+        step->listing->bytes = ln_value_bytes(&step->out) + (step->in[2].value.storage ? 0 : step->weight_bytes);
+        for (size_t i = 0; i < LN_STEP_INPUTS; i++)
+            step->listing->bytes += ln_value_bytes(&step->in[i].value);
+    }
+    return LINNET_OK;
 }
 
-const char *ln_isa_name(unsigned cap) {
-    (void)cap;
-    return "portable";
+static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan) {
+    ln_cpu *cpu = state;
+    ln_lowering lowering = {.cpu = cpu,
+                            .kernels = &cpu->kernels,
+                            .partition = partition,
+                            .plan = plan,
+                            .arena = plan->arena,
+                            .err = plan->err};
+    LN_TRY(ln_lower_partition(&lowering));
+    LN_TRY(list_steps(lowering.first_step, plan));
+    ln_schedule *schedule;
+    LN_NEW(schedule, plan->arena, 1, plan->err);
+    partition->compiled = schedule;
+    ln_machine machine = {ln_pool_threads(cpu->host->pool), cpu->cache_bytes, cpu->host->tuning->chain};
+    return ln_schedule_steps(schedule, lowering.first_step, &machine, plan);
 }
 
-double ln_measure_peak(unsigned cap, bool integer) {
-    (void)cap, (void)integer;
-    return 0;
+static linnet_status run(void *state, const ln_partition *partition, const ln_run *run) {
+    const ln_cpu *cpu = state;
+    return ln_run_schedule(partition->compiled, cpu->host->pool, run);
 }
+
+const ln_backend ln_cpu_backend = {"cpu", create, destroy, declines, compile, run};

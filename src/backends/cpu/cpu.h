@@ -7,7 +7,7 @@
 extern const ln_backend ln_cpu_backend;
 
 /* The features that an instruction set's name allows, for any architecture's names. False if there is no such name. */
-bool ln_isa_cap(const char *name, size_t length, unsigned *features);
+bool ln_isa_cap(const char *name, unsigned *features);
 /* The instruction set that kernels come from, given those features at most. */
 const char *ln_isa_name(unsigned cap);
 double ln_measure_peak(unsigned cap, bool integer);

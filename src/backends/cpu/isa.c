@@ -1,0 +1,103 @@
+/* Chooses kernels for the machine. Each file in kernels/ is compiled once for each instruction set that it serves. */
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/kernels.h"
+
+#define FAMILIES(X, isa)                                                                                               \
+    X(gemm_f32, isa)                                                                                                   \
+    X(window_f32, isa) X(rows_f32, isa) X(winograd, isa) X(layout, isa) X(rows_q8, isa) X(pool_q8, isa) X(table, isa)  \
+        DOT_FAMILIES(X, isa)
+#define DOT_FAMILIES(X, isa) X(gemm_int, isa) X(depthwise_int, isa)
+#define TABLE_FAMILIES(X, isa) X(table, isa)
+
+#define DECLARE(family, isa) void ln_install_##family##_##isa(ln_kernels *kernels);
+#define CALL(family, isa) ln_install_##family##_##isa(kernels);
+#define INSTALLER(isa, families)                                                                                       \
+    families(DECLARE, isa) static void install_##isa(ln_kernels *kernels) { families(CALL, isa) }
+
+enum {
+    AVX2 = LN_CPU_AVX2,
+    AVXVNNI = AVX2 | LN_CPU_AVXVNNI,
+    AVX512 = AVX2 | LN_CPU_AVX512,
+    AVX512VNNI = AVX512 | LN_CPU_AVX512VNNI,
+    AVX512VBMI = AVX512VNNI | LN_CPU_AVX512VBMI,
+    DOTPROD = LN_CPU_NEON | LN_CPU_DOTPROD
+};
+
+INSTALLER(portable, FAMILIES)
+#if LN_ARCH_X86
+INSTALLER(avx2, FAMILIES)
+INSTALLER(avxvnni, DOT_FAMILIES)
+INSTALLER(avx512, FAMILIES)
+INSTALLER(avx512vnni, DOT_FAMILIES)
+INSTALLER(avx512vbmi, TABLE_FAMILIES)
+#elif LN_ARCH_ARM
+INSTALLER(neon, FAMILIES)
+#ifdef __aarch64__
+INSTALLER(dotprod, DOT_FAMILIES)
+#endif
+#endif
+
+const ln_isa ln_isas[] = {
+    {"portable", 0, install_portable},
+#if LN_ARCH_X86
+    {"avx2", AVX2, install_avx2},
+    {"avxvnni", AVXVNNI, install_avxvnni},
+    {"avx512", AVX512, install_avx512},
+    {"avx512vnni", AVX512VNNI, install_avx512vnni},
+    {"avx512vnni", AVX512VBMI, install_avx512vbmi},
+#elif LN_ARCH_ARM
+    {"neon", LN_CPU_NEON, install_neon},
+#ifdef __aarch64__
+    {"dotprod", DOTPROD, install_dotprod},
+#endif
+#endif
+    {NULL, 0, NULL},
+};
+
+void ln_select_kernels(ln_kernels *kernels, unsigned features) {
+    *kernels = (ln_kernels){0};
+    for (const ln_isa *isa = ln_isas; isa->name; isa++)
+        if ((isa->needs & ~features) == 0) {
+            isa->install(kernels);
+            kernels->isa = isa->name;
+        }
+}
+
+bool ln_isa_cap(const char *name, unsigned *features) {
+    static const struct {
+        const char *name;
+        unsigned features;
+    } caps[] = {{"portable", 0},
+                {"avx2", AVX2},
+                {"avxvnni", AVXVNNI},
+                {"avx512", AVX512},
+                {"avx512vnni", AVX512VBMI},
+                {"neon", LN_CPU_NEON},
+                {"dotprod", DOTPROD},
+                {"i8mm", DOTPROD | LN_CPU_I8MM}};
+    for (size_t i = 0; i < LN_COUNT(caps); i++)
+        if (strcmp(name, caps[i].name) == 0) {
+            *features = caps[i].features;
+            return true;
+        }
+    return false;
+}
+
+const char *ln_isa_name(unsigned cap) {
+    ln_kernels kernels;
+    ln_select_kernels(&kernels, ln_cpu_features() & cap);
+    return kernels.isa;
+}
+
+double ln_measure_peak(unsigned cap, bool integer) {
+    enum { DURATION_NS = 30000000 };
+    ln_kernels kernels;
+    ln_select_kernels(&kernels, ln_cpu_features() & cap);
+    double best = 0;
+    for (uint64_t start = ln_now(), last = start; last - start < DURATION_NS;) {
+        uint64_t multiply_adds = integer ? kernels.burn_q8() : kernels.burn_f32(), now = ln_now();
+        best = fmax(best, (double)multiply_adds * 1e9 / (double)(now - last + 1));
+        last = now;
+    }
+    return best;
+}

@@ -1,0 +1,275 @@
+/* The table of microkernels, and what each one is given. Kernels neither allocate nor fail, and touch no byte outside
+ * the elements that they are told of. Pitches and steps count bytes. */
+#ifndef LN_BACKENDS_CPU_KERNELS_H
+#define LN_BACKENDS_CPU_KERNELS_H
+
+#include "base/cpu.h"
+#include "ops/quant.h"
+#include "ops/resize.h"
+
+/* Inside a partition every 8-bit tensor has the signedness that the architecture's dot product wants beside signed
+ * weights. Flipping the top bit and moving the zero point by 128 changes no result, so one set of kernels serves both.
+ */
+#if LN_ARCH_X86
+typedef uint8_t ln_q8;
+#define LN_Q8_TYPE LINNET_UINT8
+enum { LN_Q8_MIN = 0, LN_Q8_MAX = 255 };
+#else
+typedef int8_t ln_q8;
+#define LN_Q8_TYPE LINNET_INT8
+enum { LN_Q8_MIN = -128, LN_Q8_MAX = 127 };
+#endif
+
+typedef struct ln_source {
+    const char *data;
+    size_t pitch;
+} ln_source;
+
+typedef struct ln_target {
+    char *data;
+    size_t pitch;
+} ln_target;
+
+/* ---- Matrix products ---- */
+
+/* Every kernel's tile height divides LN_GEMM_ROWS. A table of rows may be read this many entries past `m`. */
+enum { LN_GEMM_ROWS = 24, LN_GEMM_OVERRUN = 8, LN_MAX_LANES = 16, LN_MAX_PANEL = 64 };
+
+/* out = finish(bias + a * w) for `m` rows and one panel of `n` columns.
+ *
+ * A row of `a` is `runs` stretches of `depth` groups; a group is one float, or as many integers as make 32 bits. The
+ * panel holds, for each run and group in turn, that group's weights for every column, padded to whole vectors. */
+typedef struct ln_gemm {
+    const char *const *rows; /* Run r of row i starts at rows[r * rows_per_run + i] + skip. */
+    size_t rows_per_run, runs, skip, depth;
+    size_t m, n;
+    const void *panel;
+    const void *bias; /* Padded to whole vectors. NULL continues the sums that `out` holds (float only). */
+    ln_target out;
+    const char *ahead; /* What the next call will read, to be fetched meanwhile. */
+    size_t ahead_bytes;
+
+    ln_source residual; /* Float: added before the clamp, unless NULL. */
+    ln_range range;
+
+    const int32_t *row_terms; /* Integer: added to each sum of a row, unless NULL. Padded like `rows`. */
+    const float *scales;      /* Padded like the bias. NULL stores the int32 sums instead of ln_q8. */
+    ln_rounding rounding;
+} ln_gemm;
+
+typedef struct ln_gemm_kernel {
+    void (*run)(const ln_gemm *gemm);
+    size_t panel; /* The most columns. */
+    size_t group; /* 1: floats. 4: ln_q8 by int8. 2: int16 by int8. */
+} ln_gemm_kernel;
+
+/* Turns int32 sums into results, for the products that do not do so in registers. */
+typedef struct ln_finish {
+    ln_source sums;
+    ln_target out;
+    size_t rows, columns;
+    const float *scales; /* These four by column, padded to whole vectors. */
+    const float *bias;
+    const int32_t *weight_sums;
+    const int64_t *wide_bias;
+    const char *row_scales; /* ln_row_scale */
+    size_t row_scale_pitch; /* 0 if all rows share one. */
+    ln_range range;
+    ln_rounding rounding;
+} ln_finish;
+
+typedef struct ln_row_scale {
+    float scale;
+    int32_t zero; /* As ln_q8. */
+} ln_row_scale;
+
+/* ---- Windows ---- */
+
+/* A row of pixels of a depthwise convolution; tap t of pixel i is at taps[t] + i * step.
+ *
+ * Weights come in blocks of channels. Float: one vector of bias, then one for each tap. Integer: four vectors of bias,
+ * four of scales, then four for each group of taps, with channels in the order of ln_spread_channel. */
+typedef struct ln_depthwise {
+    const char *const *taps; /* Padded to a whole number of groups, with any valid pointers. */
+    size_t tap_count, step, pixels, channels;
+    const void *weights;
+    ln_target out;
+    ln_range range;
+    ln_rounding rounding;
+} ln_depthwise;
+
+/* Spreading a vector of bytes over four of int32 keeps each byte within its 128 bits. This is the byte that lands in a
+ * lane of one of the four. */
+static inline size_t ln_spread_channel(size_t vector, size_t lane) { return lane / 4 * 16 + vector * 4 + lane % 4; }
+
+/* One output row of a float depthwise convolution with a square filter, which loads each input once. */
+typedef struct ln_sliding {
+    const char *rows[5];     /* Column 0 of each input row, or of a row of zeros. */
+    size_t step, width;      /* From column to column, and how many there are. */
+    ptrdiff_t first_column;  /* Of the first pixel's window. */
+    size_t pixels, channels; /* Weights as for ln_depthwise. */
+    const float *weights;
+    ln_target out;
+    ln_range range;
+} ln_sliding;
+
+/* Combines a rectangle of pixels, for each of a row of windows. */
+typedef struct ln_pool {
+    const char *first;
+    size_t height, width, row_pitch, column_pitch;
+    size_t step, pixels, channels;
+    ln_target out;
+    float scale; /* Sums are multiplied by it. */
+    ln_range range;
+    int32_t zero; /* The input's. */
+    ln_rounding rounding;
+} ln_pool;
+
+typedef enum ln_combine { LN_COMBINE_SUM, LN_COMBINE_MAX, LN_COMBINE_MIN, LN_COMBINE_COUNT } ln_combine;
+
+/* One output row of a bilinear resize. */
+typedef struct ln_lerp {
+    const char *upper, *lower;
+    float fraction;
+    size_t pitch;
+    const ln_resize_tap *taps;
+    size_t pixels, channels;
+    ln_target out;
+    ln_rounding rounding;
+} ln_lerp;
+
+/* ---- Winograd ---- */
+
+/* One tile of `height` by `width` points, each 4, 6 or 8, with `height` 1 or equal to `width`; 8 by 8 is not offered.
+ */
+typedef struct ln_winograd_tile {
+    size_t height, width, channels;
+    ln_target points;          /* The pitch is from point to point. */
+    const char *const *inputs; /* Row by row. */
+    size_t out_height, out_width;
+    char *const *outputs;         /* Row by row; NULL outside the tensor. */
+    const char *const *residuals; /* Likewise, or NULL for none. */
+    const float *bias;
+    ln_range range;
+} ln_winograd_tile;
+
+/* ---- Rows ---- */
+
+typedef struct ln_row_params {
+    ln_range range;
+    float alpha; /* A slope, an exponent's factor or a multiplier. */
+    float scale_b;
+    int32_t zero_a, zero_b;
+    ln_rounding rounding;
+    const uint8_t *table; /* By the byte's bits. */
+} ln_row_params;
+
+/* An operation on each element or each row of a block. */
+typedef struct ln_rows {
+    ln_source a, b;
+    bool a_uniform, b_uniform; /* Binary operations: the operand has one element for each row. */
+    ln_target out;
+    size_t rows, columns;
+    const ln_row_params *params;
+} ln_rows;
+
+typedef enum ln_row_op {
+    /* Float, two operands, then the clamp. */
+    LN_ROW_ADD,
+    LN_ROW_SUB,
+    LN_ROW_MUL,
+    LN_ROW_DIV,
+    LN_ROW_MAXIMUM,
+    LN_ROW_MINIMUM,
+    LN_ROW_SQUARED_DIFFERENCE,
+    LN_ROW_PRELU,
+    /* Float, one operand. */
+    LN_ROW_CLAMP,
+    LN_ROW_LEAKY_RELU,
+    LN_ROW_HARD_SWISH,
+    LN_ROW_LOGISTIC,
+    LN_ROW_TANH,
+    LN_ROW_GELU,
+    LN_ROW_GELU_TANH,
+    LN_ROW_EXP,
+    LN_ROW_LOG,
+    LN_ROW_SQRT,
+    LN_ROW_RSQRT,
+    LN_ROW_SQUARE,
+    LN_ROW_NEG,
+    LN_ROW_ABS,
+    /* Float, over whole rows. The first three are in the order of ln_combine, and give one value times alpha. */
+    LN_ROW_SUM,
+    LN_ROW_MAX,
+    LN_ROW_MIN,
+    LN_ROW_SOFTMAX,
+    /* ln_q8. */
+    LN_ROW_ADD_Q8,
+    LN_ROW_MUL_Q8,
+    LN_ROW_PRELU_Q8,
+    LN_ROW_MAXIMUM_Q8,
+    LN_ROW_MINIMUM_Q8,
+    LN_ROW_QUANTIZE,
+    LN_ROW_DEQUANTIZE,
+    LN_ROW_WIDEN, /* To int16. */
+    LN_ROW_FLIP,
+    LN_ROW_TABLE,
+    LN_ROW_OP_COUNT
+} ln_row_op;
+
+typedef struct ln_lstm_cell {
+    const float *gates; /* Input, forget, cell and output, `gate_stride` floats apart. */
+    size_t gate_stride, count;
+    float *state, *out;
+    ln_range state_range;
+} ln_lstm_cell;
+
+typedef struct ln_kernels {
+    const char *isa;
+    size_t lanes; /* Floats in a vector. */
+
+    ln_gemm_kernel gemm_f32, gemm_q8, gemm_i16; /* Without dot products on bytes, gemm_q8 is gemm_i16. */
+    /* terms[i] = factor * the sum of row i, as gemm_q8 reads it, from runs of `count` bytes; under 2^16 in all. */
+    void (*row_terms)(int32_t *terms, const ln_gemm *gemm, size_t count, int32_t factor);
+    void (*finish_hybrid)(const ln_finish *finish);
+    void (*finish_q16)(const ln_finish *finish);
+
+    void (*depthwise_f32)(const ln_depthwise *row);
+    void (*sliding_f32[2][2])(const ln_sliding *row);   /* 3x3 or 5x5, by stride 1 or 2. */
+    void (*depthwise_q8)(const ln_depthwise *row);      /* Groups of four int8 weights; may be NULL. */
+    void (*depthwise_q8_wide)(const ln_depthwise *row); /* Groups of two int16 weights. */
+    /* int16 inputs by one vector of int32 weights for each tap, to int32 sums. There is no bias. */
+    void (*depthwise_i16)(const ln_depthwise *row);
+    void (*pool_f32[LN_COMBINE_COUNT])(const ln_pool *row);
+    void (*pool_q8[LN_COMBINE_COUNT])(const ln_pool *row);
+    void (*lerp_f32)(const ln_lerp *row);
+    void (*lerp_q8)(const ln_lerp *row);
+
+    void (*winograd_input)(const ln_winograd_tile *tile);
+    void (*winograd_output)(const ln_winograd_tile *tile);
+
+    void (*rows[LN_ROW_OP_COUNT])(const ln_rows *block);
+    ln_range (*extremes)(const float *values, size_t count); /* NaN if any value is not finite. */
+    void (*lstm_cell)(const ln_lstm_cell *cell);
+
+    /* to[column][row] = from[row][column], for 32-bit elements. */
+    void (*transpose)(ln_target to, ln_source from, size_t rows, size_t columns);
+    /* to[i] = the sum over t of factors[t] * from[t][i], where `from` is float32 or float16. */
+    void (*mix)(float *to, ln_source from, bool half, const float *factors, size_t terms, size_t count);
+    /* Does nothing but multiply and add, and says how many times. */
+    uint64_t (*burn_f32)(void);
+    uint64_t (*burn_q8)(void);
+} ln_kernels;
+
+typedef struct ln_isa {
+    const char *name;
+    unsigned needs;
+    void (*install)(ln_kernels *kernels); /* Overwrites only the entries that it does better. */
+} ln_isa;
+
+/* This architecture's instruction sets, slowest first, up to one with a NULL name. */
+extern const ln_isa ln_isas[];
+/* Features are an argument, so that a test can pose as any lesser CPU. */
+void ln_select_kernels(ln_kernels *kernels, unsigned features);
+
+#endif

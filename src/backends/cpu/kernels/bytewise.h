@@ -1,0 +1,25 @@
+/* The walk over a block that operations from bytes to bytes share. */
+#ifndef LN_BACKENDS_CPU_KERNELS_BYTEWISE_H
+#define LN_BACKENDS_CPU_KERNELS_BYTEWISE_H
+
+#include "backends/cpu/simd/simd.h"
+
+typedef ln_vi ln_bytes_fn(ln_vi a, ln_vi b, const ln_row_params *params);
+
+LN_INLINE void ln_each_byte(const ln_rows *block, ln_bytes_fn *operation, bool binary) {
+    const ln_rows r = *block;
+    const ln_row_params params = *r.params;
+    for (size_t i = 0; i < r.rows; i++) {
+        const char *a = r.a.data + i * r.a.pitch, *b = binary ? r.b.data + i * r.b.pitch : a;
+        char *out = r.out.data + i * r.out.pitch;
+        const ln_vi same_a = ln_vsplat8(*a), same_b = ln_vsplat8(*b);
+        for (size_t at = 0; at < r.columns; at += LN_BYTES) {
+            size_t count = ln_min(LN_BYTES, r.columns - at);
+            ln_vi left = binary && r.a_uniform ? same_a : ln_vload_bytes(a + at, count);
+            ln_vi right = !binary || r.b_uniform ? same_b : ln_vload_bytes(b + at, count);
+            ln_vstore_bytes(out + at, operation(left, right, &params), count);
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,203 @@
+/* The integer matrix kernels, and the passes that stand before and behind them. */
+#include "backends/cpu/kernels/gemm.h"
+
+LN_INLINE ln_vi dot(ln_vi sums, ln_vi a, ln_vi w, int group) {
+#if LN_HAS_DOT4
+    if (group == 4)
+        return ln_vdot4(sums, a, w);
+#endif
+    (void)group;
+    return ln_vdot2(sums, a, w);
+}
+
+LN_INLINE void store_sums(const ln_gemm *g, size_t first, ln_vi sums[][4], int height, int vectors) {
+    LN_UNROLLED(i, height) {
+        if (first + (size_t)i >= g->m)
+            break;
+        char *row = g->out.data + (first + (size_t)i) * g->out.pitch;
+        LN_UNROLLED(j, vectors) {
+            ln_vstore_some(row + (size_t)j * LN_BYTES, (ln_vf)sums[i][j],
+                           j + 1 < vectors ? LN_LANES : g->n - (size_t)j * LN_LANES);
+        }
+    }
+}
+
+/* Four vectors are narrowed at once; in a narrow tile they come from several rows. */
+LN_INLINE void store_quantized(const ln_gemm *g, size_t first, ln_vi sums[][4], int height, int vectors) {
+    const int together = vectors > 2 ? 1 : 4 / vectors;
+    LN_UNROLLED(batch, (height + together - 1) / together) {
+        ln_vi steps[4];
+        LN_UNROLLED(part, 4) {
+            int i = batch * together + part / vectors, j = part % vectors;
+            if (i >= height || part >= together * vectors)
+                steps[part] = steps[0];
+            else
+                steps[part] = ln_vround_even(ln_vmul(ln_vfloat(sums[i][j]), ln_vload(g->scales + (size_t)j * LN_LANES)),
+                                             g->rounding);
+        }
+        ln_vi bytes = ln_vgather_words(ln_vjoin(steps, g->rounding));
+        LN_UNROLLED(i, together) {
+            size_t row = first + (size_t)(batch * together + i);
+            if (batch * together + i < height && row < g->m)
+                ln_vstore_quarters(g->out.data + row * g->out.pitch, bytes, (size_t)i * (size_t)vectors,
+                                   (size_t)vectors, g->n);
+        }
+    }
+}
+
+LN_INLINE void tile(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int height, int vectors, int group) {
+    ln_vi sums[LN_TILE_ROWS][4];
+    LN_UNROLLED(j, vectors) {
+        ln_vi bias = ln_vloadi((const char *)g->bias + (size_t)j * LN_BYTES);
+        LN_UNROLLED(i, height)
+            sums[i][j] = bias;
+    }
+    if (g->row_terms)
+        LN_UNROLLED(i, height)
+            LN_UNROLLED(j, vectors) {
+                sums[i][j] = ln_vaddi(sums[i][j], ln_vsplati(g->row_terms[first + (size_t)i]));
+            }
+
+    const char *w = g->panel;
+    const size_t end = g->skip + g->depth * 4, vector_bytes = (size_t)group * LN_LANES;
+    for (size_t run = 0; run < g->runs; run++) {
+        const char *a[LN_TILE_ROWS];
+        LN_UNROLLED(i, height)
+            a[i] = g->rows[run * g->rows_per_run + first + (size_t)i];
+        size_t k = g->skip;
+        do {
+            ln_vi weights[4];
+            LN_UNROLLED(j, vectors) {
+                const char *from = w + (size_t)j * vector_bytes;
+                weights[j] = group == 4 ? ln_vloadi(from) : ln_vload_i8(from);
+            }
+            LN_UNROLLED(i, height) {
+                ln_vi inputs = ln_vsplat_word(a[i] + k);
+                LN_UNROLLED(j, vectors)
+                    sums[i][j] = dot(sums[i][j], inputs, weights[j], group);
+            }
+            ln_prefetch_next(ahead);
+            w += (size_t)vectors * vector_bytes;
+            k += 4;
+        } while (k != end);
+    }
+
+    if (g->scales)
+        store_quantized(g, first, sums, height, vectors);
+    else
+        store_sums(g, first, sums, height, vectors);
+}
+
+LN_INLINE void tile_i16(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int height, int vectors) {
+    tile(g, first, ahead, height, vectors, 2);
+}
+
+static void gemm_i16(const ln_gemm *g) { ln_walk_panel(g, tile_i16); }
+
+#if LN_HAS_DOT4
+LN_INLINE void tile_q8(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int height, int vectors) {
+    tile(g, first, ahead, height, vectors, 4);
+}
+
+static void gemm_q8(const ln_gemm *g) { ln_walk_panel(g, tile_q8); }
+#endif
+
+static void rows_widen(const ln_rows *block) {
+    enum { STEP = LN_BYTES / 2 };
+    const ln_rows r = *block;
+    for (size_t i = 0; i < r.rows; i++) {
+        const char *from = r.a.data + i * r.a.pitch;
+        char *to = r.out.data + i * r.out.pitch;
+        size_t at = 0;
+        for (; at + STEP <= r.columns; at += STEP)
+            ln_vstorei(to + 2 * at, ln_vload_q8(from + at));
+        if (at < r.columns) {
+            ln_vi few = ln_vload_bytes(from + at, r.columns - at);
+            ln_vstore_bytes(to + 2 * at, ln_vload_q8(&few), 2 * (r.columns - at));
+        }
+    }
+}
+
+LN_INLINE ln_vi add_inputs(ln_vi sums, ln_vi inputs) {
+    return LN_HAS_DOT4 ? dot(sums, inputs, ln_vsplat8(1), 4) : dot(sums, inputs, ln_vsplat16(1), 2);
+}
+
+static void row_terms(int32_t *terms, const ln_gemm *g, size_t count, int32_t factor) {
+    const size_t whole = (count - 1) / LN_BYTES * LN_BYTES;
+    for (size_t i = 0; i < g->m; i++) {
+        ln_vi sums = {0};
+        for (size_t run = 0; run < g->runs; run++) {
+            const char *row = g->rows[run * g->rows_per_run + i];
+            for (size_t k = 0; k < whole; k += LN_BYTES)
+                sums = add_inputs(sums, ln_vloadi(row + k));
+            sums = add_inputs(sums, ln_vload_bytes(row + whole, count - whole));
+        }
+        /* The total is below 2^24, so floats add it up exactly. */
+        terms[i] = (int32_t)((uint32_t)(int32_t)ln_vtotal(ln_vfloat(sums)) * (uint32_t)factor);
+    }
+}
+
+static void finish_hybrid(const ln_finish *finish) {
+    const ln_finish f = *finish;
+    for (size_t i = 0; i < f.rows; i++) {
+        ln_row_scale row = *(const ln_row_scale *)(f.row_scales + i * f.row_scale_pitch);
+        for (size_t j = 0; j < f.columns; j += LN_LANES) {
+            size_t count = ln_min(LN_LANES, f.columns - j);
+            ln_vi sums = (ln_vi)ln_vload_some(f.sums.data + i * f.sums.pitch + 4 * j, count);
+            sums = ln_vaddi(sums, ln_vmuli(ln_vloadi(f.weight_sums + j), ln_vsplati(-row.zero)));
+            ln_vf real = ln_vmul(ln_vfloat(sums), ln_vmul(ln_vsplat(row.scale), ln_vload(f.scales + j)));
+            ln_vstore_some(f.out.data + i * f.out.pitch + 4 * j,
+                           ln_vclamp(ln_vadd(real, ln_vload(f.bias + j)), f.range), count);
+        }
+    }
+}
+
+static void finish_q16(const ln_finish *finish) {
+    typedef uint64_t wrapping __attribute__((vector_size(2 * LN_BYTES)));
+    typedef int64_t wide __attribute__((vector_size(2 * LN_BYTES)));
+    const ln_finish f = *finish;
+    for (size_t i = 0; i < f.rows; i++)
+        for (size_t j = 0; j < f.columns; j += LN_LANES) {
+            size_t count = ln_min(LN_LANES, f.columns - j);
+            wrapping total;
+            memcpy(&total, f.wide_bias + j, sizeof total);
+            total += (wrapping) __builtin_convertvector(
+                (ln_vi)ln_vload_some(f.sums.data + i * f.sums.pitch + 4 * j, count), wide);
+            ln_vf steps = ln_vmul(__builtin_convertvector((wide)total, ln_vf), ln_vload(f.scales + j));
+            ln_vi stored = ln_vround(ln_vclamp(steps, f.rounding.steps)) + f.rounding.zero;
+            int16_t __attribute__((vector_size(LN_BYTES / 2))) narrow =
+                __builtin_convertvector(stored, __typeof__(narrow));
+            char *to = f.out.data + i * f.out.pitch + 2 * j;
+            if (count == LN_LANES)
+                memcpy(to, &narrow, sizeof narrow);
+            else
+                memcpy(to, &narrow, 2 * count);
+        }
+}
+
+static uint64_t burn(void) {
+    enum { TURNS = 20000, CHAINS = LN_REGISTERS - 4, GROUP = LN_HAS_DOT4 ? 4 : 2 };
+    volatile int32_t opaque = 3;
+    ln_vi sums[CHAINS], factor = ln_vsplati(opaque);
+    LN_UNROLLED(i, CHAINS)
+        sums[i] = ln_vsplati(opaque);
+    /* Each product reads another chain, so that the compiler cannot lift it out of the loop. */
+    for (int turn = 0; turn < TURNS; turn++)
+        LN_UNROLLED(i, CHAINS)
+            sums[i] = dot(sums[i], sums[(i + 1) % CHAINS], factor, GROUP);
+    LN_UNROLLED(i, CHAINS)
+        opaque = sums[i][0] ^ sums[i][LN_LANES - 1];
+    return (uint64_t)TURNS * CHAINS * LN_LANES * GROUP;
+}
+
+LN_INSTALL(gemm_int) {
+    kernels->gemm_q8 = kernels->gemm_i16 = (ln_gemm_kernel){gemm_i16, (size_t)LN_PANEL_VECTORS * LN_LANES, 2};
+#if LN_HAS_DOT4
+    kernels->gemm_q8 = (ln_gemm_kernel){gemm_q8, (size_t)LN_PANEL_VECTORS * LN_LANES, 4};
+#endif
+    kernels->rows[LN_ROW_WIDEN] = rows_widen;
+    kernels->row_terms = row_terms;
+    kernels->finish_hybrid = finish_hybrid;
+    kernels->finish_q16 = finish_q16;
+    kernels->burn_q8 = burn;
+}

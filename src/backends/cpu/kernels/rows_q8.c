@@ -1,0 +1,96 @@
+/* Element-wise operations on bytes, and the conversions to and from floats. */
+#include "backends/cpu/kernels/bytewise.h"
+
+LN_INLINE ln_vi add(ln_vi left, ln_vi right, const ln_row_params *p) {
+    ln_vi a[4], b[4], steps[4];
+    ln_vspread(left, p->zero_a, a);
+    ln_vspread(right, p->zero_b, b);
+    LN_UNROLLED(i, 4) {
+        ln_vf sum =
+            ln_vadd(ln_vmul(ln_vfloat(a[i]), ln_vsplat(p->alpha)), ln_vmul(ln_vfloat(b[i]), ln_vsplat(p->scale_b)));
+        steps[i] = ln_vround_away(sum, p->rounding);
+    }
+    return ln_vjoin(steps, p->rounding);
+}
+
+LN_INLINE ln_vi multiply(ln_vi left, ln_vi right, const ln_row_params *p) {
+    ln_vi steps[4];
+    LN_UNROLLED(i, 4) {
+        ln_vi a = (ln_vi)((ln_vh)ln_vwiden(left, i / 2) - (int16_t)p->zero_a), none = {0};
+        ln_vi b = (ln_vi)((ln_vh)ln_vwiden(right, i / 2) - (int16_t)p->zero_b);
+        ln_vi product = ln_vdot2(none, ln_vzip16(a, none, i % 2), ln_vzip16(b, none, i % 2));
+        steps[i] = ln_vround_away(ln_vmul(ln_vfloat(product), ln_vsplat(p->alpha)), p->rounding);
+    }
+    return ln_vjoin(steps, p->rounding);
+}
+
+LN_INLINE ln_vi prelu(ln_vi left, ln_vi right, const ln_row_params *p) {
+    ln_vi a[4], b[4], steps[4];
+    ln_vspread(left, p->zero_a, a);
+    ln_vspread(right, p->zero_b, b);
+    LN_UNROLLED(i, 4) {
+        ln_vf x = ln_vfloat(a[i]), sloped = ln_vmul(ln_vmul(x, ln_vfloat(b[i])), ln_vsplat(p->scale_b));
+        steps[i] = ln_vround_away(ln_vselect(a[i] < 0, sloped, ln_vmul(x, ln_vsplat(p->alpha))), p->rounding);
+    }
+    return ln_vjoin(steps, p->rounding);
+}
+
+LN_INLINE ln_vi maximum(ln_vi a, ln_vi b, const ln_row_params *p) { return (void)p, ln_vmax_q8(a, b); }
+LN_INLINE ln_vi minimum(ln_vi a, ln_vi b, const ln_row_params *p) { return (void)p, ln_vmin_q8(a, b); }
+LN_INLINE ln_vi flip(ln_vi a, ln_vi b, const ln_row_params *p) { return (void)b, (void)p, a ^ ln_vsplat8(0x80); }
+
+static void rows_add(const ln_rows *block) { ln_each_byte(block, add, true); }
+static void rows_multiply(const ln_rows *block) { ln_each_byte(block, multiply, true); }
+static void rows_prelu(const ln_rows *block) { ln_each_byte(block, prelu, true); }
+static void rows_maximum(const ln_rows *block) { ln_each_byte(block, maximum, true); }
+static void rows_minimum(const ln_rows *block) { ln_each_byte(block, minimum, true); }
+static void rows_flip(const ln_rows *block) { ln_each_byte(block, flip, false); }
+
+static void rows_quantize(const ln_rows *block) {
+    const ln_rows r = *block;
+    const ln_row_params p = *r.params;
+    for (size_t i = 0; i < r.rows; i++)
+        for (size_t at = 0; at < r.columns; at += LN_BYTES) {
+            const float *in = (const float *)(r.a.data + i * r.a.pitch) + at;
+            size_t count = ln_min(LN_BYTES, r.columns - at);
+            ln_vi steps[4];
+            LN_UNROLLED(j, 4) {
+                size_t done = ln_min((size_t)j * LN_LANES, count);
+                ln_vf x =
+                    count == LN_BYTES ? ln_vload(in + done) : ln_vload_some(in + done, ln_min(LN_LANES, count - done));
+                x = ln_vmul(x, ln_vsplat(p.alpha));
+                steps[j] = ln_vround_away(ln_vselect(x >= p.rounding.steps.low, x, ln_vsplat(p.rounding.steps.low)),
+                                          p.rounding);
+            }
+            ln_vstore_bytes(r.out.data + i * r.out.pitch + at, ln_vgather_words(ln_vjoin(steps, p.rounding)), count);
+        }
+}
+
+static void rows_dequantize(const ln_rows *block) {
+    const ln_rows r = *block;
+    const ln_row_params p = *r.params;
+    for (size_t i = 0; i < r.rows; i++)
+        for (size_t at = 0; at < r.columns; at += LN_BYTES) {
+            float *out = (float *)(r.out.data + i * r.out.pitch) + at;
+            size_t count = ln_min(LN_BYTES, r.columns - at);
+            ln_vi steps[4];
+            ln_vspread(ln_vscatter_words(ln_vload_bytes(r.a.data + i * r.a.pitch + at, count)), p.zero_a, steps);
+            LN_UNROLLED(j, 4) {
+                size_t done = (size_t)j * LN_LANES;
+                if (done < count)
+                    ln_vstore_some(out + done, ln_vmul(ln_vfloat(steps[j]), ln_vsplat(p.alpha)),
+                                   ln_min(LN_LANES, count - done));
+            }
+        }
+}
+
+LN_INSTALL(rows_q8) {
+    kernels->rows[LN_ROW_ADD_Q8] = rows_add;
+    kernels->rows[LN_ROW_MUL_Q8] = rows_multiply;
+    kernels->rows[LN_ROW_PRELU_Q8] = rows_prelu;
+    kernels->rows[LN_ROW_MAXIMUM_Q8] = rows_maximum;
+    kernels->rows[LN_ROW_MINIMUM_Q8] = rows_minimum;
+    kernels->rows[LN_ROW_FLIP] = rows_flip;
+    kernels->rows[LN_ROW_QUANTIZE] = rows_quantize;
+    kernels->rows[LN_ROW_DEQUANTIZE] = rows_dequantize;
+}

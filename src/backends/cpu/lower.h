@@ -1,0 +1,98 @@
+/* Lowering turns a partition's nodes into steps. This is what the files in steps/ use for it. */
+#ifndef LN_BACKENDS_CPU_LOWER_H
+#define LN_BACKENDS_CPU_LOWER_H
+
+#include "backends/cpu/cache.h"
+#include "backends/cpu/step.h"
+
+/* The backend's state, one for a program. */
+typedef struct ln_cpu {
+    const ln_host *host;
+    ln_kernels kernels;
+    size_t cache_bytes;
+    ln_cache packed;
+} ln_cpu;
+
+typedef struct ln_lowering {
+    ln_cpu *cpu;
+    const ln_kernels *kernels;
+    const ln_partition *partition;
+    ln_plan *plan;
+    ln_arena *arena;
+    linnet_error *err;
+    struct ln_record *records; /* A hash table of the partition's tensors. */
+    size_t record_mask;
+
+    ln_node *current[2]; /* The node being lowered, and one that it absorbed. */
+    ln_step *first_step, *last_step;
+} ln_lowering;
+
+/* How the CPU backend runs a kind of node. */
+typedef struct ln_rule {
+    /* NULL if it can, else the reason. No tensor of the node is empty. */
+    const char *(*declines)(const ln_node *node);
+    linnet_status (*lower)(ln_lowering *l, const ln_node *node);
+} ln_rule;
+
+extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule, ln_matmul_rule, ln_lstm_rule,
+    ln_pool_rule, ln_reduce_rule, ln_softmax_rule, ln_elementwise_rule, ln_bilinear_rule, ln_remap_rule, ln_view_rule,
+    ln_reshape_rule, ln_join_rule;
+
+/* NULL for an operator without kernels. */
+const ln_rule *ln_rule_for(const ln_node *node);
+linnet_status ln_lower_partition(ln_lowering *l);
+
+/* ---- Values. A tensor's has the last dim as its channels, and ln_q8 for int8 and uint8 alike. ---- */
+
+static inline bool ln_is_bytes(const ln_tensor *t) { return ln_type_in(t->type, LN_BYTE_TYPES); }
+static inline bool ln_is_flipped(const ln_tensor *t) { return ln_is_bytes(t) && t->type != LN_Q8_TYPE; }
+static inline int32_t ln_flip_offset(const ln_tensor *t) { return !ln_is_flipped(t) ? 0 : LN_Q8_MIN ? -128 : 128; }
+static inline int32_t ln_native_zero(const ln_tensor *t) { return ln_zero(t) + ln_flip_offset(t); }
+ln_rounding ln_native_rounding(const ln_tensor *output, int32_t activation);
+
+linnet_status ln_read_value(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
+linnet_status ln_read_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
+/* Where to compute a tensor: where it is wanted in the end, if that is known and will do. */
+linnet_status ln_write_value(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
+linnet_status ln_write_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
+/* Says that a tensor is some memory that is computed anyway. */
+void ln_alias_value(ln_lowering *l, const ln_tensor *tensor, const ln_value *value);
+linnet_status ln_new_value(ln_lowering *l, size_t pixels, size_t channels, size_t size, ln_value *value);
+/* Over memory that outlasts the plan. */
+linnet_status ln_fixed_value(ln_lowering *l, const void *data, size_t bytes, ln_value *value);
+
+/* The same elements of a dense value in rows of another length. */
+ln_value ln_with_channels(ln_value dense, size_t channels);
+ln_value ln_channel_slice(ln_value value, size_t first, size_t count);
+
+/* The node that alone reads a tensor, if nothing outside the partition does and fusion is allowed. */
+const ln_node *ln_sole_reader(ln_lowering *l, const ln_tensor *tensor);
+/* Whether a tensor has been computed by now. */
+bool ln_is_ready(ln_lowering *l, const ln_tensor *tensor);
+/* Takes over a later node, whose output the current one then writes. */
+void ln_absorb(ln_lowering *l, const ln_node *reader);
+
+/* ---- Steps ---- */
+
+/* Appends a zeroed step of `bytes` that writes `out` and is tiled like it. NULL if out of memory. */
+void *ln_add_step(ln_lowering *l, size_t bytes, const char *name, void (*run)(const ln_step *, const ln_tile *),
+                  const ln_value *out);
+
+#define LN_ADD_STEP(step, l, name, run, out)                                                                           \
+    do {                                                                                                               \
+        (step) = ln_add_step(l, sizeof(__typeof__(*(step))), name, run, out);                                          \
+        if (!(step))                                                                                                   \
+            return LINNET_OUT_OF_MEMORY;                                                                               \
+    } while (0)
+
+/* The cycles for `each` operations on every vector of a value, two at a time. */
+static inline double ln_vector_cycles(const ln_lowering *l, const ln_value *v, double each) {
+    return (double)v->pixels * (double)ln_div_up(v->channels * v->size, 4 * l->kernels->lanes) * each / 2;
+}
+
+/* Steps that others build on. */
+linnet_status ln_add_unary(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *in,
+                           const ln_value *out);
+linnet_status ln_add_copy(ln_lowering *l, const ln_value *in, const ln_value *out);
+
+#endif

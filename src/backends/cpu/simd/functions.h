@@ -1,0 +1,67 @@
+/* Transcendental functions on vectors, within a few units in the last place unless said otherwise. */
+#ifndef LN_BACKENDS_CPU_SIMD_FUNCTIONS_H
+#define LN_BACKENDS_CPU_SIMD_FUNCTIONS_H
+
+#include "backends/cpu/simd/simd.h"
+
+/* Coefficients from the highest power down. */
+LN_INLINE ln_vf ln_vpolynomial(ln_vf x, const float *coefficients, int count) {
+    ln_vf sum = ln_vsplat(coefficients[0]);
+    LN_UNROLLED(i, count - 1)
+        sum = ln_vfma(ln_vsplat(coefficients[i + 1]), sum, x);
+    return sum;
+}
+
+/* In two factors, so that results overflow and fade out where they should. */
+LN_INLINE ln_vf ln_vtimes_power_of_two(ln_vf x, ln_vi exponent) {
+#ifdef LN_SIMD_AVX512
+    return _mm512_scalef_ps(x, ln_vfloat(exponent));
+#else
+    ln_vu half = (ln_vu)(exponent >> 1), rest = (ln_vu)exponent - half;
+    return ln_vmul(ln_vmul(x, (ln_vf)((half + 127) << 23)), (ln_vf)((rest + 127) << 23));
+#endif
+}
+
+/* e^x = 2^n * e^r with |r| <= ln(2) / 2. The first part of ln(2) is short enough for n times it to be exact. */
+LN_INLINE ln_vf ln_vexp(ln_vf x) {
+    static const float series[] = {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
+    x = ln_vclamp(x, (ln_range){-105, 89});
+    ln_vi n = ln_vround(ln_vmul(x, ln_vsplat(1.44269504f)));
+    ln_vf r = ln_vfma(ln_vfma(x, ln_vfloat(n), ln_vsplat(-0x1.62e4p-1f)), ln_vfloat(n), ln_vsplat(-0x1.7f7d1cp-20f));
+    return ln_vtimes_power_of_two(ln_vpolynomial(r, series, LN_COUNT(series)), n);
+}
+
+/* x = 2^n * m with m between sqrt(1/2) and sqrt(2), and ln(m) = 2 atanh((m - 1) / (m + 1)). */
+LN_INLINE ln_vf ln_vlog(ln_vf x) {
+    static const float series[] = {2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
+    enum { ROOT_HALF_BITS = 0x3f3504f3 };
+    ln_vi denormal = x < 0x1p-126f;
+    ln_vu bits = (ln_vu)ln_vselect(denormal, ln_vmul(x, ln_vsplat(0x1p24f)), x) - ROOT_HALF_BITS;
+    ln_vf n = ln_vfloat(((ln_vi)bits >> 23) - (denormal & 24)), m = (ln_vf)((bits & 0x7fffff) + ROOT_HALF_BITS);
+    ln_vf s = ln_vsub(m, ln_vsplat(1)) / ln_vadd(m, ln_vsplat(1));
+    ln_vf y = ln_vfma(ln_vmul(n, ln_vsplat(0.693147181f)), s, ln_vpolynomial(ln_vmul(s, s), series, LN_COUNT(series)));
+    ln_vf special = ln_vselect(x == 0, ln_vsplat(-INFINITY), ln_vsplat(NAN));
+    return ln_vselect(x > 0, ln_vselect(x == INFINITY, x, y), special);
+}
+
+LN_INLINE ln_vf ln_vlogistic(ln_vf x) { return 1.0f / ln_vadd(ln_vsplat(1), ln_vexp(-x)); }
+
+/* Near zero the quotient would cancel, so a series takes over. */
+LN_INLINE ln_vf ln_vtanh(ln_vf x) {
+    static const float series[] = {62.0f / 2835, -17.0f / 315, 2.0f / 15, -1.0f / 3, 1};
+    ln_vf magnitude = ln_vabs(x), e = ln_vexp(ln_vmul(magnitude, ln_vsplat(-2)));
+    ln_vf far = ln_vsub(ln_vsplat(1), e) / ln_vadd(ln_vsplat(1), e);
+    ln_vf near = ln_vmul(magnitude, ln_vpolynomial(ln_vmul(x, x), series, LN_COUNT(series)));
+    return ln_vwith_sign(ln_vselect(magnitude < 0.3f, near, far), x);
+}
+
+/* The normal distribution function, to 1e-7, by formula 26.2.17 of Abramowitz and Stegun. */
+LN_INLINE ln_vf ln_vnormal(ln_vf x) {
+    static const float fit[] = {1.330274429f, -1.821255978f, 1.781477937f, -0.356563782f, 0.319381530f};
+    ln_vf t = 1.0f / ln_vfma(ln_vsplat(1), ln_vabs(x), ln_vsplat(0.2316419f));
+    ln_vf density = ln_vexp(ln_vfma(ln_vsplat(-0.918938533f), ln_vmul(x, x), ln_vsplat(-0.5f)));
+    ln_vf tail = ln_vmul(ln_vmul(density, t), ln_vpolynomial(t, fit, LN_COUNT(fit)));
+    return ln_vselect(x < 0, tail, ln_vsub(ln_vsplat(1), tail));
+}
+
+#endif

@@ -1,0 +1,103 @@
+/* What the CPU backend makes of a partition: steps that can each compute any tile of their output.
+ *
+ * A step sees its data as pixels by channels, and says which part of each input a tile needs. Threads and depth-first
+ * execution are then only ways of walking over tiles, and cannot change a result. */
+#ifndef LN_BACKENDS_CPU_STEP_H
+#define LN_BACKENDS_CPU_STEP_H
+
+#include "backends/backend.h"
+#include "backends/cpu/kernels.h"
+
+enum { LN_STEP_INPUTS = 4 };
+
+/* A block of memory: a tensor's, one that the plan provides, or packed constants. */
+typedef struct ln_storage {
+    ln_tensor *tensor;
+    void *data; /* If it is no tensor's. */
+    size_t bytes;
+    bool planned;
+    /* For the scheduler. Steps are counted from 1. */
+    size_t writer_count, last_writer, last_reader;
+    ln_plan_entry *entry;
+} ln_storage;
+
+/* Rows of elements somewhere in a storage. */
+typedef struct ln_value {
+    ln_storage *storage;        /* NULL for an input that a step lacks. */
+    size_t offset, pitch, size; /* In bytes: to the first element, from pixel to pixel, and of an element. */
+    size_t pixels, channels;
+} ln_value;
+
+static inline bool ln_is_dense(const ln_value *v) { return v->pixels == 1 || v->pitch == v->channels * v->size; }
+static inline size_t ln_value_bytes(const ln_value *v) { return v->pixels * v->channels * v->size; }
+
+typedef struct ln_span {
+    size_t first, end;
+} ln_span;
+
+static inline size_t ln_length(ln_span span) { return span.end - span.first; }
+
+typedef enum ln_reach {
+    LN_SAME_PIXELS, /* A tile needs the input's pixels of the same numbers. */
+    LN_SOME_PIXELS, /* The step's `reach` says which. Only for input 0. */
+    LN_ALL_PIXELS
+} ln_reach;
+
+typedef struct ln_operand {
+    ln_value value;
+    ln_reach reach;
+    bool same_channels; /* A tile needs only the channels of the same numbers. */
+} ln_operand;
+
+/* Each pointer is where pixel 0 would be, though only the pixels that the tile needs may exist. It points at the
+ * tile's first channel, except in inputs of which all channels are needed and in an opaque step's output. */
+typedef struct ln_tile {
+    ln_span pixels, channels;
+    size_t round;
+    ln_source in[LN_STEP_INPUTS];
+    ln_target out;
+    char *scratch;
+} ln_tile;
+
+typedef struct ln_step ln_step;
+
+/* Each kind of step begins its own struct with this one. */
+struct ln_step {
+    void (*run)(const ln_step *step, const ln_tile *tile);
+    ln_span (*reach)(const ln_step *step, ln_span pixels);
+    const ln_kernels *kernels;
+    const char *name;
+    ln_operand in[LN_STEP_INPUTS];
+    ln_value out;
+
+    /* What is cut into tiles: the output's pixels and channels, unless the step is opaque and has units of its own. */
+    size_t pixels, channels;
+    bool opaque;
+    size_t pixel_granule, channel_granule; /* Tiles start at multiples of these. 0 if channels cannot be cut. */
+    size_t row_pixels;                     /* If not 0, tiles of whole rows of this many pixels run best. */
+    size_t rounds; /* An opaque step may be run this many times over, all tiles of one before the next. */
+
+    size_t scratch_bytes; /* For one thread. */
+    size_t weight_bytes;  /* Read by every tile that has all channels. */
+    double cycles;        /* A rough cost on one core, with the data in cache. */
+
+    ln_node *nodes[2];
+    linnet_step *listing;
+    uint64_t sampled_ns;
+    ln_step *next;
+};
+
+/* Pixel 0 of a tile's buffer may lie outside any object, so addresses are computed as integers. */
+static inline const char *ln_source_at(ln_source source, size_t pixel) {
+    return (const char *)((uintptr_t)source.data + pixel * source.pitch);
+}
+
+static inline ln_source ln_source_from(ln_source source, size_t pixel) {
+    return (ln_source){source.data ? ln_source_at(source, pixel) : NULL, source.pitch};
+}
+
+static inline ln_target ln_target_from(ln_target target, size_t pixel) {
+    return (ln_target){(char *)((uintptr_t)target.data + pixel * target.pitch), target.pitch};
+}
+
+#endif

@@ -1,0 +1,255 @@
+/* Operators that only move elements. Where a tensor can be a part of another's memory, they cost nothing. */
+#include "backends/cpu/steps/copy.h"
+
+#include "ops/elementwise.h"
+
+/* The last two dims of the view are copied as a block. The step's pixels are the rows of all blocks. */
+typedef struct view_step {
+    ln_step step;
+    int rank;
+    size_t dims[2 * LINNET_MAX_RANK + 1];
+    ptrdiff_t from[2 * LINNET_MAX_RANK + 1], to[2 * LINNET_MAX_RANK + 1]; /* Strides in bytes. */
+    size_t offset, size;
+    bool transposes;
+} view_step;
+
+#define COPY_ELEMENTS(size)                                                                                            \
+    case size:                                                                                                         \
+        for (size_t i = 0; i < count; i++)                                                                             \
+            memcpy(to + (ptrdiff_t)i * to_step, from + (ptrdiff_t)i * from_step, size);                                \
+        break
+
+static void copy_elements(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step, size_t count,
+                          size_t size) {
+    if (to_step == (ptrdiff_t)size && from_step == to_step) {
+        memcpy(to, from, count * size);
+        return;
+    }
+    switch (size) {
+        COPY_ELEMENTS(1);
+        COPY_ELEMENTS(2);
+        COPY_ELEMENTS(4);
+        COPY_ELEMENTS(8);
+        COPY_ELEMENTS(16);
+        COPY_ELEMENTS(32);
+    default:
+        for (size_t i = 0; i < count; i++)
+            memcpy(to + (ptrdiff_t)i * to_step, from + (ptrdiff_t)i * from_step, size);
+    }
+}
+
+static void run_rows(const ln_step *step, const ln_tile *tile) {
+    copy_elements(ln_target_from(tile->out, tile->pixels.first).data, (ptrdiff_t)tile->out.pitch,
+                  ln_source_at(tile->in[0], tile->pixels.first), (ptrdiff_t)tile->in[0].pitch, ln_length(tile->pixels),
+                  ln_length(tile->channels) * step->out.size);
+}
+
+linnet_status ln_add_copy(ln_lowering *l, const ln_value *in, const ln_value *out) {
+    ln_step *step;
+    LN_ADD_STEP(step, l, "copy", run_rows, out);
+    step->in[0] = (ln_operand){*in, LN_SAME_PIXELS, true};
+    step->channel_granule = LN_ALIGNMENT;
+    step->cycles = ln_vector_cycles(l, out, 3);
+    return LINNET_OK;
+}
+
+static void run_view(const ln_step *step, const ln_tile *tile) {
+    const view_step *v = (const view_step *)step;
+    int row = v->rank - 2, column = v->rank - 1;
+    for (size_t pixel = tile->pixels.first, rows; pixel < tile->pixels.end; pixel += rows) {
+        rows = ln_min(tile->pixels.end - pixel, v->dims[row] - pixel % v->dims[row]);
+        const char *from = tile->in[0].data + v->offset;
+        char *to = tile->out.data;
+        size_t rest = pixel;
+        for (int d = row; d >= 0; rest /= v->dims[d], d--) {
+            from += (ptrdiff_t)(rest % v->dims[d]) * v->from[d];
+            to += (ptrdiff_t)(rest % v->dims[d]) * v->to[d];
+        }
+        if (v->transposes)
+            step->kernels->transpose((ln_target){to, (size_t)v->to[row]}, (ln_source){from, (size_t)v->from[column]},
+                                     v->dims[column], rows);
+        else if (v->dims[column] < 8 && rows > v->dims[column])
+            for (ptrdiff_t i = 0; i < (ptrdiff_t)v->dims[column]; i++)
+                copy_elements(to + i * v->to[column], v->to[row], from + i * v->from[column], v->from[row], rows,
+                              v->size);
+        else
+            for (ptrdiff_t i = 0; i < (ptrdiff_t)rows; i++)
+                copy_elements(to + i * v->to[row], v->to[column], from + i * v->from[row], v->from[column],
+                              v->dims[column], v->size);
+    }
+}
+
+/* Drops dims of 1, and joins neighbours that continue each other. */
+static ln_view simplify(const ln_view *view) {
+    ln_view simple = {.offset = view->offset};
+    for (int d = 0; d < view->rank; d++) {
+        if (view->dims[d] == 1)
+            continue;
+        int last = simple.rank - 1;
+        if (last < 0 || simple.strides[last] != view->strides[d] * (ptrdiff_t)view->dims[d])
+            simple.dims[last = simple.rank++] = 1;
+        simple.dims[last] *= view->dims[d];
+        simple.strides[last] = view->strides[d];
+    }
+    return simple;
+}
+
+static void swap_dims(view_step *v, int a, int b) {
+    view_step old = *v;
+    v->dims[a] = old.dims[b], v->from[a] = old.from[b], v->to[a] = old.to[b];
+    v->dims[b] = old.dims[a], v->from[b] = old.from[a], v->to[b] = old.to[a];
+}
+
+linnet_status ln_add_view_copy(ln_lowering *l, const ln_value *in, const ln_view *whole, const ln_value *out) {
+    view_step *v;
+    LN_ADD_STEP(v, l, "strided copy", run_view, out);
+    ln_view view = simplify(whole);
+    v->offset = view.offset * in->size;
+    v->size = in->size;
+    if (view.rank > 1 && view.strides[view.rank - 1] == 1) /* A contiguous run is one large element. */
+        v->size *= view.dims[--view.rank];
+    v->rank = view.rank < 2 ? 2 : view.rank;
+    ptrdiff_t stride = (ptrdiff_t)v->size;
+    for (int d = v->rank - 1, source = view.rank - 1; d >= 0; stride *= (ptrdiff_t)v->dims[d], d--, source--) {
+        v->dims[d] = source >= 0 ? view.dims[source] : 1;
+        v->from[d] = source >= 0 ? view.strides[source] * (ptrdiff_t)in->size : 0;
+        v->to[d] = stride;
+    }
+    /* The dim that is contiguous in the source becomes the block's rows, so that both sides use whole cache lines. */
+    int row = v->rank - 2;
+    for (int d = 0; d < row; d++)
+        if (v->from[d] == (ptrdiff_t)v->size)
+            swap_dims(v, d, row);
+    v->transposes = v->size == 4 && v->from[row] == 4 && v->from[row + 1] > 0 &&
+                    v->dims[row + 1] >= l->kernels->lanes && v->dims[row] >= 4;
+    size_t elements = ln_value_bytes(out) / v->size;
+    v->step.name = v->transposes ? "transpose" : v->step.name;
+    v->step.in[0] = (ln_operand){*in, LN_ALL_PIXELS, false};
+    v->step.opaque = true;
+    v->step.pixels = elements / v->dims[row + 1];
+    v->step.pixel_granule = v->transposes ? 4 : 1;
+    v->step.cycles = (double)ln_value_bytes(out) / 16 + (v->transposes ? 0 : 1.5 * (double)elements);
+    return LINNET_OK;
+}
+
+linnet_status ln_rearrange(ln_lowering *l, ln_value *value, const ln_view *view, size_t channels) {
+    size_t count = 1;
+    for (int d = 0; d < view->rank; d++)
+        count = ln_size_mul(count, view->dims[d]);
+    ln_value in = *value;
+    LN_TRY(ln_new_value(l, count / channels, channels, in.size, value));
+    return ln_add_view_copy(l, &in, view, value);
+}
+
+/* ---- Views ---- */
+
+static const char *declines_view(const ln_node *node) {
+    ln_view view;
+    const ln_tensor *source;
+    return ln_view_of(node, 0, &view, &source) ? NULL : "there is no CPU kernel for this operator";
+}
+
+/* Whether a view is whole rows of the output at one pitch, and so needs no copy. */
+static bool view_in_place(const ln_view *whole, const ln_tensor *output, ln_value *value) {
+    ln_view view = simplify(whole);
+    size_t channels = ln_shape_last(&output->shape), count = ln_count(output);
+    bool contiguous = view.rank == 0 || (view.rank == 1 && view.strides[0] == 1);
+    bool rows = view.rank == 2 && view.strides[1] == 1 && view.dims[1] == channels &&
+                view.strides[0] > (ptrdiff_t)channels && channels * value->size >= LN_ALIGNMENT;
+    if (!contiguous && !rows)
+        return false;
+    *value = (ln_value){value->storage,
+                        value->offset + view.offset * value->size,
+                        (contiguous ? channels : (size_t)view.strides[0]) * value->size,
+                        value->size,
+                        count / channels,
+                        channels};
+    return true;
+}
+
+static linnet_status add_view(ln_lowering *l, const ln_tensor *source, const ln_view *view, const ln_tensor *output) {
+    ln_value in, out;
+    LN_TRY(ln_read_dense(l, source, &in));
+    out = in;
+    /* A variable may change before the view is read. */
+    if (!source->variable && view_in_place(view, output, &out)) {
+        ln_alias_value(l, output, &out);
+        return LINNET_OK;
+    }
+    LN_TRY(ln_write_dense(l, output, &out));
+    return ln_add_view_copy(l, &in, view, &out);
+}
+
+static linnet_status lower_view(ln_lowering *l, const ln_node *node) {
+    for (size_t i = 0; i < node->out_count; i++) {
+        ln_view view;
+        const ln_tensor *source;
+        ln_view_of(node, i, &view, &source);
+        LN_TRY(add_view(l, source, &view, node->out[i]));
+    }
+    return LINNET_OK;
+}
+
+static const char *declines_reshape(const ln_node *node) {
+    return node->in[0]->type == node->out[0]->type ? NULL : "there is no CPU kernel that changes the type";
+}
+
+static linnet_status lower_reshape(ln_lowering *l, const ln_node *node) {
+    ln_view view = ln_dense_view(&node->in[0]->shape);
+    return add_view(l, node->in[0], &view, node->out[0]);
+}
+
+/* ---- Concatenation ---- */
+
+static bool needs_rescaling(const ln_tensor *part, const ln_tensor *whole) {
+    return ln_holds_steps(part) && ln_holds_steps(whole) && !ln_same_quantization(part, whole);
+}
+
+static const char *declines_join(const ln_node *node) {
+    if (((const ln_join_attrs *)node->attrs)->activation != LN_ACT_NONE)
+        return "there is no CPU kernel for a concatenation with an activation";
+    for (size_t i = 0; i < node->in_count; i++)
+        if (needs_rescaling(node->in[i], node->out[0]) &&
+            (!ln_is_bytes(node->in[i]) || !ln_is(node, LN_OP_CONCATENATION)))
+            return "the inputs have other scales than the output";
+    return NULL;
+}
+
+static linnet_status add_rescaling(ln_lowering *l, const ln_tensor *part, const ln_tensor *whole, const ln_value *in,
+                                   const ln_value *out) {
+    uint8_t *table;
+    LN_NEW(table, l->arena, 256, l->err);
+    float multiplier = ln_multiplier(ln_scale(part), 1, ln_scale(whole));
+    ln_rounding rounding = ln_native_rounding(whole, LN_ACT_NONE);
+    for (int32_t stored = LN_Q8_MIN; stored <= LN_Q8_MAX; stored++)
+        table[(uint8_t)stored] = (uint8_t)ln_round_away((float)(stored - ln_native_zero(part)) * multiplier, rounding);
+    return ln_add_unary(l, LN_ROW_TABLE, &(ln_row_params){.table = table}, in, out);
+}
+
+static linnet_status lower_join(ln_lowering *l, const ln_node *node) {
+    const ln_tensor *output = node->out[0];
+    int axis = ln_join_axis(node);
+    size_t outer = ln_shape_product(&output->shape, 0, axis), done = 0;
+    bool side_by_side = axis == output->shape.rank - 1 && ln_is(node, LN_OP_CONCATENATION);
+    ln_value whole;
+    LN_TRY((side_by_side ? ln_write_value : ln_write_dense)(l, output, &whole));
+    if (!side_by_side)
+        whole = ln_with_channels(whole, ln_count(output) / outer);
+    for (size_t i = 0; i < node->in_count; i++) {
+        size_t channels = ln_count(node->in[i]) / outer;
+        ln_value in, place = ln_channel_slice(whole, done, channels);
+        done += channels;
+        LN_TRY((side_by_side ? ln_read_value : ln_read_dense)(l, node->in[i], &in));
+        if (!side_by_side)
+            in = ln_with_channels(in, channels);
+        if (needs_rescaling(node->in[i], output))
+            LN_TRY(add_rescaling(l, node->in[i], output, &in, &place));
+        else if (in.storage != place.storage || in.offset != place.offset)
+            LN_TRY(ln_add_copy(l, &in, &place));
+    }
+    return LINNET_OK;
+}
+
+const ln_rule ln_view_rule = {declines_view, lower_view};
+const ln_rule ln_reshape_rule = {declines_reshape, lower_reshape};
+const ln_rule ln_join_rule = {declines_join, lower_join};

@@ -1,0 +1,13 @@
+/* The strided copy, for steps that need their data in another order first. */
+#ifndef LN_BACKENDS_CPU_STEPS_COPY_H
+#define LN_BACKENDS_CPU_STEPS_COPY_H
+
+#include "backends/cpu/lower.h"
+#include "ops/movement.h"
+
+/* Writes a view of a dense value, in row-major order, to another dense value. */
+linnet_status ln_add_view_copy(ln_lowering *l, const ln_value *in, const ln_view *view, const ln_value *out);
+/* The same into a new value with rows of `channels`, which replaces `*value`. */
+linnet_status ln_rearrange(ln_lowering *l, ln_value *value, const ln_view *view, size_t channels);
+
+#endif

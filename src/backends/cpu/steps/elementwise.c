@@ -1,0 +1,317 @@
+/* Element-wise operators, with broadcasting. Runs of them share a stage, and so a single pass over memory. */
+#include "ops/elementwise.h"
+#include "backends/cpu/lower.h"
+
+/* The output's dims before the last, joined where both operands allow, with each operand's stride in pixels. */
+typedef struct outer_dims {
+    size_t count, dims[LINNET_MAX_RANK], strides[2][LINNET_MAX_RANK];
+} outer_dims;
+
+typedef struct rows_step {
+    ln_step step;
+    void (*kernel)(const ln_rows *block);
+    ln_row_params params;
+    outer_dims outer;
+} rows_step;
+
+static const struct {
+    const char *name;
+    float operations; /* For each vector. */
+} kernel_facts[LN_ROW_OP_COUNT] = {
+    [LN_ROW_ADD] = {"add f32", 3},
+    [LN_ROW_SUB] = {"subtract f32", 3},
+    [LN_ROW_MUL] = {"multiply f32", 3},
+    [LN_ROW_DIV] = {"divide f32", 12},
+    [LN_ROW_MAXIMUM] = {"maximum f32", 4},
+    [LN_ROW_MINIMUM] = {"minimum f32", 4},
+    [LN_ROW_SQUARED_DIFFERENCE] = {"squared difference f32", 3},
+    [LN_ROW_PRELU] = {"prelu f32", 4},
+    [LN_ROW_CLAMP] = {"clamp f32", 2},
+    [LN_ROW_LEAKY_RELU] = {"leaky relu f32", 3},
+    [LN_ROW_HARD_SWISH] = {"hard swish f32", 3},
+    [LN_ROW_LOGISTIC] = {"logistic f32", 16},
+    [LN_ROW_TANH] = {"tanh f32", 22},
+    [LN_ROW_GELU] = {"gelu f32", 24},
+    [LN_ROW_GELU_TANH] = {"gelu f32", 20},
+    [LN_ROW_EXP] = {"exp f32", 12},
+    [LN_ROW_LOG] = {"log f32", 22},
+    [LN_ROW_SQRT] = {"sqrt f32", 16},
+    [LN_ROW_RSQRT] = {"rsqrt f32", 28},
+    [LN_ROW_SQUARE] = {"square f32", 2},
+    [LN_ROW_NEG] = {"negate f32", 2},
+    [LN_ROW_ABS] = {"abs f32", 2},
+    [LN_ROW_ADD_Q8] = {"add q8", 32},
+    [LN_ROW_MUL_Q8] = {"multiply q8", 28},
+    [LN_ROW_PRELU_Q8] = {"prelu q8", 34},
+    [LN_ROW_MAXIMUM_Q8] = {"maximum q8", 3},
+    [LN_ROW_MINIMUM_Q8] = {"minimum q8", 3},
+    [LN_ROW_QUANTIZE] = {"quantize", 20},
+    [LN_ROW_DEQUANTIZE] = {"dequantize", 3},
+    [LN_ROW_WIDEN] = {"widen q8", 2},
+    [LN_ROW_FLIP] = {"flip signedness", 2},
+    [LN_ROW_TABLE] = {"table q8", 8},
+};
+
+/* Whether an operand's rows can be taken as one long row: they follow each other, or are all the same single value. */
+static bool flatten(ln_source source, bool *uniform, size_t row_bytes, size_t columns) {
+    if (!source.data || (source.pitch == 0 && (*uniform || columns == 1)))
+        return *uniform = true;
+    *uniform &= columns > 1;
+    return source.pitch == row_bytes && !*uniform;
+}
+
+static void run_block(const rows_step *r, ln_rows block) {
+    const ln_step *step = &r->step;
+    ln_rows flat = block;
+    if (block.rows > 1 && block.out.pitch == block.columns * step->out.size &&
+        flatten(block.a, &flat.a_uniform, block.columns * step->in[0].value.size, block.columns) &&
+        flatten(block.b, &flat.b_uniform, block.columns * step->in[1].value.size, block.columns) &&
+        (block.b.data || !flat.a_uniform)) {
+        flat.columns *= flat.rows;
+        flat.rows = 1;
+        block = flat;
+    }
+    r->kernel(&block);
+}
+
+static void run(const ln_step *step, const ln_tile *tile) {
+    const rows_step *r = (const rows_step *)step;
+    const outer_dims *outer = &r->outer;
+    size_t inner = outer->count - 1;
+    for (size_t pixel = tile->pixels.first, rows; pixel < tile->pixels.end; pixel += rows) {
+        size_t starts[2] = {0, 0}, rest = pixel;
+        rows = inner ? ln_min(tile->pixels.end - pixel, outer->dims[inner] - pixel % outer->dims[inner])
+                     : tile->pixels.end - pixel;
+        for (size_t d = outer->count; d-- > 0;) {
+            size_t index = d ? rest % outer->dims[d] : rest;
+            rest = d ? rest / outer->dims[d] : 0;
+            for (size_t i = 0; i < 2; i++)
+                starts[i] += index * outer->strides[i][d];
+        }
+        ln_source a = ln_source_from(tile->in[0], starts[0]), b = ln_source_from(tile->in[1], starts[1]);
+        a.pitch *= outer->strides[0][inner];
+        b.pitch *= outer->strides[1][inner];
+        run_block(r, (ln_rows){a, b, !step->in[0].same_channels, !step->in[1].same_channels,
+                               ln_target_from(tile->out, pixel), rows, ln_length(tile->channels), &r->params});
+    }
+}
+
+static linnet_status add_rows_step(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *a,
+                                   const ln_value *b, const outer_dims *outer, const ln_value *out) {
+    rows_step *r;
+    LN_ADD_STEP(r, l, kernel_facts[op].name, run, out);
+    r->kernel = l->kernels->rows[op];
+    r->params = *params;
+    r->outer = *outer;
+    for (size_t i = 0; i < (b ? 2 : 1); i++) {
+        const ln_value *in = i ? b : a;
+        r->step.in[i] = (ln_operand){*in, in->pixels == out->pixels ? LN_SAME_PIXELS : LN_ALL_PIXELS,
+                                     in->channels == out->channels};
+    }
+    r->step.channel_granule = 4 * l->kernels->lanes / out->size;
+    r->step.cycles = (double)ln_value_bytes(out) / (8.0 * (double)l->kernels->lanes) * kernel_facts[op].operations;
+    return LINNET_OK;
+}
+
+linnet_status ln_add_unary(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *in,
+                           const ln_value *out) {
+    return add_rows_step(l, op, params, in, NULL, &(outer_dims){1, {out->pixels}, {{1}, {0}}}, out);
+}
+
+static outer_dims outer_dims_of(const ln_node *node) {
+    const ln_shape *shape = &node->out[0]->shape;
+    size_t strides[2][LINNET_MAX_RANK];
+    for (size_t i = 0; i < 2; i++) {
+        const ln_shape *own = &node->in[i]->shape;
+        size_t stride = 1;
+        for (int d = shape->rank - 2, from = own->rank - 2; d >= 0; d--, from--) {
+            size_t dim = from >= 0 ? (size_t)own->dims[from] : 1;
+            strides[i][d] = dim > 1 ? stride : 0;
+            stride *= dim;
+        }
+    }
+    outer_dims outer = {0};
+    for (int d = 0; d < shape->rank - 1; d++) {
+        size_t dim = (size_t)shape->dims[d], last = outer.count - 1;
+        if (dim == 1)
+            continue;
+        if (!outer.count || outer.strides[0][last] != strides[0][d] * dim ||
+            outer.strides[1][last] != strides[1][d] * dim)
+            outer.dims[last = outer.count++] = 1;
+        outer.dims[last] *= dim;
+        outer.strides[0][last] = strides[0][d];
+        outer.strides[1][last] = strides[1][d];
+    }
+    return outer.count ? outer : (outer_dims){1, {1}, {{0}, {0}}};
+}
+
+/* ---- Tables ---- */
+
+/* The input of which an 8-bit node is a function alone: the others are single constants. */
+static const ln_tensor *table_input(const ln_node *node) {
+    const ln_tensor *varying = NULL;
+    for (size_t i = 0; i < node->in_count; i++) {
+        const ln_tensor *input = node->in[i];
+        if (!input || (input->constant && ln_count(input) == 1))
+            continue;
+        if ((varying && varying != input) || !ln_is_bytes(input) || input->quant.count != 1)
+            return NULL;
+        varying = input;
+    }
+    bool fits =
+        node->in_count <= 2 && node->out_count == 1 && ln_is_bytes(node->out[0]) && node->out[0]->quant.count == 1;
+    return fits && !ln_is(node, LN_OP_FLOOR_DIV) && !ln_is(node, LN_OP_FLOOR_MOD) && !ln_is(node, LN_OP_POW) ? varying
+                                                                                                             : NULL;
+}
+
+/* The node's own reference code fills the table, so the two cannot disagree. */
+static linnet_status make_table(ln_lowering *l, const ln_node *node, const ln_tensor *input, uint8_t *table) {
+    uint8_t ramp[256];
+    for (size_t i = 0; i < LN_COUNT(ramp); i++)
+        ramp[i] = (uint8_t)(i ^ (ln_is_flipped(input) ? 0x80 : 0));
+    ln_tensor tensors[3], *pointers[3] = {0};
+    ln_node probe = *node;
+    probe.in = pointers;
+    probe.out = pointers + 2;
+    for (size_t i = 0; i < LN_COUNT(tensors); i++) {
+        const ln_tensor *original = i == 2 ? node->out[0] : ln_input(node, i);
+        if (!original)
+            continue;
+        tensors[i] = *original;
+        pointers[i] = &tensors[i];
+        bool varies = i == 2 || original == input;
+        tensors[i].shape = (ln_shape){1, {varies ? 256 : 1}};
+        if (varies) {
+            tensors[i].data = i == 2 ? table : ramp;
+            tensors[i].bytes = sizeof ramp;
+        }
+    }
+    LN_TRY(ln_run_reference(&probe, l->err));
+    for (size_t i = 0; i < LN_COUNT(ramp); i++)
+        table[i] ^= ln_is_flipped(node->out[0]) ? 0x80 : 0;
+    return LINNET_OK;
+}
+
+static bool is_identity(const uint8_t *table) {
+    for (size_t i = 0; i < 256; i++)
+        if (table[i] != i)
+            return false;
+    return true;
+}
+
+static linnet_status lower_to_table(ln_lowering *l, const ln_node *node, const ln_tensor *input) {
+    uint8_t *table;
+    ln_value in, out;
+    LN_NEW(table, l->arena, 256, l->err);
+    LN_TRY(make_table(l, node, input, table));
+    LN_TRY(ln_read_value(l, input, &in));
+    if (is_identity(table)) {
+        ln_alias_value(l, node->out[0], &in);
+        return LINNET_OK;
+    }
+    LN_TRY(ln_write_value(l, node->out[0], &out));
+    return ln_add_unary(l, LN_ROW_TABLE, &(ln_row_params){.table = table}, &in, &out);
+}
+
+/* ---- Choosing a kernel ---- */
+
+static int32_t activation_of(const ln_node *node) {
+    bool fused = ln_is(node, LN_OP_ADD) || ln_is(node, LN_OP_SUB) || ln_is(node, LN_OP_MUL) || ln_is(node, LN_OP_DIV);
+    return fused ? ((const ln_binary_attrs *)node->attrs)->activation : LN_ACT_NONE;
+}
+
+static ln_row_op float_kernel(const ln_node *node, ln_row_params *params) {
+    params->range = ln_activation_range(activation_of(node));
+    switch (node->op->code) {
+    case LN_OP_ADD: return LN_ROW_ADD;
+    case LN_OP_SUB: return LN_ROW_SUB;
+    case LN_OP_MUL: return LN_ROW_MUL;
+    case LN_OP_DIV: return LN_ROW_DIV;
+    case LN_OP_MAXIMUM: return LN_ROW_MAXIMUM;
+    case LN_OP_MINIMUM: return LN_ROW_MINIMUM;
+    case LN_OP_SQUARED_DIFFERENCE: return LN_ROW_SQUARED_DIFFERENCE;
+    case LN_OP_PRELU: return LN_ROW_PRELU;
+    case LN_OP_RELU: params->range = ln_activation_range(LN_ACT_RELU); return LN_ROW_CLAMP;
+    case LN_OP_RELU6: params->range = ln_activation_range(LN_ACT_RELU6); return LN_ROW_CLAMP;
+    case LN_OP_RELU_N1_TO_1: params->range = ln_activation_range(LN_ACT_RELU_N1_TO_1); return LN_ROW_CLAMP;
+    case LN_OP_RELU_0_TO_1: params->range = (ln_range){0, 1}; return LN_ROW_CLAMP;
+    case LN_OP_LEAKY_RELU: params->alpha = ((const ln_leaky_relu_attrs *)node->attrs)->alpha; return LN_ROW_LEAKY_RELU;
+    case LN_OP_HARD_SWISH: return LN_ROW_HARD_SWISH;
+    case LN_OP_LOGISTIC: return LN_ROW_LOGISTIC;
+    case LN_OP_TANH: return LN_ROW_TANH;
+    case LN_OP_GELU: return ((const ln_gelu_attrs *)node->attrs)->approximate ? LN_ROW_GELU_TANH : LN_ROW_GELU;
+    case LN_OP_EXP: return LN_ROW_EXP;
+    case LN_OP_LOG: return LN_ROW_LOG;
+    case LN_OP_SQRT: return LN_ROW_SQRT;
+    case LN_OP_RSQRT: return LN_ROW_RSQRT;
+    case LN_OP_SQUARE: return LN_ROW_SQUARE;
+    case LN_OP_NEG: return LN_ROW_NEG;
+    case LN_OP_ABS: return LN_ROW_ABS;
+    default: return LN_ROW_OP_COUNT;
+    }
+}
+
+static bool is_q8(const ln_tensor *t) { return ln_is_bytes(t) && t->quant.count == 1; }
+
+static ln_row_op binary_q8_kernel(const ln_node *node, ln_row_params *params) {
+    const ln_tensor *a = node->in[0], *b = node->in[1], *y = node->out[0];
+    params->zero_a = ln_native_zero(a);
+    params->zero_b = ln_native_zero(b);
+    params->rounding = ln_native_rounding(y, activation_of(node));
+    params->alpha = ln_multiplier(ln_scale(a), ln_is(node, LN_OP_MUL) ? ln_scale(b) : 1, ln_scale(y));
+    params->scale_b = ln_multiplier(ln_scale(b), ln_is(node, LN_OP_SUB) ? -1 : 1, ln_scale(y));
+    switch (node->op->code) {
+    case LN_OP_ADD:
+    case LN_OP_SUB: return LN_ROW_ADD_Q8;
+    case LN_OP_MUL: return LN_ROW_MUL_Q8;
+    case LN_OP_PRELU: params->scale_b = ln_multiplier(ln_scale(a), ln_scale(b), ln_scale(y)); return LN_ROW_PRELU_Q8;
+    case LN_OP_MAXIMUM: return LN_ROW_MAXIMUM_Q8;
+    case LN_OP_MINIMUM: return LN_ROW_MINIMUM_Q8;
+    default: return LN_ROW_OP_COUNT;
+    }
+}
+
+/* LN_ROW_OP_COUNT if there is none. */
+static ln_row_op choose_kernel(const ln_node *node, ln_row_params *params) {
+    const ln_tensor *a = node->in[0], *y = node->out[0];
+    *params = (ln_row_params){0};
+    if (a->type == LINNET_FLOAT32 && y->type == LINNET_FLOAT32)
+        return float_kernel(node, params);
+    if (node->in_count == 2 && is_q8(a) && is_q8(node->in[1]) && is_q8(y))
+        return binary_q8_kernel(node, params);
+    if (ln_is(node, LN_OP_QUANTIZE) && a->type == LINNET_FLOAT32 && is_q8(y)) {
+        *params =
+            (ln_row_params){.alpha = ln_multiplier(1, 1, ln_scale(y)), .rounding = ln_native_rounding(y, LN_ACT_NONE)};
+        return LN_ROW_QUANTIZE;
+    }
+    if (ln_is(node, LN_OP_DEQUANTIZE) && is_q8(a) && ln_zero(a) > INT16_MIN / 2 && ln_zero(a) < INT16_MAX / 2) {
+        *params = (ln_row_params){.alpha = ln_scale(a), .zero_a = ln_native_zero(a)};
+        return LN_ROW_DEQUANTIZE;
+    }
+    return LN_ROW_OP_COUNT;
+}
+
+static const char *declines(const ln_node *node) {
+    ln_row_params params;
+    return table_input(node) || choose_kernel(node, &params) != LN_ROW_OP_COUNT
+               ? NULL
+               : "there is no CPU kernel for this operator on this type";
+}
+
+static linnet_status lower(ln_lowering *l, const ln_node *node) {
+    const ln_tensor *varying = table_input(node);
+    if (varying)
+        return lower_to_table(l, node, varying);
+    ln_row_params params;
+    ln_row_op op = choose_kernel(node, &params);
+    ln_value a, b, out;
+    LN_TRY(ln_read_value(l, node->in[0], &a));
+    LN_TRY(ln_write_value(l, node->out[0], &out));
+    if (node->in_count == 1)
+        return ln_add_unary(l, op, &params, &a, &out);
+    LN_TRY(ln_read_value(l, node->in[1], &b));
+    outer_dims outer = outer_dims_of(node);
+    return add_rows_step(l, op, &params, &a, &b, &outer, &out);
+}
+
+const ln_rule ln_elementwise_rule = {declines, lower};

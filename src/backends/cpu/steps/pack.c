@@ -1,0 +1,358 @@
+#include "backends/cpu/steps/pack.h"
+
+enum { CHUNK_BYTES = 512, MOST_ROW_TERMS = 65535 };
+
+typedef struct packer {
+    ln_step step;
+    ln_product product;
+    const ln_tensor *output;
+    ln_filter filter;
+    const float *factors;
+    ln_packed packed;
+} packer;
+
+ln_filter ln_plain_filter(size_t columns, size_t depth) {
+    return (ln_filter){.columns = columns,
+                       .column_stride = depth,
+                       .runs_y = 1,
+                       .runs_x = 1,
+                       .depth = depth,
+                       .element_stride = 1,
+                       .copies = 1,
+                       .batches = 1};
+}
+
+static bool is_hybrid(const ln_product *product) { return product->kind == LN_PRODUCT_HYBRID; }
+
+/* uint8 weights are moved down by 128 to become int8. */
+static bool is_unsigned(const ln_product *product) {
+    return product->weights->type == LINNET_UINT8 && !is_hybrid(product);
+}
+
+static int32_t weight_zero(const ln_product *product) {
+    return product->kind == LN_PRODUCT_FLOAT || is_hybrid(product)
+               ? 0
+               : ln_zero(product->weights) - (is_unsigned(product) ? 128 : 0);
+}
+
+const char *ln_declines_product(const ln_product *product) {
+    const ln_tensor *weights = product->weights;
+    if (product->kind == LN_PRODUCT_FLOAT)
+        return NULL;
+    if (product->kind != LN_PRODUCT_Q8 && product->kind != LN_PRODUCT_Q16 && !is_hybrid(product))
+        return "there is no CPU kernel for this mix of types";
+    if (!weights->constant && !ln_is_bytes(weights))
+        return "weights narrower than a byte must be constant";
+    for (size_t i = 1; !is_hybrid(product) && i < weights->quant.count; i++)
+        if (weights->quant.zero_points[i] != ln_zero(weights))
+            return "the weights' zero points differ between channels";
+    size_t depth = ln_count(weights) / (size_t)weights->shape.dims[product->channel_axis];
+    if (weight_zero(product) && (product->kind == LN_PRODUCT_Q16 || depth > MOST_ROW_TERMS))
+        return "the weights have a zero point, and the sums are too wide for it";
+    return NULL;
+}
+
+ln_tensor ln_tensor_at(const ln_tensor *tensor, const char *data) {
+    ln_tensor moved = *tensor;
+    moved.data = data ? (void *)data : tensor->data;
+    return moved;
+}
+
+linnet_status ln_read_unless_constant(ln_lowering *l, const ln_tensor *tensor, ln_operand *operand) {
+    *operand = (ln_operand){.reach = LN_ALL_PIXELS};
+    return tensor && !tensor->constant ? ln_read_dense(l, tensor, &operand->value) : LINNET_OK;
+}
+
+int32_t ln_integer_weight(const ln_product *product, const ln_tensor *weights, size_t index, bool flipped) {
+    if (!ln_is_bytes(weights))
+        return (int32_t)ln_get_int(weights, index);
+    uint8_t bits = ((const uint8_t *)weights->data)[index] ^ (flipped ? 0x80 : 0);
+    return is_unsigned(product) ? bits : (int8_t)bits;
+}
+
+static void fetch_floats(const packer *p, const ln_tensor *weights, size_t index, size_t count, size_t y, float *to) {
+    static const float one = 1;
+    const ln_filter *f = &p->filter;
+    size_t size = ln_type_size(weights->type);
+    if (f->element_stride == 1)
+        p->step.kernels->mix(to, (ln_source){(const char *)weights->data + index * size, f->term_stride * size},
+                             size == 2, f->terms ? p->factors + y * f->terms : &one, ln_max(f->terms, 1), count);
+    else
+        for (size_t i = 0; i < count; i++)
+            to[i] = (float)ln_get_real(weights, index + i * f->element_stride);
+}
+
+static void fetch_integers(const packer *p, const ln_tensor *weights, size_t index, size_t count, int8_t *to) {
+    bool flipped = !weights->constant && ln_is_flipped(weights);
+    if (p->filter.element_stride != 1 || !ln_is_bytes(weights)) {
+        int32_t offset = is_unsigned(&p->product) ? 128 : 0;
+        for (size_t i = 0; i < count; i++)
+            to[i] = (int8_t)(ln_integer_weight(&p->product, weights, index + i * p->filter.element_stride, flipped) -
+                             offset);
+    } else if (flipped != is_unsigned(&p->product)) {
+        static const ln_row_params none;
+        ln_rows row = {.a.data = (const char *)weights->data + index,
+                       .out.data = (char *)to,
+                       .rows = 1,
+                       .columns = count,
+                       .params = &none};
+        p->step.kernels->rows[LN_ROW_FLIP](&row);
+    } else {
+        memcpy(to, (const char *)weights->data + index, count);
+    }
+}
+
+static size_t element_size(const packer *p) { return p->packed.gemm->group == 1 ? sizeof(float) : 1; }
+
+static size_t run_start(const ln_filter *f, size_t batch, size_t column, size_t run) {
+    return f->first + batch * f->batch_stride + column * f->column_stride + run / f->runs_x * (size_t)f->y_stride +
+           run % f->runs_x * (size_t)f->x_stride;
+}
+
+/* Some elements of one run of one column, with zeros where there are no weights. */
+static void fetch(const packer *p, const ln_tensor *weights, size_t batch, size_t column, size_t run, ln_span part,
+                  char *to) {
+    const ln_filter *f = &p->filter;
+    size_t size = element_size(p), lead = column / f->columns * f->shift;
+    size_t first = ln_max(part.first, lead), end = ln_min(part.end, lead + f->depth);
+    if (column >= ln_filter_columns(f) || f->blank || first >= end) {
+        memset(to, 0, ln_length(part) * size);
+        return;
+    }
+    if (end - first < ln_length(part))
+        memset(to, 0, ln_length(part) * size);
+    size_t index = run_start(f, batch, column % f->columns, run) + (first - lead) * f->element_stride;
+    to += (first - part.first) * size;
+    if (size == 1)
+        fetch_integers(p, weights, index, end - first, (int8_t *)to);
+    else
+        fetch_floats(p, weights, index, end - first, run / f->runs_x, (float *)to);
+}
+
+/* Turns `width` columns of `groups` each into `groups` rows of the panel. */
+static void interleave(const packer *p, char *to, ln_source from, size_t width, size_t groups) {
+    if (p->packed.gemm->group != 2) {
+        p->step.kernels->transpose((ln_target){to, width * 4}, from, width, groups);
+        return;
+    }
+    for (size_t column = 0; column < width; column++)
+        for (size_t group = 0; group < groups; group++)
+            memcpy(to + 2 * (group * width + column), from.data + column * from.pitch + 2 * group, 2);
+}
+
+static int32_t sum_of(const int8_t *weights, size_t count) {
+    enum { STRIDE = 64 }; /* A fixed count lets the compiler use vectors. */
+    int32_t sum = 0;
+    size_t at = 0;
+    for (; at + STRIDE <= count; at += STRIDE) {
+        int16_t part = 0;
+        for (size_t i = 0; i < STRIDE; i++)
+            part = (int16_t)(part + weights[at + i]);
+        sum += part;
+    }
+    for (; at < count; at++)
+        sum += weights[at];
+    return sum;
+}
+
+/* float32 that needs nothing but a new order goes straight into the panel. */
+static bool pack_directly(const packer *p, const ln_tensor *weights, size_t batch, size_t first, size_t width,
+                          char *to) {
+    const ln_filter *f = &p->filter;
+    if (weights->type != LINNET_FLOAT32 || f->terms || f->copies > 1 || f->blank || first + width > f->columns ||
+        (f->element_stride != 1 && f->column_stride != 1))
+        return false;
+    for (size_t run = 0; run < ln_filter_runs(f); run++, to += f->depth * width * sizeof(float)) {
+        const char *from = (const char *)((const float *)weights->data + run_start(f, batch, first, run));
+        if (f->element_stride == 1)
+            interleave(p, to, (ln_source){from, f->column_stride * sizeof(float)}, width, f->depth);
+        else
+            for (size_t k = 0; k < f->depth; k++)
+                memcpy(to + k * width * sizeof(float), from + k * f->element_stride * sizeof(float),
+                       width * sizeof(float));
+    }
+    return true;
+}
+
+static void pack_panel(const packer *p, const ln_tensor *weights, size_t batch, size_t panel, char *matrix) {
+    const ln_packed *packed = &p->packed;
+    size_t first = panel * packed->gemm->panel, width = ln_min(packed->gemm->panel, packed->padded_columns - first);
+    size_t size = element_size(p), group = packed->gemm->group, depth = packed->groups * group;
+    char *to = matrix + first * packed->column_bytes;
+    if (pack_directly(p, weights, batch, first, width, to))
+        return;
+    _Alignas(LN_ALIGNMENT) char chunk[LN_MAX_PANEL][CHUNK_BYTES];
+    uint32_t sums[LN_MAX_PANEL] = {0};
+    for (size_t run = 0; run < ln_filter_runs(&p->filter); run++)
+        for (size_t at = 0; at < depth; at += CHUNK_BYTES / size) {
+            size_t count = ln_min(CHUNK_BYTES / size, depth - at);
+            for (size_t column = 0; column < width; column++) {
+                fetch(p, weights, batch, first + column, run, (ln_span){at, at + count}, chunk[column]);
+                sums[column] += size == 1 ? (uint32_t)sum_of((const int8_t *)chunk[column], count) : 0;
+            }
+            interleave(p, to, (ln_source){chunk[0], CHUNK_BYTES}, width, count / group);
+            to += width * count * size;
+        }
+    if (size == 1)
+        memcpy((int32_t *)ln_packed_sums(packed, matrix) + first, sums, width * sizeof sums[0]);
+}
+
+/* The kernels add up a * w for stored inputs a. We want the sum of (a - za) * (w - zw), which is that less
+ * za * sum(w), less zw * sum(a), plus depth * za * zw. The third term is the row's; the others go into the bias. */
+static void fill_columns(const packer *p, const char *bias_data, const char *matrix, char *columns) {
+    const ln_product *product = &p->product;
+    const ln_filter *f = &p->filter;
+    ln_tensor bias = product->bias ? ln_tensor_at(product->bias, bias_data) : (ln_tensor){0};
+    memset(columns, 0, p->packed.columns.channels);
+    float *scales = (float *)columns;
+    void *biases = (char *)ln_packed_bias(&p->packed, columns);
+    uint32_t za = (uint32_t)ln_native_zero(product->input), zw = (uint32_t)p->packed.weight_zero;
+    for (size_t c = 0; c < ln_filter_columns(f); c++) {
+        size_t channel = f->first_channel + c % f->columns;
+        float weight_scale = ln_channel_scale(product->weights, channel);
+        if (product->kind == LN_PRODUCT_FLOAT || is_hybrid(product)) {
+            scales[c] = weight_scale;
+            ((float *)biases)[c] = product->bias ? (float)ln_get_real(&bias, channel) : 0;
+            continue;
+        }
+        scales[c] = ln_multiplier(ln_scale(product->input), weight_scale, ln_scale(p->output));
+        int64_t given = product->bias ? ln_get_int(&bias, channel) : 0;
+        if (product->kind == LN_PRODUCT_Q16)
+            ((int64_t *)biases)[c] = given;
+        else
+            ((uint32_t *)biases)[c] = (uint32_t)given - za * (uint32_t)ln_packed_sums(&p->packed, matrix)[c] +
+                                      (uint32_t)(ln_filter_runs(f) * f->depth) * za * zw;
+    }
+}
+
+static size_t panel_count(const packer *p) { return ln_div_up(p->packed.padded_columns, p->packed.gemm->panel); }
+
+typedef struct constant_job {
+    const packer *packer;
+    const ln_host *host;
+    char *memory;
+} constant_job;
+
+static void pack_constant_panel(void *context, size_t task, size_t thread) {
+    (void)thread;
+    const constant_job *job = context;
+    const packer *p = job->packer;
+    const ln_filter *f = &p->filter;
+    const ln_tensor *weights = p->product.weights;
+    size_t batch = task / panel_count(p), panel = task % panel_count(p), width = p->packed.gemm->panel;
+    pack_panel(p, weights, batch, panel, job->memory + batch * p->packed.weights.pitch);
+    /* Pages go back while packing goes on, or a large layer would be resident twice. */
+    size_t panel_bytes = width * f->column_stride * linnet_type_bits(weights->type) / 8;
+    if (f->batches == 1 && f->first == 0 && f->copies == 1 && panel_bytes >= (size_t)256 * 1024)
+        ln_release_pages(job->host->file, (const char *)weights->data + panel * panel_bytes,
+                         ln_min(panel_bytes, weights->bytes - panel * panel_bytes));
+}
+
+static void fill_constant_weights(const void *context, void *memory) {
+    enum { WORTH_THREADS = 128 * 1024 };
+    constant_job job = *(const constant_job *)context;
+    job.memory = memory;
+    const packer *p = job.packer;
+    linnet_pool *workers = ln_value_bytes(&p->packed.weights) >= WORTH_THREADS ? ln_pool_acquire(job.host->pool) : NULL;
+    ln_parallel(workers, p->filter.batches * panel_count(p), pack_constant_panel, &job);
+    ln_pool_release(workers);
+    ln_release_pages(job.host->file, p->product.weights->data, p->product.weights->bytes);
+}
+
+static void fill_constant_columns(const void *context, void *memory) {
+    const packer *p = context;
+    for (size_t batch = 0; batch < p->filter.batches; batch++)
+        fill_columns(p, NULL, (const char *)p->packed.weights.storage->data + batch * p->packed.weights.pitch,
+                     (char *)memory + batch * p->packed.columns.pitch);
+}
+
+static void run_pack_weights(const ln_step *step, const ln_tile *tile) {
+    const packer *p = (const packer *)step;
+    ln_tensor weights = ln_tensor_at(p->product.weights, tile->in[0].data);
+    for (size_t task = tile->pixels.first; task < tile->pixels.end; task++)
+        pack_panel(p, &weights, task / panel_count(p), task % panel_count(p),
+                   ln_target_from(tile->out, task / panel_count(p)).data);
+}
+
+static void run_pack_columns(const ln_step *step, const ln_tile *tile) {
+    for (size_t batch = tile->pixels.first; batch < tile->pixels.end; batch++)
+        fill_columns((const packer *)step, tile->in[0].data, ln_source_at(tile->in[1], batch),
+                     ln_target_from(tile->out, batch).data);
+}
+
+static linnet_status add_packing_step(ln_lowering *l, const packer *plan, bool weights) {
+    ln_operand source;
+    LN_TRY(ln_read_unless_constant(l, weights ? plan->product.weights : plan->product.bias, &source));
+    packer *p;
+    const ln_value *out = weights ? &plan->packed.weights : &plan->packed.columns;
+    LN_ADD_STEP(p, l, weights ? "pack weights" : "pack bias", weights ? run_pack_weights : run_pack_columns, out);
+    ln_step step = p->step;
+    *p = *plan;
+    p->step = step;
+    p->step.opaque = true;
+    p->step.pixels = p->filter.batches * (weights ? panel_count(p) : 1);
+    p->step.cycles = ln_vector_cycles(l, out, 8);
+    p->step.in[0] = source;
+    if (!weights)
+        p->step.in[1] = (ln_operand){p->packed.weights, LN_ALL_PIXELS, false};
+    return LINNET_OK;
+}
+
+static linnet_status take_from_cache(ln_lowering *l, const packer *p, bool weights, ln_value *value) {
+    const ln_product *product = &p->product;
+    struct {
+        ln_filter filter;
+        const void *weights, *bias, *scales[3];
+        size_t form;
+    } key = {p->filter,
+             product->weights->data,
+             NULL,
+             {NULL},
+             (size_t)product->kind * LN_TYPE_COUNT + product->weights->type};
+    if (!weights) {
+        key.bias = product->bias ? product->bias->data : NULL;
+        key.scales[0] = product->input->quant.scales;
+        key.scales[1] = product->weights->quant.scales;
+        key.scales[2] = p->output->quant.scales;
+        key.form += (size_t)(uint16_t)ln_native_zero(product->input) << 16;
+    }
+    constant_job job = {p, l->cpu->host, NULL};
+    value->storage->planned = false;
+    value->storage->data =
+        ln_cached(&l->cpu->packed, &key, sizeof key, value->storage->bytes,
+                  weights ? fill_constant_weights : fill_constant_columns, weights ? (const void *)&job : p, l->err);
+    return value->storage->data ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+}
+
+linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor *output, const ln_filter *filter,
+                      const float *factors, ln_packed *packed) {
+    const ln_kernels *kernels = l->kernels;
+    packer p = {.step.kernels = kernels, .product = *product, .output = output, .filter = *filter, .factors = factors};
+    const ln_gemm_kernel *gemm = product->kind == LN_PRODUCT_FLOAT ? &kernels->gemm_f32
+                                 : product->kind == LN_PRODUCT_Q16 ? &kernels->gemm_i16
+                                                                   : &kernels->gemm_q8;
+    size_t columns = ln_round_up(ln_filter_columns(filter), kernels->lanes),
+           groups = ln_div_up(ln_filter_depth(filter), gemm->group);
+    size_t column_bytes = ln_size_mul(ln_size_mul(ln_filter_runs(filter), groups), gemm->group == 2 ? 2 : 4);
+    p.packed = (ln_packed){gemm, columns, groups, column_bytes, filter->blank ? 0 : weight_zero(product), {0}, {0}};
+    size_t matrix_bytes = ln_size_mul(columns, ln_size_add(column_bytes, gemm->group > 1 ? sizeof(int32_t) : 0));
+    size_t bias_size = product->kind == LN_PRODUCT_Q16 ? sizeof(int64_t) : sizeof(float);
+    LN_TRY(ln_new_value(l, filter->batches, matrix_bytes, 1, &p.packed.weights));
+    LN_TRY(ln_new_value(l, filter->batches, ln_size_mul(columns, sizeof(float) + bias_size), 1, &p.packed.columns));
+    *packed = p.packed;
+
+    bool constant = product->weights->constant;
+    LN_TRY(constant ? take_from_cache(l, &p, true, &packed->weights) : add_packing_step(l, &p, true));
+    /* Only the bias of 8-bit products depends on the weights' values. */
+    constant = (constant || product->kind != LN_PRODUCT_Q8) && (!product->bias || product->bias->constant);
+    if (constant && !product->weights->constant) {
+        char *columns_data = ln_arena_alloc_bulk(l->arena, ln_value_bytes(&packed->columns), l->err);
+        if (!columns_data)
+            return LINNET_OUT_OF_MEMORY;
+        for (size_t batch = 0; batch < filter->batches; batch++)
+            fill_columns(&p, NULL, NULL, columns_data + batch * packed->columns.pitch);
+        *packed->columns.storage = (ln_storage){.data = columns_data};
+        return LINNET_OK;
+    }
+    return constant ? take_from_cache(l, &p, false, &packed->columns) : add_packing_step(l, &p, false);
+}

@@ -1,0 +1,244 @@
+/* Pools, reductions and softmax. A reduction over any axes but the last is a pool whose window is a run of pixels. */
+#include "ops/reduce.h"
+#include "backends/cpu/lower.h"
+#include "backends/cpu/steps/geometry.h"
+#include "ops/softmax.h"
+
+/* Long float sums are made in two levels. That bounds their rounding error, and gives threads something to share. */
+enum { PIXELS_PER_PARTIAL_SUM = 256, MOST_Q8_TERMS = 1 << 22 };
+
+typedef struct pool_step {
+    ln_step step;
+    ln_window window;
+    void (*kernel)(const ln_pool *row);
+    ln_pool constants;
+    double in_scale, out_scale;
+    bool averages; /* Over the taps that fall inside the input. */
+} pool_step;
+
+static void run_pool(const ln_step *step, const ln_tile *tile) {
+    const pool_step *p = (const pool_step *)step;
+    const ln_window *w = &p->window;
+    ln_pool row = p->constants;
+    row.column_pitch = tile->in[0].pitch;
+    row.row_pitch = row.column_pitch * (size_t)w->x.in;
+    row.step = row.column_pitch * (size_t)w->x.stride;
+    row.channels = ln_length(tile->channels);
+    ln_span whole = ln_inner_outputs(&w->x, 0, (size_t)w->x.filter - 1);
+    ln_row_piece piece;
+    for (ln_span rest = tile->pixels; ln_next_piece(&rest, (size_t)w->y.out, (size_t)w->x.out, &piece);) {
+        ln_span taps_y = ln_inner_taps(&w->y, piece.y), inner = ln_intersect(piece.x, whole);
+        size_t top = piece.batch * (size_t)w->y.in + (size_t)ln_tap_position(&w->y, piece.y, taps_y.first);
+        for (size_t x = piece.x.first; x < piece.x.end; x += row.pixels) {
+            ln_span taps_x = ln_inner_taps(&w->x, x);
+            row.pixels = x == inner.first && ln_length(inner) ? ln_length(inner) : 1;
+            row.height = ln_length(taps_y);
+            row.width = ln_length(taps_x);
+            row.first =
+                ln_source_at(tile->in[0], top * (size_t)w->x.in + (size_t)ln_tap_position(&w->x, x, taps_x.first));
+            row.out = ln_target_from(tile->out, piece.pixel + x - piece.x.first);
+            row.scale =
+                ln_multiplier(p->in_scale, 1, p->out_scale * (p->averages ? (double)(row.height * row.width) : 1));
+            p->kernel(&row);
+        }
+    }
+}
+
+static ln_span reach(const ln_step *step, ln_span pixels) {
+    return ln_window_reach(&((const pool_step *)step)->window, pixels);
+}
+
+static linnet_status add_pool(ln_lowering *l, ln_combine how, const ln_window *window, const ln_value *in,
+                              const ln_value *out, pool_step **added) {
+    static const char *const names[][LN_COMBINE_COUNT] = {{"sum pool f32", "max pool f32", "min pool f32"},
+                                                          {"sum pool q8", "max pool q8", "min pool q8"}};
+    bool bytes = in->size == 1;
+    pool_step *p;
+    LN_ADD_STEP(p, l, names[bytes][how], run_pool, out);
+    p->window = *window;
+    p->kernel = (bytes ? l->kernels->pool_q8 : l->kernels->pool_f32)[how];
+    p->constants.range = ln_activation_range(LN_ACT_NONE);
+    p->in_scale = p->out_scale = 1;
+    p->step.reach = reach;
+    p->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, true};
+    p->step.channel_granule = 4 * l->kernels->lanes / in->size;
+    p->step.row_pixels = (size_t)window->x.out;
+    double taps = fmin(window->y.filter, window->y.in) * fmin(window->x.filter, window->x.in);
+    p->step.cycles = ln_vector_cycles(l, out, bytes && how == LN_COMBINE_SUM ? 3 * taps + 14 : 2 * taps + 2);
+    *added = p;
+    return LINNET_OK;
+}
+
+static void set_types(pool_step *p, const ln_node *node, int32_t activation) {
+    const ln_tensor *input = node->in[0], *output = node->out[0];
+    p->constants.range = ln_activation_range(activation);
+    if (!ln_is_bytes(input))
+        return;
+    p->constants.zero = ln_native_zero(input);
+    p->constants.rounding = ln_native_rounding(output, activation);
+    p->in_scale = ln_scale(input);
+    p->out_scale = ln_scale(output);
+}
+
+/* Windows of `length` pixels that follow each other down a single column; the last may be shorter. */
+static ln_window runs_of(size_t batches, size_t pixels, size_t length) {
+    return (ln_window){
+        .batches = (int32_t)batches,
+        .y = {(int32_t)pixels, (int32_t)ln_div_up(pixels, length), (int32_t)length, (int32_t)length, 1, 0},
+        .x = {1, 1, 1, 1, 1, 0}};
+}
+
+/* Combines each `count` pixels in turn into one. */
+static linnet_status add_column_reduction(ln_lowering *l, const ln_node *node, ln_combine how, bool averages,
+                                          int32_t activation, ln_value in, const ln_value *out) {
+    size_t count = in.pixels / out->pixels, pixels = count;
+    pool_step *p;
+    if (in.size > 1 && count >= (size_t)2 * PIXELS_PER_PARTIAL_SUM) {
+        ln_window window = runs_of(out->pixels, count, PIXELS_PER_PARTIAL_SUM);
+        ln_value whole = in;
+        pixels = (size_t)window.y.out;
+        LN_TRY(ln_new_value(l, out->pixels * pixels, in.channels, in.size, &in));
+        LN_TRY(add_pool(l, how, &window, &whole, &in, &p));
+    }
+    ln_window window = runs_of(out->pixels, pixels, pixels);
+    LN_TRY(add_pool(l, how, &window, &in, out, &p));
+    set_types(p, node, activation);
+    p->out_scale *= averages ? (double)count : 1;
+    return LINNET_OK;
+}
+
+static const char *declines_type(const ln_node *node, size_t terms) {
+    const ln_tensor *input = node->in[0], *output = node->out[0];
+    if (input->type == LINNET_FLOAT32 && output->type == LINNET_FLOAT32)
+        return NULL;
+    if (!ln_is_bytes(input) || output->type != input->type || input->quant.count != 1 || output->quant.count != 1)
+        return "there is no CPU kernel for this type";
+    return terms <= MOST_Q8_TERMS ? NULL : "the sums are too long for 32 bits";
+}
+
+static const char *declines_pool(const ln_node *node) {
+    ln_window w = ln_window_of(node);
+    return declines_type(node, ln_min((size_t)w.y.filter, (size_t)w.y.in) * ln_min((size_t)w.x.filter, (size_t)w.x.in));
+}
+
+static bool covers(const ln_window_axis *axis) {
+    return axis->out == 1 && ln_length(ln_inner_taps(axis, 0)) == (size_t)axis->in;
+}
+
+static linnet_status lower_pool(ln_lowering *l, const ln_node *node) {
+    ln_window window = ln_window_of(node);
+    bool averages = ln_is(node, LN_OP_AVERAGE_POOL_2D);
+    ln_combine how = averages ? LN_COMBINE_SUM : LN_COMBINE_MAX;
+    int32_t activation = ((const ln_window_attrs *)node->attrs)->activation;
+    ln_value in, out;
+    LN_TRY(ln_read_value(l, node->in[0], &in));
+    LN_TRY(ln_write_value(l, node->out[0], &out));
+    if (covers(&window.y) && covers(&window.x))
+        return add_column_reduction(l, node, how, averages, activation, in, &out);
+    pool_step *p;
+    LN_TRY(add_pool(l, how, &window, &in, &out, &p));
+    set_types(p, node, activation);
+    p->averages = averages;
+    return LINNET_OK;
+}
+
+/* ---- Along rows ---- */
+
+typedef struct row_step {
+    ln_step step;
+    void (*kernel)(const ln_rows *block);
+    ln_row_params params;
+} row_step;
+
+static void run_rows(const ln_step *step, const ln_tile *tile) {
+    const row_step *r = (const row_step *)step;
+    r->kernel(&(ln_rows){.a = ln_source_from(tile->in[0], tile->pixels.first),
+                         .out = ln_target_from(tile->out, tile->pixels.first),
+                         .rows = ln_length(tile->pixels),
+                         .columns = step->in[0].value.channels,
+                         .params = &r->params});
+}
+
+static linnet_status add_row_step(ln_lowering *l, const char *name, void (*kernel)(const ln_rows *),
+                                  const ln_row_params *params, const ln_value *in, const ln_value *out,
+                                  double operations) {
+    row_step *r;
+    LN_ADD_STEP(r, l, name, run_rows, out);
+    r->kernel = kernel;
+    r->params = *params;
+    r->step.in[0] = (ln_operand){*in, LN_SAME_PIXELS, false};
+    r->step.cycles = ln_vector_cycles(l, in, operations) + 10.0 * (double)in->pixels;
+    return LINNET_OK;
+}
+
+/* The input as [outer, reduced, inner]. False if the reduced axes do not stand together. */
+static bool split_axes(const ln_node *node, size_t parts[3]) {
+    const ln_shape *shape = &node->in[0]->shape;
+    uint32_t axes = ln_reduced_axes(node);
+    size_t part = 0;
+    parts[0] = parts[1] = parts[2] = 1;
+    for (int d = 0; d < shape->rank; d++) {
+        bool reduced = axes >> d & 1;
+        if (shape->dims[d] == 1)
+            continue;
+        if (reduced && part == 2)
+            return false;
+        part = reduced ? 1 : part ? 2 : 0;
+        parts[part] *= (size_t)shape->dims[d];
+    }
+    return true;
+}
+
+static ln_combine combination_of(const ln_node *node) {
+    return ln_is(node, LN_OP_REDUCE_MAX)   ? LN_COMBINE_MAX
+           : ln_is(node, LN_OP_REDUCE_MIN) ? LN_COMBINE_MIN
+                                           : LN_COMBINE_SUM;
+}
+
+static const char *declines_reduction(const ln_node *node) {
+    size_t parts[3];
+    if (!split_axes(node, parts))
+        return "the reduced axes do not stand together";
+    if (ln_is_bytes(node->in[0]) && combination_of(node) != LN_COMBINE_SUM &&
+        !ln_same_quantization(node->in[0], node->out[0]))
+        return "the output has another scale than the input";
+    return declines_type(node, parts[1]);
+}
+
+static linnet_status lower_reduction(ln_lowering *l, const ln_node *node) {
+    size_t parts[3];
+    split_axes(node, parts);
+    ln_combine how = combination_of(node);
+    bool averages = ln_is(node, LN_OP_MEAN), along_rows = parts[2] == 1 && !ln_is_bytes(node->in[0]);
+    size_t channels = along_rows ? parts[1] : parts[2];
+    bool in_rows = channels == ln_shape_last(&node->in[0]->shape),
+         out_rows = parts[2] == ln_shape_last(&node->out[0]->shape);
+    ln_value in, out;
+    LN_TRY((in_rows ? ln_read_value : ln_read_dense)(l, node->in[0], &in));
+    LN_TRY((out_rows ? ln_write_value : ln_write_dense)(l, node->out[0], &out));
+    in = in_rows ? in : ln_with_channels(in, channels);
+    out = out_rows ? out : ln_with_channels(out, parts[2]);
+    if (!along_rows)
+        return add_column_reduction(l, node, how, averages, LN_ACT_NONE, in, &out);
+    ln_row_params params = {.alpha = averages ? 1 / (float)parts[1] : 1};
+    return add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM + how], &params, &in, &out, 2);
+}
+
+static const char *declines_softmax(const ln_node *node) {
+    float beta = ((const ln_softmax_attrs *)node->attrs)->beta;
+    if (node->in[0]->type != LINNET_FLOAT32 || node->out[0]->type != LINNET_FLOAT32)
+        return "there is no CPU kernel for this type";
+    return beta > 0 && isfinite(beta) ? NULL : "beta is not positive";
+}
+
+static linnet_status lower_softmax(ln_lowering *l, const ln_node *node) {
+    ln_value in, out;
+    LN_TRY(ln_read_value(l, node->in[0], &in));
+    LN_TRY(ln_write_value(l, node->out[0], &out));
+    ln_row_params params = {.alpha = ((const ln_softmax_attrs *)node->attrs)->beta};
+    return add_row_step(l, "softmax f32", l->kernels->rows[LN_ROW_SOFTMAX], &params, &in, &out, 18);
+}
+
+const ln_rule ln_pool_rule = {declines_pool, lower_pool};
+const ln_rule ln_reduce_rule = {declines_reduction, lower_reduction};
+const ln_rule ln_softmax_rule = {declines_softmax, lower_softmax};

@@ -1,0 +1,215 @@
+/* Steps in which each output pixel comes from input pixels that two tables name, one for rows and one for columns:
+ * padding, mirroring and both kinds of resize. */
+#include "backends/cpu/lower.h"
+#include "backends/cpu/steps/geometry.h"
+#include "ops/movement.h"
+#include "ops/resize.h"
+
+enum { OUTSIDE = -1 };
+
+typedef struct resample_step {
+    ln_step step;
+    size_t in_height, in_width, height, width;
+    ln_resize_tap *rows, *columns; /* `low` is OUTSIDE in padding. */
+    ln_span straight;              /* Columns that follow each other in the input too. */
+    size_t channels_before;
+    const char *filler; /* One output pixel of padding. */
+    void (*lerp)(const ln_lerp *row);
+    ln_rounding rounding;
+} resample_step;
+
+static ln_span reach(const ln_step *step, ln_span pixels) {
+    const resample_step *r = (const resample_step *)step;
+    ln_span rows = {SIZE_MAX, 0};
+    for (size_t row = pixels.first / r->width; row * r->width < pixels.end; row++) {
+        ln_resize_tap tap = r->rows[row % r->height];
+        size_t base = row / r->height * r->in_height;
+        if (tap.low != OUTSIDE)
+            rows = (ln_span){ln_min(rows.first, base + (size_t)tap.low), ln_max(rows.end, base + (size_t)tap.high + 1)};
+    }
+    return rows.end ? (ln_span){rows.first * r->in_width, rows.end * r->in_width} : (ln_span){0, 0};
+}
+
+static const char *input_row(const resample_step *r, const ln_tile *tile, size_t batch, int32_t y) {
+    return ln_source_at(tile->in[0], (batch * r->in_height + (size_t)y) * r->in_width);
+}
+
+static void copy_piece(const resample_step *r, const ln_tile *tile, const ln_row_piece *piece) {
+    size_t size = r->step.out.size, bytes = r->step.channels * size, in_bytes = r->step.in[0].value.channels * size,
+           pitch = tile->in[0].pitch;
+    int32_t y = r->rows[piece->y].low;
+    const char *row = y == OUTSIDE ? NULL : input_row(r, tile, piece->batch, y);
+    ln_span straight = ln_intersect(piece->x, r->straight);
+    bool contiguous = row && ln_length(straight) && pitch == bytes && tile->out.pitch == bytes && in_bytes == bytes;
+    for (size_t x = piece->x.first; x < piece->x.end; x++) {
+        char *to = ln_target_from(tile->out, piece->pixel + x - piece->x.first).data;
+        int32_t column = r->columns[x].low;
+        if (contiguous && x == straight.first) {
+            memcpy(to, row + (size_t)column * pitch, ln_length(straight) * bytes);
+            x = straight.end - 1;
+            continue;
+        }
+        bool inside = row && column != OUTSIDE;
+        if (!inside || in_bytes != bytes)
+            memcpy(to, r->filler, bytes);
+        if (inside)
+            memcpy(to + r->channels_before * size, row + (size_t)column * pitch, in_bytes);
+    }
+}
+
+static void interpolate_piece(const resample_step *r, const ln_tile *tile, const ln_row_piece *piece) {
+    ln_resize_tap y = r->rows[piece->y];
+    ln_lerp row = {input_row(r, tile, piece->batch, y.low),
+                   input_row(r, tile, piece->batch, y.high),
+                   y.fraction,
+                   tile->in[0].pitch,
+                   r->columns + piece->x.first,
+                   ln_length(piece->x),
+                   ln_length(tile->channels),
+                   ln_target_from(tile->out, piece->pixel),
+                   r->rounding};
+    r->lerp(&row);
+}
+
+static void run(const ln_step *step, const ln_tile *tile) {
+    const resample_step *r = (const resample_step *)step;
+    ln_row_piece piece;
+    for (ln_span rest = tile->pixels; ln_next_piece(&rest, r->height, r->width, &piece);)
+        (r->lerp ? interpolate_piece : copy_piece)(r, tile, &piece);
+}
+
+/* `from` and `to` are [batches, height, width, channels]. */
+static linnet_status add_step(ln_lowering *l, const char *name, const ln_value *in, const ln_value *out,
+                              const int32_t *from, const int32_t *to, resample_step **added) {
+    resample_step *r;
+    LN_ADD_STEP(r, l, name, run, out);
+    r->in_height = (size_t)from[1], r->in_width = (size_t)from[2];
+    r->height = (size_t)to[1], r->width = (size_t)to[2];
+    LN_NEW(r->rows, l->arena, r->height, l->err);
+    LN_NEW(r->columns, l->arena, r->width, l->err);
+    r->step.reach = reach;
+    r->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, false};
+    r->step.row_pixels = r->width;
+    r->step.cycles = (double)ln_value_bytes(out) / 24 + (in->channels * in->size < 16 ? 0 : 6.0 * (double)out->pixels);
+    *added = r;
+    return LINNET_OK;
+}
+
+static linnet_status lower_resize(ln_lowering *l, const ln_node *node) {
+    const ln_tensor *input = node->in[0];
+    bool bilinear = ln_is(node, LN_OP_RESIZE_BILINEAR);
+    ln_value in, out;
+    resample_step *r;
+    LN_TRY(ln_read_value(l, input, &in));
+    LN_TRY(ln_write_value(l, node->out[0], &out));
+    LN_TRY(add_step(l, bilinear ? "bilinear resize" : "nearest resize", &in, &out, input->shape.dims,
+                    node->out[0]->shape.dims, &r));
+    for (int axis = 1; axis <= 2; axis++)
+        for (int32_t i = 0; i < node->out[0]->shape.dims[axis]; i++) {
+            ln_resize_tap *tap = &(axis == 1 ? r->rows : r->columns)[i];
+            *tap = ln_resize_tap_of(node, axis, i);
+            tap->high = bilinear ? tap->high : tap->low;
+        }
+    if (!bilinear)
+        return LINNET_OK;
+    r->lerp = ln_is_bytes(input) ? l->kernels->lerp_q8 : l->kernels->lerp_f32;
+    if (ln_is_bytes(input))
+        r->rounding = ln_native_rounding(input, LN_ACT_NONE);
+    r->step.in[0].same_channels = true;
+    r->step.channel_granule = 4 * l->kernels->lanes / in.size;
+    r->step.cycles = ln_vector_cycles(l, &out, ln_is_bytes(input) ? 50 : 8);
+    return LINNET_OK;
+}
+
+/* A padding as one of [batches, height, width, channels]. */
+typedef struct padding {
+    int32_t from[4], to[4], before[4];
+} padding;
+
+/* Unpadded leading dims join the batches. Below rank 4, a padded last dim becomes the width of one channel. */
+static bool padding_of(const ln_node *node, padding *p) {
+    const ln_shape *from = &node->in[0]->shape, *to = &node->out[0]->shape;
+    int rank = from->rank, lead = 4 - rank - (rank && rank < 4 && from->dims[rank - 1] != to->dims[rank - 1]);
+    *p = (padding){{1, 1, 1, 1}, {1, 1, 1, 1}, {0}};
+    for (int d = 0; d < rank; d++) {
+        int place = d + lead < 0 ? 0 : d + lead;
+        int64_t before = ln_get_int(node->in[1], 2 * (size_t)d), after = ln_get_int(node->in[1], 2 * (size_t)d + 1);
+        if (before < 0 || after < 0 ||
+            (before + after && (place == 0 || (place == 3 && ln_is(node, LN_OP_MIRROR_PAD)))))
+            return false;
+        p->from[place] *= from->dims[d];
+        p->to[place] *= to->dims[d];
+        p->before[place] = (int32_t)before;
+    }
+    return true;
+}
+
+static int32_t padded_source(const ln_node *node, int32_t position, int32_t extent) {
+    if (position >= 0 && position < extent)
+        return position;
+    if (!ln_is(node, LN_OP_MIRROR_PAD))
+        return OUTSIDE;
+    int32_t repeats_edge = ((const ln_mirror_pad_attrs *)node->attrs)->mode == LN_MIRROR_SYMMETRIC;
+    return position < 0 ? -position - repeats_edge : extent - 2 + repeats_edge - (position - extent);
+}
+
+static linnet_status make_filler(ln_lowering *l, const ln_node *node, resample_step *r) {
+    ln_tensor pixel = *node->out[0];
+    pixel.shape = (ln_shape){1, {(int32_t)r->step.channels}};
+    pixel.bytes = r->step.channels * r->step.out.size;
+    uint8_t *bytes;
+    LN_NEW(bytes, l->arena, pixel.bytes, l->err);
+    pixel.data = bytes;
+    r->filler = (const char *)bytes;
+    ln_fill(&pixel, ln_input(node, 2));
+    for (size_t i = 0; ln_is_flipped(&pixel) && i < pixel.bytes; i++)
+        bytes[i] ^= 0x80;
+    return LINNET_OK;
+}
+
+static linnet_status lower_padding(ln_lowering *l, const ln_node *node) {
+    padding p;
+    padding_of(node, &p);
+    bool regrouped = (size_t)p.from[3] != ln_shape_last(&node->in[0]->shape) ||
+                     (size_t)p.to[3] != ln_shape_last(&node->out[0]->shape);
+    ln_value in, out;
+    LN_TRY((regrouped ? ln_read_dense : ln_read_value)(l, node->in[0], &in));
+    LN_TRY((regrouped ? ln_write_dense : ln_write_value)(l, node->out[0], &out));
+    if (regrouped) {
+        in = ln_with_channels(in, (size_t)p.from[3]);
+        out = ln_with_channels(out, (size_t)p.to[3]);
+    }
+    resample_step *r;
+    LN_TRY(add_step(l, "pad", &in, &out, p.from, p.to, &r));
+    for (int axis = 1; axis <= 2; axis++)
+        for (int32_t i = 0; i < p.to[axis]; i++) {
+            int32_t source = padded_source(node, i - p.before[axis], p.from[axis]);
+            (axis == 1 ? r->rows : r->columns)[i] = (ln_resize_tap){source, source, 0};
+        }
+    r->straight = (ln_span){(size_t)p.before[2], (size_t)p.before[2] + r->in_width};
+    r->channels_before = (size_t)p.before[3];
+    return make_filler(l, node, r);
+}
+
+static const char *declines_remap(const ln_node *node) {
+    padding p;
+    if (ln_is(node, LN_OP_RESIZE_NEAREST_NEIGHBOR))
+        return NULL;
+    if (ln_input(node, 2) && !node->in[2]->constant)
+        return "the padding value is not constant";
+    return padding_of(node, &p) ? NULL : "there is no CPU kernel that pads these axes";
+}
+
+static linnet_status lower_remap(ln_lowering *l, const ln_node *node) {
+    return (ln_is(node, LN_OP_RESIZE_NEAREST_NEIGHBOR) ? lower_resize : lower_padding)(l, node);
+}
+
+static const char *declines_bilinear(const ln_node *node) {
+    const ln_tensor *input = node->in[0];
+    bool sound_zero = ln_native_zero(input) >= LN_Q8_MIN && ln_native_zero(input) <= LN_Q8_MAX;
+    return input->type == LINNET_FLOAT32 || (ln_is_bytes(input) && sound_zero) ? NULL
+                                                                               : "there is no CPU kernel for this type";
+}
+
+const ln_rule ln_remap_rule = {declines_remap, lower_remap};
+const ln_rule ln_bilinear_rule = {declines_bilinear, lower_resize};
