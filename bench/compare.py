@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import importlib.metadata
 import json
+import multiprocessing
 import os
 import platform
 import re
@@ -18,6 +19,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +51,7 @@ class Workload:
         self.samples = [make_inputs(self.name, ports, sample) for sample in range(len(PHOTOS))]
         self.path = self.checked_path = folder / "model.tflite"
         self.path.write_bytes(content)
+        self.active_engine = folder / "active"  # Names the engine at work, for after a crash.
         checked = cut_before_choosers(model)
         if checked is not model:
             content, self.checked_path = pack(checked), folder / "checked.tflite"
@@ -72,7 +75,8 @@ def disagreement(engine: Engine, work: Workload, in_file_order: bool) -> str | N
 def open_checked(row: Row, work: Workload, args: argparse.Namespace) -> dict[str, Engine]:
     """The engines that run the model. A peer that disagrees stays in, marked, so that no ratio is flattered."""
     engines = {}
-    for name in ["linnet", *args.peers]:
+    for name in ["linnet", *(peer for peer in args.peers if peer not in row.refused)]:
+        work.active_engine.write_text(name)
         try:
             engine = open_engine(name, str(work.checked_path), row.threads, work.samples[0], args.option)
             if problem := disagreement(engine, work, in_file_order=name == "linnet"):
@@ -109,16 +113,18 @@ def time_block(invoke: Callable[[], object], seconds: float) -> float:
     return statistics.median(times) * 1e3
 
 
-def measure_speed(row: Row, engines: Mapping[str, Engine], args: argparse.Namespace) -> None:
+def measure_speed(row: Row, engines: Mapping[str, Engine], work: Workload, args: argparse.Namespace) -> None:
     names = list(engines)
     blocks: dict[str, list[float]] = {name: [] for name in names}
     for turn in range(args.rounds):
         first = turn % len(names)
         for name in names[first:] + names[:first]:
+            work.active_engine.write_text(name)
             blocks[name].append(time_block(engines[name].invoke, args.block_ms / 1e3))
     row.median_ms = {name: statistics.median(times) for name, times in blocks.items()}
 
     ours = engines["linnet"]
+    work.active_engine.write_text("linnet")
     assert isinstance(ours, InterpreterEngine)
     wait_for_idle_threads()
     peaks = [max(ours.interpreter.measure_peak(integer) for _ in range(2)) for integer in (False, True)]
@@ -154,18 +160,31 @@ def quiet(enabled: bool) -> Iterator[None]:
         os.close(saved)
 
 
+def fill_row(row: Row, work: Workload, args: argparse.Namespace) -> Row:
+    engines = open_checked(row, work, args)
+    if engines and args.startup:
+        measure_startup(row, list(engines), work, args)
+    elif engines:
+        measure_speed(row, engines, work, args)
+    return row
+
+
+def fill_row_apart(row: Row, work: Workload, args: argparse.Namespace) -> Row:
+    """In a process of its own, so that a runtime that crashes on a model costs only its own figure."""
+    while "linnet" not in row.refused:
+        try:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+                return process.submit(fill_row, row, work, args).result()
+        except BrokenProcessPool:
+            row.refused[work.active_engine.read_text()] = "it crashed"
+    return row
+
+
 def measure(source: str, args: argparse.Namespace) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         work = Workload(source, Path(folder))
         for threads in args.threads:
-            row = Row(work.name, threads, work.size)
-            engines = open_checked(row, work, args)
-            if engines and args.startup:
-                measure_startup(row, list(engines), work, args)
-            elif engines:
-                measure_speed(row, engines, args)
-            engines.clear()
-            yield row
+            yield fill_row_apart(Row(work.name, threads, work.size), work, args)
 
 
 def describe_machine(peers: list[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 LARGE_MODEL_BYTES = 3_000_000
 STARTUP_FIGURES = ("first_result_ms", "peak_mib", "added_mib")
@@ -108,10 +108,13 @@ class Summary:
 
 def _ratios(row: Row) -> dict[str, float | None]:
     both_ran = row.fastest("litert") and row.fastest("openvino")
+    agreeing = replace(row, median_ms={name: ms for name, ms in row.median_ms.items() if name not in row.disagreed})
+    both_agreed = agreeing.fastest("litert") and agreeing.fastest("openvino")
     ratios = {
         "speed-up over LiteRT": row.speed_up("litert"),
         "speed-up over OpenVINO": row.speed_up("openvino"),
         "speed-up over the faster peer, where both run": row.speed_up("") if both_ran else None,
+        "speed-up over the faster peer, where both run and agree": agreeing.speed_up("") if both_agreed else None,
     }
     for figure in STARTUP_FIGURES:
         is_large = row.file_bytes > LARGE_MODEL_BYTES
