@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "backends/cpu/lower.h"
 #include "formats/attrs.h"
+#include "ops/lstm.h"
 #include "support/sketch.h"
 
 #define PAGE LINNET_DOCS "/operators.md"
@@ -33,14 +35,21 @@ static const char introduction[] =
     "| --- | --- | --- | --- |\n";
 
 /* The inputs that are tried in turn until an operator accepts them; see add_operand. */
-static const char *const forms[] = {"x",  "xx", "xc",  "xd",   "xm",  "xh",  "xa",  "xt", "xs",
-                                    "xp", "ax", "scx", "xoss", "xos", "xsa", "xpv", "xhq"};
+static const char *const forms[] = {
+    "x",  "xx",  "xc",   "xd",  "xm",  "xh",  "xa",  "xt",  "xs", "xp",
+    "ax", "scx", "xoss", "xos", "xsa", "xpv", "xhq", "xea", "u",  "ummmmmmmm---bbbb--rr----"};
 
 static int32_t add_value(linnet_builder *b, linnet_type type, bool constant, const int32_t *dims, size_t rank) {
     static const double zeros[2 * 8 * 8];
     int32_t tensor = constant ? sketch_constant(b, type, zeros, dims, rank) : sketch_tensor(b, type, dims, rank);
     if (ln_type_in(type, LN_QUANTIZED_TYPES))
         linnet_builder_set_quantization(b, tensor, &(float){1.0f / 256}, NULL, 1, 0, 0, NULL);
+    return tensor;
+}
+
+static int32_t add_state(linnet_builder *b, linnet_type type) {
+    int32_t tensor = add_value(b, type, false, INTS(1, 8));
+    linnet_builder_set_variable(b, tensor, NULL);
     return tensor;
 }
 
@@ -51,6 +60,11 @@ static int32_t add_ints(linnet_builder *b, const int32_t *values, size_t count) 
 static int32_t add_operand(linnet_builder *b, char letter, linnet_type type, linnet_type weights) {
     switch (letter) {
     case 'x': return add_value(b, type, false, INTS(4, 4, 4, 8));
+    case 'u': return add_value(b, type, false, INTS(1, 1, 8)); /* A sequence of one step. */
+    case 'b': return add_value(b, type, true, INTS(8));        /* A bias. */
+    case 'r': return add_state(b, type);
+    case '-': return -1;
+    case 'e': return add_ints(b, INTS(8)); /* The size of one part. */
     case 'v': return add_value(b, type, true, NO_INTS);
     case 'c': return add_value(b, weights, true, INTS(8, 1, 1, 8)); /* A convolution's filter. */
     case 'd': return add_value(b, weights, true, INTS(1, 1, 1, 8)); /* A depthwise one. */
@@ -72,12 +86,14 @@ static void set_required_attrs(linnet_builder *b, const ln_op *op) {
         const char *name;
         int value;
     } required[] = {{"stride_w", 1},   {"stride_h", 1},   {"filter_width", 2}, {"filter_height", 2},
-                    {"block_size", 2}, {"num_splits", 1}, {"values_count", 1}};
+                    {"block_size", 2}, {"num_splits", 1}, {"values_count", 1}, {"num", 1}};
     for (size_t i = 0; i < LN_COUNT(required); i++)
         if (ln_find_attr(op, required[i].name))
             linnet_builder_set_int(b, required[i].name, required[i].value, NULL);
     if (op->code == LN_OP_TRANSPOSE_CONV_BIAS)
         linnet_builder_set_int(b, "padding", 1, NULL);
+    if (op->code == LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM)
+        linnet_builder_set_int(b, "fused_activation_function", LINNET_ACTIVATION_TANH, NULL);
     if (ln_find_attr(op, "beta"))
         linnet_builder_set_float(b, "beta", 1, NULL);
 }
@@ -85,11 +101,11 @@ static void set_required_attrs(linnet_builder *b, const ln_op *op) {
 static bool cpu_takes_form(const ln_op *op, const char *form, linnet_type type, linnet_type weights, linnet_type result,
                            const linnet_options *options) {
     linnet_builder *b = sketch_begin();
-    int32_t operands[4], inputs[4];
+    int32_t operands[LN_LSTM_INPUT_COUNT], inputs[2];
     size_t count = strlen(form), input_count = 0;
     for (size_t i = 0; i < count; i++) {
         operands[i] = add_operand(b, form[i], type, weights);
-        if (form[i] == 'x')
+        if (form[i] == 'x' || form[i] == 'u')
             inputs[input_count++] = operands[i];
     }
     int32_t output = add_value(b, result, false, NO_INTS);
@@ -158,6 +174,9 @@ static void print_row(FILE *page, const ln_op *op, const linnet_options *options
     uint32_t on_cpu = 0;
     for (linnet_type type = 0; (int)type < LN_TYPE_COUNT; type++)
         on_cpu |= (uint32_t)cpu_takes(op, type, type == LINNET_INT16 ? LINNET_INT8 : type, options) << type;
+    /* One rule serves all element-wise operators, so having it says nothing about one of them. */
+    if (!on_cpu && !(op->traits & LN_ELEMENTWISE) && ln_rule_for(&(ln_node){.op = op}))
+        fail_msg("the CPU backend has a rule for %s but takes none of the forms; add one", ln_op_name(op));
     fprintf(page, "| %s%s | ", ln_op_name(op), op->custom_name ? " (custom)" : "");
     print_types(page, op->types);
     fputs("| ", page);
