@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
 
 from agreement import Bound, assert_agrees
 from engines import open_linnet, open_litert, run
-from tflite_file import ModelWriter, pack, single_node_model
+from tflite_file import ModelWriter, op_name, pack, single_node_model
 
 PASSES = [
     "inline_composites",
@@ -32,6 +32,15 @@ class Graph(ModelWriter):
         shape = [self.number(1, 2), self.number(1, 9), self.number(1, 9), self.channels()]
         self.values = [self.input(shape, dtype, **self.quantization())]
         self.feed = self.noise(shape)
+
+    def __repr__(self):
+        """What Hypothesis prints for a failure."""
+        lines = [f"input {self.shape(0)}, outputs {self.graph.outputs}"]
+        for node in self.graph.operators:
+            inputs = ", ".join(f"{index} {np.array(self.shape(index))}" for index in node.inputs)
+            options = vars(node.builtinOptions) if node.builtinOptions else ""
+            lines.append(f"{node.outputs[0]} = {op_name(self.model, node)}({inputs}) {options}")
+        return "\n".join(lines)
 
     def number(self, low, high):
         return self.draw(st.integers(low, high))
@@ -191,8 +200,10 @@ def variants(content):
     """Each backend with all passes, with none, and without each one; and the CPU backend's own switches."""
     for backend in ("reference", "cpu"):
         for disabled in ("", "all", *PASSES):
+            note(f"on {backend}, without passes {disabled!r}")
             yield open_linnet(content, backend, disable_passes=disabled, threads=1)
     for options in ({"threads": 3}, {"fusion": False}, {"depth_first": False}, {"isa": "portable"}):
+        note(f"on cpu, with {options}")
         yield open_linnet(content, "cpu", **options)
 
 
