@@ -245,3 +245,19 @@ def test_quantized_graphs_give_the_same_bytes_every_way_and_each_node_agrees_wit
         alone, fed = single_node_model(graph.model, node, {})
         (theirs,) = run(open_litert(pack(alone), "BUILTIN_REF"), [kept.get_tensor(index) for index in fed])
         assert_agrees(kept.get_tensor(node.outputs[0]), theirs, Bound(steps=1))
+
+
+@pytest.mark.parametrize("isa", ["portable", "avx2", "auto"])
+@pytest.mark.parametrize("channels", [1, 2, 3, 5, 6, 12, 20])
+def test_a_convolution_with_few_channels_is_right_at_the_end_of_a_row(isa, channels):
+    """Random graphs found this: such pixels are computed in groups, and a row may end within one."""
+    model, random = ModelWriter(), np.random.default_rng(0)
+    x, y = model.input([1, 2, 128, 1], np.float32), model.tensor([], np.float32)
+    weights = model.constant(random.standard_normal((channels, 2, 2, 1), np.float32))
+    model.node("CONV_2D", [x, weights, -1], [y], "Conv2DOptions", strideH=1, strideW=1)
+    content = model.finish([y])
+    fast, plain = open_linnet(content, "cpu", isa=isa), open_linnet(content, "reference")
+    for width in range(128, 144):
+        feed = [random.standard_normal((1, 2, width, 1), np.float32)]
+        assert_agrees(run(fast, feed)[0], run(plain, feed)[0], Bound(of_largest=1e-4))
+        assert [step.backend for step in fast.get_steps()] == ["cpu"]

@@ -264,12 +264,17 @@ static void multiply_copies(const product_step *p, char *scratch, block *b, size
         multiply(p, scratch, b);
     if (pixels % p->copies == 0)
         return;
-    b->out = ln_target_from(b->out, b->rows);
-    b->residual = ln_source_from(b->residual, b->rows);
+    /* A kernel takes a panel's pitch from the number of columns, so the whole group is computed, on the side. */
+    float results[LN_MAX_PANEL], residual[LN_MAX_PANEL] = {0};
+    size_t bytes = pixels % p->copies * p->columns * p->step.out.size;
+    char *out = ln_target_from(b->out, b->rows).data;
+    if (b->residual.data)
+        b->residual.data = memcpy(residual, ln_source_at(b->residual, b->rows), bytes);
+    b->out.data = (char *)results;
     b->first_row = b->rows;
     b->rows = 1;
-    b->columns.end = pixels % p->copies * p->columns;
     multiply(p, scratch, b);
+    memcpy(out, results, bytes);
 }
 
 static void run(const ln_step *step, const ln_tile *tile) {
