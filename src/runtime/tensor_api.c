@@ -22,7 +22,9 @@ const linnet_quantization *linnet_tensor_quantization(const linnet_tensor *tenso
 
 bool linnet_tensor_is_constant(const linnet_tensor *tensor) { return tensor && tensor->constant; }
 bool linnet_tensor_is_variable(const linnet_tensor *tensor) { return tensor && tensor->variable; }
-const void *linnet_tensor_data(const linnet_tensor *tensor) { return tensor && !tensor->transient ? tensor->data : NULL; }
+const void *linnet_tensor_data(const linnet_tensor *tensor) {
+    return tensor && !tensor->transient ? tensor->data : NULL;
+}
 
 const char *linnet_tensor_string(const linnet_tensor *tensor, size_t index, size_t *length) {
     bool exists = tensor && tensor->type == LINNET_STRING && tensor->data && index < ln_count(tensor);

@@ -4,7 +4,8 @@
 
 #define FAMILIES(X, isa)                                                                                               \
     X(gemm_f32, isa)                                                                                                   \
-    X(window_f32, isa) X(rows_f32, isa) X(winograd, isa) X(layout, isa) X(rows_q8, isa) X(pool_q8, isa) X(table, isa)  \
+    X(window_f32, isa)                                                                                                 \
+    X(rows_f32, isa) X(winograd, isa) X(layout, isa) X(rows_q8, isa) X(pool_q8, isa) X(table, isa)                     \
         DOT_FAMILIES(X, isa)
 #define DOT_FAMILIES(X, isa) X(gemm_int, isa) X(depthwise_int, isa)
 #define TABLE_FAMILIES(X, isa) X(table, isa)
@@ -93,6 +94,7 @@ double ln_measure_peak(unsigned cap, bool integer) {
     enum { DURATION_NS = 30000000 };
     ln_kernels kernels;
     ln_select_kernels(&kernels, ln_cpu_features() & cap);
+    assert(kernels.burn_q8 && kernels.burn_f32);
     double best = 0;
     for (uint64_t start = ln_now(), last = start; last - start < DURATION_NS;) {
         uint64_t multiply_adds = integer ? kernels.burn_q8() : kernels.burn_f32(), now = ln_now();

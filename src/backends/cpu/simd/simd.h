@@ -29,6 +29,7 @@
 
 /* Functions marked so are templates: their constant arguments shape the code at each call. */
 #define LN_INLINE static inline __attribute__((always_inline))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is being declared. */
 #define LN_UNROLLED(i, n) _Pragma("GCC unroll 36") for (int i = 0; (i) < (n); (i)++)
 
 #if defined(LN_SIMD_AVX512)

@@ -140,6 +140,7 @@ static void interleave(const packer *p, char *to, ln_source from, size_t width, 
             memcpy(to + 2 * (group * width + column), from.data + column * from.pitch + 2 * group, 2);
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.*): it cannot follow how fetch fills the weights. */
 static int32_t sum_of(const int8_t *weights, size_t count) {
     enum { STRIDE = 64 }; /* A fixed count lets the compiler use vectors. */
     int32_t sum = 0;
@@ -154,6 +155,7 @@ static int32_t sum_of(const int8_t *weights, size_t count) {
         sum += weights[at];
     return sum;
 }
+/* NOLINTEND(clang-analyzer-core.*) */
 
 /* float32 that needs nothing but a new order goes straight into the panel. */
 static bool pack_directly(const packer *p, const ln_tensor *weights, size_t batch, size_t first, size_t width,

@@ -209,6 +209,7 @@ static void multiply_panel(const product_step *p, char *scratch, const block *b,
     static const int32_t no_bias[LN_MAX_PANEL];
     const ln_packed *packed = &p->packed;
     size_t width = ln_min(packed->gemm->panel, packed->padded_columns - column), total = p->runs * packed->groups;
+    assert(total > 0);
     size_t group_bytes = width * packed->column_bytes / total, relative = column - b->columns.first;
     const char *panel = b->weights + column * packed->column_bytes, *bias = ln_packed_bias(packed, b->column_data);
     const char *start = b->weights + b->columns.first * packed->column_bytes;

@@ -61,6 +61,7 @@ static linnet_status add_pool(ln_lowering *l, ln_combine how, const ln_window *w
     p->in_scale = p->out_scale = 1;
     p->step.reach = reach;
     p->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, true};
+    assert(in->size > 0);
     p->step.channel_granule = 4 * l->kernels->lanes / in->size;
     p->step.row_pixels = (size_t)window->x.out;
     double taps = fmin(window->y.filter, window->y.in) * fmin(window->x.filter, window->x.in);

@@ -155,6 +155,7 @@ static linnet_status pack(ln_lowering *l, const ln_product_job *job, winograd_st
     filter.y_stride = 0;
     filter.runs_x = w->y.taps * w->x.taps;
     filter.x_stride = w->y.taps > 1 ? job->filter.y_stride : job->filter.x_stride;
+    assert(w->x.points > 0 && terms_x > 0);
     float *factors;
     LN_NEW(factors, l->arena, filter.runs_y * filter.terms, l->err);
     for (size_t point = 0; point < filter.runs_y; point++)
