@@ -5,8 +5,7 @@
 #define FAMILIES(X, isa)                                                                                               \
     X(gemm_f32, isa)                                                                                                   \
     X(window_f32, isa)                                                                                                 \
-    X(rows_f32, isa) X(winograd, isa) X(layout, isa) X(rows_q8, isa) X(pool_q8, isa) X(table, isa)                     \
-        DOT_FAMILIES(X, isa)
+    X(rows_f32, isa) X(winograd, isa) X(layout, isa) X(rows_q8, isa) X(pool_q8, isa) X(table, isa) DOT_FAMILIES(X, isa)
 #define DOT_FAMILIES(X, isa) X(gemm_int, isa) X(depthwise_int, isa)
 #define TABLE_FAMILIES(X, isa) X(table, isa)
 

@@ -269,12 +269,13 @@ static void multiply_copies(const product_step *p, char *scratch, block *b, size
     float results[LN_MAX_PANEL], residual[LN_MAX_PANEL] = {0};
     size_t bytes = pixels % p->copies * p->columns * p->step.out.size;
     char *out = ln_target_from(b->out, b->rows).data;
+    block side = *b;
     if (b->residual.data)
-        b->residual.data = memcpy(residual, ln_source_at(b->residual, b->rows), bytes);
-    b->out.data = (char *)results;
-    b->first_row = b->rows;
-    b->rows = 1;
-    multiply(p, scratch, b);
+        side.residual.data = memcpy(residual, ln_source_at(b->residual, b->rows), bytes);
+    side.out.data = (char *)results;
+    side.first_row = b->rows;
+    side.rows = 1;
+    multiply(p, scratch, &side);
     memcpy(out, results, bytes);
 }
 
