@@ -14,6 +14,7 @@
 /* The options that backends heed. */
 typedef struct ln_tuning {
     unsigned cpu_features; /* Those that kernels may use, if the machine has them. */
+    size_t cache_bytes;    /* 0 for the machine's. Tests set it, to see large layers' schedules on small ones. */
     bool winograd;
     bool favor_memory;
     bool fuse;  /* Whether a step may take over the nodes behind it. */

@@ -9,6 +9,9 @@ static bool may_lack_output_types(const ln_node *node) {
         const ln_tensor *output = node->out[i];
         if (output->type != LINNET_FLOAT32 || output->variable || output->quant.count > 1)
             return false;
+        /* Floats from quantized values are meant as floats; stored integers in their place would be wrong numbers. */
+        if (ln_is_quantized(ln_main_tensor(node)) && !output->quant.count && !(node->op->traits & LN_ELEMENTWISE))
+            return false;
     }
     return node->out_count > 0;
 }

@@ -49,7 +49,7 @@ static linnet_status create(const ln_host *host, void **state, linnet_error *err
     if (!cpu)
         return LINNET_OUT_OF_MEMORY;
     cpu->host = host;
-    cpu->cache_bytes = ln_core_cache_bytes();
+    cpu->cache_bytes = host->tuning->cache_bytes ? host->tuning->cache_bytes : ln_core_cache_bytes();
     ln_select_kernels(&cpu->kernels, ln_cpu_features() & host->tuning->cpu_features);
     ln_cache_init(&cpu->packed, host->heap);
     return LINNET_OK;

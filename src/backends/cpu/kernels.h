@@ -44,7 +44,8 @@ typedef struct ln_gemm {
     size_t rows_per_run, runs, skip, depth;
     size_t m, n;
     const void *panel;
-    const void *bias; /* Padded to whole vectors. NULL continues the sums that `out` holds (float only). */
+    size_t group_pitch; /* From one group's weights to the next. The panel may be wider than `n`. */
+    const void *bias;   /* Padded to whole vectors. NULL continues the sums that `out` holds (float only). */
     ln_target out;
     const char *ahead; /* What the next call will read, to be fetched meanwhile. */
     size_t ahead_bytes;

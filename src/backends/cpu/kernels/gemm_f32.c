@@ -40,7 +40,7 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int he
                     sums[i][j] = ln_vfma(sums[i][j], input, weights[j]);
             }
             ln_prefetch_next(ahead);
-            w += (size_t)vectors * LN_BYTES;
+            w += g->group_pitch;
             k += sizeof(float);
         } while (k != end);
     }

@@ -77,7 +77,7 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int he
                     sums[i][j] = dot(sums[i][j], inputs, weights[j], group);
             }
             ln_prefetch_next(ahead);
-            w += (size_t)vectors * vector_bytes;
+            w += g->group_pitch;
             k += 4;
         } while (k != end);
     }

@@ -54,8 +54,8 @@ LN_INLINE ln_vf approximate_normal(ln_vf x) {
     X(SUB, ln_vsub(a, b))                                                                                              \
     X(MUL, ln_vmul(a, b))                                                                                              \
     X(DIV, a / b)                                                                                                      \
-    X(MAXIMUM, ln_vselect(a <= INFINITY, ln_vmax(a, b), a))                                                            \
-    X(MINIMUM, ln_vselect(a <= INFINITY, ln_vmin(a, b), a))                                                            \
+    X(MAXIMUM, ln_vlarger(a, b))                                                                                       \
+    X(MINIMUM, ln_vsmaller(a, b))                                                                                      \
     X(SQUARED_DIFFERENCE, ln_vmul(ln_vsub(a, b), ln_vsub(a, b)))                                                       \
     X(PRELU, slope_below_zero(a, b))
 
@@ -87,7 +87,7 @@ UNARY_OPS(DEFINE_UNARY)
 
 /* A minimum is the negated maximum of the negated values. */
 LN_INLINE ln_vf fold(ln_vf so_far, ln_vf input, ln_combine how) {
-    return how == LN_COMBINE_SUM ? ln_vadd(input, so_far) : ln_vmax(how == LN_COMBINE_MAX ? input : -input, so_far);
+    return how == LN_COMBINE_SUM ? ln_vadd(input, so_far) : ln_vlarger(how == LN_COMBINE_MAX ? input : -input, so_far);
 }
 
 LN_INLINE float combine_row(const float *row, size_t count, ln_combine how) {
@@ -105,7 +105,8 @@ LN_INLINE float combine_row(const float *row, size_t count, ln_combine how) {
     }
     if (how == LN_COMBINE_SUM)
         return ln_vtotal(ln_vadd(ln_vadd(partial[0], partial[1]), ln_vadd(partial[2], partial[3])));
-    float greatest = ln_vgreatest(ln_vmax(ln_vmax(partial[0], partial[1]), ln_vmax(partial[2], partial[3])));
+    ln_vf lanes = ln_vlarger(ln_vlarger(partial[0], partial[1]), ln_vlarger(partial[2], partial[3]));
+    float greatest = ln_vgreatest(lanes) + ln_vtotal(ln_vclamp(lanes, (ln_range){0, 0})); /* Adds 0, or NaN. */
     return how == LN_COMBINE_MAX ? greatest : -greatest;
 }
 

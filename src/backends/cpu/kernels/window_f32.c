@@ -90,8 +90,8 @@ LN_INLINE void pool_vectors(const ln_pool *p, const char *from, char *to, int ve
                 const char *at = from + y * p->row_pitch + x * p->column_pitch + (size_t)j * LN_BYTES;
                 ln_vf input = j + 1 < vectors ? ln_vload(at) : ln_vload_some(at, tail);
                 results[j] = how == LN_COMBINE_SUM   ? ln_vadd(input, results[j])
-                             : how == LN_COMBINE_MAX ? ln_vmax(input, results[j])
-                                                     : ln_vmin(input, results[j]);
+                             : how == LN_COMBINE_MAX ? ln_vlarger(input, results[j])
+                                                     : ln_vsmaller(input, results[j]);
             }
     LN_UNROLLED(j, vectors) {
         ln_vf result = how == LN_COMBINE_SUM ? ln_vmul(results[j], ln_vsplat(p->scale)) : results[j];

@@ -97,6 +97,21 @@ LN_INLINE ln_vf ln_vabs(ln_vf a) { return (ln_vf)((ln_vi)a & INT32_MAX); }
 /* For a magnitude that is not negative. */
 LN_INLINE ln_vf ln_vwith_sign(ln_vf magnitude, ln_vf of) { return (ln_vf)((ln_vi)magnitude | ((ln_vi)of & INT32_MIN)); }
 
+/* Mends the result of ln_vmin or ln_vmax for NaN in their first operand. */
+LN_INLINE ln_vf ln_vunless_nan(ln_vf a, ln_vf result) {
+#if defined(LN_SIMD_NEON)
+    return (void)a, result;
+#elif defined(LN_SIMD_AVX512)
+    return _mm512_mask_mov_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), result);
+#else
+    return ln_vselect(a <= INFINITY, result, a);
+#endif
+}
+
+/* NaN in either operand comes through. */
+LN_INLINE ln_vf ln_vlarger(ln_vf a, ln_vf b) { return ln_vunless_nan(a, ln_vmax(a, b)); }
+LN_INLINE ln_vf ln_vsmaller(ln_vf a, ln_vf b) { return ln_vunless_nan(a, ln_vmin(a, b)); }
+
 LN_INLINE ln_vf ln_vclamp(ln_vf x, ln_range range) {
     return ln_vmin(ln_vsplat(range.high), ln_vmax(ln_vsplat(range.low), x));
 }

@@ -26,6 +26,7 @@ static void advance(const lstm_step *s, const ln_tile *tile, ln_span batches, ln
                     .depth = count,
                     .m = ln_length(batches),
                     .n = ln_length(cells),
+                    .group_pitch = ln_round_up(ln_length(cells), s->step.kernels->lanes) * sizeof(float),
                     .bias = no_bias,
                     .range = {-INFINITY, INFINITY}};
     for (size_t gate = 0; gate < LN_GATE_COUNT; gate++) {

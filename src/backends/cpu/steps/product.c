@@ -219,6 +219,7 @@ static void multiply_panel(const product_step *p, char *scratch, const block *b,
     bool direct = p->kind == LN_PRODUCT_FLOAT || p->kind == LN_PRODUCT_Q8;
     int64_t *wide = p->kind == LN_PRODUCT_Q16 && total > p->chunk_groups ? (int64_t *)(scratch + p->wide_at) : NULL;
 
+    gemm->group_pitch = group_bytes;
     gemm->n = ln_min(width, b->columns.end - column);
     gemm->out = direct ? out : (ln_target){scratch + p->sums_at, LN_MAX_PANEL * sizeof(int32_t)};
     gemm->scales = p->kind == LN_PRODUCT_Q8 ? ln_packed_scales(b->column_data) + column : NULL;

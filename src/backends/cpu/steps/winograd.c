@@ -100,6 +100,7 @@ static void multiply_points(const winograd_step *w, const ln_tile *tile, size_t 
                     .depth = w->depth,
                     .m = rows,
                     .n = width,
+                    .group_pitch = width * sizeof(float),
                     .bias = no_bias,
                     .range = {-INFINITY, INFINITY}};
     const char *panel = tile->in[2].data + columns.first * w->packed.column_bytes;

@@ -1,0 +1,261 @@
+#include "support/trial.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "backends/cpu/kernels.h"
+#include "base/half.h"
+#include "runtime/options.h"
+
+trial trial_begin(flavour flavour) {
+    static uint32_t serial; /* The cases run in a fixed order, so a failure repeats. */
+    return (trial){
+        .builder = sketch_begin(), .flavour = flavour, .random = ++serial * 2654435761u | 1, .least_input = -2};
+}
+
+uint32_t trial_random(trial *t, uint32_t limit) {
+    t->random ^= t->random << 13;
+    t->random ^= t->random >> 17;
+    t->random ^= t->random << 5;
+    return t->random % limit;
+}
+
+static float random_between(trial *t, float low, float high) {
+    return low + (high - low) * (float)trial_random(t, 65536) / 65536;
+}
+
+static linnet_type activation_type(const trial *t) {
+    return t->flavour == INT8    ? LINNET_INT8
+           : t->flavour == UINT8 ? LINNET_UINT8
+           : t->flavour == INT16 ? LINNET_INT16
+                                 : LINNET_FLOAT32;
+}
+
+static void quantize_activation(trial *t, int32_t tensor, bool own_scale) {
+    float scale = (t->flavour == INT16 ? 0x1p-14f : 0x1p-6f) * (own_scale ? random_between(t, 1, 2) : 1);
+    int32_t offset = own_scale ? (int32_t)trial_random(t, 41) - 20 : 7;
+    int32_t zero = t->flavour == INT16 ? 0 : t->flavour == UINT8 ? 128 + offset : offset;
+    if (activation_type(t) != LINNET_FLOAT32)
+        linnet_builder_set_quantization(t->builder, tensor, &scale, &zero, 1, 0, 0, NULL);
+}
+
+static void fill(trial *t, void *data, linnet_type type, size_t count, float least, float greatest) {
+    for (size_t i = 0; i < count; i++)
+        switch (type) {
+        case LINNET_FLOAT32: ((float *)data)[i] = random_between(t, least, greatest); break;
+        case LINNET_FLOAT16: ((uint16_t *)data)[i] = ln_to_float16(random_between(t, least, greatest)); break;
+        case LINNET_INT16: ((uint16_t *)data)[i] = (uint16_t)trial_random(t, 65536); break;
+        case LINNET_INT32: ((int32_t *)data)[i] = (int32_t)trial_random(t, 8001) - 4000; break;
+        case LINNET_INT64: ((int64_t *)data)[i] = (int64_t)trial_random(t, 2000001) - 1000000; break;
+        default: ((uint8_t *)data)[i] = (uint8_t)trial_random(t, 256);
+        }
+}
+
+int32_t trial_input(trial *t, const int32_t *dims, size_t rank) {
+    int32_t tensor = t->inputs[t->input_count++] = sketch_tensor(t->builder, activation_type(t), dims, rank);
+    quantize_activation(t, tensor, false);
+    return tensor;
+}
+
+static int32_t parameter(trial *t, linnet_type type, float magnitude, const int32_t *dims, size_t rank) {
+    if (t->weights_are_inputs)
+        return t->inputs[t->input_count++] = sketch_tensor(t->builder, type, dims, rank);
+    size_t count = 1;
+    for (size_t i = 0; i < rank; i++)
+        count *= (size_t)dims[i];
+    void *data = malloc(count * sizeof(int64_t));
+    fill(t, data, type, count, -magnitude, magnitude);
+    int32_t tensor = sketch_constant(t->builder, type, data, dims, rank);
+    free(data);
+    return tensor;
+}
+
+int32_t trial_weights(trial *t, int channel_axis, int32_t depth, const int32_t *dims, size_t rank) {
+    static const linnet_type types[] = {LINNET_FLOAT32, LINNET_FLOAT16, LINNET_INT8,
+                                        LINNET_UINT8,   LINNET_INT8,    LINNET_INT8};
+    float magnitude = 1.8f / sqrtf((float)depth);
+    int32_t tensor = parameter(t, types[t->flavour], magnitude, dims, rank), zero = 100 + (int32_t)trial_random(t, 56);
+    if (t->flavour == FLOAT16_WEIGHTS)
+        return sketch_node(t->builder, "DEQUANTIZE", LINNET_FLOAT32, INTS(tensor));
+    size_t count = t->flavour == UINT8 || channel_axis < 0 ? 1 : (size_t)dims[channel_axis];
+    float *scales = malloc(count * sizeof(float));
+    fill(t, scales, LINNET_FLOAT32, count, magnitude / 160, magnitude / 100);
+    if (t->flavour != FLOAT32)
+        linnet_builder_set_quantization(t->builder, tensor, scales, t->flavour == UINT8 ? &zero : NULL, count,
+                                        count > 1 ? channel_axis : 0, 0, NULL);
+    free(scales);
+    return tensor;
+}
+
+int32_t trial_bias(trial *t, int32_t channels) {
+    linnet_type type = t->flavour == INT16                    ? LINNET_INT64
+                       : activation_type(t) == LINNET_FLOAT32 ? LINNET_FLOAT32
+                                                              : LINNET_INT32;
+    return parameter(t, type, 0.5f, INTS(channels));
+}
+
+int32_t trial_ints(trial *t, const int32_t *values, size_t count) {
+    return sketch_constant(t->builder, LINNET_INT32, values, INTS((int32_t)count));
+}
+
+static int32_t add_node(trial *t, const char *op, const int32_t *inputs, size_t count, bool own_scale) {
+    int32_t output = sketch_node(t->builder, op, activation_type(t), inputs, count);
+    quantize_activation(t, output, own_scale);
+    return output;
+}
+
+int32_t trial_node(trial *t, const char *op, const int32_t *inputs, size_t count) {
+    return add_node(t, op, inputs, count, true);
+}
+int32_t trial_move(trial *t, const char *op, const int32_t *inputs, size_t count) {
+    return add_node(t, op, inputs, count, false);
+}
+void trial_set(trial *t, const char *attribute, int64_t value) {
+    linnet_builder_set_int(t->builder, attribute, value, NULL);
+}
+
+static int32_t add_windowed(trial *t, const char *op, int32_t input, int32_t weights, trial_window window,
+                            int32_t channels) {
+    int32_t bias = trial_bias(t, channels), output = trial_node(t, op, INTS(input, weights, bias));
+    trial_set(t, "padding", window.same ? LINNET_PADDING_SAME : LINNET_PADDING_VALID);
+    trial_set(t, "stride_h", window.stride);
+    trial_set(t, "stride_w", window.stride);
+    trial_set(t, "dilation_h_factor", window.dilation);
+    trial_set(t, "dilation_w_factor", window.dilation);
+    return output;
+}
+
+int32_t trial_convolution(trial *t, int32_t input, trial_window w, int32_t depth, int32_t channels) {
+    int32_t weights = trial_weights(t, 0, w.height * w.width * depth, INTS(channels, w.height, w.width, depth));
+    return add_windowed(t, "CONV_2D", input, weights, w, channels);
+}
+
+int32_t trial_depthwise(trial *t, int32_t input, trial_window w, int32_t channels) {
+    int32_t weights = trial_weights(t, 3, w.height * w.width, INTS(1, w.height, w.width, channels));
+    return add_windowed(t, "DEPTHWISE_CONV_2D", input, weights, w, channels);
+}
+
+/* Memory between two unreadable pages, which touches the one behind it or the one before. */
+typedef struct fenced {
+    char *mapping, *data;
+    size_t length;
+} fenced;
+
+static fenced fence(size_t bytes, bool at_end) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = ln_round_up(bytes, page), length = inner + 2 * page;
+    char *mapping = mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(mapping != MAP_FAILED && mprotect(mapping + page, inner, PROT_READ | PROT_WRITE) == 0);
+    return (fenced){mapping, mapping + page + (at_end ? inner - bytes : 0), length};
+}
+
+static void expect_kernel(const linnet_runner *runner, const char *kernel, const char *label) {
+    bool found = false;
+    for (size_t i = 0; i < linnet_runner_step_count(runner); i++) {
+        const linnet_step *step = linnet_runner_step(runner, i);
+        if (step->fallback)
+            fail_msg("%s: node %d fell back: %s", label, step->nodes[0], step->fallback);
+        found |= strncmp(step->kernel, kernel, strlen(kernel)) == 0;
+    }
+    if (!found)
+        fail_msg("%s: no step ran the kernel '%s'", label, kernel);
+}
+
+static void expect_agreement(const linnet_tensor *expected, const void *actual, const char *label) {
+    size_t count = linnet_tensor_element_count(expected), size = linnet_tensor_byte_size(expected) / count;
+    const float *wanted = linnet_tensor_data(expected), *got = actual;
+    bool floats = linnet_tensor_type(expected) == LINNET_FLOAT32, varied = count < 64;
+    float largest = 0;
+    for (size_t i = 0; floats && i < count; i++)
+        largest = fmaxf(largest, fabsf(wanted[i]));
+    for (size_t i = 0; i < count; i++) {
+        const char *element = (const char *)wanted + i * size;
+        varied |= memcmp(element, wanted, size) != 0;
+        if (floats && !(fabsf(got[i] - wanted[i]) <= 1e-4f * largest + 1e-6f))
+            fail_msg("%s: element %zu is %g, not %g", label, i, got[i], wanted[i]);
+        if (!floats && memcmp((const char *)actual + i * size, element, size) != 0)
+            fail_msg("%s: element %zu differs", label, i);
+    }
+    if (!varied)
+        fail_msg("%s: all results are the same, so the case shows nothing", label);
+}
+
+/* Gives the checksum of the result. */
+static uint64_t run_fenced(const linnet_model *model, linnet_options *options, const linnet_runner *reference,
+                           bool at_end, const char *kernel, const char *label) {
+    linnet_program *program;
+    linnet_runner *runner;
+    expect_ok(linnet_program_create(model, options, &program, &error));
+    expect_ok(linnet_runner_create(program, &runner, &error));
+    const linnet_tensor *expected = linnet_runner_output(reference, 0);
+    size_t inputs = linnet_runner_input_count(reference);
+    fenced buffers[9];
+    for (size_t i = 0; i < inputs; i++) {
+        const linnet_tensor *input = linnet_runner_input(reference, i);
+        size_t bytes = linnet_tensor_byte_size(input);
+        buffers[i] = fence(bytes, at_end);
+        memcpy(buffers[i].data, linnet_tensor_data(input), bytes);
+        expect_ok(linnet_runner_bind_input(runner, i, buffers[i].data, bytes, &error));
+    }
+    buffers[inputs] = fence(linnet_tensor_byte_size(expected), at_end);
+    expect_ok(linnet_runner_bind_output(runner, 0, buffers[inputs].data, linnet_tensor_byte_size(expected), &error));
+    expect_ok(linnet_runner_run(runner, &error));
+    expect_kernel(runner, kernel, label);
+    expect_agreement(expected, buffers[inputs].data, label);
+    uint64_t checksum = sketch_checksum(runner, 0);
+    linnet_runner_destroy(runner);
+    linnet_program_destroy(program);
+    for (size_t i = 0; i <= inputs; i++)
+        munmap(buffers[i].mapping, buffers[i].length);
+    return checksum;
+}
+
+static linnet_runner *run_reference(trial *t, const linnet_model *model) {
+    linnet_options *options = sketch_options("backends", "reference", "threads", "1", NULL);
+    linnet_program *program;
+    linnet_runner *runner;
+    expect_ok(linnet_program_create(model, options, &program, &error));
+    expect_ok(linnet_runner_create(program, &runner, &error));
+    linnet_program_destroy(program);
+    linnet_options_destroy(options);
+    for (size_t i = 0; i < t->input_count; i++) {
+        const linnet_tensor *input = linnet_runner_input(runner, i);
+        fill(t, linnet_runner_input_data(runner, i), linnet_tensor_type(input), linnet_tensor_element_count(input),
+             t->least_input, 2);
+    }
+    expect_ok(linnet_runner_run(runner, &error));
+    return runner;
+}
+
+void trial_check(trial *t, int32_t output, const char *kernel, const char *format, ...) {
+    static const char *const flavours[] = {"float32", "float16 weights", "int8", "uint8", "int16", "hybrid"};
+    static linnet_pool *pool; /* Starting threads for each case would take most of the time under an emulator. */
+    if (!pool)
+        expect_ok(linnet_pool_create(3, &pool, &error));
+    char description[200], label[300];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(description, sizeof description, format, arguments);
+    va_end(arguments);
+
+    sketch_ends(t->builder, t->inputs, t->input_count, INTS(output));
+    linnet_model *model = sketch_finish(t->builder);
+    linnet_runner *reference = run_reference(t, model);
+    for (const ln_isa *isa = ln_isas; isa->name; isa++) {
+        if (isa->needs & ~ln_cpu_features())
+            continue;
+        (void)snprintf(label, sizeof label, "%s, %s, %s", isa->name, flavours[t->flavour], description);
+        linnet_options *options = sketch_options("threads", "1", NULL);
+        options->tuning.cpu_features = isa->needs;
+        options->tuning.cache_bytes = t->cache_bytes;
+        uint64_t alone = run_fenced(model, options, reference, true, kernel, label);
+        linnet_options_set_pool(options, pool);
+        if (run_fenced(model, options, reference, false, kernel, label) != alone)
+            fail_msg("%s: the result depends on the number of threads", label);
+        linnet_options_destroy(options);
+    }
+    linnet_runner_destroy(reference);
+    linnet_model_close(model);
+}

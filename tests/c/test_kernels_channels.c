@@ -1,0 +1,182 @@
+/* The kernels that keep channels apart, against the reference. Vectors hold up to 64 channels, so counts from 1 to 65
+ * meet every remainder. */
+#include "base/base.h"
+#include "support/trial.h"
+
+static const flavour plain_flavours[] = {FLOAT32, INT8, UINT8};
+#define EACH_PLAIN_FLAVOUR(f)                                                                                          \
+    for (const flavour *f = plain_flavours; (f) < plain_flavours + LN_COUNT(plain_flavours); (f)++)
+
+static void depthwise_matches_on_every_remainder(void **state) {
+    (void)state;
+    static const trial_window windows[] = {{3, 3, 1, 1, true},  {3, 3, 2, 1, true}, {5, 5, 1, 1, true},
+                                           {5, 5, 2, 1, false}, {3, 3, 1, 2, true}, {2, 3, 1, 1, false},
+                                           {1, 7, 2, 1, true}};
+    for (flavour f = 0; f < FLAVOUR_COUNT; f++)
+        for (int32_t channels = 2; channels <= 71; channels += f == FLOAT16_WEIGHTS || f == HYBRID ? 9 : 1) {
+            trial t = trial_begin(f);
+            t.weights_are_inputs = channels % 10 == 0 && f != FLOAT16_WEIGHTS;
+            int32_t width = 5 + (int32_t)trial_random(&t, 8),
+                    x = trial_input(&t, INTS(1 + channels % 2, 6, width, channels));
+            int32_t y = trial_depthwise(&t, x, windows[(size_t)channels % LN_COUNT(windows)], channels);
+            trial_set(&t, "fused_activation_function", channels % 3 ? LINNET_ACTIVATION_NONE : LINNET_ACTIVATION_RELU);
+            trial_check(&t, y, "depthwise", "%d channels", channels);
+        }
+}
+
+static void depthwise_takes_long_rows_and_multipliers(void **state) {
+    (void)state;
+    static const int32_t channels[][2] = {{8, 8}, {24, 24}, {96, 96}, {5, 15}, {1, 20}};
+    for (flavour f = 0; f < FLAVOUR_COUNT; f++)
+        for (size_t i = 0; i < LN_COUNT(channels); i++) {
+            trial t = trial_begin(f);
+            int32_t x = trial_input(&t, INTS(1, 4, 37, channels[i][0]));
+            int32_t y = trial_depthwise(&t, x, (trial_window){3, 3, 1, 1, true}, channels[i][1]);
+            trial_check(&t, y, channels[i][0] == 1 ? "conv" : "depthwise", "%d to %d channels", channels[i][0],
+                        channels[i][1]);
+        }
+}
+
+static void pools_match_on_every_remainder(void **state) {
+    (void)state;
+    EACH_PLAIN_FLAVOUR(f) {
+        for (int32_t channels = 1; channels <= 130; channels++) {
+            trial t = trial_begin(*f);
+            bool average = channels > 65;
+            int32_t x = trial_input(&t, INTS(2, 5, 6, channels)), size = 2 + channels % 3;
+            int32_t y = trial_move(&t, average ? "AVERAGE_POOL_2D" : "MAX_POOL_2D", INTS(x));
+            trial_set(&t, "filter_height", size);
+            trial_set(&t, "filter_width", size);
+            trial_set(&t, "stride_h", 1 + channels % 2);
+            trial_set(&t, "stride_w", 1 + channels % 2);
+            trial_set(&t, "fused_activation_function", channels % 5 ? LINNET_ACTIVATION_NONE : LINNET_ACTIVATION_RELU);
+            trial_check(&t, y, average ? "sum pool" : "max pool", "%d channels", channels);
+        }
+    }
+}
+
+static void reductions_match_along_rows_and_columns(void **state) {
+    (void)state;
+    static const char *const ops[] = {"MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"};
+    EACH_PLAIN_FLAVOUR(f) {
+        for (int32_t length = 1; length <= 68; length++) {
+            const char *op = ops[length / 17 % 4];
+            trial t = trial_begin(*f);
+            int32_t x = trial_input(&t, INTS(3, 2, length)), axes = trial_ints(&t, INTS(2));
+            trial_check(&t, trial_move(&t, op, INTS(x, axes)), *f == FLOAT32 ? "reduce rows" : "", "%s of rows of %d",
+                        op, length);
+            t = trial_begin(*f);
+            x = trial_input(&t, INTS(2, op == ops[0] && length % 8 == 1 ? 201 : 2, 3, 1 + length % 17));
+            axes = trial_ints(&t, INTS(1, 2));
+            trial_check(&t, trial_move(&t, op, INTS(x, axes)), "", "%s of columns, case %d", op, length);
+        }
+    }
+}
+
+static void softmax_matches_on_every_remainder(void **state) {
+    (void)state;
+    for (int32_t length = 1; length <= 81; length += length < 34 ? 1 : 47) {
+        trial t = trial_begin(FLOAT32);
+        int32_t x = trial_input(&t, INTS(3, length)), y = trial_node(&t, "SOFTMAX", INTS(x));
+        linnet_builder_set_float(t.builder, "beta", (float)length, NULL);
+        trial_check(&t, y, "softmax", "length %d", length);
+    }
+}
+
+static void binary_operators_match_with_every_broadcast(void **state) {
+    (void)state;
+    static const char *const ops[] = {"ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "PRELU", "DIV", "SQUARED_DIFFERENCE"};
+    EACH_PLAIN_FLAVOUR(f) {
+        for (size_t op = 0; op < (*f == FLOAT32 ? LN_COUNT(ops) : 6); op++)
+            for (int32_t channels = 1; channels <= 65; channels += op ? 7 : 1) {
+                trial t = trial_begin(*f);
+                t.least_input = op == 6 ? 0.25f : -2;
+                int32_t dims[2][4] = {{2, 3, 2, channels}, {2, 3, 2, channels}};
+                for (size_t d = 0; d < 4; d++)
+                    if (trial_random(&t, 3) == 0)
+                        dims[op == 5 ? 1 : trial_random(&t, 2)][d] = 1;
+                int32_t a = trial_input(&t, dims[0], 4), b = trial_input(&t, dims[1], 4);
+                int32_t y = (op == 3 || op == 4 ? trial_move : trial_node)(&t, ops[op], INTS(a, b));
+                trial_check(&t, y, "", "%s on %d channels", ops[op], channels);
+            }
+    }
+}
+
+static void functions_of_one_value_match(void **state) {
+    (void)state;
+    static const char *const ops[] = {"HARD_SWISH", "RELU",   "RELU6", "LEAKY_RELU", "LOGISTIC", "TANH", "GELU", "GELU",
+                                      "EXP",        "SQUARE", "NEG",   "ABS",        "LOG",      "SQRT", "RSQRT"};
+    EACH_PLAIN_FLAVOUR(f) {
+        for (size_t op = 0; op < (*f == FLOAT32 ? LN_COUNT(ops) : 12); op++)
+            for (int32_t count = op ? 1003 : 1; count <= (op ? 1003 : 65); count++) {
+                trial t = trial_begin(*f);
+                t.least_input = op >= 12 ? 1e-3f : -12;
+                int32_t x = trial_input(&t, INTS(count)), y = trial_node(&t, ops[op], INTS(x));
+                if (op == 3)
+                    linnet_builder_set_float(t.builder, "alpha", 0.3f, NULL);
+                if (op == 7)
+                    trial_set(&t, "approximate", 1);
+                trial_check(&t, y, *f == FLOAT32 ? "" : "table", "%s of %d", ops[op], count);
+            }
+    }
+}
+
+static void conversions_match_on_every_remainder(void **state) {
+    (void)state;
+    for (flavour f = INT8; f <= UINT8; f++)
+        for (int32_t count = 1; count <= 65; count++) {
+            trial t = trial_begin(FLOAT32);
+            t.least_input = -5;
+            int32_t x = trial_input(&t, INTS(count));
+            t.flavour = f;
+            trial_check(&t, trial_node(&t, "QUANTIZE", INTS(x)), "quantize", "%d values", count);
+            t = trial_begin(f);
+            x = trial_input(&t, INTS(count));
+            trial_check(&t, sketch_node(t.builder, "DEQUANTIZE", LINNET_FLOAT32, INTS(x)), "dequantize", "%d values",
+                        count);
+        }
+}
+
+static void resizes_match_on_every_remainder(void **state) {
+    (void)state;
+    EACH_PLAIN_FLAVOUR(f) {
+        for (int32_t channels = 1; channels <= 70; channels++) {
+            trial t = trial_begin(*f);
+            bool nearest = channels > 65;
+            int32_t x = trial_input(&t, INTS(2, 3, 4, channels)),
+                    size = trial_ints(&t, INTS(2 + channels % 5, 2 + channels % 7));
+            int32_t y = trial_move(&t, nearest ? "RESIZE_NEAREST_NEIGHBOR" : "RESIZE_BILINEAR", INTS(x, size));
+            trial_set(&t, channels % 2 ? "align_corners" : "half_pixel_centers", channels % 3 > 0);
+            trial_check(&t, y, nearest ? "nearest" : "bilinear", "%d channels", channels);
+        }
+    }
+}
+
+static void transposes_match_on_every_remainder(void **state) {
+    (void)state;
+    EACH_PLAIN_FLAVOUR(f) {
+        for (int32_t rows = 2; rows <= 34; rows++) {
+            trial t = trial_begin(*f);
+            int32_t columns = rows == 33 ? 133 : 4 + rows % 5, x = trial_input(&t, INTS(rows, 2, columns)),
+                    order = trial_ints(&t, INTS(2, 1, 0));
+            x = trial_move(&t, "TRANSPOSE", INTS(x, order));
+            trial_check(&t, x, *f == FLOAT32 && rows >= 16 ? "transpose" : "", "%d rows", rows);
+        }
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(depthwise_matches_on_every_remainder),
+        cmocka_unit_test(depthwise_takes_long_rows_and_multipliers),
+        cmocka_unit_test(pools_match_on_every_remainder),
+        cmocka_unit_test(reductions_match_along_rows_and_columns),
+        cmocka_unit_test(softmax_matches_on_every_remainder),
+        cmocka_unit_test(binary_operators_match_with_every_broadcast),
+        cmocka_unit_test(functions_of_one_value_match),
+        cmocka_unit_test(conversions_match_on_every_remainder),
+        cmocka_unit_test(resizes_match_on_every_remainder),
+        cmocka_unit_test(transposes_match_on_every_remainder),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,204 @@
+/* The matrix kernels and all that is built on them, against the reference. */
+#include "base/base.h"
+#include "support/trial.h"
+
+#define EACH_FLAVOUR(f) for (flavour f = 0; (f) < FLAVOUR_COUNT; (f)++)
+
+static void check_fully_connected(flavour f, int32_t rows, int32_t depth, int32_t columns, bool weights_are_inputs) {
+    trial t = trial_begin(f);
+    t.weights_are_inputs = weights_are_inputs;
+    t.cache_bytes = 64 << 10;
+    int32_t x = trial_input(&t, INTS(rows, depth)), w = trial_weights(&t, 0, depth, INTS(columns, depth)),
+            b = trial_bias(&t, columns);
+    int32_t y = trial_node(&t, "FULLY_CONNECTED", INTS(x, w, b));
+    trial_set(&t, "fused_activation_function", columns % 3 ? LINNET_ACTIVATION_NONE : LINNET_ACTIVATION_RELU_N1_TO_1);
+    if (f == HYBRID)
+        trial_set(&t, "asymmetric_quantize_inputs", rows % 2);
+    trial_check(&t, y, weights_are_inputs ? "pack weights" : "matmul", "%d x %d x %d", rows, depth, columns);
+}
+
+/* Tiles are up to 8 rows by 4 vectors of 16, and sums come in groups of up to 4. */
+static void matrix_kernels_match_on_every_partial_tile(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        for (int32_t columns = 1; columns <= 65; columns++)
+            check_fully_connected(f, 1 + columns % 7, 1 + columns % 9, columns, false);
+        for (int32_t rows = 1; f != FLOAT16_WEIGHTS && rows <= 17; rows++)
+            for (int32_t columns = 13; columns <= 64; columns += 17)
+                check_fully_connected(f, rows, 5 + rows % 4, columns, false);
+    }
+}
+
+static void long_sums_are_taken_in_chunks_and_many_rows_in_blocks(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        check_fully_connected(f, 7, 1301, 70, false);
+        check_fully_connected(f, 331, 18, 150, false);
+    }
+}
+
+static void weights_that_arrive_as_inputs_are_packed_by_the_run(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        if (f == FLOAT16_WEIGHTS)
+            continue;
+        check_fully_connected(f, 5, 37, 70, true);
+        trial t = trial_begin(f);
+        t.weights_are_inputs = true;
+        int32_t x = trial_input(&t, INTS(1, 6, 7, 5));
+        trial_check(&t, trial_convolution(&t, x, (trial_window){3, 3, 1, 1, true}, 5, 19), "pack weights",
+                    "convolution");
+    }
+}
+
+static void convolutions_match_at_every_border(void **state) {
+    (void)state;
+    static const trial_window windows[] = {{1, 1, 2, 1, true}, {3, 3, 2, 1, true}, {3, 3, 1, 2, true},
+                                           {2, 4, 1, 1, true}, {7, 7, 2, 1, true}, {3, 2, 3, 1, false},
+                                           {1, 9, 2, 1, true}, {4, 1, 1, 2, false}};
+    static const int32_t depths[] = {1, 3, 6, 17, 68};
+    EACH_FLAVOUR(f) {
+        for (size_t i = 0; i < LN_COUNT(windows); i++)
+            for (size_t d = 0; d < LN_COUNT(depths); d++) {
+                trial t = trial_begin(f);
+                t.cache_bytes = 64 << 10;
+                int32_t batches = 1 + (int32_t)(d % 2), width = 3 + (int32_t)trial_random(&t, 6),
+                        channels = 5 + (int32_t)trial_random(&t, 30);
+                int32_t x = trial_input(&t, INTS(batches, 7, width, depths[d]));
+                trial_check(&t, trial_convolution(&t, x, windows[i], depths[d], channels), "conv",
+                            "window %zu, depth %d", i, depths[d]);
+            }
+    }
+}
+
+static void few_output_channels_fill_the_lanes_with_neighbouring_pixels(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        for (int32_t width = 70; f != UINT8 && width < 76; width++) {
+            trial t = trial_begin(f);
+            int32_t depth = width % 2 ? 3 : 8,
+                    x = trial_input(&t, INTS(1 + width % 2, width % 3 ? 4 : 1, width, depth));
+            int32_t y =
+                trial_convolution(&t, x, (trial_window){3, 9, 1 + (width == 72), 1, true}, depth, 1 + width / 74);
+            const char *kernel = f == INT8     ? "conv q8, pixels"
+                                 : f == INT16  ? "conv q16, pixels"
+                                 : f == HYBRID ? "conv hybrid, pixels"
+                                               : "conv f32, pixels";
+            trial_check(&t, y, kernel, "width %d", width);
+        }
+    }
+}
+
+static void groups_read_their_own_channels(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        for (int32_t size = 1; size <= 3; size += 2) {
+            trial t = trial_begin(f);
+            int32_t x = trial_input(&t, INTS(2, 5, 6, 15));
+            trial_check(&t, trial_convolution(&t, x, (trial_window){size, size, 1, 1, true}, 5, 21), "", "size %d",
+                        size);
+        }
+    }
+}
+
+static void winograd_matches_on_whole_and_partial_tiles(void **state) {
+    (void)state;
+    static const struct {
+        trial_window window;
+        int32_t batches, height, width;
+        const char *kernel;
+    } cases[] = {
+        {{3, 3, 1, 1, true}, 1, 23, 22, "winograd"},    {{3, 3, 1, 1, false}, 2, 21, 19, "winograd"},
+        {{3, 3, 1, 1, true}, 40, 2, 2, "winograd 4x4"}, {{3, 3, 1, 1, true}, 30, 4, 4, "winograd 6x6"},
+        {{5, 5, 1, 1, true}, 1, 13, 11, "winograd"},    {{5, 5, 1, 1, true}, 40, 2, 2, "winograd 6x6"},
+        {{1, 7, 1, 1, true}, 1, 9, 17, "winograd 1-D"}, {{7, 1, 1, 1, true}, 1, 17, 9, "winograd 1-D"},
+        {{1, 5, 1, 1, true}, 1, 9, 15, "winograd 1-D"}, {{1, 5, 1, 1, true}, 1, 60, 2, "winograd 1-D"},
+        {{3, 2, 1, 1, true}, 1, 35, 9, "winograd 1-D"}, {{2, 3, 1, 1, true}, 1, 60, 4, "winograd 1-D"},
+        {{2, 3, 1, 1, true}, 1, 99, 2, "winograd 1-D"},
+    };
+    for (size_t i = 0; i < LN_COUNT(cases); i++) {
+        trial t = trial_begin(i % 3 ? FLOAT32 : FLOAT16_WEIGHTS);
+        int32_t depth = 61 + (int32_t)i, channels = 77 - (int32_t)i;
+        int32_t x = trial_input(&t, INTS(cases[i].batches, cases[i].height, cases[i].width, depth));
+        int32_t y = trial_convolution(&t, x, cases[i].window, depth, channels);
+        if (i % 2 == 0) {
+            int32_t residual = trial_input(&t, INTS(cases[i].batches, cases[i].height, cases[i].width, channels));
+            y = trial_node(&t, "ADD", INTS(y, residual));
+        }
+        trial_set(&t, "fused_activation_function", LINNET_ACTIVATION_RELU);
+        trial_check(&t, y, cases[i].kernel, "case %zu", i);
+    }
+}
+
+static void transposed_convolutions_match_in_every_phase(void **state) {
+    (void)state;
+    for (flavour f = 0; f < HYBRID; f++)
+        for (int32_t size = 1; size <= 4; size++)
+            for (int32_t stride = 1; stride <= 3; stride++) {
+                trial t = trial_begin(f);
+                bool same = size < stride || (size + stride) % 2;
+                int32_t extra = same ? 0 : size - stride, x = trial_input(&t, INTS(2, 3, 5, 7));
+                int32_t shape = trial_ints(&t, INTS(2, 3 * stride + extra, 5 * stride + extra, 10));
+                int32_t w = trial_weights(&t, 0, size * size * 7, INTS(10, size, size, 7)), b = trial_bias(&t, 10);
+                int32_t y = trial_node(&t, "TRANSPOSE_CONV", INTS(shape, w, x, b));
+                trial_set(&t, "padding", same ? LINNET_PADDING_SAME : LINNET_PADDING_VALID);
+                trial_set(&t, "stride_h", stride);
+                trial_set(&t, "stride_w", stride);
+                trial_check(&t, y, "conv", "size %d, stride %d", size, stride);
+            }
+}
+
+static void batched_products_match_transposed_and_broadcast(void **state) {
+    (void)state;
+    static const flavour flavours[] = {FLOAT32, INT8};
+    for (size_t f = 0; f < LN_COUNT(flavours); f++)
+        for (int form = 0; form < 8; form++) {
+            trial t = trial_begin(flavours[f]);
+            bool adj_x = form & 1, adj_y = form & 2;
+            int32_t a = trial_input(&t, INTS(form & 4 ? 1 : 2, 3, adj_x ? 6 : 11, adj_x ? 11 : 6));
+            int32_t b = trial_input(&t, INTS(2, 3, adj_y ? 81 : 6, adj_y ? 6 : 81));
+            int32_t y = trial_node(&t, "BATCH_MATMUL", INTS(a, b));
+            trial_set(&t, "adj_x", adj_x);
+            trial_set(&t, "adj_y", adj_y);
+            trial_check(&t, y, "matmul", "form %d", form);
+        }
+}
+
+static void the_lstm_matches_in_both_orders(void **state) {
+    (void)state;
+    for (int form = 0; form < 4; form++) {
+        trial t = trial_begin(FLOAT32);
+        int32_t batches = form & 1 ? 27 : 1, cells = form & 1 ? 19 : 150, inputs[24];
+        inputs[0] = trial_input(&t, INTS(form & 2 ? 5 : batches, form & 2 ? batches : 5, 9));
+        for (size_t i = 1; i < LN_COUNT(inputs); i++)
+            inputs[i] = i <= 4               ? trial_weights(&t, 0, 9, INTS(cells, 9))
+                        : i <= 8             ? trial_weights(&t, 0, cells, INTS(cells, cells))
+                        : i >= 12 && i <= 15 ? trial_bias(&t, cells)
+                                             : -1;
+        for (size_t i = 18; i <= 19; i++) {
+            inputs[i] = sketch_tensor(t.builder, LINNET_FLOAT32, INTS(batches, cells));
+            linnet_builder_set_variable(t.builder, inputs[i], NULL);
+        }
+        int32_t y = trial_node(&t, "UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, LN_COUNT(inputs));
+        trial_set(&t, "fused_activation_function", LINNET_ACTIVATION_TANH);
+        trial_set(&t, "time_major", form >> 1);
+        linnet_builder_set_float(t.builder, "cell_clip", form == 3 ? 0.5f : 0, NULL);
+        trial_check(&t, y, "lstm", "form %d", form);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(matrix_kernels_match_on_every_partial_tile),
+        cmocka_unit_test(long_sums_are_taken_in_chunks_and_many_rows_in_blocks),
+        cmocka_unit_test(weights_that_arrive_as_inputs_are_packed_by_the_run),
+        cmocka_unit_test(convolutions_match_at_every_border),
+        cmocka_unit_test(few_output_channels_fill_the_lanes_with_neighbouring_pixels),
+        cmocka_unit_test(groups_read_their_own_channels),
+        cmocka_unit_test(winograd_matches_on_whole_and_partial_tiles),
+        cmocka_unit_test(transposed_convolutions_match_in_every_phase),
+        cmocka_unit_test(batched_products_match_transposed_and_broadcast),
+        cmocka_unit_test(the_lstm_matches_in_both_orders),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
