@@ -29,7 +29,12 @@ class Graph(ModelWriter):
         super().__init__()
         self.draw, self.dtype, self.quantized = draw, np.dtype(dtype), dtype != "float32"
         self.random = np.random.default_rng(draw(st.integers(0, 2**16)))
-        shape = [self.number(1, 2), self.number(1, 9), self.number(1, 9), self.channels()]
+        shape = [
+            self.number(1, 2),
+            self.number(1, 9),
+            self.pick(self.number(1, 9), self.number(10, 70)),
+            self.channels(),
+        ]
         self.values = [self.input(shape, dtype, **self.quantization())]
         self.feed = self.noise(shape)
 
