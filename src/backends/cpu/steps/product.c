@@ -266,18 +266,12 @@ static void multiply_copies(const product_step *p, char *scratch, block *b, size
         multiply(p, scratch, b);
     if (pixels % p->copies == 0)
         return;
-    /* A kernel takes a panel's pitch from the number of columns, so the whole group is computed, on the side. */
-    float results[LN_MAX_PANEL], residual[LN_MAX_PANEL] = {0};
-    size_t bytes = pixels % p->copies * p->columns * p->step.out.size;
-    char *out = ln_target_from(b->out, b->rows).data;
-    block side = *b;
-    if (b->residual.data)
-        side.residual.data = memcpy(residual, ln_source_at(b->residual, b->rows), bytes);
-    side.out.data = (char *)results;
-    side.first_row = b->rows;
-    side.rows = 1;
-    multiply(p, scratch, &side);
-    memcpy(out, results, bytes);
+    b->out = ln_target_from(b->out, b->rows);
+    b->residual = ln_source_from(b->residual, b->rows);
+    b->first_row = b->rows;
+    b->rows = 1;
+    b->columns.end = pixels % p->copies * p->columns;
+    multiply(p, scratch, b);
 }
 
 static void run(const ln_step *step, const ln_tile *tile) {
