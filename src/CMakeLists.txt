@@ -22,8 +22,8 @@ linnet_add_objects(linnet_core ${sources})
 target_compile_options(linnet_core PRIVATE $<$<CONFIG:Release>:-O2>)
 
 # Kernels are written once and compiled for each instruction set; backends/cpu/isa.c picks among them at run time.
-set(dot_kernels gemm_int depthwise_int)
-set(all_kernels ${dot_kernels} gemm_f32 window_f32 rows_f32 winograd layout rows_q8 pool_q8 table)
+set(dot_kernels gemm_int depthwise_int add_q8)
+set(all_kernels ${dot_kernels} gemm_f32 thin_f32 window_f32 rows_f32 winograd fft layout rows_q8 pool_int table)
 function(linnet_add_kernels isa simd kernels)
   list(TRANSFORM kernels REPLACE "(.+)" "backends/cpu/kernels/\\1.c")
   linnet_add_objects(linnet_${isa} ${kernels})

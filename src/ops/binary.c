@@ -173,6 +173,29 @@ static linnet_status check_integer_domain(const operands *o, linnet_error *err) 
     return LINNET_OK;
 }
 
+ln_byte_sum ln_byte_sum_of(const ln_node *node) {
+    /* The factors are a shade too large, so that exact ties go away from zero. The larger has 21 bits. */
+    double ratios[2];
+    for (size_t i = 0; i < 2; i++)
+        ratios[i] = fmin((double)ln_scale(node->in[i]) / ln_scale(node->out[0]) * (1 + 0x1p-19), 0x1p19);
+    int shift = (int)ln_clamp(20 - ilogb(fmax(ratios[0], ratios[1])), 1, 30);
+    int32_t b_factor = (int32_t)ceil(ldexp(ratios[1], shift));
+    return (ln_byte_sum){(int32_t)ceil(ldexp(ratios[0], shift)), ln_is(node, LN_OP_SUB) ? -b_factor : b_factor, shift};
+}
+
+static void add_bytes(const ln_node *node, const operands *o, ln_walk *walk) {
+    ln_byte_sum sum = ln_byte_sum_of(node);
+    ln_rounding rounding = ln_rounding_for(o->y, o->activation);
+    for (const ln_row *row = &walk->row; ln_walk_next(walk);)
+        for (size_t i = 0; i < row->length; i++) {
+            int64_t total = ln_get_steps(o->a, ln_row_at(row, 0, i)) * sum.a_factor +
+                            ln_get_steps(o->b, ln_row_at(row, 1, i)) * sum.b_factor;
+            int64_t steps = (total + (INT64_C(1) << (sum.shift - 1))) >> sum.shift;
+            ln_set_int(o->y, row->out + i,
+                       ln_clamp(steps, (int64_t)rounding.steps.low, (int64_t)rounding.steps.high) + rounding.zero);
+        }
+}
+
 static void run_quantized(const operands *o, ln_walk *walk) {
     double sa = ln_scale(o->a), sb = ln_scale(o->b), sy = ln_scale(o->y);
     float for_a = ln_multiplier(sa, 1, sy), for_b = ln_multiplier(sb, 1, sy);
@@ -211,7 +234,11 @@ static linnet_status binary_reference(const ln_node *node, linnet_error *err) {
     operands o = operands_of(node);
     ln_walk walk = ln_walk_inputs(node);
     if (is_scaled(&o)) {
-        run_quantized(&o, &walk);
+        bool bytes = ln_type_in(o.a->type, LN_BYTE_TYPES) && ln_type_in(o.y->type, LN_BYTE_TYPES);
+        if (bytes && (o.operation == LN_OP_ADD || o.operation == LN_OP_SUB))
+            add_bytes(node, &o, &walk);
+        else
+            run_quantized(&o, &walk);
         return LINNET_OK;
     }
     if (ln_type_in(o.b->type, LN_INTEGER_TYPES))

@@ -80,8 +80,20 @@ static linnet_status complex_check(const ln_node *node, linnet_error *err) {
     return ln_expect_same_type(node->out[0], &parts, "the output", err);
 }
 
+/* The slow care of hypot is needed only where the square would leave the range of float32. */
+static void magnitudes(float *y, const float *x, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        double square = (double)x[2 * i] * x[2 * i] + (double)x[2 * i + 1] * x[2 * i + 1];
+        y[i] = square == 0 || (square > 1e-30 && square < 1e30) ? sqrtf((float)square) : hypotf(x[2 * i], x[2 * i + 1]);
+    }
+}
+
 static linnet_status complex_reference(const ln_node *node, linnet_error *err) {
     (void)err;
+    if (ln_is(node, LN_OP_COMPLEX_ABS) && node->in[0]->type == LINNET_COMPLEX64) {
+        magnitudes(node->out[0]->data, node->in[0]->data, ln_count(node->in[0]));
+        return LINNET_OK;
+    }
     ln_tensor parts = as_parts(node->in[0]);
     for (size_t i = 0, count = ln_count(node->in[0]); i < count; i++) {
         double real = ln_get_real(&parts, 2 * i), imaginary = ln_get_real(&parts, 2 * i + 1);

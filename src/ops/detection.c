@@ -97,7 +97,17 @@ static float best_score(const ln_tensor *scores, size_t first, size_t count) {
     }
     const uint8_t *row = (const uint8_t *)scores->data + first;
     int offset = scores->type == LINNET_INT8 ? 128 : 0, best = 0; /* Flipping the top bit adds 128 to an int8. */
-    for (size_t i = 0; i < count; i++)
+    enum { STRIDE = 16 }; /* A fixed count lets the compiler use vectors; the last stride may overlap. */
+    for (size_t next = 0; count >= STRIDE && next < count; next += STRIDE) {
+        const uint8_t *part = row + ln_min(next, count - STRIDE);
+        uint8_t greatest = 0;
+        for (size_t i = 0; i < STRIDE; i++) {
+            uint8_t score = part[i] ^ (uint8_t)offset;
+            greatest = score > greatest ? score : greatest;
+        }
+        best = greatest > best ? greatest : best;
+    }
+    for (size_t i = 0; count < STRIDE && i < count; i++)
         best = (row[i] ^ offset) > best ? row[i] ^ offset : best;
     return (float)(best - offset - ln_zero(scores)) * ln_scale(scores);
 }

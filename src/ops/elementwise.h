@@ -28,6 +28,13 @@ static inline int64_t ln_get_steps(const ln_tensor *tensor, size_t index) {
     return ln_get_int(tensor, index) - ln_zero(tensor);
 }
 
+/* An 8-bit ADD or SUB gives (a * a_factor + b * b_factor + 2^(shift - 1)) >> shift steps. */
+typedef struct ln_byte_sum {
+    int32_t a_factor, b_factor, shift;
+} ln_byte_sum;
+
+ln_byte_sum ln_byte_sum_of(const ln_node *node);
+
 /* A check: output 0 has the type of the main input. */
 linnet_status ln_check_same_type(const ln_node *node, linnet_error *err);
 

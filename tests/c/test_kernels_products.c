@@ -76,10 +76,10 @@ static void few_output_channels_fill_the_lanes_with_neighbouring_pixels(void **s
     EACH_FLAVOUR(f) {
         for (int32_t width = 70; f != UINT8 && width < 76; width++) {
             trial t = trial_begin(f);
-            int32_t depth = width % 2 ? 3 : 8,
+            int32_t depth = width % 2 ? 3 : 2,
                     x = trial_input(&t, INTS(1 + width % 2, width % 3 ? 4 : 1, width, depth));
-            int32_t y =
-                trial_convolution(&t, x, (trial_window){3, 9, 1 + (width == 72), 1, true}, depth, 1 + width / 74);
+            int32_t y = trial_convolution(&t, x, (trial_window){3, 9, 1 + (width == 72), 1, true}, depth,
+                                          f > FLOAT16_WEIGHTS ? 1 + width / 74 : 5);
             const char *kernel = f == INT8     ? "conv q8, pixels"
                                  : f == INT16  ? "conv q16, pixels"
                                  : f == HYBRID ? "conv hybrid, pixels"

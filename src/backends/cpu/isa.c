@@ -2,11 +2,11 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/kernels.h"
 
-#define FAMILIES(X, isa)                                                                                               \
-    X(gemm_f32, isa)                                                                                                   \
-    X(window_f32, isa)                                                                                                 \
-    X(rows_f32, isa) X(winograd, isa) X(layout, isa) X(rows_q8, isa) X(pool_q8, isa) X(table, isa) DOT_FAMILIES(X, isa)
-#define DOT_FAMILIES(X, isa) X(gemm_int, isa) X(depthwise_int, isa)
+/* clang-format off */
+#define FAMILIES(X, isa) X(gemm_f32, isa) X(thin_f32, isa) X(window_f32, isa) X(rows_f32, isa) X(winograd, isa) \
+    X(fft, isa) X(layout, isa) X(rows_q8, isa) X(pool_int, isa) X(table, isa) DOT_FAMILIES(X, isa)
+/* clang-format on */
+#define DOT_FAMILIES(X, isa) X(gemm_int, isa) X(depthwise_int, isa) X(add_q8, isa)
 #define TABLE_FAMILIES(X, isa) X(table, isa)
 
 #define DECLARE(family, isa) void ln_install_##family##_##isa(ln_kernels *kernels);

@@ -42,6 +42,7 @@ enum { LN_GEMM_ROWS = 24, LN_GEMM_OVERRUN = 8, LN_MAX_LANES = 16, LN_MAX_PANEL =
 typedef struct ln_gemm {
     const char *const *rows; /* Run r of row i starts at rows[r * rows_per_run + i] + skip. */
     size_t rows_per_run, runs, skip, depth;
+    size_t last_group; /* The thin kernel: how many floats of each run's last group exist. */
     size_t m, n;
     const void *panel;
     size_t group_pitch; /* From one group's weights to the next. The panel may be wider than `n`. */
@@ -128,15 +129,12 @@ typedef struct ln_pool {
 
 typedef enum ln_combine { LN_COMBINE_SUM, LN_COMBINE_MAX, LN_COMBINE_MIN, LN_COMBINE_COUNT } ln_combine;
 
-/* One output row of a bilinear resize. */
+/* Interpolates along one row of floats, with no fused multiply-add. The result is dense. */
 typedef struct ln_lerp {
-    const char *upper, *lower;
-    float fraction;
-    size_t pitch;
+    ln_source in;
     const ln_resize_tap *taps;
     size_t pixels, channels;
-    ln_target out;
-    ln_rounding rounding;
+    float *out;
 } ln_lerp;
 
 /* ---- Winograd ---- */
@@ -156,6 +154,8 @@ typedef struct ln_winograd_tile {
 
 /* ---- Rows ---- */
 
+enum { LN_ADD_SPLIT = 7 };
+
 typedef struct ln_row_params {
     ln_range range;
     float alpha; /* A slope, an exponent's factor or a multiplier. */
@@ -163,6 +163,10 @@ typedef struct ln_row_params {
     int32_t zero_a, zero_b;
     ln_rounding rounding;
     const uint8_t *table; /* By the byte's bits. */
+    struct {
+        int16_t low[2], high[2]; /* A factor for `a` and for `b`, as low + (high << LN_ADD_SPLIT). */
+        int32_t offset, shift;
+    } sum;
 } ln_row_params;
 
 /* An operation on each element or each row of a block. */
@@ -184,6 +188,7 @@ typedef enum ln_row_op {
     LN_ROW_MINIMUM,
     LN_ROW_SQUARED_DIFFERENCE,
     LN_ROW_PRELU,
+    LN_ROW_BLEND, /* a + (b - a) * alpha, never fused. */
     /* Float, one operand. */
     LN_ROW_CLAMP,
     LN_ROW_LEAKY_RELU,
@@ -211,6 +216,7 @@ typedef enum ln_row_op {
     LN_ROW_MAXIMUM_Q8,
     LN_ROW_MINIMUM_Q8,
     LN_ROW_QUANTIZE,
+    LN_ROW_QUANTIZE_EVEN, /* Floats that are steps already. */
     LN_ROW_DEQUANTIZE,
     LN_ROW_WIDEN, /* To int16. */
     LN_ROW_FLIP,
@@ -225,10 +231,20 @@ typedef struct ln_lstm_cell {
     ln_range state_range;
 } ln_lstm_cell;
 
+/* The first length / 2 + 1 frequencies of up to a vector's worth of rows, each of `count` samples and then zeros. */
+typedef struct ln_real_fft {
+    ln_source in;
+    ln_target out;
+    size_t rows, count, length;
+    const float *roots; /* e^(-2 pi i k / length) for k below length / 2. */
+    void *scratch;      /* length + 2 vectors. */
+} ln_real_fft;
+
 typedef struct ln_kernels {
     const char *isa;
     size_t lanes; /* Floats in a vector. */
 
+    ln_gemm_kernel thin_f32; /* A group is a vector of floats; columns are not padded, and sums not continued. */
     ln_gemm_kernel gemm_f32, gemm_q8, gemm_i16; /* Without dot products on bytes, gemm_q8 is gemm_i16. */
     /* terms[i] = factor * the sum of row i, as gemm_q8 reads it, from runs of `count` bytes; under 2^16 in all. */
     void (*row_terms)(int32_t *terms, const ln_gemm *gemm, size_t count, int32_t factor);
@@ -243,8 +259,8 @@ typedef struct ln_kernels {
     void (*depthwise_i16)(const ln_depthwise *row);
     void (*pool_f32[LN_COMBINE_COUNT])(const ln_pool *row);
     void (*pool_q8[LN_COMBINE_COUNT])(const ln_pool *row);
-    void (*lerp_f32)(const ln_lerp *row);
-    void (*lerp_q8)(const ln_lerp *row);
+    void (*pool_i16[LN_COMBINE_COUNT])(const ln_pool *row);
+    void (*lerp)(const ln_lerp *row);
 
     void (*winograd_input)(const ln_winograd_tile *tile);
     void (*winograd_output)(const ln_winograd_tile *tile);
@@ -252,6 +268,7 @@ typedef struct ln_kernels {
     void (*rows[LN_ROW_OP_COUNT])(const ln_rows *block);
     ln_range (*extremes)(const float *values, size_t count); /* NaN if any value is not finite. */
     void (*lstm_cell)(const ln_lstm_cell *cell);
+    void (*real_fft)(const ln_real_fft *transform, const struct ln_kernels *kernels);
 
     /* to[column][row] = from[row][column], for 32-bit elements. */
     void (*transpose)(ln_target to, ln_source from, size_t rows, size_t columns);

@@ -20,7 +20,7 @@ typedef struct trial {
     ln_member members[LN_STAGE_STEPS];
     bool bands, blocks; /* Whether its pixels, and its channels, can be cut. */
     bool reaching;      /* Whether any member is not aligned. */
-    size_t granule;     /* Of pixels, as some member demands. */
+
     double cycles, weight_bytes, local_bytes, kept_bytes, spread_bytes;
 } trial;
 
@@ -70,7 +70,7 @@ static bool link_members(trial *t, ln_step *const *steps, size_t count) {
 static bool classify_members(trial *t, size_t end) {
     size_t count = t->stage.member_count, pixels = t->members[count - 1].step->pixels;
     t->reaching = false;
-    t->granule = 1;
+
     t->cycles = t->weight_bytes = t->local_bytes = t->kept_bytes = t->spread_bytes = 0;
     for (size_t m = count; m-- > 0;) {
         ln_member *member = &t->members[m];
@@ -84,11 +84,6 @@ static bool classify_members(trial *t, size_t end) {
         if (!member->aligned && !member->local)
             return false;
         t->reaching |= !member->aligned;
-        if (step->pixel_granule > 1) {
-            if (!member->aligned || (t->granule > 1 && t->granule != step->pixel_granule))
-                return false;
-            t->granule = step->pixel_granule;
-        }
         for (size_t i = 0; i < LN_STEP_INPUTS; i++) {
             if (member->producers[i] >= 0)
                 t->members[member->producers[i]].aligned &= member->aligned && step->in[i].reach == LN_SAME_PIXELS;
@@ -112,8 +107,7 @@ static size_t pixel_granule(const trial *t, size_t threads) {
     for (size_t m = 0; m < t->stage.member_count; m++)
         if (t->members[m].aligned)
             row = ln_max(row, t->members[m].step->row_pixels);
-    if (t->granule > 1)
-        return t->granule;
+
     if (row && (t->reaching || pixels / row >= 4 * threads))
         return row;
     return !t->weight_bytes ? 1 : pixels >= (size_t)16 * LN_GEMM_ROWS ? LN_GEMM_ROWS : 6;

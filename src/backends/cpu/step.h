@@ -73,9 +73,9 @@ struct ln_step {
     /* What is cut into tiles: the output's pixels and channels, unless the step is opaque and has units of its own. */
     size_t pixels, channels;
     bool opaque;
-    size_t pixel_granule, channel_granule; /* Tiles start at multiples of these. 0 if channels cannot be cut. */
-    size_t row_pixels;                     /* If not 0, tiles of whole rows of this many pixels run best. */
-    size_t rounds; /* An opaque step may be run this many times over, all tiles of one before the next. */
+    size_t channel_granule; /* Tiles start at multiples of it; 0 if channels cannot be cut. */
+    size_t row_pixels;      /* If not 0, tiles of whole rows of this many pixels run best. */
+    size_t rounds;          /* An opaque step may be run this many times over, all tiles of one before the next. */
 
     size_t scratch_bytes; /* For one thread. */
     size_t weight_bytes;  /* Read by every tile that has all channels. */

@@ -1,24 +1,26 @@
 /* Float operations on each element, or along each row, of a block. */
 #include "backends/cpu/simd/functions.h"
 
-typedef ln_vf binary_fn(ln_vf a, ln_vf b);
+typedef ln_vf binary_fn(ln_vf a, ln_vf b, float alpha);
 typedef ln_vf unary_fn(ln_vf x, const ln_row_params *params);
 
 LN_INLINE void each_pair(const ln_rows *block, binary_fn *operation) {
     const ln_rows r = *block;
     const ln_range range = r.params->range;
+    const float alpha = r.params->alpha;
     const size_t whole = r.columns / LN_LANES * LN_BYTES, tail = r.columns % LN_LANES;
     for (size_t i = 0; i < r.rows; i++) {
         const char *a = r.a.data + i * r.a.pitch, *b = r.b.data + i * r.b.pitch;
         char *out = r.out.data + i * r.out.pitch;
         const ln_vf same_a = ln_vsplat(*(const float *)a), same_b = ln_vsplat(*(const float *)b);
         for (size_t at = 0; at < whole; at += LN_BYTES) {
-            ln_vf result = operation(r.a_uniform ? same_a : ln_vload(a + at), r.b_uniform ? same_b : ln_vload(b + at));
+            ln_vf result =
+                operation(r.a_uniform ? same_a : ln_vload(a + at), r.b_uniform ? same_b : ln_vload(b + at), alpha);
             ln_vstore(out + at, ln_vclamp(result, range));
         }
         if (tail) {
             ln_vf result = operation(r.a_uniform ? same_a : ln_vload_some(a + whole, tail),
-                                     r.b_uniform ? same_b : ln_vload_some(b + whole, tail));
+                                     r.b_uniform ? same_b : ln_vload_some(b + whole, tail), alpha);
             ln_vstore_some(out + whole, ln_vclamp(result, range), tail);
         }
     }
@@ -57,6 +59,7 @@ LN_INLINE ln_vf approximate_normal(ln_vf x) {
     X(MAXIMUM, ln_vlarger(a, b))                                                                                       \
     X(MINIMUM, ln_vsmaller(a, b))                                                                                      \
     X(SQUARED_DIFFERENCE, ln_vmul(ln_vsub(a, b), ln_vsub(a, b)))                                                       \
+    X(BLEND, ln_vadd(a, ln_vmul(ln_vsub(b, a), ln_vsplat(alpha))))                                                     \
     X(PRELU, slope_below_zero(a, b))
 
 #define UNARY_OPS(X)                                                                                                   \
@@ -76,7 +79,7 @@ LN_INLINE ln_vf approximate_normal(ln_vf x) {
     X(ABS, ln_vabs(x))
 
 #define DEFINE_BINARY(name, formula)                                                                                   \
-    LN_INLINE ln_vf formula_##name(ln_vf a, ln_vf b) { return formula; }                                               \
+    LN_INLINE ln_vf formula_##name(ln_vf a, ln_vf b, float alpha) { return (void)alpha, formula; }                     \
     static void rows_##name(const ln_rows *block) { each_pair(block, formula_##name); }
 #define DEFINE_UNARY(name, formula)                                                                                    \
     LN_INLINE ln_vf formula_##name(ln_vf x, const ln_row_params *params) { return (void)params, formula; }             \

@@ -1,18 +1,6 @@
 /* Element-wise operations on bytes, and the conversions to and from floats. */
 #include "backends/cpu/kernels/bytewise.h"
 
-LN_INLINE ln_vi add(ln_vi left, ln_vi right, const ln_row_params *p) {
-    ln_vi a[4], b[4], steps[4];
-    ln_vspread(left, p->zero_a, a);
-    ln_vspread(right, p->zero_b, b);
-    LN_UNROLLED(i, 4) {
-        ln_vf sum =
-            ln_vadd(ln_vmul(ln_vfloat(a[i]), ln_vsplat(p->alpha)), ln_vmul(ln_vfloat(b[i]), ln_vsplat(p->scale_b)));
-        steps[i] = ln_vround_away(sum, p->rounding);
-    }
-    return ln_vjoin(steps, p->rounding);
-}
-
 LN_INLINE ln_vi multiply(ln_vi left, ln_vi right, const ln_row_params *p) {
     ln_vi steps[4];
     LN_UNROLLED(i, 4) {
@@ -39,14 +27,13 @@ LN_INLINE ln_vi maximum(ln_vi a, ln_vi b, const ln_row_params *p) { return (void
 LN_INLINE ln_vi minimum(ln_vi a, ln_vi b, const ln_row_params *p) { return (void)p, ln_vmin_q8(a, b); }
 LN_INLINE ln_vi flip(ln_vi a, ln_vi b, const ln_row_params *p) { return (void)b, (void)p, a ^ ln_vsplat8(0x80); }
 
-static void rows_add(const ln_rows *block) { ln_each_byte(block, add, true); }
 static void rows_multiply(const ln_rows *block) { ln_each_byte(block, multiply, true); }
 static void rows_prelu(const ln_rows *block) { ln_each_byte(block, prelu, true); }
 static void rows_maximum(const ln_rows *block) { ln_each_byte(block, maximum, true); }
 static void rows_minimum(const ln_rows *block) { ln_each_byte(block, minimum, true); }
 static void rows_flip(const ln_rows *block) { ln_each_byte(block, flip, false); }
 
-static void rows_quantize(const ln_rows *block) {
+LN_INLINE void quantize(const ln_rows *block, bool even) {
     const ln_rows r = *block;
     const ln_row_params p = *r.params;
     for (size_t i = 0; i < r.rows; i++)
@@ -58,6 +45,10 @@ static void rows_quantize(const ln_rows *block) {
                 size_t done = ln_min((size_t)j * LN_LANES, count);
                 ln_vf x =
                     count == LN_BYTES ? ln_vload(in + done) : ln_vload_some(in + done, ln_min(LN_LANES, count - done));
+                if (even) {
+                    steps[j] = ln_vround_even(x, p.rounding);
+                    continue;
+                }
                 x = ln_vmul(x, ln_vsplat(p.alpha));
                 steps[j] = ln_vround_away(ln_vselect(x >= p.rounding.steps.low, x, ln_vsplat(p.rounding.steps.low)),
                                           p.rounding);
@@ -65,6 +56,9 @@ static void rows_quantize(const ln_rows *block) {
             ln_vstore_bytes(r.out.data + i * r.out.pitch + at, ln_vgather_words(ln_vjoin(steps, p.rounding)), count);
         }
 }
+
+static void rows_quantize(const ln_rows *block) { quantize(block, false); }
+static void rows_quantize_even(const ln_rows *block) { quantize(block, true); }
 
 static void rows_dequantize(const ln_rows *block) {
     const ln_rows r = *block;
@@ -85,7 +79,7 @@ static void rows_dequantize(const ln_rows *block) {
 }
 
 LN_INSTALL(rows_q8) {
-    kernels->rows[LN_ROW_ADD_Q8] = rows_add;
+    kernels->rows[LN_ROW_QUANTIZE_EVEN] = rows_quantize_even;
     kernels->rows[LN_ROW_MUL_Q8] = rows_multiply;
     kernels->rows[LN_ROW_PRELU_Q8] = rows_prelu;
     kernels->rows[LN_ROW_MAXIMUM_Q8] = rows_maximum;

@@ -120,20 +120,16 @@ static void pool_sum(const ln_pool *row) { pool(row, LN_COMBINE_SUM); }
 static void pool_max(const ln_pool *row) { pool(row, LN_COMBINE_MAX); }
 static void pool_min(const ln_pool *row) { pool(row, LN_COMBINE_MIN); }
 
-LN_INLINE ln_vf between(ln_vf a, ln_vf b, float fraction) { return ln_vfma(a, ln_vsub(b, a), ln_vsplat(fraction)); }
-
 static void lerp(const ln_lerp *row) {
     const ln_lerp l = *row;
-    for (size_t pixel = 0; pixel < l.pixels; pixel++) {
-        const ln_resize_tap tap = l.taps[pixel];
-        for (size_t c = 0; c < l.channels; c += LN_LANES) {
-            size_t count = ln_min(LN_LANES, l.channels - c), low = (size_t)tap.low * l.pitch + 4 * c,
-                   high = (size_t)tap.high * l.pitch + 4 * c;
-            ln_vf upper =
-                between(ln_vload_some(l.upper + low, count), ln_vload_some(l.upper + high, count), tap.fraction);
-            ln_vf lower =
-                between(ln_vload_some(l.lower + low, count), ln_vload_some(l.lower + high, count), tap.fraction);
-            ln_vstore_some(l.out.data + pixel * l.out.pitch + 4 * c, between(upper, lower, l.fraction), count);
+    for (size_t c = 0; c < l.channels; c += LN_LANES) {
+        size_t count = ln_min(LN_LANES, l.channels - c);
+        for (size_t pixel = 0; pixel < l.pixels; pixel++) {
+            const ln_resize_tap tap = l.taps[pixel];
+            ln_vf low = ln_vload_some(l.in.data + (size_t)tap.low * l.in.pitch + 4 * c, count);
+            ln_vf high = ln_vload_some(l.in.data + (size_t)tap.high * l.in.pitch + 4 * c, count);
+            ln_vstore_some(l.out + pixel * l.channels + c,
+                           ln_vadd(low, ln_vmul(ln_vsub(high, low), ln_vsplat(tap.fraction))), count);
         }
     }
 }
@@ -147,5 +143,5 @@ LN_INSTALL(window_f32) {
     kernels->pool_f32[LN_COMBINE_SUM] = pool_sum;
     kernels->pool_f32[LN_COMBINE_MAX] = pool_max;
     kernels->pool_f32[LN_COMBINE_MIN] = pool_min;
-    kernels->lerp_f32 = lerp;
+    kernels->lerp = lerp;
 }

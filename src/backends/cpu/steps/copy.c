@@ -127,7 +127,7 @@ linnet_status ln_add_view_copy(ln_lowering *l, const ln_value *in, const ln_view
     v->step.in[0] = (ln_operand){*in, LN_ALL_PIXELS, false};
     v->step.opaque = true;
     v->step.pixels = elements / v->dims[row + 1];
-    v->step.pixel_granule = v->transposes ? 4 : 1;
+    v->step.row_pixels = v->transposes ? 4 : 0;
     v->step.cycles = (double)ln_value_bytes(out) / 16 + (v->transposes ? 0 : 1.5 * (double)elements);
     return LINNET_OK;
 }

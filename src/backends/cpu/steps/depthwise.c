@@ -51,8 +51,9 @@ static float output_multiplier(const layout *f, size_t channel) {
 }
 
 static void pack_floats(const layout *f, const ln_tensor *weights, const ln_tensor *bias, float *packed) {
-    for (size_t c = 0; c < f->channels; c++) {
-        float *to = packed + c / f->lanes * (f->taps + 1) * f->lanes + c % f->lanes;
+    for (size_t place = 0; place < f->period; place++) {
+        size_t c = place % f->channels;
+        float *to = packed + place / f->lanes * (f->taps + 1) * f->lanes + place % f->lanes;
         to[0] = bias ? (float)ln_get_real(bias, c) : 0;
         for (size_t t = 0; t < f->taps; t++)
             to[(t + 1) * f->lanes] = f->product.kind == LN_PRODUCT_HYBRID
@@ -176,15 +177,17 @@ static void slide_piece(const depthwise_step *d, const ln_tile *tile, const ln_r
 /* Dense pixels a step apart are one long row of channels, against weights that repeat. */
 static void run_flat(const depthwise_step *d, ln_depthwise *row, const char **taps) {
     size_t period = d->layout.period, total = row->pixels * row->channels, whole = total / period * period;
-    row->step = row->out.pitch = row->channels = period;
+    size_t size = d->step.out.size;
+    row->channels = period;
+    row->step = row->out.pitch = period * size;
     row->pixels = total / period;
     if (whole)
         d->kernel(row);
     if (whole == total)
         return;
     for (size_t t = 0; t < ln_round_up(row->tap_count, 4); t++)
-        taps[t] += whole;
-    row->out.data += whole;
+        taps[t] += whole * size;
+    row->out.data += whole * size;
     row->pixels = 1;
     row->channels = total - whole;
     d->kernel(row);
@@ -211,8 +214,8 @@ static void convolve_piece(const depthwise_step *d, const ln_tile *tile, const l
     const char **taps = (const char **)tile->scratch;
     size_t pitch = tile->in[0].pitch, channels = ln_length(tile->channels), width = (size_t)w->x.filter;
     ln_span inner = ln_intersect(piece->x, ln_inner_outputs(&w->x, 0, width - 1));
-    bool flat = d->layout.period > d->layout.channels && channels == d->layout.channels && pitch == channels &&
-                tile->out.pitch == channels;
+    bool flat = d->layout.period > d->layout.channels && channels == d->layout.channels &&
+                pitch == channels * d->step.out.size && tile->out.pitch == pitch;
     for (size_t x = piece->x.first, count; x < piece->x.end; x += count) {
         count = x == inner.first && ln_length(inner) ? ln_length(inner) : 1;
         for (size_t tap_y = 0, t = 0; tap_y < (size_t)w->y.filter; tap_y++) {
@@ -272,12 +275,14 @@ static layout choose_layout(const ln_lowering *l, const ln_node *node, const ln_
     if (f.product.kind != LN_PRODUCT_Q8) {
         f.form = f.product.kind == LN_PRODUCT_Q16 ? SHORTS : FLOATS;
         f.block_bytes = (f.taps + (f.form == FLOATS)) * f.lanes * 4;
-        return f;
+        if (f.form == SHORTS || 2 * f.channels > f.lanes)
+            return f;
+    } else {
+        bool fits_int8 = ln_zero(f.product.weights) == (f.product.weights->type == LINNET_UINT8 ? 128 : 0);
+        f.form = fits_int8 && l->kernels->depthwise_q8 ? BYTES_BY_FOUR : BYTES_BY_TWO;
+        f.block_channels = 4 * f.lanes;
+        f.block_bytes = (2 + ln_div_up(f.taps, f.form == BYTES_BY_FOUR ? 4 : 2)) * f.block_channels * 4;
     }
-    bool fits_int8 = ln_zero(f.product.weights) == (f.product.weights->type == LINNET_UINT8 ? 128 : 0);
-    f.form = fits_int8 && l->kernels->depthwise_q8 ? BYTES_BY_FOUR : BYTES_BY_TWO;
-    f.block_channels = 4 * f.lanes;
-    f.block_bytes = (2 + ln_div_up(f.taps, f.form == BYTES_BY_FOUR ? 4 : 2)) * f.block_channels * 4;
     size_t period = f.channels;
     while (period % f.block_channels)
         period += f.channels;
@@ -335,8 +340,8 @@ static void choose_kernel(const ln_kernels *kernels, depthwise_step *d) {
     const ln_window_axis *x = &d->window.x;
     d->kernel = by_form[d->layout.form];
     d->step.name = names[d->layout.form];
-    if (d->layout.form == FLOATS && x->filter == d->window.y.filter && (x->filter == 3 || x->filter == 5) &&
-        (x->stride == 1 || (x->stride == 2 && x->dilation == 1))) {
+    if (d->layout.form == FLOATS && d->layout.period == d->layout.channels && x->filter == d->window.y.filter &&
+        (x->filter == 3 || x->filter == 5) && (x->stride == 1 || (x->stride == 2 && x->dilation == 1))) {
         d->sliding = kernels->sliding_f32[x->filter == 5][x->stride - 1];
         d->step.name = "depthwise f32, sliding";
     }

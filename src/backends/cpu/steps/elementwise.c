@@ -2,6 +2,8 @@
 #include "ops/elementwise.h"
 #include "backends/cpu/lower.h"
 
+enum { SHORT_ROW_BYTES = 128 };
+
 /* The output's dims before the last, joined where both operands allow, with each operand's stride in pixels. */
 typedef struct outer_dims {
     size_t count, dims[LINNET_MAX_RANK], strides[2][LINNET_MAX_RANK];
@@ -40,7 +42,7 @@ static const struct {
     [LN_ROW_SQUARE] = {"square f32", 2},
     [LN_ROW_NEG] = {"negate f32", 2},
     [LN_ROW_ABS] = {"abs f32", 2},
-    [LN_ROW_ADD_Q8] = {"add q8", 32},
+    [LN_ROW_ADD_Q8] = {"add q8", 16},
     [LN_ROW_MUL_Q8] = {"multiply q8", 28},
     [LN_ROW_PRELU_Q8] = {"prelu q8", 34},
     [LN_ROW_MAXIMUM_Q8] = {"maximum q8", 3},
@@ -60,18 +62,47 @@ static bool flatten(ln_source source, bool *uniform, size_t row_bytes, size_t co
     return source.pitch == row_bytes && !*uniform;
 }
 
-static void run_block(const rows_step *r, ln_rows block) {
+/* Short rows against one that stays the same would leave lanes idle. Several are taken as one, against copies of it. */
+static bool run_against_copies(const rows_step *r, ln_rows block, char *scratch) {
+    size_t row_bytes = block.columns * r->step.out.size, together = 1;
+    ln_source *fixed = block.a.pitch ? &block.b : &block.a, *moving = block.a.pitch ? &block.a : &block.b;
+    if (!block.b.data || block.a_uniform || block.b_uniform || fixed->pitch || moving->pitch != row_bytes ||
+        row_bytes > SHORT_ROW_BYTES)
+        return false;
+    while (together * row_bytes % LN_ALIGNMENT || together * row_bytes < (size_t)4 * LN_ALIGNMENT)
+        together *= 2;
+    size_t rest = block.rows % together;
+    if (block.rows < 3 * together)
+        return false;
+    memcpy(scratch, fixed->data, row_bytes);
+    for (size_t filled = row_bytes; filled < together * row_bytes; filled *= 2)
+        memcpy(scratch + filled, scratch, filled);
+    fixed->data = scratch;
+    moving->pitch = block.out.pitch = together * row_bytes;
+    block.rows /= together;
+    block.columns *= together;
+    r->kernel(&block);
+    *moving = ln_source_from(*moving, block.rows);
+    block.out = ln_target_from(block.out, block.rows);
+    block.columns = block.columns / together * rest;
+    block.rows = rest > 0;
+    r->kernel(&block);
+    return true;
+}
+
+static void run_block(const rows_step *r, ln_rows block, char *scratch) {
     const ln_step *step = &r->step;
     ln_rows flat = block;
-    if (block.rows > 1 && block.out.pitch == block.columns * step->out.size &&
-        flatten(block.a, &flat.a_uniform, block.columns * step->in[0].value.size, block.columns) &&
+    bool dense = block.rows > 1 && block.out.pitch == block.columns * step->out.size;
+    if (dense && flatten(block.a, &flat.a_uniform, block.columns * step->in[0].value.size, block.columns) &&
         flatten(block.b, &flat.b_uniform, block.columns * step->in[1].value.size, block.columns) &&
         (block.b.data || !flat.a_uniform)) {
         flat.columns *= flat.rows;
         flat.rows = 1;
-        block = flat;
+        r->kernel(&flat);
+    } else if (!dense || !run_against_copies(r, block, scratch)) {
+        r->kernel(&block);
     }
-    r->kernel(&block);
 }
 
 static void run(const ln_step *step, const ln_tile *tile) {
@@ -91,8 +122,10 @@ static void run(const ln_step *step, const ln_tile *tile) {
         ln_source a = ln_source_from(tile->in[0], starts[0]), b = ln_source_from(tile->in[1], starts[1]);
         a.pitch *= outer->strides[0][inner];
         b.pitch *= outer->strides[1][inner];
-        run_block(r, (ln_rows){a, b, !step->in[0].same_channels, !step->in[1].same_channels,
-                               ln_target_from(tile->out, pixel), rows, ln_length(tile->channels), &r->params});
+        run_block(r,
+                  (ln_rows){a, b, !step->in[0].same_channels, !step->in[1].same_channels,
+                            ln_target_from(tile->out, pixel), rows, ln_length(tile->channels), &r->params},
+                  tile->scratch);
     }
 }
 
@@ -108,6 +141,8 @@ static linnet_status add_rows_step(ln_lowering *l, ln_row_op op, const ln_row_pa
         r->step.in[i] = (ln_operand){*in, in->pixels == out->pixels ? LN_SAME_PIXELS : LN_ALL_PIXELS,
                                      in->channels == out->channels};
     }
+    r->step.scratch_bytes =
+        b && (a->pixels < out->pixels || b->pixels < out->pixels) ? (size_t)SHORT_ROW_BYTES * LN_ALIGNMENT : 0;
     r->step.channel_granule = 4 * l->kernels->lanes / out->size;
     r->step.cycles = (double)ln_value_bytes(out) / (8.0 * (double)l->kernels->lanes) * kernel_facts[op].operations;
     return LINNET_OK;
@@ -253,16 +288,27 @@ static ln_row_op float_kernel(const ln_node *node, ln_row_params *params) {
 
 static bool is_q8(const ln_tensor *t) { return ln_is_bytes(t) && t->quant.count == 1; }
 
+static void split_sum(const ln_node *node, ln_row_params *params) {
+    ln_byte_sum sum = ln_byte_sum_of(node);
+    int32_t factors[] = {sum.a_factor, sum.b_factor};
+    for (size_t i = 0; i < 2; i++) {
+        params->sum.high[i] = (int16_t)(factors[i] / (1 << LN_ADD_SPLIT));
+        params->sum.low[i] = (int16_t)(factors[i] % (1 << LN_ADD_SPLIT));
+    }
+    params->sum.offset = (1 << (sum.shift - 1)) - params->zero_a * sum.a_factor - params->zero_b * sum.b_factor;
+    params->sum.shift = sum.shift;
+}
+
 static ln_row_op binary_q8_kernel(const ln_node *node, ln_row_params *params) {
     const ln_tensor *a = node->in[0], *b = node->in[1], *y = node->out[0];
     params->zero_a = ln_native_zero(a);
     params->zero_b = ln_native_zero(b);
     params->rounding = ln_native_rounding(y, activation_of(node));
     params->alpha = ln_multiplier(ln_scale(a), ln_is(node, LN_OP_MUL) ? ln_scale(b) : 1, ln_scale(y));
-    params->scale_b = ln_multiplier(ln_scale(b), ln_is(node, LN_OP_SUB) ? -1 : 1, ln_scale(y));
+
     switch (node->op->code) {
     case LN_OP_ADD:
-    case LN_OP_SUB: return LN_ROW_ADD_Q8;
+    case LN_OP_SUB: split_sum(node, params); return LN_ROW_ADD_Q8;
     case LN_OP_MUL: return LN_ROW_MUL_Q8;
     case LN_OP_PRELU: params->scale_b = ln_multiplier(ln_scale(a), ln_scale(b), ln_scale(y)); return LN_ROW_PRELU_Q8;
     case LN_OP_MAXIMUM: return LN_ROW_MAXIMUM_Q8;
@@ -283,6 +329,10 @@ static ln_row_op choose_kernel(const ln_node *node, ln_row_params *params) {
         *params =
             (ln_row_params){.alpha = ln_multiplier(1, 1, ln_scale(y)), .rounding = ln_native_rounding(y, LN_ACT_NONE)};
         return LN_ROW_QUANTIZE;
+    }
+    if (ln_is(node, LN_OP_CAST) && ln_is_bytes(a) && y->type == LINNET_FLOAT32) {
+        *params = (ln_row_params){.alpha = 1, .zero_a = ln_flip_offset(a)};
+        return LN_ROW_DEQUANTIZE;
     }
     if (ln_is(node, LN_OP_DEQUANTIZE) && is_q8(a) && ln_zero(a) > INT16_MIN / 2 && ln_zero(a) < INT16_MAX / 2) {
         *params = (ln_row_params){.alpha = ln_scale(a), .zero_a = ln_native_zero(a)};

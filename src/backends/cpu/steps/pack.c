@@ -102,7 +102,7 @@ static void fetch_integers(const packer *p, const ln_tensor *weights, size_t ind
     }
 }
 
-static size_t element_size(const packer *p) { return p->packed.gemm->group == 1 ? sizeof(float) : 1; }
+static size_t element_size(const packer *p) { return p->product.kind == LN_PRODUCT_FLOAT ? sizeof(float) : 1; }
 
 static size_t run_start(const ln_filter *f, size_t batch, size_t column, size_t run) {
     return f->first + batch * f->batch_stride + column * f->column_stride + run / f->runs_x * (size_t)f->y_stride +
@@ -131,13 +131,17 @@ static void fetch(const packer *p, const ln_tensor *weights, size_t batch, size_
 
 /* Turns `width` columns of `groups` each into `groups` rows of the panel. */
 static void interleave(const packer *p, char *to, ln_source from, size_t width, size_t groups) {
-    if (p->packed.gemm->group != 2) {
+    size_t bytes = p->packed.gemm->group * element_size(p);
+    if (bytes == 4) {
         p->step.kernels->transpose((ln_target){to, width * 4}, from, width, groups);
         return;
     }
     for (size_t column = 0; column < width; column++)
         for (size_t group = 0; group < groups; group++)
-            memcpy(to + 2 * (group * width + column), from.data + column * from.pitch + 2 * group, 2);
+            if (bytes == 2)
+                memcpy(to + 2 * (group * width + column), from.data + column * from.pitch + 2 * group, 2);
+            else
+                memcpy(to + bytes * (group * width + column), from.data + column * from.pitch + bytes * group, bytes);
 }
 
 /* NOLINTBEGIN(clang-analyzer-core.*): it cannot follow how fetch fills the weights. */
@@ -161,8 +165,8 @@ static int32_t sum_of(const int8_t *weights, size_t count) {
 static bool pack_directly(const packer *p, const ln_tensor *weights, size_t batch, size_t first, size_t width,
                           char *to) {
     const ln_filter *f = &p->filter;
-    if (weights->type != LINNET_FLOAT32 || f->terms || f->copies > 1 || f->blank || first + width > f->columns ||
-        (f->element_stride != 1 && f->column_stride != 1))
+    if (weights->type != LINNET_FLOAT32 || f->terms || f->copies > 1 || f->blank || f->thin ||
+        first + width > f->columns || (f->element_stride != 1 && f->column_stride != 1))
         return false;
     for (size_t run = 0; run < ln_filter_runs(f); run++, to += f->depth * width * sizeof(float)) {
         const char *from = (const char *)((const float *)weights->data + run_start(f, batch, first, run));
@@ -330,14 +334,16 @@ linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor
                       const float *factors, ln_packed *packed) {
     const ln_kernels *kernels = l->kernels;
     packer p = {.step.kernels = kernels, .product = *product, .output = output, .filter = *filter, .factors = factors};
-    const ln_gemm_kernel *gemm = product->kind == LN_PRODUCT_FLOAT ? &kernels->gemm_f32
-                                 : product->kind == LN_PRODUCT_Q16 ? &kernels->gemm_i16
-                                                                   : &kernels->gemm_q8;
-    size_t columns = ln_round_up(ln_filter_columns(filter), kernels->lanes),
+    const ln_gemm_kernel *gemm = filter->thin                        ? &kernels->thin_f32
+                                 : product->kind == LN_PRODUCT_FLOAT ? &kernels->gemm_f32
+                                 : product->kind == LN_PRODUCT_Q16   ? &kernels->gemm_i16
+                                                                     : &kernels->gemm_q8;
+    size_t columns = ln_round_up(ln_filter_columns(filter), filter->thin ? 1 : kernels->lanes),
            groups = ln_div_up(ln_filter_depth(filter), gemm->group);
-    size_t column_bytes = ln_size_mul(ln_size_mul(ln_filter_runs(filter), groups), gemm->group == 2 ? 2 : 4);
+    size_t column_bytes = ln_size_mul(ln_size_mul(ln_filter_runs(filter), groups), gemm->group * element_size(&p));
     p.packed = (ln_packed){gemm, columns, groups, column_bytes, filter->blank ? 0 : weight_zero(product), {0}, {0}};
-    size_t matrix_bytes = ln_size_mul(columns, ln_size_add(column_bytes, gemm->group > 1 ? sizeof(int32_t) : 0));
+    size_t matrix_bytes =
+        ln_size_mul(columns, ln_size_add(column_bytes, product->kind == LN_PRODUCT_FLOAT ? 0 : sizeof(int32_t)));
     size_t bias_size = product->kind == LN_PRODUCT_Q16 ? sizeof(int64_t) : sizeof(float);
     LN_TRY(ln_new_value(l, filter->batches, matrix_bytes, 1, &p.packed.weights));
     LN_TRY(ln_new_value(l, filter->batches, ln_size_mul(columns, sizeof(float) + bias_size), 1, &p.packed.columns));

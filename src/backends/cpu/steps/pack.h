@@ -17,6 +17,7 @@ typedef struct ln_filter {
     size_t copies, shift;
     /* For Winograd's points: each element is a weighted sum of `terms`, with factors that depend on the run's y. */
     size_t terms, term_stride;
+    size_t thin;  /* Not 0 for the thin kernel. */
     size_t blank; /* Not 0 if all weights are to be zero. */
     size_t batches, batch_stride;
 } ln_filter;

@@ -17,7 +17,7 @@ typedef struct product_step {
     size_t runs, taps_per_run, tap_bytes, run_bytes, padded_run_bytes;
     size_t element_size;
     int32_t zero;
-    bool pointwise, by_rows, by_batches;
+    bool thin, pointwise, by_rows, by_batches;
     size_t in_offset, in_pitch, in_batch_pitch; /* The last two only where the input's own pitch is not the pixels'. */
     size_t out_first, out_pixel, out_row, out_batch; /* In pixels. */
     size_t block, table_pitch, chunk_groups;
@@ -39,6 +39,7 @@ typedef struct gatherer {
     const char *zeros;
     char *patches;
     ln_source in;
+    ln_window window; /* Moved along x to where a group of pixels starts. */
 } gatherer;
 
 static void fill_with_zero(const product_step *p, char *to, int32_t zero) {
@@ -52,7 +53,7 @@ static void fill_with_zero(const product_step *p, char *to, int32_t zero) {
 /* A run that is not wholly inside its row: zeros, or a copy with zeros around it. */
 static const char *border_run(gatherer *g, const char *row, size_t x, size_t first_tap) {
     const product_step *p = g->p;
-    int64_t start = ln_tap_position(&p->window.x, x, first_tap);
+    int64_t start = ln_tap_position(&g->window.x, x, first_tap);
     int64_t first = ln_clamp(start, 0, p->window.x.in),
             end = ln_clamp(start + (int64_t)p->taps_per_run, 0, p->window.x.in);
     if (first == end)
@@ -67,7 +68,7 @@ static const char *border_run(gatherer *g, const char *row, size_t x, size_t fir
 
 static void gather_piece(gatherer *g, const ln_row_piece *piece, size_t at) {
     const product_step *p = g->p;
-    const ln_window *w = &p->window;
+    const ln_window *w = &g->window;
     size_t row_pitch = (size_t)w->x.in * g->in.pitch, step = (size_t)w->x.stride * g->in.pitch;
     size_t batch_pitch = p->in_batch_pitch ? p->in_batch_pitch : (size_t)w->y.in * row_pitch;
     size_t runs_x = (size_t)w->x.filter / p->taps_per_run;
@@ -114,11 +115,12 @@ static ln_span reach(const ln_step *step, ln_span pixels) {
     return ln_window_reach(&window, pixels);
 }
 
-/* Fills the table for some pixels, which with several copies lie in one row and start a group. Gives its rows. */
+/* Fills the table for some pixels, which with several copies lie in one row. Gives its rows. */
 static size_t gather(const product_step *p, const ln_tile *tile, ln_span pixels, int32_t zero) {
     ln_source in = {(const char *)((uintptr_t)tile->in[0].data + p->in_offset),
                     p->in_pitch ? p->in_pitch : tile->in[0].pitch};
-    gatherer g = {p, (const char **)tile->scratch, tile->scratch + p->zeros_at, tile->scratch + p->patches_at, in};
+    gatherer g = {
+        p, (const char **)tile->scratch, tile->scratch + p->zeros_at, tile->scratch + p->patches_at, in, p->window};
     size_t rows = 0;
     if (p->pointwise) {
         for (; rows < ln_length(pixels); rows++)
@@ -127,7 +129,12 @@ static size_t gather(const product_step *p, const ln_tile *tile, ln_span pixels,
         fill_with_zero(p, tile->scratch + p->zeros_at, zero);
         ln_row_piece piece;
         for (ln_span rest = pixels; ln_next_piece(&rest, (size_t)p->window.y.out, p->width, &piece);) {
-            piece.x = (ln_span){piece.x.first / p->copies, ln_div_up(piece.x.end, p->copies)};
+            if (p->copies > 1) {
+                size_t group = piece.x.first / p->copies;
+                g.window.x.pad =
+                    p->window.x.pad - (int32_t)(piece.x.first % p->copies) * (p->window.x.stride / (int32_t)p->copies);
+                piece.x = (ln_span){group, group + ln_div_up(ln_length(piece.x), p->copies)};
+            }
             gather_piece(&g, &piece, rows);
             rows += ln_length(piece.x);
         }
@@ -246,6 +253,8 @@ static void multiply(const product_step *p, char *scratch, const block *b) {
     ln_gemm gemm = {.rows = (const char *const *)scratch + b->first_row,
                     .rows_per_run = p->table_pitch,
                     .runs = p->runs,
+                    .last_group =
+                        p->thin ? p->run_bytes / sizeof(float) - (p->packed.groups - 1) * p->packed.gemm->group : 0,
                     .m = b->rows,
                     .rounding = p->rounding};
     if (p->packed.weight_zero) {
@@ -313,27 +322,34 @@ static void run(const ln_step *step, const ln_tile *tile) {
 
 /* ---- Lowering ---- */
 
+/* Cycles for a pixel. Each run and each result has a cost of its own, and one vector leaves the kernel short of loads.
+ */
+static double pixel_cycles(const ln_lowering *l, const ln_product_job *job, size_t copies) {
+    const ln_window_axis *x = &job->window.x;
+    size_t depth = ((size_t)x->filter + (copies - 1) * (size_t)x->stride) * job->filter.depth;
+    double vectors = (double)ln_div_up(copies * job->filter.columns, l->kernels->lanes);
+    double groups = (double)ln_div_up(depth, job->product.kind == LN_PRODUCT_FLOAT ? 1 : l->kernels->gemm_q8.group);
+    return ((groups * fmax(vectors, 1.3) / 2 + 2) * job->window.y.filter + 3 * vectors) / (double)copies;
+}
+
+static double thin_pixel_cycles(const ln_lowering *l, const ln_product_job *job, bool joined) {
+    size_t taps = joined ? (size_t)job->window.x.filter : 1, columns = job->filter.columns;
+    if (job->product.kind != LN_PRODUCT_FLOAT || columns > l->kernels->thin_f32.panel)
+        return INFINITY;
+    double groups = (double)ln_div_up(taps * job->filter.depth, l->kernels->lanes);
+    return (groups * fmax((double)columns / 2, 1.2) + 2) * (double)ln_filter_runs(&job->filter) / (double)taps +
+           3.0 * (double)columns;
+}
+
 /* With few output channels, most lanes would idle. Computing several neighbouring pixels side by side fills them, at
  * the price of a longer window that is partly zeros. */
 static size_t best_copies(const ln_lowering *l, const ln_product_job *job) {
     enum { MOST_COPIES = 16 };
-    const ln_window_axis *x = &job->window.x;
-    size_t best = 1, lanes = l->kernels->lanes, columns = job->filter.columns;
-    double least = INFINITY;
-    for (size_t copies = 1;
-         copies <= MOST_COPIES && (copies == 1 || (copies * columns <= 3 * lanes && 8 * copies <= (size_t)x->out));
-         copies++) {
-        size_t depth = ((size_t)x->filter + (copies - 1) * (size_t)x->stride) * job->filter.depth,
-               vectors = ln_div_up(copies * columns, lanes);
-        double groups = (double)ln_div_up(depth, job->product.kind == LN_PRODUCT_FLOAT ? 1 : l->kernels->gemm_q8.group);
-        /* A single vector leaves the kernel short of loads, and each run and each result has a cost of its own. */
-        double cost =
-            ((groups * fmax((double)vectors, 1.2) + 2) * job->window.y.filter + 6.0 * (double)vectors) / (double)copies;
-        if (cost < least * 0.9) {
-            least = cost;
+    size_t best = 1, most = ln_min(ln_min(MOST_COPIES, 3 * l->kernels->lanes / job->filter.columns),
+                                   (size_t)job->window.x.out / 8);
+    for (size_t copies = 2; copies <= most; copies++)
+        if (pixel_cycles(l, job, copies) < 0.9 * pixel_cycles(l, job, best))
             best = copies;
-        }
-    }
     return best;
 }
 
@@ -348,9 +364,11 @@ static void shape_runs(const ln_lowering *l, const ln_product_job *job, product_
     if (joinable && dense_results && !offset_weights && !job->scatter.pixel_stride && job->product.weights->constant &&
         filter->batches == 1 && (job->product.kind != LN_PRODUCT_HYBRID || p->in_batch_pitch))
         filter->copies = best_copies(l, job);
+    filter->thin = thin_pixel_cycles(l, job, joinable) < pixel_cycles(l, job, filter->copies);
+    filter->copies = filter->thin ? 1 : filter->copies;
     bool padded = ln_length(ln_inner_outputs(x, 0, (size_t)x->filter - 1)) < (size_t)x->out;
     p->taps_per_run = 1;
-    if (joinable && (filter->copies > 1 || !padded || p->tap_bytes < JOINED_TAP_BYTES)) {
+    if (joinable && (filter->copies > 1 || filter->thin || !padded || p->tap_bytes < JOINED_TAP_BYTES)) {
         filter->shift = filter->copies > 1 ? (size_t)x->stride * filter->depth : 0;
         filter->depth *= filter->runs_x;
         filter->runs_x = 1;
@@ -360,6 +378,7 @@ static void shape_runs(const ln_lowering *l, const ln_product_job *job, product_
         p->taps_per_run = (size_t)x->filter;
     }
     p->copies = filter->copies;
+    p->thin = filter->thin;
     p->runs = ln_filter_runs(filter);
     p->run_bytes = p->taps_per_run * p->tap_bytes;
     p->padded_run_bytes = ln_round_up(p->run_bytes, 4);
@@ -377,16 +396,17 @@ static void size_blocks(const ln_lowering *l, product_step *p) {
     /* Every panel passes over a block's inputs, which should stay in cache meanwhile. */
     size_t fitting = cache / 2 / ln_max(p->tap_bytes * (size_t)x->stride, 1) / LN_GEMM_ROWS * LN_GEMM_ROWS;
     p->block = ln_max(ln_min(USUAL_BLOCK, fitting), LN_GEMM_ROWS);
-    size_t most_groups = p->kind == LN_PRODUCT_FLOAT ? cache / 8 / (4 * p->packed.gemm->panel)
-                         : p->kind == LN_PRODUCT_Q16 ? Q16_GROUPS
-                                                     : total;
+    size_t most_groups = p->thin                       ? total
+                         : p->kind == LN_PRODUCT_FLOAT ? cache / 8 / (4 * p->packed.gemm->panel)
+                         : p->kind == LN_PRODUCT_Q16   ? Q16_GROUPS
+                                                       : total;
     p->chunk_groups = p->packed.groups > most_groups
                           ? ln_div_up(p->packed.groups, ln_div_up(p->packed.groups, most_groups))
                           : most_groups;
 
     size_t rows = ln_min(ln_largest_block(p->block), p->step.pixels), used = 0;
     size_t border = p->taps_per_run > 1 ? (size_t)x->out - ln_length(ln_inner_outputs(x, 0, (size_t)x->filter - 1)) : 0;
-    size_t patches = ln_min(rows, border * (rows / (size_t)x->out + 2)) +
+    size_t patches = ln_min(rows, (border + (p->copies > 1)) * (rows / (size_t)x->out + 2)) +
                      (p->run_bytes != p->padded_run_bytes ? rows + OVERRUN_PIXELS : 0);
     bool direct = p->kind == LN_PRODUCT_FLOAT || p->kind == LN_PRODUCT_Q8;
     p->table_pitch = rows + LN_GEMM_OVERRUN;
@@ -399,14 +419,17 @@ static void size_blocks(const ln_lowering *l, product_step *p) {
     p->step.scratch_bytes = used;
 }
 
-static const char *name_of(const product_step *p) {
-    static const char *const names[][3] = {
-        [LN_PRODUCT_FLOAT] = {"matmul f32", "conv f32", "conv f32, pixels side by side"},
-        [LN_PRODUCT_Q8] = {"matmul q8", "conv q8", "conv q8, pixels side by side"},
-        [LN_PRODUCT_Q16] = {"matmul q16", "conv q16", "conv q16, pixels side by side"},
-        [LN_PRODUCT_HYBRID] = {"matmul hybrid", "conv hybrid", "conv hybrid, pixels side by side"},
-    };
-    return names[p->kind][p->copies > 1 ? 2 : !p->pointwise];
+static const char *name_of(const product_step *p, const ln_filter *filter) {
+#define NAMES(type)                                                                                                    \
+    {                                                                                                                  \
+        {"matmul " type, "matmul " type ", rows side by side"}, { "conv " type, "conv " type ", pixels side by side" } \
+    }
+    static const char *const names[][2][2] = {[LN_PRODUCT_FLOAT] = NAMES("f32"),
+                                              [LN_PRODUCT_Q8] = NAMES("q8"),
+                                              [LN_PRODUCT_Q16] = NAMES("q16"),
+                                              [LN_PRODUCT_HYBRID] = NAMES("hybrid")};
+    bool windowed = ln_filter_runs(filter) > 1 || (!p->pointwise && p->copies == 1);
+    return !p->thin ? names[p->kind][windowed][p->copies > 1] : windowed ? "conv f32, thin" : "matmul f32, thin";
 }
 
 static bool is_identity(const ln_window_axis *axis) {
@@ -415,7 +438,7 @@ static bool is_identity(const ln_window_axis *axis) {
 
 static void describe_step(const ln_lowering *l, const ln_product_job *job, product_step *p) {
     ln_step *step = &p->step;
-    step->name = name_of(p);
+    step->name = name_of(p, &job->filter);
     step->reach = reach;
     step->in[0] = (ln_operand){job->in,
                                p->pointwise        ? LN_SAME_PIXELS
@@ -429,10 +452,10 @@ static void describe_step(const ln_lowering *l, const ln_product_job *job, produ
     step->pixels = (size_t)p->window.batches * (size_t)p->window.y.out * p->width;
     step->channel_granule = p->copies > 1 ? 0 : p->packed.gemm->panel;
     step->row_pixels = p->pointwise ? 0 : p->width;
-    step->pixel_granule = p->copies > 1 ? (step->pixels == p->width ? p->copies : p->width) : 1;
+
     step->weight_bytes = p->packed.weights.channels;
-    double vectors =
-        (double)step->pixels / (double)p->copies * (double)p->packed.padded_columns / (double)l->kernels->lanes;
+    double vectors = (double)step->pixels / (double)p->copies * (double)p->packed.padded_columns /
+                     (p->thin ? 0.6 : (double)l->kernels->lanes);
     step->cycles = vectors * ((double)(p->runs * p->packed.groups) * (p->packed.gemm->group == 2 ? 0.6 : 0.5) + 2) +
                    (double)step->weight_bytes / 32;
 }

@@ -1,11 +1,10 @@
-/* Pools, reductions and softmax. A reduction over any axes but the last is a pool whose window is a run of pixels. */
+/* Pools and reductions. A reduction over any axes but the last is a pool whose window is a run of pixels. */
 #include "ops/reduce.h"
 #include "backends/cpu/lower.h"
 #include "backends/cpu/steps/geometry.h"
-#include "ops/softmax.h"
 
 /* Long float sums are made in two levels. That bounds their rounding error, and gives threads something to share. */
-enum { PIXELS_PER_PARTIAL_SUM = 256, MOST_Q8_TERMS = 1 << 22 };
+enum { PIXELS_PER_PARTIAL_SUM = 256 };
 
 typedef struct pool_step {
     ln_step step;
@@ -13,8 +12,31 @@ typedef struct pool_step {
     void (*kernel)(const ln_pool *row);
     ln_pool constants;
     double in_scale, out_scale;
+    bool narrow;
     bool averages; /* Over the taps that fall inside the input. */
 } pool_step;
+
+/* A column of pixels narrower than a vector is first combined as wider pixels, and then across those. */
+static void run_narrow_column(const pool_step *p, ln_pool row, char *scratch) {
+    size_t together = p->step.kernels->lanes, rest = row.height % together, bytes = row.row_pitch;
+    for (; row.pixels; row.pixels--, row.first += row.step, row.out.data += row.out.pitch) {
+        p->kernel(&(ln_pool){.first = row.first,
+                             .height = row.height / together,
+                             .width = 1,
+                             .row_pitch = together * bytes,
+                             .pixels = 1,
+                             .channels = together * row.channels,
+                             .out.data = scratch,
+                             .scale = 1,
+                             .range = {-INFINITY, INFINITY}});
+        memcpy(scratch + together * bytes, row.first + (row.height - rest) * bytes, rest * bytes);
+        ln_pool across = row;
+        across.first = scratch;
+        across.height = together + rest;
+        across.pixels = 1;
+        p->kernel(&across);
+    }
+}
 
 static void run_pool(const ln_step *step, const ln_tile *tile) {
     const pool_step *p = (const pool_step *)step;
@@ -39,7 +61,10 @@ static void run_pool(const ln_step *step, const ln_tile *tile) {
             row.out = ln_target_from(tile->out, piece.pixel + x - piece.x.first);
             row.scale =
                 ln_multiplier(p->in_scale, 1, p->out_scale * (p->averages ? (double)(row.height * row.width) : 1));
-            p->kernel(&row);
+            if (p->narrow && row.height >= 4 * step->kernels->lanes)
+                run_narrow_column(p, row, tile->scratch);
+            else
+                p->kernel(&row);
         }
     }
 }
@@ -50,13 +75,17 @@ static ln_span reach(const ln_step *step, ln_span pixels) {
 
 static linnet_status add_pool(ln_lowering *l, ln_combine how, const ln_window *window, const ln_value *in,
                               const ln_value *out, pool_step **added) {
-    static const char *const names[][LN_COMBINE_COUNT] = {{"sum pool f32", "max pool f32", "min pool f32"},
-                                                          {"sum pool q8", "max pool q8", "min pool q8"}};
+    static const char *const names[][LN_COMBINE_COUNT] = {{"sum pool q8", "max pool q8", "min pool q8"},
+                                                          {"sum pool q16", "max pool q16", "min pool q16"},
+                                                          {"sum pool f32", "max pool f32", "min pool f32"}};
     bool bytes = in->size == 1;
     pool_step *p;
-    LN_ADD_STEP(p, l, names[bytes][how], run_pool, out);
+    LN_ADD_STEP(p, l, names[in->size / 2][how], run_pool, out);
     p->window = *window;
-    p->kernel = (bytes ? l->kernels->pool_q8 : l->kernels->pool_f32)[how];
+    p->kernel = (bytes ? l->kernels->pool_q8 : in->size == 2 ? l->kernels->pool_i16 : l->kernels->pool_f32)[how];
+    p->narrow = in->size == sizeof(float) && window->x.in == 1 && in->channels < l->kernels->lanes &&
+                in->pitch == in->channels * in->size;
+    p->step.scratch_bytes = p->narrow ? 2 * l->kernels->lanes * in->pitch : 0;
     p->constants.range = ln_activation_range(LN_ACT_NONE);
     p->in_scale = p->out_scale = 1;
     p->step.reach = reach;
@@ -73,7 +102,7 @@ static linnet_status add_pool(ln_lowering *l, ln_combine how, const ln_window *w
 static void set_types(pool_step *p, const ln_node *node, int32_t activation) {
     const ln_tensor *input = node->in[0], *output = node->out[0];
     p->constants.range = ln_activation_range(activation);
-    if (!ln_is_bytes(input))
+    if (input->type == LINNET_FLOAT32)
         return;
     p->constants.zero = ln_native_zero(input);
     p->constants.rounding = ln_native_rounding(output, activation);
@@ -94,7 +123,7 @@ static linnet_status add_column_reduction(ln_lowering *l, const ln_node *node, l
                                           int32_t activation, ln_value in, const ln_value *out) {
     size_t count = in.pixels / out->pixels, pixels = count;
     pool_step *p;
-    if (in.size > 1 && count >= (size_t)2 * PIXELS_PER_PARTIAL_SUM) {
+    if (in.size == sizeof(float) && count >= (size_t)2 * PIXELS_PER_PARTIAL_SUM) {
         ln_window window = runs_of(out->pixels, count, PIXELS_PER_PARTIAL_SUM);
         ln_value whole = in;
         pixels = (size_t)window.y.out;
@@ -112,9 +141,10 @@ static const char *declines_type(const ln_node *node, size_t terms) {
     const ln_tensor *input = node->in[0], *output = node->out[0];
     if (input->type == LINNET_FLOAT32 && output->type == LINNET_FLOAT32)
         return NULL;
-    if (!ln_is_bytes(input) || output->type != input->type || input->quant.count != 1 || output->quant.count != 1)
+    if (!ln_type_in(input->type, LN_QUANTIZED_TYPES) || output->type != input->type || input->quant.count != 1 ||
+        output->quant.count != 1)
         return "there is no CPU kernel for this type";
-    return terms <= MOST_Q8_TERMS ? NULL : "the sums are too long for 32 bits";
+    return terms < (size_t)1 << (31 - linnet_type_bits(input->type)) ? NULL : "the sums are too long for 32 bits";
 }
 
 static const char *declines_pool(const ln_node *node) {
@@ -140,35 +170,6 @@ static linnet_status lower_pool(ln_lowering *l, const ln_node *node) {
     LN_TRY(add_pool(l, how, &window, &in, &out, &p));
     set_types(p, node, activation);
     p->averages = averages;
-    return LINNET_OK;
-}
-
-/* ---- Along rows ---- */
-
-typedef struct row_step {
-    ln_step step;
-    void (*kernel)(const ln_rows *block);
-    ln_row_params params;
-} row_step;
-
-static void run_rows(const ln_step *step, const ln_tile *tile) {
-    const row_step *r = (const row_step *)step;
-    r->kernel(&(ln_rows){.a = ln_source_from(tile->in[0], tile->pixels.first),
-                         .out = ln_target_from(tile->out, tile->pixels.first),
-                         .rows = ln_length(tile->pixels),
-                         .columns = step->in[0].value.channels,
-                         .params = &r->params});
-}
-
-static linnet_status add_row_step(ln_lowering *l, const char *name, void (*kernel)(const ln_rows *),
-                                  const ln_row_params *params, const ln_value *in, const ln_value *out,
-                                  double operations) {
-    row_step *r;
-    LN_ADD_STEP(r, l, name, run_rows, out);
-    r->kernel = kernel;
-    r->params = *params;
-    r->step.in[0] = (ln_operand){*in, LN_SAME_PIXELS, false};
-    r->step.cycles = ln_vector_cycles(l, in, operations) + 10.0 * (double)in->pixels;
     return LINNET_OK;
 }
 
@@ -200,7 +201,7 @@ static const char *declines_reduction(const ln_node *node) {
     size_t parts[3];
     if (!split_axes(node, parts))
         return "the reduced axes do not stand together";
-    if (ln_is_bytes(node->in[0]) && combination_of(node) != LN_COMBINE_SUM &&
+    if (node->in[0]->type != LINNET_FLOAT32 && combination_of(node) != LN_COMBINE_SUM &&
         !ln_same_quantization(node->in[0], node->out[0]))
         return "the output has another scale than the input";
     return declines_type(node, parts[1]);
@@ -210,7 +211,7 @@ static linnet_status lower_reduction(ln_lowering *l, const ln_node *node) {
     size_t parts[3];
     split_axes(node, parts);
     ln_combine how = combination_of(node);
-    bool averages = ln_is(node, LN_OP_MEAN), along_rows = parts[2] == 1 && !ln_is_bytes(node->in[0]);
+    bool averages = ln_is(node, LN_OP_MEAN), along_rows = parts[2] == 1 && node->in[0]->type == LINNET_FLOAT32;
     size_t channels = along_rows ? parts[1] : parts[2];
     bool in_rows = channels == ln_shape_last(&node->in[0]->shape),
          out_rows = parts[2] == ln_shape_last(&node->out[0]->shape);
@@ -222,24 +223,8 @@ static linnet_status lower_reduction(ln_lowering *l, const ln_node *node) {
     if (!along_rows)
         return add_column_reduction(l, node, how, averages, LN_ACT_NONE, in, &out);
     ln_row_params params = {.alpha = averages ? 1 / (float)parts[1] : 1};
-    return add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM + how], &params, &in, &out, 2);
-}
-
-static const char *declines_softmax(const ln_node *node) {
-    float beta = ((const ln_softmax_attrs *)node->attrs)->beta;
-    if (node->in[0]->type != LINNET_FLOAT32 || node->out[0]->type != LINNET_FLOAT32)
-        return "there is no CPU kernel for this type";
-    return beta > 0 && isfinite(beta) ? NULL : "beta is not positive";
-}
-
-static linnet_status lower_softmax(ln_lowering *l, const ln_node *node) {
-    ln_value in, out;
-    LN_TRY(ln_read_value(l, node->in[0], &in));
-    LN_TRY(ln_write_value(l, node->out[0], &out));
-    ln_row_params params = {.alpha = ((const ln_softmax_attrs *)node->attrs)->beta};
-    return add_row_step(l, "softmax f32", l->kernels->rows[LN_ROW_SOFTMAX], &params, &in, &out, 18);
+    return ln_add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM + how], &params, &in, &out, 2);
 }
 
 const ln_rule ln_pool_rule = {declines_pool, lower_pool};
 const ln_rule ln_reduce_rule = {declines_reduction, lower_reduction};
-const ln_rule ln_softmax_rule = {declines_softmax, lower_softmax};

@@ -14,7 +14,7 @@ typedef struct resample_step {
     ln_span straight;              /* Columns that follow each other in the input too. */
     size_t channels_before;
     const char *filler; /* One output pixel of padding. */
-    void (*lerp)(const ln_lerp *row);
+
     ln_rounding rounding;
 } resample_step;
 
@@ -34,55 +34,128 @@ static const char *input_row(const resample_step *r, const ln_tile *tile, size_t
     return ln_source_at(tile->in[0], (batch * r->in_height + (size_t)y) * r->in_width);
 }
 
+/* For a few bytes, two moves that overlap are faster than a call. */
+static inline void copy_pixel(char *to, const char *from, size_t bytes) {
+#define BOTH_ENDS(size) (memcpy(to, from, size), memcpy(to + bytes - (size), from + bytes - (size), size))
+    if (bytes > 64 || bytes < 4)
+        memcpy(to, from, bytes);
+    else if (bytes >= 32)
+        BOTH_ENDS(32);
+    else if (bytes >= 16)
+        BOTH_ENDS(16);
+    else if (bytes >= 8)
+        BOTH_ENDS(8);
+    else
+        BOTH_ENDS(4);
+}
+
 static void copy_piece(const resample_step *r, const ln_tile *tile, const ln_row_piece *piece) {
-    size_t size = r->step.out.size, bytes = r->step.channels * size, in_bytes = r->step.in[0].value.channels * size,
-           pitch = tile->in[0].pitch;
+    const size_t size = r->step.out.size, bytes = r->step.channels * size,
+                 in_bytes = r->step.in[0].value.channels * size;
+    const size_t pitch = tile->in[0].pitch, out_pitch = tile->out.pitch, lead = r->channels_before * size;
+    const ln_resize_tap *columns = r->columns;
     int32_t y = r->rows[piece->y].low;
-    const char *row = y == OUTSIDE ? NULL : input_row(r, tile, piece->batch, y);
+    const char *row = y == OUTSIDE ? NULL : input_row(r, tile, piece->batch, y), *filler = r->filler;
+    char *to = ln_target_from(tile->out, piece->pixel).data;
+    if (out_pitch == bytes && piece->y && r->rows[piece->y - 1].low == y &&
+        piece->pixel >= tile->pixels.first + r->width) {
+        memcpy(to, to - r->width * bytes, ln_length(piece->x) * bytes);
+        return;
+    }
     ln_span straight = ln_intersect(piece->x, r->straight);
-    bool contiguous = row && ln_length(straight) && pitch == bytes && tile->out.pitch == bytes && in_bytes == bytes;
-    for (size_t x = piece->x.first; x < piece->x.end; x++) {
-        char *to = ln_target_from(tile->out, piece->pixel + x - piece->x.first).data;
-        int32_t column = r->columns[x].low;
+    bool contiguous = row && ln_length(straight) && pitch == bytes && out_pitch == bytes && in_bytes == bytes;
+    for (size_t x = piece->x.first, end = piece->x.end; x < end; x++, to += out_pitch) {
+        int32_t column = columns[x].low;
         if (contiguous && x == straight.first) {
             memcpy(to, row + (size_t)column * pitch, ln_length(straight) * bytes);
+            to += (ln_length(straight) - 1) * bytes;
             x = straight.end - 1;
             continue;
         }
         bool inside = row && column != OUTSIDE;
         if (!inside || in_bytes != bytes)
-            memcpy(to, r->filler, bytes);
+            copy_pixel(to, filler, bytes);
         if (inside)
-            memcpy(to + r->channels_before * size, row + (size_t)column * pitch, in_bytes);
+            copy_pixel(to + lead, row + (size_t)column * pitch, in_bytes);
     }
 }
 
-static void interpolate_piece(const resample_step *r, const ln_tile *tile, const ln_row_piece *piece) {
-    ln_resize_tap y = r->rows[piece->y];
-    ln_lerp row = {input_row(r, tile, piece->batch, y.low),
-                   input_row(r, tile, piece->batch, y.high),
-                   y.fraction,
-                   tile->in[0].pitch,
-                   r->columns + piece->x.first,
-                   ln_length(piece->x),
-                   ln_length(tile->channels),
-                   ln_target_from(tile->out, piece->pixel),
-                   r->rounding};
-    r->lerp(&row);
-}
-
-static void run(const ln_step *step, const ln_tile *tile) {
+static void run_copy(const ln_step *step, const ln_tile *tile) {
     const resample_step *r = (const resample_step *)step;
     ln_row_piece piece;
     for (ln_span rest = tile->pixels; ln_next_piece(&rest, r->height, r->width, &piece);)
-        (r->lerp ? interpolate_piece : copy_piece)(r, tile, &piece);
+        copy_piece(r, tile, &piece);
+}
+
+/* A bilinear resize first stretches input rows to the output's width, as floats, and keeps the last two. */
+typedef struct stretched_rows {
+    const char *sources[2];
+    float *rows[2], *spare;
+} stretched_rows;
+
+static void run_dense(const ln_kernels *kernels, ln_row_op op, ln_rows block, size_t in_size, size_t out_size) {
+    if (block.a.pitch == block.columns * in_size && block.out.pitch == block.columns * out_size) {
+        block.columns *= block.rows;
+        block.rows = 1;
+    }
+    kernels->rows[op](&block);
+}
+
+static const char *stretch(const resample_step *r, const ln_tile *tile, stretched_rows *kept, size_t batch, int32_t y,
+                           size_t slot) {
+    size_t channels = ln_length(tile->channels);
+    ln_source in = {input_row(r, tile, batch, y), tile->in[0].pitch};
+    if (kept->sources[slot] == in.data)
+        return (const char *)kept->rows[slot];
+    kept->sources[slot] = in.data;
+    if (r->step.out.size == 1) {
+        ln_target steps = {(char *)kept->spare, channels * sizeof(float)};
+        ln_row_params params = {.alpha = 1, .zero_a = r->rounding.zero};
+        run_dense(r->step.kernels, LN_ROW_DEQUANTIZE,
+                  (ln_rows){.a = in, .out = steps, .rows = r->in_width, .columns = channels, .params = &params}, 1,
+                  sizeof(float));
+        in = (ln_source){steps.data, steps.pitch};
+    }
+    r->step.kernels->lerp(&(ln_lerp){in, r->columns, r->width, channels, kept->rows[slot]});
+    return (const char *)kept->rows[slot];
+}
+
+static size_t row_floats(const resample_step *r) {
+    return ln_round_up(ln_max(r->width, r->in_width) * r->step.channels, LN_MAX_LANES);
+}
+
+static void run_bilinear(const ln_step *step, const ln_tile *tile) {
+    const resample_step *r = (const resample_step *)step;
+    float *scratch = (float *)tile->scratch;
+    stretched_rows kept = {.rows = {scratch, scratch + row_floats(r)}, .spare = scratch + 2 * row_floats(r)};
+    size_t channels = ln_length(tile->channels), pitch = channels * sizeof(float);
+    ln_row_piece piece;
+    for (ln_span rest = tile->pixels; ln_next_piece(&rest, r->height, r->width, &piece);) {
+        ln_resize_tap y = r->rows[piece.y];
+        /* Neighbouring rows differ in parity, so they never push each other out. */
+        const char *upper = stretch(r, tile, &kept, piece.batch, y.low, (size_t)y.low % 2);
+        const char *lower = stretch(r, tile, &kept, piece.batch, y.high, (size_t)y.high % 2);
+        ln_row_params params = {.range = {-INFINITY, INFINITY}, .alpha = y.fraction, .rounding = r->rounding};
+        ln_target out = ln_target_from(tile->out, piece.pixel), steps = {(char *)kept.spare, pitch};
+        ln_rows block = {.a = {upper + piece.x.first * pitch, pitch},
+                         .b = {lower + piece.x.first * pitch, pitch},
+                         .out = step->out.size == 1 ? steps : out,
+                         .rows = ln_length(piece.x),
+                         .columns = channels,
+                         .params = &params};
+        run_dense(step->kernels, LN_ROW_BLEND, block, sizeof(float), sizeof(float));
+        block.a.data = steps.data;
+        block.out = out;
+        if (step->out.size == 1)
+            run_dense(step->kernels, LN_ROW_QUANTIZE_EVEN, block, sizeof(float), 1);
+    }
 }
 
 /* `from` and `to` are [batches, height, width, channels]. */
 static linnet_status add_step(ln_lowering *l, const char *name, const ln_value *in, const ln_value *out,
                               const int32_t *from, const int32_t *to, resample_step **added) {
     resample_step *r;
-    LN_ADD_STEP(r, l, name, run, out);
+    LN_ADD_STEP(r, l, name, run_copy, out);
     r->in_height = (size_t)from[1], r->in_width = (size_t)from[2];
     r->height = (size_t)to[1], r->width = (size_t)to[2];
     LN_NEW(r->rows, l->arena, r->height, l->err);
@@ -112,12 +185,13 @@ static linnet_status lower_resize(ln_lowering *l, const ln_node *node) {
         }
     if (!bilinear)
         return LINNET_OK;
-    r->lerp = ln_is_bytes(input) ? l->kernels->lerp_q8 : l->kernels->lerp_f32;
+    r->step.run = run_bilinear;
+    r->step.scratch_bytes = ln_size_mul(row_floats(r), 3 * sizeof(float));
     if (ln_is_bytes(input))
         r->rounding = ln_native_rounding(input, LN_ACT_NONE);
     r->step.in[0].same_channels = true;
     r->step.channel_granule = 4 * l->kernels->lanes / in.size;
-    r->step.cycles = ln_vector_cycles(l, &out, ln_is_bytes(input) ? 50 : 8);
+    r->step.cycles = ln_vector_cycles(l, &out, ln_is_bytes(input) ? 30 : 6);
     return LINNET_OK;
 }
 

@@ -1,4 +1,4 @@
-/* Pools and resizing on bytes. */
+/* Pools on 8-bit and 16-bit integers. */
 #include "backends/cpu/simd/simd.h"
 
 /* Sums gather in 16 bits, which hold this many bytes, before they are widened. */
@@ -58,36 +58,45 @@ static void pool_sum(const ln_pool *row) { pool(row, LN_COMBINE_SUM); }
 static void pool_max(const ln_pool *row) { pool(row, LN_COMBINE_MAX); }
 static void pool_min(const ln_pool *row) { pool(row, LN_COMBINE_MIN); }
 
-LN_INLINE ln_vf between(ln_vf a, ln_vf b, float fraction) {
-    return ln_vadd(a, ln_vmul(ln_vsub(b, a), ln_vsplat(fraction)));
-}
-
-LN_INLINE void along_row(ln_vf values[4], ln_source row, ln_resize_tap tap, size_t count, int32_t zero) {
-    ln_vi low[4], high[4];
-    ln_vspread(ln_vload_bytes(row.data + (size_t)tap.low * row.pitch, count), zero, low);
-    ln_vspread(ln_vload_bytes(row.data + (size_t)tap.high * row.pitch, count), zero, high);
-    LN_UNROLLED(i, 4)
-        values[i] = between(ln_vfloat(low[i]), ln_vfloat(high[i]), tap.fraction);
-}
-
-static void lerp(const ln_lerp *row) {
-    const ln_lerp l = *row;
-    for (size_t pixel = 0; pixel < l.pixels; pixel++)
-        for (size_t c = 0; c < l.channels; c += LN_BYTES) {
-            size_t count = ln_min(LN_BYTES, l.channels - c);
-            ln_vf upper[4], lower[4];
-            ln_vi steps[4];
-            along_row(upper, (ln_source){l.upper + c, l.pitch}, l.taps[pixel], count, l.rounding.zero);
-            along_row(lower, (ln_source){l.lower + c, l.pitch}, l.taps[pixel], count, l.rounding.zero);
-            LN_UNROLLED(i, 4)
-                steps[i] = ln_vround_even(between(upper[i], lower[i], l.fraction), l.rounding);
-            ln_vstore_bytes(l.out.data + pixel * l.out.pitch + c, ln_vjoin(steps, l.rounding), count);
+LN_INLINE void pool_shorts(const ln_pool *row, ln_combine how) {
+    const ln_pool p = *row;
+    for (size_t pixel = 0; pixel < p.pixels; pixel++)
+        for (size_t c = 0; c < p.channels; c += LN_BYTES / 2) {
+            size_t bytes = ln_min(LN_BYTES, 2 * (p.channels - c));
+            ln_vi results[2];
+            LN_UNROLLED(i, 2)
+                results[i] = ln_vsplati(how == LN_COMBINE_SUM   ? -p.zero * (int32_t)(p.height * p.width)
+                                        : how == LN_COMBINE_MAX ? INT16_MIN
+                                                                : INT16_MAX);
+            for (size_t y = 0; y < p.height; y++)
+                for (size_t x = 0; x < p.width; x++) {
+                    ln_vi shorts =
+                        ln_vload_bytes(p.first + pixel * p.step + y * p.row_pitch + x * p.column_pitch + 2 * c, bytes);
+                    LN_UNROLLED(i, 2) {
+                        ln_vi input = ln_vwiden16(shorts, i),
+                              better = how == LN_COMBINE_MAX ? input > results[i] : input < results[i];
+                        results[i] =
+                            how == LN_COMBINE_SUM ? results[i] + input : (input & better) | (results[i] & ~better);
+                    }
+                }
+            LN_UNROLLED(i, 2) {
+                ln_vf steps = how == LN_COMBINE_SUM ? ln_vmul(ln_vfloat(results[i]), ln_vsplat(p.scale))
+                                                    : ln_vfloat(results[i] - p.rounding.zero);
+                results[i] = ln_vround(ln_vclamp(steps, p.rounding.steps)) + p.rounding.zero;
+            }
+            ln_vstore_bytes(p.out.data + pixel * p.out.pitch + 2 * c, ln_vpack32(results[0], results[1]), bytes);
         }
 }
 
-LN_INSTALL(pool_q8) {
+static void pool_shorts_sum(const ln_pool *row) { pool_shorts(row, LN_COMBINE_SUM); }
+static void pool_shorts_max(const ln_pool *row) { pool_shorts(row, LN_COMBINE_MAX); }
+static void pool_shorts_min(const ln_pool *row) { pool_shorts(row, LN_COMBINE_MIN); }
+
+LN_INSTALL(pool_int) {
     kernels->pool_q8[LN_COMBINE_SUM] = pool_sum;
     kernels->pool_q8[LN_COMBINE_MAX] = pool_max;
     kernels->pool_q8[LN_COMBINE_MIN] = pool_min;
-    kernels->lerp_q8 = lerp;
+    kernels->pool_i16[LN_COMBINE_SUM] = pool_shorts_sum;
+    kernels->pool_i16[LN_COMBINE_MAX] = pool_shorts_max;
+    kernels->pool_i16[LN_COMBINE_MIN] = pool_shorts_min;
 }

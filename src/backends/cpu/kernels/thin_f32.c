@@ -1,0 +1,76 @@
+/* The float32 matrix kernel for up to three columns. Its vectors run along the sums, where the usual kernel's run
+ * across the columns and would be mostly idle. */
+#include "backends/cpu/simd/simd.h"
+
+enum { ROWS = 4, MOST_COLUMNS = 3 };
+
+typedef float quad __attribute__((vector_size(16)));
+
+LN_INLINE ln_vf add_zipped(ln_vf a, ln_vf b) {
+    return ln_vadd((ln_vf)ln_vzip32((ln_vi)a, (ln_vi)b, false), (ln_vf)ln_vzip32((ln_vi)a, (ln_vi)b, true));
+}
+
+/* The total of each of four vectors. */
+LN_INLINE quad totals(const ln_vf sums[ROWS]) {
+    union {
+        ln_vf whole;
+        quad parts[LN_LANES / 4];
+    } mixed = {add_zipped(add_zipped(sums[0], sums[2]), add_zipped(sums[1], sums[3]))};
+    quad total = mixed.parts[0];
+    LN_UNROLLED(i, LN_LANES / 4 - 1)
+        total += mixed.parts[i + 1];
+    return total;
+}
+
+LN_INLINE void accumulate(ln_vf sums[][ROWS], const char *const *a, size_t at, size_t count, const char *w,
+                          int columns) {
+    LN_UNROLLED(i, ROWS) {
+        ln_vf inputs = count == LN_LANES ? ln_vload(a[i] + at) : ln_vload_some(a[i] + at, count);
+        LN_UNROLLED(j, columns)
+            sums[j][i] = ln_vfma(sums[j][i], inputs, ln_vload(w + (size_t)j * LN_BYTES));
+    }
+}
+
+LN_INLINE void multiply(const ln_gemm *gemm, int columns) {
+    const ln_gemm g = *gemm;
+    const size_t whole = (g.depth - 1) * LN_BYTES;
+    for (size_t first = 0; first < g.m; first += ROWS) {
+        ln_vf sums[MOST_COLUMNS][ROWS];
+        LN_UNROLLED(j, columns)
+            LN_UNROLLED(i, ROWS)
+                sums[j][i] = ln_vsplat(0);
+        const char *w = g.panel;
+        for (size_t run = 0; run < g.runs; run++, w += g.group_pitch) {
+            const char *a[ROWS];
+            LN_UNROLLED(i, ROWS)
+                a[i] = g.rows[run * g.rows_per_run + first + (size_t)i];
+            for (size_t at = 0; at < whole; at += LN_BYTES, w += g.group_pitch)
+                accumulate(sums, a, at, LN_LANES, w, columns);
+            accumulate(sums, a, whole, g.last_group, w, columns);
+        }
+        LN_UNROLLED(j, columns) {
+            quad results = totals(sums[j]) + ((const float *)g.bias)[j];
+            LN_UNROLLED(i, ROWS) {
+                size_t row = first + (size_t)i;
+                if (row >= g.m)
+                    break;
+                float result = g.residual.data
+                                   ? results[i] + ((const float *)(g.residual.data + row * g.residual.pitch))[j]
+                                   : results[i];
+                result = g.range.low > result ? g.range.low : result;
+                ((float *)(g.out.data + row * g.out.pitch))[j] = g.range.high < result ? g.range.high : result;
+            }
+        }
+    }
+}
+
+static void thin(const ln_gemm *g) {
+    if (g->n == 1)
+        multiply(g, 1);
+    else if (g->n == 2)
+        multiply(g, 2);
+    else
+        multiply(g, 3);
+}
+
+LN_INSTALL(thin_f32) { kernels->thin_f32 = (ln_gemm_kernel){thin, MOST_COLUMNS, LN_LANES}; }
