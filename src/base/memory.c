@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
@@ -14,25 +13,15 @@ enum { RED_ZONE = 32, MAP_LARGE_BLOCKS = 0 };
 enum { RED_ZONE = 0, MAP_LARGE_BLOCKS = 1 };
 #endif
 
-enum { HUGE_PAGE = 2 << 20, FIRST_CHUNK = 2048, LARGEST_CHUNK = 8 << 20 };
+enum { LARGE_BLOCK = 1 << 20, FIRST_CHUNK = 2048, LARGEST_CHUNK = 4 << 20 };
 
-static bool is_mapped(size_t bytes) { return MAP_LARGE_BLOCKS && bytes >= HUGE_PAGE; }
-static size_t whole_pages(size_t bytes) { return ln_round_up(bytes, (size_t)sysconf(_SC_PAGESIZE)); }
+/* Large blocks are mapped, so that freeing one gives it back to the system whatever the C library's policy. Huge pages
+ * were measured to gain nothing in a run, and to make some starts several times slower. */
+static bool is_mapped(size_t bytes) { return MAP_LARGE_BLOCKS && bytes >= LARGE_BLOCK; }
 
-/* Large blocks start on a huge page: filling one takes a single fault, and streaming through it a single TLB entry. */
 static void *map_block(size_t bytes) {
-    size_t length = whole_pages(bytes);
-    char *mapped = mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED)
-        return NULL;
-    size_t skipped = (size_t)(-(uintptr_t)mapped % HUGE_PAGE);
-    if (skipped)
-        munmap(mapped, skipped);
-    munmap(mapped + skipped + length, HUGE_PAGE - skipped);
-#ifdef MADV_HUGEPAGE
-    madvise(mapped + skipped, length, MADV_HUGEPAGE);
-#endif
-    return mapped + skipped;
+    void *mapped = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mapped == MAP_FAILED ? NULL : mapped;
 }
 
 static void *allocate(const ln_allocator *allocator, size_t bytes) {
@@ -72,9 +61,19 @@ void ln_free(ln_heap *heap, void *memory, size_t bytes) {
     if (heap->allocator.allocate)
         heap->allocator.release(heap->allocator.user, memory, bytes);
     else if (is_mapped(bytes))
-        munmap(memory, whole_pages(bytes));
+        munmap(memory, bytes);
     else
         free(memory);
+}
+
+void ln_prefault(void *memory, size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+    enum { PAGE = 4096 }; /* With larger pages the call may fail, which is harmless. */
+    size_t skipped = (size_t)(-(uintptr_t)memory % PAGE);
+    if (bytes >= (size_t)4 * PAGE)
+        madvise((char *)memory + skipped, (bytes - skipped) / PAGE * PAGE, MADV_POPULATE_WRITE);
+#endif
+    (void)memory, (void)bytes;
 }
 
 void *ln_alloc_owner(const ln_allocator *allocator, size_t limit, size_t bytes, linnet_error *err) {
@@ -116,7 +115,7 @@ static ln_chunk *add_chunk(ln_arena *arena, size_t bytes, linnet_error *err) {
     if (!chunk) {
         size_t usual = current ? ln_min(2 * current->size, LARGEST_CHUNK) : FIRST_CHUNK;
         /* A large request gets a chunk of its own size, which wastes nothing. */
-        size_t size = needed > usual / 4 && needed > HUGE_PAGE / 2 ? needed : ln_max(needed, usual);
+        size_t size = needed > usual / 4 && needed > LARGE_BLOCK / 4 ? needed : ln_max(needed, usual);
         chunk = ln_alloc(arena->heap, size, err);
         if (!chunk)
             return NULL;

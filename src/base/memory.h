@@ -26,6 +26,9 @@ typedef struct ln_heap {
 void *ln_alloc(ln_heap *heap, size_t bytes, linnet_error *err);
 void ln_free(ln_heap *heap, void *memory, size_t bytes);
 
+/* Hints that memory is about to be written whole. One call costs less than a fault for each page. */
+void ln_prefault(void *memory, size_t bytes);
+
 /* A zeroed object that begins with its own heap, as models and programs do. */
 void *ln_alloc_owner(const ln_allocator *allocator, size_t limit, size_t bytes, linnet_error *err);
 void ln_free_owner(ln_heap *owner, size_t bytes);

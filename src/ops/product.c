@@ -61,7 +61,7 @@ ln_dynamic_scale ln_dynamic_scale_for(float least, float greatest, bool symmetri
     const ln_rounding centred = {{-127, 127}, 0};
     if (!isfinite(least) || !isfinite(greatest))
         return (ln_dynamic_scale){NAN, 0, centred};
-    float low = fminf(least, 0), high = fmaxf(greatest, 0), reach = fmaxf(-low, high);
+    float low = least < 0 ? least : 0, high = greatest > 0 ? greatest : 0, reach = -low > high ? -low : high;
     if (reach < 0x1p-100f) /* As good as zeros, and the inverse could overflow. */
         return (ln_dynamic_scale){1, 1, centred};
     if (symmetric)

@@ -30,6 +30,19 @@ typedef struct ln_target {
     size_t pitch;
 } ln_target;
 
+/* Pixel 0 of a tile's buffer may lie outside any object, so addresses are computed as integers. */
+static inline const char *ln_source_at(ln_source source, size_t pixel) {
+    return (const char *)((uintptr_t)source.data + pixel * source.pitch);
+}
+
+static inline ln_source ln_source_from(ln_source source, size_t pixel) {
+    return (ln_source){source.data ? ln_source_at(source, pixel) : NULL, source.pitch};
+}
+
+static inline ln_target ln_target_from(ln_target target, size_t pixel) {
+    return (ln_target){(char *)((uintptr_t)target.data + pixel * target.pitch), target.pitch};
+}
+
 /* ---- Matrix products ---- */
 
 /* Every kernel's tile height divides LN_GEMM_ROWS. A table of rows may be read this many entries past `m`. */
@@ -48,8 +61,6 @@ typedef struct ln_gemm {
     size_t group_pitch; /* From one group's weights to the next. The panel may be wider than `n`. */
     const void *bias;   /* Padded to whole vectors. NULL continues the sums that `out` holds (float only). */
     ln_target out;
-    const char *ahead; /* What the next call will read, to be fetched meanwhile. */
-    size_t ahead_bytes;
 
     ln_source residual; /* Float: added before the clamp, unless NULL. */
     ln_range range;
@@ -71,7 +82,7 @@ typedef struct ln_finish {
     ln_target out;
     size_t rows, columns;
     const float *scales; /* These four by column, padded to whole vectors. */
-    const float *bias;
+    const float *bias;   /* NULL adds to what `out` holds. */
     const int32_t *weight_sums;
     const int64_t *wide_bias;
     const char *row_scales; /* ln_row_scale */

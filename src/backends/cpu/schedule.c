@@ -24,10 +24,6 @@ typedef struct trial {
     double cycles, weight_bytes, local_bytes, kept_bytes, spread_bytes;
 } trial;
 
-static bool same_value(const ln_value *a, const ln_value *b) {
-    return a->offset == b->offset && a->pixels == b->pixels && a->channels == b->channels && a->pitch == b->pitch;
-}
-
 /* Finds the member that computes an input. False if the input depends on the stage in a way that tiles cannot follow.
  */
 static bool link_input(trial *t, size_t consumer, size_t i) {
@@ -37,7 +33,7 @@ static bool link_input(trial *t, size_t consumer, size_t i) {
         const ln_value *output = &t->members[m].step->out;
         if (output->storage != input->value.storage)
             continue;
-        if (output->storage->writer_count > 1 || !same_value(output, &input->value))
+        if (output->storage->writer_count > 1 || !ln_same_value(output, &input->value))
             return false;
         t->members[consumer].producers[i] = (int)m;
         t->bands &= input->reach != LN_ALL_PIXELS;

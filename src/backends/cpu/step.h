@@ -16,6 +16,7 @@ typedef struct ln_storage {
     void *data; /* If it is no tensor's. */
     size_t bytes;
     bool planned;
+    const struct ln_step *quantizer; /* The last step that quantized it for a hybrid product. */
     /* For the scheduler. Steps are counted from 1. */
     size_t writer_count, last_writer, last_reader;
     ln_plan_entry *entry;
@@ -30,6 +31,11 @@ typedef struct ln_value {
 
 static inline bool ln_is_dense(const ln_value *v) { return v->pixels == 1 || v->pitch == v->channels * v->size; }
 static inline size_t ln_value_bytes(const ln_value *v) { return v->pixels * v->channels * v->size; }
+
+/* For two values in the same storage. */
+static inline bool ln_same_value(const ln_value *a, const ln_value *b) {
+    return a->offset == b->offset && a->pixels == b->pixels && a->channels == b->channels && a->pitch == b->pitch;
+}
 
 typedef struct ln_span {
     size_t first, end;
@@ -86,18 +92,5 @@ struct ln_step {
     uint64_t sampled_ns;
     ln_step *next;
 };
-
-/* Pixel 0 of a tile's buffer may lie outside any object, so addresses are computed as integers. */
-static inline const char *ln_source_at(ln_source source, size_t pixel) {
-    return (const char *)((uintptr_t)source.data + pixel * source.pitch);
-}
-
-static inline ln_source ln_source_from(ln_source source, size_t pixel) {
-    return (ln_source){source.data ? ln_source_at(source, pixel) : NULL, source.pitch};
-}
-
-static inline ln_target ln_target_from(ln_target target, size_t pixel) {
-    return (ln_target){(char *)((uintptr_t)target.data + pixel * target.pitch), target.pitch};
-}
 
 #endif

@@ -9,16 +9,20 @@ typedef ln_vi ln_bytes_fn(ln_vi a, ln_vi b, const ln_row_params *params);
 LN_INLINE void ln_each_byte(const ln_rows *block, ln_bytes_fn *operation, bool binary) {
     const ln_rows r = *block;
     const ln_row_params params = *r.params;
+    const size_t tail = r.columns % LN_BYTES, whole = r.columns - tail;
     for (size_t i = 0; i < r.rows; i++) {
         const char *a = r.a.data + i * r.a.pitch, *b = binary ? r.b.data + i * r.b.pitch : a;
         char *out = r.out.data + i * r.out.pitch;
         const ln_vi same_a = ln_vsplat8(*a), same_b = ln_vsplat8(*b);
-        for (size_t at = 0; at < r.columns; at += LN_BYTES) {
-            size_t count = ln_min(LN_BYTES, r.columns - at);
-            ln_vi left = binary && r.a_uniform ? same_a : ln_vload_bytes(a + at, count);
-            ln_vi right = !binary || r.b_uniform ? same_b : ln_vload_bytes(b + at, count);
-            ln_vstore_bytes(out + at, operation(left, right, &params), count);
-        }
+        const bool a_uniform = binary && r.a_uniform, b_uniform = !binary || r.b_uniform;
+        for (size_t at = 0; at < whole; at += LN_BYTES)
+            ln_vstorei(out + at, operation(a_uniform ? same_a : ln_vloadi(a + at),
+                                           b_uniform ? same_b : ln_vloadi(b + at), &params));
+        if (tail)
+            ln_vstore_bytes(out + whole,
+                            operation(a_uniform ? same_a : ln_vload_bytes(a + whole, tail),
+                                      b_uniform ? same_b : ln_vload_bytes(b + whole, tail), &params),
+                            tail);
     }
 }
 

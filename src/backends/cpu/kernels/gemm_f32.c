@@ -6,7 +6,7 @@ LN_INLINE ln_vf load_part(const char *row, int vector, int vectors, size_t tail)
     return vector + 1 < vectors ? ln_vload(from) : ln_vload_some(from, tail);
 }
 
-LN_INLINE void tile(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int height, int vectors) {
+LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors) {
     const size_t rows = g->m - first, tail = g->n - (size_t)(vectors - 1) * LN_LANES;
     char *const out = g->out.data + first * g->out.pitch;
     ln_vf sums[LN_TILE_ROWS][4];
@@ -33,13 +33,12 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int he
         do {
             ln_vf weights[4];
             LN_UNROLLED(j, vectors)
-                weights[j] = ln_vload(w + (size_t)j * LN_BYTES);
+                weights[j] = ln_vloaded_once(ln_vload(w + (size_t)j * LN_BYTES));
             LN_UNROLLED(i, height) {
                 ln_vf input = ln_vsplat(*(const float *)(a[i] + k));
                 LN_UNROLLED(j, vectors)
                     sums[i][j] = ln_vfma(sums[i][j], input, weights[j]);
             }
-            ln_prefetch_next(ahead);
             w += g->group_pitch;
             k += sizeof(float);
         } while (k != end);

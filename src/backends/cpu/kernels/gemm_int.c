@@ -45,7 +45,7 @@ LN_INLINE void store_quantized(const ln_gemm *g, size_t first, ln_vi sums[][4], 
     }
 }
 
-LN_INLINE void tile(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int height, int vectors, int group) {
+LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int group) {
     ln_vi sums[LN_TILE_ROWS][4];
     LN_UNROLLED(j, vectors) {
         ln_vi bias = ln_vloadi((const char *)g->bias + (size_t)j * LN_BYTES);
@@ -76,7 +76,6 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int he
                 LN_UNROLLED(j, vectors)
                     sums[i][j] = dot(sums[i][j], inputs, weights[j], group);
             }
-            ln_prefetch_next(ahead);
             w += g->group_pitch;
             k += 4;
         } while (k != end);
@@ -88,16 +87,12 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int he
         store_sums(g, first, sums, height, vectors);
 }
 
-LN_INLINE void tile_i16(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int height, int vectors) {
-    tile(g, first, ahead, height, vectors, 2);
-}
+LN_INLINE void tile_i16(const ln_gemm *g, size_t first, int height, int vectors) { tile(g, first, height, vectors, 2); }
 
 static void gemm_i16(const ln_gemm *g) { ln_walk_panel(g, tile_i16); }
 
 #if LN_HAS_DOT4
-LN_INLINE void tile_q8(const ln_gemm *g, size_t first, ln_prefetcher *ahead, int height, int vectors) {
-    tile(g, first, ahead, height, vectors, 4);
-}
+LN_INLINE void tile_q8(const ln_gemm *g, size_t first, int height, int vectors) { tile(g, first, height, vectors, 4); }
 
 static void gemm_q8(const ln_gemm *g) { ln_walk_panel(g, tile_q8); }
 #endif
@@ -137,18 +132,31 @@ static void row_terms(int32_t *terms, const ln_gemm *g, size_t count, int32_t fa
     }
 }
 
+LN_INLINE void finish_hybrid_columns(const ln_finish *f, size_t column, size_t count) {
+    const ln_vi weight_sums = ln_vloadi(f->weight_sums + column);
+    const ln_vf scales = ln_vload(f->scales + column), bias = f->bias ? ln_vload(f->bias + column) : ln_vsplat(0);
+    for (size_t i = 0; i < f->rows; i++) {
+        const ln_row_scale *row = (const ln_row_scale *)(f->row_scales + i * f->row_scale_pitch);
+        char *out = f->out.data + i * f->out.pitch + 4 * column;
+        ln_vu sums = (ln_vu)ln_vload_some(f->sums.data + i * f->sums.pitch + 4 * column, count) -
+                     (ln_vu)ln_vmuli(weight_sums, ln_vsplati(row->zero));
+        ln_vf real = ln_vfma(f->bias ? bias : ln_vload_some(out, count), ln_vfloat((ln_vi)sums),
+                             ln_vmul(ln_vsplat(row->scale), scales));
+        ln_vstore_some(out, ln_vclamp(real, f->range), count);
+    }
+}
+
+/* A few rows at a time, so that the lines being written stay in the first cache whatever their pitch. */
 static void finish_hybrid(const ln_finish *finish) {
-    const ln_finish f = *finish;
-    for (size_t i = 0; i < f.rows; i++) {
-        ln_row_scale row = *(const ln_row_scale *)(f.row_scales + i * f.row_scale_pitch);
-        for (size_t j = 0; j < f.columns; j += LN_LANES) {
-            size_t count = ln_min(LN_LANES, f.columns - j);
-            ln_vi sums = (ln_vi)ln_vload_some(f.sums.data + i * f.sums.pitch + 4 * j, count);
-            sums = ln_vaddi(sums, ln_vmuli(ln_vloadi(f.weight_sums + j), ln_vsplati(-row.zero)));
-            ln_vf real = ln_vmul(ln_vfloat(sums), ln_vmul(ln_vsplat(row.scale), ln_vload(f.scales + j)));
-            ln_vstore_some(f.out.data + i * f.out.pitch + 4 * j,
-                           ln_vclamp(ln_vadd(real, ln_vload(f.bias + j)), f.range), count);
-        }
+    enum { TOGETHER = 8 };
+    ln_finish f = *finish;
+    for (size_t left = f.rows; left; left -= f.rows) {
+        f.rows = ln_min(left, TOGETHER);
+        for (size_t column = 0; column < f.columns; column += LN_LANES)
+            finish_hybrid_columns(&f, column, ln_min(LN_LANES, f.columns - column));
+        f.sums.data += f.rows * f.sums.pitch;
+        f.out = ln_target_from(f.out, f.rows);
+        f.row_scales = ln_source_at((ln_source){f.row_scales, f.row_scale_pitch}, f.rows);
     }
 }
 

@@ -4,7 +4,7 @@
 typedef ln_vf binary_fn(ln_vf a, ln_vf b, float alpha);
 typedef ln_vf unary_fn(ln_vf x, const ln_row_params *params);
 
-LN_INLINE void each_pair(const ln_rows *block, binary_fn *operation) {
+LN_INLINE void pair_rows(const ln_rows *block, binary_fn *operation, bool a_uniform, bool b_uniform) {
     const ln_rows r = *block;
     const ln_range range = r.params->range;
     const float alpha = r.params->alpha;
@@ -13,17 +13,25 @@ LN_INLINE void each_pair(const ln_rows *block, binary_fn *operation) {
         const char *a = r.a.data + i * r.a.pitch, *b = r.b.data + i * r.b.pitch;
         char *out = r.out.data + i * r.out.pitch;
         const ln_vf same_a = ln_vsplat(*(const float *)a), same_b = ln_vsplat(*(const float *)b);
-        for (size_t at = 0; at < whole; at += LN_BYTES) {
-            ln_vf result =
-                operation(r.a_uniform ? same_a : ln_vload(a + at), r.b_uniform ? same_b : ln_vload(b + at), alpha);
-            ln_vstore(out + at, ln_vclamp(result, range));
-        }
+        for (size_t at = 0; at < whole; at += LN_BYTES)
+            ln_vstore(out + at, ln_vclamp(operation(a_uniform ? same_a : ln_vload(a + at),
+                                                    b_uniform ? same_b : ln_vload(b + at), alpha),
+                                          range));
         if (tail) {
-            ln_vf result = operation(r.a_uniform ? same_a : ln_vload_some(a + whole, tail),
-                                     r.b_uniform ? same_b : ln_vload_some(b + whole, tail), alpha);
+            ln_vf result = operation(a_uniform ? same_a : ln_vload_some(a + whole, tail),
+                                     b_uniform ? same_b : ln_vload_some(b + whole, tail), alpha);
             ln_vstore_some(out + whole, ln_vclamp(result, range), tail);
         }
     }
+}
+
+LN_INLINE void each_pair(const ln_rows *block, binary_fn *operation) {
+    if (block->a_uniform)
+        pair_rows(block, operation, true, block->b_uniform);
+    else if (block->b_uniform)
+        pair_rows(block, operation, false, true);
+    else
+        pair_rows(block, operation, false, false);
 }
 
 LN_INLINE void each_value(const ln_rows *block, unary_fn *function) {
@@ -124,39 +132,62 @@ static void rows_sum(const ln_rows *block) { combine_rows(block, LN_COMBINE_SUM)
 static void rows_max(const ln_rows *block) { combine_rows(block, LN_COMBINE_MAX); }
 static void rows_min(const ln_rows *block) { combine_rows(block, LN_COMBINE_MIN); }
 
-/* For a positive alpha. */
+LN_INLINE float greatest_in(const float *row, size_t whole, size_t tail) {
+    ln_vf greatest = ln_vload_filled(row + whole, tail, -INFINITY);
+    for (size_t at = 0; at < whole; at += LN_LANES)
+        greatest = ln_vmax(ln_vload(row + at), greatest);
+    return ln_vgreatest(greatest);
+}
+
+LN_INLINE float exponentiate(float *out, const float *in, size_t whole, size_t tail, float greatest, float factor) {
+    ln_vf sum = ln_vexp2_negative(
+        ln_vmul(ln_vsub(ln_vload_filled(in + whole, tail, -INFINITY), ln_vsplat(greatest)), ln_vsplat(factor)));
+    ln_vstore_some(out + whole, sum, tail);
+    for (size_t at = 0; at < whole; at += LN_LANES) {
+        ln_vf weight = ln_vexp2_negative(ln_vmul(ln_vsub(ln_vload(in + at), ln_vsplat(greatest)), ln_vsplat(factor)));
+        ln_vstore(out + at, weight);
+        sum = ln_vadd(sum, weight);
+    }
+    return ln_vtotal(sum);
+}
+
+/* For a positive alpha. Each of the three passes waits for the one before, so they are taken for several rows at once.
+ * A NaN spoils its row through the sum. */
 static void rows_softmax(const ln_rows *block) {
+    enum { TOGETHER = 8 };
     const ln_rows r = *block;
-    const ln_vf factor = ln_vsplat(r.params->alpha);
+    const float factor = r.params->alpha * 1.44269504f;
     const size_t whole = (r.columns - 1) / LN_LANES * LN_LANES, tail = r.columns - whole;
-    for (size_t i = 0; i < r.rows; i++) {
-        const float *in = (const float *)(r.a.data + i * r.a.pitch);
-        float *out = (float *)(r.out.data + i * r.out.pitch);
-        const ln_vf greatest = ln_vsplat(combine_row(in, r.columns, LN_COMBINE_MAX));
-        ln_vf last = ln_vexp(ln_vmul(ln_vsub(ln_vload_filled(in + whole, tail, -INFINITY), greatest), factor)),
-              sum = last;
-        for (size_t at = 0; at < whole; at += LN_LANES) {
-            ln_vf weight = ln_vexp(ln_vmul(ln_vsub(ln_vload(in + at), greatest), factor));
-            ln_vstore(out + at, weight);
-            sum = ln_vadd(sum, weight);
+    for (size_t first = 0; first < r.rows; first += TOGETHER) {
+        const char *in = r.a.data + first * r.a.pitch;
+        char *out = r.out.data + first * r.out.pitch;
+        size_t rows = ln_min(TOGETHER, r.rows - first);
+        float found[TOGETHER];
+        for (size_t i = 0; i < rows; i++)
+            found[i] = greatest_in((const float *)(in + i * r.a.pitch), whole, tail);
+        for (size_t i = 0; i < rows; i++)
+            found[i] = 1 / exponentiate((float *)(out + i * r.out.pitch), (const float *)(in + i * r.a.pitch), whole,
+                                        tail, found[i], factor);
+        for (size_t i = 0; i < rows; i++) {
+            float *row = (float *)(out + i * r.out.pitch);
+            for (size_t at = 0; at < whole; at += LN_LANES)
+                ln_vstore(row + at, ln_vmul(ln_vload(row + at), ln_vsplat(found[i])));
+            ln_vstore_some(row + whole, ln_vmul(ln_vload_some(row + whole, tail), ln_vsplat(found[i])), tail);
         }
-        const ln_vf share = ln_vsplat(1 / ln_vtotal(sum));
-        for (size_t at = 0; at < whole; at += LN_LANES)
-            ln_vstore(out + at, ln_vmul(ln_vload(out + at), share));
-        ln_vstore_some(out + whole, ln_vmul(last, share), tail);
     }
 }
 
 static ln_range extremes(const float *values, size_t count) {
-    ln_vf least = ln_vsplat(values[0]), greatest = least, poison = {0};
-    for (size_t at = 0; at < count; at += LN_LANES) {
-        ln_vf x = at + LN_LANES <= count ? ln_vload(values + at) : ln_vload_filled(values + at, count - at, values[0]);
+    const size_t whole = (count - 1) / LN_LANES * LN_LANES;
+    ln_vf least = ln_vload_filled(values + whole, count - whole, values[0]), greatest = least;
+    ln_vi poison = (ln_vi)ln_vsub(least, least); /* Zero, unless a value is not finite. */
+    for (size_t at = 0; at < whole; at += LN_LANES) {
+        ln_vf x = ln_vload(values + at);
         least = ln_vmin(x, least);
         greatest = ln_vmax(x, greatest);
-        poison =
-            (ln_vf)((ln_vi)poison | (ln_vi)ln_vmul(x, (ln_vf){0})); /* Zero of some sign, unless x is not finite. */
+        poison |= (ln_vi)ln_vsub(x, x);
     }
-    float spoiled = ln_vtotal(poison);
+    float spoiled = ln_vtotal((ln_vf)poison);
     return (ln_range){spoiled - ln_vgreatest(-least), spoiled + ln_vgreatest(greatest)};
 }
 

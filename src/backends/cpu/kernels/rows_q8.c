@@ -33,28 +33,35 @@ static void rows_maximum(const ln_rows *block) { ln_each_byte(block, maximum, tr
 static void rows_minimum(const ln_rows *block) { ln_each_byte(block, minimum, true); }
 static void rows_flip(const ln_rows *block) { ln_each_byte(block, flip, false); }
 
+LN_INLINE ln_vi to_steps(ln_vf x, const ln_row_params *p, bool even) {
+    if (even)
+        return ln_vround_even(x, p->rounding);
+    x = ln_vmin(ln_vsplat(p->rounding.steps.high),
+                ln_vat_least(ln_vmul(x, ln_vsplat(p->alpha)), ln_vsplat(p->rounding.steps.low)));
+    return ln_vtruncate(ln_vadd(x, ln_vwith_sign(ln_vsplat(0.5f), x)));
+}
+
 LN_INLINE void quantize(const ln_rows *block, bool even) {
     const ln_rows r = *block;
     const ln_row_params p = *r.params;
-    for (size_t i = 0; i < r.rows; i++)
-        for (size_t at = 0; at < r.columns; at += LN_BYTES) {
-            const float *in = (const float *)(r.a.data + i * r.a.pitch) + at;
-            size_t count = ln_min(LN_BYTES, r.columns - at);
-            ln_vi steps[4];
-            LN_UNROLLED(j, 4) {
-                size_t done = ln_min((size_t)j * LN_LANES, count);
-                ln_vf x =
-                    count == LN_BYTES ? ln_vload(in + done) : ln_vload_some(in + done, ln_min(LN_LANES, count - done));
-                if (even) {
-                    steps[j] = ln_vround_even(x, p.rounding);
-                    continue;
-                }
-                x = ln_vmul(x, ln_vsplat(p.alpha));
-                steps[j] = ln_vround_away(ln_vselect(x >= p.rounding.steps.low, x, ln_vsplat(p.rounding.steps.low)),
-                                          p.rounding);
-            }
-            ln_vstore_bytes(r.out.data + i * r.out.pitch + at, ln_vgather_words(ln_vjoin(steps, p.rounding)), count);
+    const size_t tail = r.columns % LN_BYTES, whole = r.columns - tail;
+    for (size_t i = 0; i < r.rows; i++) {
+        const float *in = (const float *)(r.a.data + i * r.a.pitch);
+        char *out = r.out.data + i * r.out.pitch;
+        ln_vi steps[4];
+        for (size_t at = 0; at < whole; at += LN_BYTES) {
+            LN_UNROLLED(j, 4)
+                steps[j] = to_steps(ln_vload(in + at + (size_t)j * LN_LANES), &p, even);
+            ln_vstorei(out + at, ln_vgather_words(ln_vjoin(steps, p.rounding)));
         }
+        if (!tail)
+            continue;
+        LN_UNROLLED(j, 4) {
+            size_t done = ln_min((size_t)j * LN_LANES, tail);
+            steps[j] = to_steps(ln_vload_some(in + whole + done, ln_min(LN_LANES, tail - done)), &p, even);
+        }
+        ln_vstore_bytes(out + whole, ln_vgather_words(ln_vjoin(steps, p.rounding)), tail);
+    }
 }
 
 static void rows_quantize(const ln_rows *block) { quantize(block, false); }

@@ -22,12 +22,15 @@ LN_INLINE quad totals(const ln_vf sums[ROWS]) {
     return total;
 }
 
-LN_INLINE void accumulate(ln_vf sums[][ROWS], const char *const *a, size_t at, size_t count, const char *w,
+LN_INLINE void accumulate(ln_vf sums[][ROWS], const char *const *a, size_t at, bool whole, size_t count, const char *w,
                           int columns) {
+    ln_vf weights[MOST_COLUMNS];
+    LN_UNROLLED(j, columns)
+        weights[j] = ln_vload(w + (size_t)j * LN_BYTES);
     LN_UNROLLED(i, ROWS) {
-        ln_vf inputs = count == LN_LANES ? ln_vload(a[i] + at) : ln_vload_some(a[i] + at, count);
+        ln_vf inputs = ln_vloaded_once(whole ? ln_vload(a[i] + at) : ln_vload_some(a[i] + at, count));
         LN_UNROLLED(j, columns)
-            sums[j][i] = ln_vfma(sums[j][i], inputs, ln_vload(w + (size_t)j * LN_BYTES));
+            sums[j][i] = ln_vfma(sums[j][i], inputs, weights[j]);
     }
 }
 
@@ -45,8 +48,8 @@ LN_INLINE void multiply(const ln_gemm *gemm, int columns) {
             LN_UNROLLED(i, ROWS)
                 a[i] = g.rows[run * g.rows_per_run + first + (size_t)i];
             for (size_t at = 0; at < whole; at += LN_BYTES, w += g.group_pitch)
-                accumulate(sums, a, at, LN_LANES, w, columns);
-            accumulate(sums, a, whole, g.last_group, w, columns);
+                accumulate(sums, a, at, true, LN_LANES, w, columns);
+            accumulate(sums, a, whole, false, g.last_group, w, columns);
         }
         LN_UNROLLED(j, columns) {
             quad results = totals(sums[j]) + ((const float *)g.bias)[j];

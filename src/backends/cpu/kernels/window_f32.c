@@ -47,7 +47,8 @@ LN_INLINE void slide_vector(const ln_sliding *s, size_t channel, size_t count, c
         LN_UNROLLED(phase, stride) {
             if ((size_t)column < s->width)
                 LN_UNROLLED(y, size) {
-                    ln_vf input = ln_vload_some(s->rows[y] + (size_t)column * s->step + 4 * channel, count);
+                    ln_vf input =
+                        ln_vloaded_once(ln_vload_some(s->rows[y] + (size_t)column * s->step + 4 * channel, count));
                     LN_UNROLLED(age, open) {
                         if (age * stride + phase < size)
                             sums[age] = ln_vfma(sums[age], input, w[y][age * stride + phase]);

@@ -55,12 +55,25 @@ LN_INLINE ln_vf ln_vtanh(ln_vf x) {
     return ln_vwith_sign(ln_vselect(magnitude < 0.3f, near, far), x);
 }
 
-/* The normal distribution function, to 1e-7, by formula 26.2.17 of Abramowitz and Stegun. */
+/* For x up to 0. The polynomial is a minimax fit, good to 1e-7. */
+LN_INLINE ln_vf ln_vexp2_negative(ln_vf x) {
+    static const float fit[] = {0.00132647461f, 0.0096715204f, 0.0555073377f, 0.24022242f, 0.693146978f, 1};
+    x = ln_vmax(ln_vsplat(-152), x);
+#ifdef LN_SIMD_AVX512
+    ln_vf whole = _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    return _mm512_scalef_ps(ln_vpolynomial(ln_vsub(x, whole), fit, LN_COUNT(fit)), whole);
+#else
+    ln_vi whole = ln_vround(x);
+    return ln_vtimes_power_of_two(ln_vpolynomial(ln_vsub(x, ln_vfloat(whole)), fit, LN_COUNT(fit)), whole);
+#endif
+}
+
+/* The normal distribution function. The polynomial is a minimax fit to the logarithm of the tail, which leaves an
+ * error below 1e-6 in x times the result, and keeps falling beyond the range that was fitted. */
 LN_INLINE ln_vf ln_vnormal(ln_vf x) {
-    static const float fit[] = {1.330274429f, -1.821255978f, 1.781477937f, -0.356563782f, 0.319381530f};
-    ln_vf t = 1.0f / ln_vfma(ln_vsplat(1), ln_vabs(x), ln_vsplat(0.2316419f));
-    ln_vf density = ln_vexp(ln_vfma(ln_vsplat(-0.918938533f), ln_vmul(x, x), ln_vsplat(-0.5f)));
-    ln_vf tail = ln_vmul(ln_vmul(density, t), ln_vpolynomial(t, fit, LN_COUNT(fit)));
+    static const float fit[] = {-0.000500264825f, 0.00728241528f, -0.0523433326f,
+                                -0.45941398f,     -1.15105209f,   -1.00000185f};
+    ln_vf tail = ln_vexp2_negative(ln_vpolynomial(ln_vabs(x), fit, LN_COUNT(fit)));
     return ln_vselect(x < 0, tail, ln_vsub(ln_vsplat(1), tail));
 }
 

@@ -85,6 +85,14 @@ LN_INLINE ln_vi ln_vsplat_word(const void *from) {
 LN_INLINE ln_vf ln_vload(const void *from) { return (ln_vf)ln_vloadi(from); }
 LN_INLINE void ln_vstore(void *to, ln_vf v) { ln_vstorei(to, (ln_vi)v); }
 
+/* For a loaded value with several uses. GCC would otherwise load it again for each, as a memory operand. */
+LN_INLINE ln_vf ln_vloaded_once(ln_vf v) {
+#ifdef LN_X86
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
 /* Sums wrap. */
 LN_INLINE ln_vi ln_vaddi(ln_vi a, ln_vi b) { return (ln_vi)((ln_vu)a + (ln_vu)b); }
 LN_INLINE ln_vi ln_vmuli(ln_vi a, ln_vi b) { return (ln_vi)((ln_vu)a * (ln_vu)b); }
@@ -105,6 +113,15 @@ LN_INLINE ln_vf ln_vunless_nan(ln_vf a, ln_vf result) {
     return _mm512_mask_mov_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), result);
 #else
     return ln_vselect(a <= INFINITY, result, a);
+#endif
+}
+
+/* NaN becomes `low`. */
+LN_INLINE ln_vf ln_vat_least(ln_vf x, ln_vf low) {
+#if defined(LN_SIMD_NEON)
+    return ln_vselect(x >= low, x, low);
+#else
+    return ln_vmax(x, low);
 #endif
 }
 

@@ -6,8 +6,23 @@ static size_t batch_count(const ln_tensor *matrices) {
     return ln_shape_product(&matrices->shape, 0, matrices->shape.rank - 2);
 }
 
+static const char *declines_blocks(const ln_product *product) {
+    const linnet_quantization *quant = &product->weights->quant;
+    if (!product->weights->constant || (product->bias && !product->bias->constant))
+        return "blockwise weights and their bias must be constant";
+    if (quant->block_size % 4 || product->activation >= LN_ACT_TANH ||
+        ln_type_in(product->weights->type, LN_TYPE(UINT8) | LN_TYPE(INT16)))
+        return "there is no CPU kernel for this kind of block";
+    for (size_t i = 0; i < quant->count; i++)
+        if (quant->zero_points[i])
+            return "there is no CPU kernel for blocks with zero points";
+    return NULL;
+}
+
 static const char *declines(const ln_node *node) {
     ln_product product = ln_product_of(node);
+    if (product.kind == LN_PRODUCT_BLOCKWISE)
+        return declines_blocks(&product);
     if (ln_is(node, LN_OP_BATCH_MATMUL) && batch_count(product.weights) > 1 &&
         batch_count(product.weights) != batch_count(node->out[0]))
         return "the second input is broadcast along some batch dims but not all";
@@ -38,6 +53,10 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     size_t depth = ln_count(weights) / batches / columns;
     job.filter = ln_plain_filter(columns, depth);
     job.filter.batches = batches;
+    if (job.product.kind == LN_PRODUCT_BLOCKWISE) {
+        job.product.kind = LN_PRODUCT_HYBRID;
+        job.filter.block = (size_t)weights->quant.block_size;
+    }
     job.filter.batch_stride = batches > 1 ? columns * depth : 0;
     if (batched && !((const ln_batch_matmul_attrs *)node->attrs)->adj_y) {
         job.filter.column_stride = 1;

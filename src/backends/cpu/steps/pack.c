@@ -84,7 +84,13 @@ static void fetch_floats(const packer *p, const ln_tensor *weights, size_t index
 
 static void fetch_integers(const packer *p, const ln_tensor *weights, size_t index, size_t count, int8_t *to) {
     bool flipped = !weights->constant && ln_is_flipped(weights);
-    if (p->filter.element_stride != 1 || !ln_is_bytes(weights)) {
+    if (p->filter.element_stride == 1 && weights->type == LINNET_INT4 && (index | count) % 2 == 0) {
+        const uint8_t *pairs = (const uint8_t *)weights->data + index / 2;
+        for (size_t i = 0; i < count / 2; i++) {
+            to[2 * i] = (int8_t)(((pairs[i] & 15) ^ 8) - 8);
+            to[2 * i + 1] = (int8_t)(((pairs[i] >> 4) ^ 8) - 8);
+        }
+    } else if (p->filter.element_stride != 1 || !ln_is_bytes(weights)) {
         int32_t offset = is_unsigned(&p->product) ? 128 : 0;
         for (size_t i = 0; i < count; i++)
             to[i] = (int8_t)(ln_integer_weight(&p->product, weights, index + i * p->filter.element_stride, flipped) -
@@ -231,6 +237,27 @@ static void fill_columns(const packer *p, const char *bias_data, const char *mat
     }
 }
 
+/* The sums are read back from the panels, since the file's pages have been given up by now. */
+static void fill_blocks(const packer *p, const char *matrix, char *columns) {
+    const ln_packed *packed = &p->packed;
+    size_t blocks = p->filter.depth / p->filter.block, group = packed->gemm->group, groups = p->filter.block / group;
+    for (size_t first = 0; first < p->filter.columns; first += packed->gemm->panel) {
+        size_t width = ln_min(packed->gemm->panel, packed->padded_columns - first);
+        const int8_t *weights = (const int8_t *)matrix + first * packed->column_bytes;
+        for (size_t block = 0; block < blocks; block++, weights += groups * width * group) {
+            float *scales = (float *)ln_block_scales(packed, columns, block) + first;
+            for (size_t c = 0; c < ln_min(width, p->filter.columns - first); c++) {
+                int32_t sum = 0;
+                for (size_t g = 0; g < groups; g++)
+                    for (size_t i = 0; i < group; i++)
+                        sum += weights[(g * width + c) * group + i];
+                scales[c] = p->product.weights->quant.scales[(first + c) * blocks + block];
+                memcpy(scales + packed->padded_columns + c, &sum, sizeof sum);
+            }
+        }
+    }
+}
+
 static size_t panel_count(const packer *p) { return ln_div_up(p->packed.padded_columns, p->packed.gemm->panel); }
 
 typedef struct constant_job {
@@ -246,7 +273,10 @@ static void pack_constant_panel(void *context, size_t task, size_t thread) {
     const ln_filter *f = &p->filter;
     const ln_tensor *weights = p->product.weights;
     size_t batch = task / panel_count(p), panel = task % panel_count(p), width = p->packed.gemm->panel;
-    pack_panel(p, weights, batch, panel, job->memory + batch * p->packed.weights.pitch);
+    char *matrix = job->memory + batch * p->packed.weights.pitch;
+    ln_prefault(matrix + panel * width * p->packed.column_bytes,
+                ln_min(width, p->packed.padded_columns - panel * width) * p->packed.column_bytes);
+    pack_panel(p, weights, batch, panel, matrix);
     /* Pages go back while packing goes on, or a large layer would be resident twice. */
     size_t panel_bytes = width * f->column_stride * linnet_type_bits(weights->type) / 8;
     if (f->batches == 1 && f->first == 0 && f->copies == 1 && panel_bytes >= (size_t)256 * 1024)
@@ -270,6 +300,8 @@ static void fill_constant_columns(const void *context, void *memory) {
     for (size_t batch = 0; batch < p->filter.batches; batch++)
         fill_columns(p, NULL, (const char *)p->packed.weights.storage->data + batch * p->packed.weights.pitch,
                      (char *)memory + batch * p->packed.columns.pitch);
+    if (p->filter.block)
+        fill_blocks(p, p->packed.weights.storage->data, memory);
 }
 
 static void run_pack_weights(const ln_step *step, const ln_tile *tile) {
@@ -346,7 +378,10 @@ linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor
         ln_size_mul(columns, ln_size_add(column_bytes, product->kind == LN_PRODUCT_FLOAT ? 0 : sizeof(int32_t)));
     size_t bias_size = product->kind == LN_PRODUCT_Q16 ? sizeof(int64_t) : sizeof(float);
     LN_TRY(ln_new_value(l, filter->batches, matrix_bytes, 1, &p.packed.weights));
-    LN_TRY(ln_new_value(l, filter->batches, ln_size_mul(columns, sizeof(float) + bias_size), 1, &p.packed.columns));
+    LN_TRY(ln_new_value(
+        l, filter->batches,
+        ln_size_mul(columns, (sizeof(float) + bias_size) * (1 + (filter->block ? filter->depth / filter->block : 0))),
+        1, &p.packed.columns));
     *packed = p.packed;
 
     bool constant = product->weights->constant;

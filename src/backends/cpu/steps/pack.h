@@ -17,6 +17,7 @@ typedef struct ln_filter {
     size_t copies, shift;
     /* For Winograd's points: each element is a weighted sum of `terms`, with factors that depend on the run's y. */
     size_t terms, term_stride;
+    size_t block; /* If not 0, each stretch of so many weights in a column has a scale of its own. */
     size_t thin;  /* Not 0 for the thin kernel. */
     size_t blank; /* Not 0 if all weights are to be zero. */
     size_t batches, batch_stride;
@@ -49,6 +50,10 @@ linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor
 static inline const float *ln_packed_scales(const char *columns) { return (const float *)columns; }
 static inline const char *ln_packed_bias(const ln_packed *packed, const char *columns) {
     return columns + packed->padded_columns * sizeof(float);
+}
+/* With blocks, `columns` goes on with the scales and then the sums of each block in turn. */
+static inline const float *ln_block_scales(const ln_packed *packed, const char *columns, size_t block) {
+    return (const float *)columns + 2 * (1 + block) * packed->padded_columns;
 }
 static inline const int32_t *ln_packed_sums(const ln_packed *packed, const char *weights) {
     return (const int32_t *)(weights + packed->padded_columns * packed->column_bytes);

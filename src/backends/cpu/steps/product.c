@@ -21,6 +21,7 @@ typedef struct product_step {
     size_t in_offset, in_pitch, in_batch_pitch; /* The last two only where the input's own pitch is not the pixels'. */
     size_t out_first, out_pixel, out_row, out_batch; /* In pixels. */
     size_t block, table_pitch, chunk_groups;
+    size_t block_groups;                                     /* Of blockwise weights, whose blocks are the chunks. */
     size_t zeros_at, patches_at, terms_at, sums_at, wide_at; /* In the scratch memory, behind the table. */
     ln_range range;
     ln_rounding rounding;
@@ -159,7 +160,6 @@ typedef struct block {
     const char *weights, *column_data;
     ln_target out;
     ln_source residual, row_scales;
-    bool last; /* Whether the tile ends with it. */
 } block;
 
 /* Long columns are taken in chunks, so that a chunk of the panel stays in cache while the rows pass by. */
@@ -212,6 +212,23 @@ static void finish_sums(const product_step *p, const ln_gemm *gemm, const block 
     }
 }
 
+/* Adds one block of blockwise weights to the results. */
+static void finish_block(const product_step *p, const ln_gemm *gemm, const block *b, size_t column, ln_target out,
+                         size_t index) {
+    const float *scales = ln_block_scales(&p->packed, b->column_data, index) + column;
+    p->step.kernels->finish_hybrid(
+        &(ln_finish){.sums = {gemm->out.data, gemm->out.pitch},
+                     .out = out,
+                     .rows = gemm->m,
+                     .columns = gemm->n,
+                     .scales = scales,
+                     .bias = index ? NULL : (const float *)ln_packed_bias(&p->packed, b->column_data) + column,
+                     .weight_sums = (const int32_t *)scales + p->packed.padded_columns,
+                     .row_scales = b->row_scales.data,
+                     .row_scale_pitch = b->row_scales.pitch,
+                     .range = gemm->range});
+}
+
 static void multiply_panel(const product_step *p, char *scratch, const block *b, size_t column, ln_gemm *gemm) {
     static const int32_t no_bias[LN_MAX_PANEL];
     const ln_packed *packed = &p->packed;
@@ -219,9 +236,6 @@ static void multiply_panel(const product_step *p, char *scratch, const block *b,
     assert(total > 0);
     size_t group_bytes = width * packed->column_bytes / total, relative = column - b->columns.first;
     const char *panel = b->weights + column * packed->column_bytes, *bias = ln_packed_bias(packed, b->column_data);
-    const char *start = b->weights + b->columns.first * packed->column_bytes;
-    const char *end = b->weights + ln_min(ln_round_up(b->columns.end, p->step.kernels->lanes), packed->padded_columns) *
-                                       packed->column_bytes;
     ln_target out = {b->out.data + relative * p->step.out.size, b->out.pitch};
     bool direct = p->kind == LN_PRODUCT_FLOAT || p->kind == LN_PRODUCT_Q8;
     int64_t *wide = p->kind == LN_PRODUCT_Q16 && total > p->chunk_groups ? (int64_t *)(scratch + p->wide_at) : NULL;
@@ -238,14 +252,13 @@ static void multiply_panel(const product_step *p, char *scratch, const block *b,
         gemm->range = last ? p->range : (ln_range){-INFINITY, INFINITY};
         gemm->residual = (ln_source){last && b->residual.data ? b->residual.data + relative * sizeof(float) : NULL,
                                      b->residual.pitch};
-        const char *next = panel + done * group_bytes;
-        gemm->ahead = next == end && !b->last ? start : next;
-        gemm->ahead_bytes = ln_min((done - before) * group_bytes, (size_t)(end - gemm->ahead));
         packed->gemm->run(gemm);
+        if (p->block_groups)
+            finish_block(p, gemm, b, column, out, before / p->block_groups);
         if (wide && !last)
             accumulate_wide(wide, gemm, before ? NULL : (const int64_t *)bias + column);
     }
-    if (!direct)
+    if (!direct && !p->block_groups)
         finish_sums(p, gemm, b, column, out, wide);
 }
 
@@ -297,8 +310,7 @@ static void run(const ln_step *step, const ln_tile *tile) {
                    .weights = ln_source_at(tile->in[2], matrix),
                    .column_data = ln_source_at(tile->in[3], matrix),
                    .out = ln_target_from(tile->out, pixel),
-                   .residual = ln_source_from(tile->in[1], pixel),
-                   .last = pixel + count == tile->pixels.end};
+                   .residual = ln_source_from(tile->in[1], pixel)};
         if (step->opaque) {
             size_t place =
                 p->out_first + batch * p->out_batch + pixel / p->width % height * p->out_row + x * p->out_pixel;
@@ -404,6 +416,8 @@ static void size_blocks(const ln_lowering *l, product_step *p) {
                           ? ln_div_up(p->packed.groups, ln_div_up(p->packed.groups, most_groups))
                           : most_groups;
 
+    p->chunk_groups = p->block_groups ? p->block_groups : p->chunk_groups;
+
     size_t rows = ln_min(ln_largest_block(p->block), p->step.pixels), used = 0;
     size_t border = p->taps_per_run > 1 ? (size_t)x->out - ln_length(ln_inner_outputs(x, 0, (size_t)x->filter - 1)) : 0;
     size_t patches = ln_min(rows, (border + (p->copies > 1)) * (rows / (size_t)x->out + 2)) +
@@ -428,6 +442,8 @@ static const char *name_of(const product_step *p, const ln_filter *filter) {
                                               [LN_PRODUCT_Q8] = NAMES("q8"),
                                               [LN_PRODUCT_Q16] = NAMES("q16"),
                                               [LN_PRODUCT_HYBRID] = NAMES("hybrid")};
+    if (p->block_groups)
+        return "matmul hybrid, blockwise";
     bool windowed = ln_filter_runs(filter) > 1 || (!p->pointwise && p->copies == 1);
     return !p->thin ? names[p->kind][windowed][p->copies > 1] : windowed ? "conv f32, thin" : "matmul f32, thin";
 }
@@ -485,6 +501,7 @@ linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     ln_filter filter = job->filter;
     shape_runs(l, job, &plan, &filter);
     LN_TRY(ln_pack(l, product, job->output, &filter, NULL, &plan.packed));
+    plan.block_groups = filter.block / plan.packed.gemm->group;
     plan.by_rows = plan.copies > 1 || job->scatter.pixel_stride;
     plan.by_batches = plan.by_rows || whole_images || filter.batches > 1;
     plan.pointwise = is_identity(&plan.window.x) && is_identity(&plan.window.y) && !whole_images && !plan.by_rows;

@@ -90,8 +90,7 @@ static void transform_outputs(const winograd_step *w, const ln_tile *tile, ln_sp
     }
 }
 
-static void multiply_points(const winograd_step *w, const ln_tile *tile, size_t rows, ln_span columns,
-                            const char *afterwards) {
+static void multiply_points(const winograd_step *w, const ln_tile *tile, size_t rows, ln_span columns) {
     static const float no_bias[LN_MAX_PANEL];
     size_t width = ln_round_up(ln_length(columns), w->step.kernels->lanes),
            point_bytes = w->depth * width * sizeof(float);
@@ -109,8 +108,6 @@ static void multiply_points(const winograd_step *w, const ln_tile *tile, size_t 
         gemm.panel = panel;
         gemm.out = (ln_target){tile->scratch + w->products_at + point * w->packed.gemm->panel * sizeof(float),
                                w->products_pitch};
-        gemm.ahead = point + 1 < point_count(w) ? panel + point_bytes : afterwards;
-        gemm.ahead_bytes = point_bytes;
         w->packed.gemm->run(&gemm);
     }
 }
@@ -127,8 +124,7 @@ static void run(const ln_step *step, const ln_tile *tile) {
         transform_inputs(w, tile, tiles);
         for (size_t first = tile->channels.first; first < tile->channels.end; first += panel) {
             ln_span columns = {first, ln_min(first + panel, tile->channels.end)};
-            size_t following = columns.end < tile->channels.end ? columns.end : tile->channels.first;
-            multiply_points(w, tile, ln_length(tiles), columns, tile->in[2].data + following * w->packed.column_bytes);
+            multiply_points(w, tile, ln_length(tiles), columns);
             transform_outputs(w, tile, tiles, columns);
         }
     }
