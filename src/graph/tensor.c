@@ -215,9 +215,11 @@ void ln_clear_tensor(ln_tensor *tensor) {
         tensor->bytes = ln_string_bytes(ln_count(tensor), 0);
         return;
     }
+    int32_t zero = ln_is_quantized(tensor) ? tensor->quant.zero_points[0] : 0;
+    bool bytes = ln_type_in(tensor->type, LN_BYTE_TYPES);
     if (tensor->bytes)
-        memset(tensor->data, 0, tensor->bytes);
-    if (ln_is_quantized(tensor) && tensor->quant.zero_points[0])
+        memset(tensor->data, bytes ? zero : 0, tensor->bytes);
+    if (zero && !bytes)
         for (size_t i = 0, count = ln_count(tensor); i < count; i++)
-            ln_set_int(tensor, i, tensor->quant.zero_points[0]);
+            ln_set_int(tensor, i, zero);
 }

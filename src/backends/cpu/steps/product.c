@@ -23,6 +23,7 @@ typedef struct product_step {
     size_t block, table_pitch, chunk_groups;
     size_t block_groups;                                     /* Of blockwise weights, whose blocks are the chunks. */
     size_t zeros_at, patches_at, terms_at, sums_at, wide_at; /* In the scratch memory, behind the table. */
+    const int8_t *offset_panel; /* One column of the weights' zero point, negated; see make_offset_panel. */
     ln_range range;
     ln_rounding rounding;
 } product_step;
@@ -262,6 +263,22 @@ static void multiply_panel(const product_step *p, char *scratch, const block *b,
         finish_sums(p, gemm, b, column, out, wide);
 }
 
+static const int32_t *find_row_terms(const product_step *p, ln_gemm gemm, int32_t *terms) {
+    static const int32_t no_bias[LN_MAX_LANES];
+    if (!p->offset_panel) {
+        p->step.kernels->row_terms(terms, &gemm, p->run_bytes, -p->packed.weight_zero);
+        return terms;
+    }
+    gemm.depth = p->packed.groups;
+    gemm.n = 1;
+    gemm.panel = p->offset_panel;
+    gemm.group_pitch = p->step.kernels->lanes * p->packed.gemm->group;
+    gemm.bias = no_bias;
+    gemm.out = (ln_target){(char *)terms, sizeof *terms};
+    p->packed.gemm->run(&gemm);
+    return terms;
+}
+
 static void multiply(const product_step *p, char *scratch, const block *b) {
     ln_gemm gemm = {.rows = (const char *const *)scratch + b->first_row,
                     .rows_per_run = p->table_pitch,
@@ -270,10 +287,8 @@ static void multiply(const product_step *p, char *scratch, const block *b) {
                         p->thin ? p->run_bytes / sizeof(float) - (p->packed.groups - 1) * p->packed.gemm->group : 0,
                     .m = b->rows,
                     .rounding = p->rounding};
-    if (p->packed.weight_zero) {
-        gemm.row_terms = (int32_t *)(scratch + p->terms_at);
-        p->step.kernels->row_terms((int32_t *)(scratch + p->terms_at), &gemm, p->run_bytes, -p->packed.weight_zero);
-    }
+    if (p->packed.weight_zero)
+        gemm.row_terms = find_row_terms(p, gemm, (int32_t *)(scratch + p->terms_at));
     for (size_t column = b->columns.first; column < b->columns.end; column += p->packed.gemm->panel)
         multiply_panel(p, scratch, b, column, &gemm);
 }
@@ -476,6 +491,21 @@ static void describe_step(const ln_lowering *l, const ln_product_job *job, produ
                    (double)step->weight_bytes / 32;
 }
 
+/* Short rows are summed faster as one more column of the product than across the lanes of a vector. */
+static linnet_status make_offset_panel(ln_lowering *l, product_step *p) {
+    enum { MOST_GROUPS = 12 };
+    size_t group = p->packed.gemm->group, pitch = l->kernels->lanes * group, count = p->run_bytes / p->element_size;
+    if (!p->packed.weight_zero || p->packed.weight_zero == INT8_MIN || p->runs * p->packed.groups > MOST_GROUPS)
+        return LINNET_OK;
+    int8_t *panel;
+    LN_NEW(panel, l->arena, p->runs * p->packed.groups * pitch, l->err);
+    for (size_t run = 0; run < p->runs; run++)
+        for (size_t k = 0; k < count; k++)
+            panel[(run * p->packed.groups + k / group) * pitch + k % group] = (int8_t)-p->packed.weight_zero;
+    p->offset_panel = panel;
+    return LINNET_OK;
+}
+
 linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     const ln_product *product = &job->product;
     bool hybrid = product->kind == LN_PRODUCT_HYBRID, whole_images = hybrid && product->run != job->filter.depth;
@@ -516,5 +546,5 @@ linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     *p = plan;
     describe_step(l, job, p);
     size_blocks(l, p);
-    return LINNET_OK;
+    return make_offset_panel(l, p);
 }
