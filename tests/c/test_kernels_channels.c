@@ -11,7 +11,7 @@ static void depthwise_matches_on_every_remainder(void **state) {
     (void)state;
     static const trial_window windows[] = {{3, 3, 1, 1, true},  {3, 3, 2, 1, true}, {5, 5, 1, 1, true},
                                            {5, 5, 2, 1, false}, {3, 3, 1, 2, true}, {2, 3, 1, 1, false},
-                                           {1, 7, 2, 1, true}};
+                                           {1, 7, 2, 1, true},  {7, 7, 1, 1, true}, {7, 7, 2, 1, true}};
     for (flavour f = 0; f < FLAVOUR_COUNT; f++)
         for (int32_t channels = 2; channels <= 71; channels += f == FLOAT16_WEIGHTS || f == HYBRID ? 9 : 1) {
             trial t = trial_begin(f);

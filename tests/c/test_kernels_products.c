@@ -118,7 +118,7 @@ static void winograd_matches_on_whole_and_partial_tiles(void **state) {
     };
     for (size_t i = 0; i < LN_COUNT(cases); i++) {
         trial t = trial_begin(i % 3 ? FLOAT32 : FLOAT16_WEIGHTS);
-        int32_t depth = 61 + (int32_t)i, channels = 77 - (int32_t)i;
+        int32_t depth = 61 + (int32_t)i, channels = i == 1 || i == 7 ? 23 + (int32_t)i : 77 - (int32_t)i;
         int32_t x = trial_input(&t, INTS(cases[i].batches, cases[i].height, cases[i].width, depth));
         int32_t y = trial_convolution(&t, x, cases[i].window, depth, channels);
         if (i % 2 == 0) {

@@ -55,7 +55,7 @@ enum { LN_GEMM_ROWS = 24, LN_GEMM_OVERRUN = 8, LN_MAX_LANES = 16, LN_MAX_PANEL =
 typedef struct ln_gemm {
     const char *const *rows; /* Run r of row i starts at rows[r * rows_per_run + i] + skip. */
     size_t rows_per_run, runs, skip, depth;
-    size_t last_group; /* The thin kernel: how many floats of each run's last group exist. */
+    size_t last_group; /* The thin and paired kernels: how many floats of each run's last group exist. */
     size_t m, n;
     const void *panel;
     size_t group_pitch; /* From one group's weights to the next. The panel may be wider than `n`. */
@@ -68,6 +68,11 @@ typedef struct ln_gemm {
     const int32_t *row_terms; /* Integer: added to each sum of a row, unless NULL. Padded like `rows`. */
     const float *scales;      /* Padded like the bias. NULL stores the int32 sums instead of ln_q8. */
     ln_rounding rounding;
+
+    /* Hybrid: with an ln_row_scale for each row, the results are floats, with the residual and the clamp above. */
+    ln_source row_scales;
+    const int32_t *weight_sums; /* These two are padded like the bias. */
+    const float *float_bias;
 } ln_gemm;
 
 typedef struct ln_gemm_kernel {
@@ -76,18 +81,13 @@ typedef struct ln_gemm_kernel {
     size_t group; /* 1: floats. 4: ln_q8 by int8. 2: int16 by int8. */
 } ln_gemm_kernel;
 
-/* Turns int32 sums into results, for the products that do not do so in registers. */
+/* Turns the int32 sums of a 16-bit layer into its results. */
 typedef struct ln_finish {
     ln_source sums;
     ln_target out;
     size_t rows, columns;
-    const float *scales; /* These four by column, padded to whole vectors. */
-    const float *bias;   /* NULL adds to what `out` holds. */
-    const int32_t *weight_sums;
+    const float *scales; /* These two by column, padded to whole vectors. */
     const int64_t *wide_bias;
-    const char *row_scales; /* ln_row_scale */
-    size_t row_scale_pitch; /* 0 if all rows share one. */
-    ln_range range;
     ln_rounding rounding;
 } ln_finish;
 
@@ -117,7 +117,7 @@ static inline size_t ln_spread_channel(size_t vector, size_t lane) { return lane
 
 /* One output row of a float depthwise convolution with a square filter, which loads each input once. */
 typedef struct ln_sliding {
-    const char *rows[5];     /* Column 0 of each input row, or of a row of zeros. */
+    const char *rows[7];     /* Column 0 of each input row, or of a row of zeros. */
     size_t step, width;      /* From column to column, and how many there are. */
     ptrdiff_t first_column;  /* Of the first pixel's window. */
     size_t pixels, channels; /* Weights as for ln_depthwise. */
@@ -182,7 +182,7 @@ typedef struct ln_row_params {
 
 /* An operation on each element or each row of a block. */
 typedef struct ln_rows {
-    ln_source a, b;
+    ln_source a, b, c;
     bool a_uniform, b_uniform; /* Binary operations: the operand has one element for each row. */
     ln_target out;
     size_t rows, columns;
@@ -199,7 +199,8 @@ typedef enum ln_row_op {
     LN_ROW_MINIMUM,
     LN_ROW_SQUARED_DIFFERENCE,
     LN_ROW_PRELU,
-    LN_ROW_BLEND, /* a + (b - a) * alpha, never fused. */
+    LN_ROW_MULTIPLY_ADD, /* a * b + c, where `c` has whole rows. */
+    LN_ROW_BLEND,        /* a + (b - a) * alpha, never fused. */
     /* Float, one operand. */
     LN_ROW_CLAMP,
     LN_ROW_LEAKY_RELU,
@@ -255,15 +256,17 @@ typedef struct ln_kernels {
     const char *isa;
     size_t lanes; /* Floats in a vector. */
 
-    ln_gemm_kernel thin_f32; /* A group is a vector of floats; columns are not padded, and sums not continued. */
+    /* Two for few columns; they do not continue sums. A thin group is a vector of floats, and its columns are not
+     * padded. A paired group is two floats, and its columns are padded to half a vector; `run` may be NULL. */
+    ln_gemm_kernel thin_f32, paired_f32;
     ln_gemm_kernel gemm_f32, gemm_q8, gemm_i16; /* Without dot products on bytes, gemm_q8 is gemm_i16. */
     /* terms[i] = factor * the sum of row i, as gemm_q8 reads it, from runs of `count` bytes; under 2^16 in all. */
     void (*row_terms)(int32_t *terms, const ln_gemm *gemm, size_t count, int32_t factor);
-    void (*finish_hybrid)(const ln_finish *finish);
+
     void (*finish_q16)(const ln_finish *finish);
 
     void (*depthwise_f32)(const ln_depthwise *row);
-    void (*sliding_f32[2][2])(const ln_sliding *row);   /* 3x3 or 5x5, by stride 1 or 2. */
+    void (*sliding_f32[3][2])(const ln_sliding *row);   /* 3x3, 5x5 or 7x7, by stride 1 or 2; some are NULL. */
     void (*depthwise_q8)(const ln_depthwise *row);      /* Groups of four int8 weights; may be NULL. */
     void (*depthwise_q8_wide)(const ln_depthwise *row); /* Groups of two int16 weights. */
     /* int16 inputs by one vector of int32 weights for each tap, to int32 sums. There is no bias. */

@@ -8,6 +8,7 @@ typedef struct ln_record {
     ln_value value;  /* Where it is, once computed or fetched. */
     ln_value wanted; /* Where computing it would save a copy. */
     ln_storage *own; /* The tensor's own memory. */
+    ln_lookup lookup;
     const ln_node *reader;
     size_t reads;
     bool computed_here, absorbed;
@@ -145,6 +146,8 @@ void ln_alias_value(ln_lowering *l, const ln_tensor *tensor, const ln_value *val
     record_of(l, tensor)->value = *value;
 }
 
+ln_lookup *ln_lookup_of(ln_lowering *l, const ln_tensor *tensor) { return &record_of(l, tensor)->lookup; }
+
 const ln_node *ln_sole_reader(ln_lowering *l, const ln_tensor *tensor) {
     const record *r = record_of(l, tensor);
     return l->cpu->host->tuning->fuse && r->reads == 1 && !ln_escapes(l->partition, tensor) ? r->reader : NULL;
@@ -248,6 +251,25 @@ static void credit(const ln_lowering *l, ln_step *first) {
         memcpy(costliest->nodes, l->current, sizeof l->current);
 }
 
+/* A table that a later one has taken into its own is left without a reader. */
+static linnet_status drop_unread_steps(ln_lowering *l) {
+    for (const ln_step *step = l->first_step; step; step = step->next)
+        for (size_t i = 0; i < LN_STEP_INPUTS; i++)
+            if (step->in[i].value.storage)
+                step->in[i].value.storage->read = true;
+    for (ln_step **link = &l->first_step; *link;) {
+        ln_step *step = *link;
+        if (!step->out.storage->planned || step->out.storage->read || step->opaque) {
+            link = &step->next;
+            continue;
+        }
+        *link = step->next;
+        if (step->nodes[0] && !ln_plan_step(l->plan, "no work", step->nodes, 1 + (step->nodes[1] != NULL)))
+            return LINNET_OUT_OF_MEMORY;
+    }
+    return LINNET_OK;
+}
+
 linnet_status ln_lower_partition(ln_lowering *l) {
     LN_TRY(survey(l));
     LN_TRY(pass_wishes_back(l));
@@ -266,5 +288,5 @@ linnet_status ln_lower_partition(ln_lowering *l) {
         for (size_t i = 0; i < node->out_count; i++)
             LN_TRY(deliver(l, node->out[i]));
     }
-    return LINNET_OK;
+    return drop_unread_steps(l);
 }

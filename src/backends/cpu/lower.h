@@ -65,6 +65,14 @@ linnet_status ln_fixed_value(ln_lowering *l, const void *data, size_t bytes, ln_
 ln_value ln_with_channels(ln_value dense, size_t channels);
 ln_value ln_channel_slice(ln_value value, size_t first, size_t count);
 
+/* Where a tensor is known to be a table's function of another's bytes. Both NULL if it is not. */
+typedef struct ln_lookup {
+    const ln_tensor *source;
+    const uint8_t *table;
+} ln_lookup;
+
+ln_lookup *ln_lookup_of(ln_lowering *l, const ln_tensor *tensor);
+
 /* The node that alone reads a tensor, if nothing outside the partition does and fusion is allowed. */
 const ln_node *ln_sole_reader(ln_lowering *l, const ln_tensor *tensor);
 /* Whether a tensor has been computed by now. */
@@ -96,6 +104,9 @@ linnet_status ln_add_unary(ln_lowering *l, ln_row_op op, const ln_row_params *pa
 /* Runs a kernel that needs whole rows, with about `operations` for each vector. */
 linnet_status ln_add_row_step(ln_lowering *l, const char *name, void (*kernel)(const ln_rows *),
                               const ln_row_params *params, const ln_value *in, const ln_value *out, double operations);
+/* Attention multiplies its scores by a constant, which the softmax behind can take into its beta. */
+bool ln_scales_softmax(const ln_node *mul, const ln_node *softmax);
+linnet_status ln_lower_scaled_softmax(ln_lowering *l, const ln_node *mul, const ln_node *softmax);
 linnet_status ln_add_copy(ln_lowering *l, const ln_value *in, const ln_value *out);
 
 #endif

@@ -6,6 +6,10 @@
 #define NEAR_BYTE (1.0 / 48)
 #define SHARED_BYTE (1.0 / 16)
 #define FAR_BYTE (1.0 / 8)
+/* Weights are only read, in order, and mostly arrive while the multiplies run. */
+#define WEIGHT_BYTE (1.0 / 64)
+/* An input that every thread reads whole was just written by all of them, and each has to wait for it. */
+#define SPREAD_FACTOR 3
 
 enum {
     MEETING_CYCLES = 3000, /* Threads starting and ending a stage together. */
@@ -21,7 +25,7 @@ typedef struct trial {
     bool bands, blocks; /* Whether its pixels, and its channels, can be cut. */
     bool reaching;      /* Whether any member is not aligned. */
 
-    double cycles, weight_bytes, local_bytes, kept_bytes, spread_bytes;
+    double cycles, weight_bytes, local_bytes, largest_local, kept_bytes, spread_bytes;
 } trial;
 
 /* Finds the member that computes an input. False if the input depends on the stage in a way that tiles cannot follow.
@@ -67,7 +71,7 @@ static bool classify_members(trial *t, size_t end) {
     size_t count = t->stage.member_count, pixels = t->members[count - 1].step->pixels;
     t->reaching = false;
 
-    t->cycles = t->weight_bytes = t->local_bytes = t->kept_bytes = t->spread_bytes = 0;
+    t->cycles = t->weight_bytes = t->local_bytes = t->largest_local = t->kept_bytes = t->spread_bytes = 0;
     for (size_t m = count; m-- > 0;) {
         ln_member *member = &t->members[m];
         const ln_step *step = member->step;
@@ -86,6 +90,7 @@ static bool classify_members(trial *t, size_t end) {
             else if (i == 0 && !step->in[i].same_channels)
                 t->spread_bytes += (double)ln_value_bytes(&step->in[i].value);
         }
+        t->largest_local = fmax(t->largest_local, member->local ? (double)ln_value_bytes(&step->out) : 0);
         t->cycles += step->cycles;
         t->weight_bytes += (double)step->weight_bytes;
         *(member->local ? &t->local_bytes : &t->kept_bytes) += (double)ln_value_bytes(&step->out);
@@ -112,7 +117,9 @@ static size_t pixel_granule(const trial *t, size_t threads) {
 static void cut_into_bands(trial *t, const ln_machine *machine, size_t threads) {
     const ln_step *last = t->members[t->stage.member_count - 1].step;
     double cache = (double)machine->cache_bytes, pixels = (double)last->pixels;
-    double for_cache = t->local_bytes / (t->reaching ? cache / 4 : FIRST_LEVEL_BYTES);
+    /* Without windows, local buffers are used again, and about two are alive at a time. */
+    double for_cache =
+        t->reaching ? t->local_bytes / (cache / 4) : fmin(t->local_bytes, 2 * t->largest_local) / FIRST_LEVEL_BYTES;
     double wanted = fmax(for_cache, threads > 1 ? fmin((double)(threads * TILES_PER_THREAD), t->cycles / 10000) : 1);
     /* Weights are read once for each band, so a band needs enough pixels to pay for that. */
     if (t->weight_bytes > FIRST_LEVEL_BYTES)
@@ -185,7 +192,7 @@ static double estimate(const trial *t, const ln_machine *machine, size_t threads
                                : 0;
     double calls = bands * blocks * (double)stage->member_count * CALL_CYCLES;
     double rounds = (double)stage->members[0].step->rounds;
-    return (t->cycles + moved + calls * rounds) * share + overlap + weights * SHARED_BYTE + spread +
+    return (t->cycles + moved + calls * rounds) * share + overlap + weights * WEIGHT_BYTE + spread * SPREAD_FACTOR +
            (threads > 1 ? MEETING_CYCLES * rounds : 0);
 }
 
@@ -218,8 +225,17 @@ static double try_stage(trial *t, ln_step *const *steps, size_t first, size_t en
     return choose_cut(t, machine);
 }
 
+/* Whether a member's local output is of no more use from member `now` on, in this tile or the next. */
+static bool is_spent(const ln_stage *stage, size_t member, size_t now) {
+    for (size_t m = now; m < stage->member_count; m++)
+        for (size_t i = 0; i < LN_STEP_INPUTS; i++)
+            if (stage->members[m].producers[i] == (int)member)
+                return false;
+    return stage->members[member].local && stage->members[member].aligned;
+}
+
 static void lay_out_thread_memory(ln_stage *stage) {
-    size_t most_pixels[LN_STAGE_STEPS] = {0}, scratch = 0, used = 0;
+    size_t most_pixels[LN_STAGE_STEPS] = {0}, room[LN_STAGE_STEPS] = {0}, scratch = 0, used = 0;
     for (size_t i = 0; i < stage->pixels.count; i++) {
         ln_span needed[LN_STAGE_STEPS], missing[LN_STAGE_STEPS];
         ln_trace_tile(stage, ln_cut_part(stage->pixels, i), NULL, needed, missing);
@@ -234,9 +250,19 @@ static void lay_out_thread_memory(ln_stage *stage) {
         stage->sliding |= !member->aligned && blocks.count == 1 && stage->pixels.count > 1;
         if (!member->local)
             continue;
-        member->offset = used;
+
         member->pitch = (blocks.count > 1 ? widest : member->step->channels) * member->step->out.size;
-        used = ln_size_add(used, ln_round_up(most_pixels[m] * member->pitch, LN_ALIGNMENT));
+        room[m] = ln_round_up(most_pixels[m] * member->pitch, LN_ALIGNMENT);
+        size_t donor = 0;
+        while (donor < m && !(member->aligned && room[donor] >= room[m] && is_spent(stage, donor, m)))
+            donor++;
+        member->offset = donor < m ? stage->members[donor].offset : used;
+        if (donor == m) {
+            used = ln_size_add(used, room[m]);
+        } else {
+            room[m] = room[donor];
+            room[donor] = 0;
+        }
     }
     stage->scratch_offset = used;
     stage->thread_bytes = ln_size_add(used, ln_round_up(ln_min(scratch, SIZE_MAX / 2), LN_ALIGNMENT));

@@ -15,7 +15,7 @@ typedef struct ln_storage {
     ln_tensor *tensor;
     void *data; /* If it is no tensor's. */
     size_t bytes;
-    bool planned;
+    bool planned, read;
     const struct ln_step *quantizer; /* The last step that quantized it for a hybrid product. */
     /* For the scheduler. Steps are counted from 1. */
     size_t writer_count, last_writer, last_reader;

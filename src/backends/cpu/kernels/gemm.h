@@ -21,8 +21,8 @@ LN_INLINE void ln_walk_rows(const ln_gemm *gemm, ln_tile_fn *tile, int vectors) 
         tile(&g, first, height / 2, vectors);
 }
 
-LN_INLINE void ln_walk_panel(const ln_gemm *gemm, ln_tile_fn *tile) {
-    size_t vectors = ln_div_up(gemm->n, LN_LANES);
+LN_INLINE void ln_walk_panel(const ln_gemm *gemm, ln_tile_fn *tile, size_t lanes) {
+    size_t vectors = ln_div_up(lanes, LN_LANES);
     if (vectors == 1)
         ln_walk_rows(gemm, tile, 1);
     else if (vectors == 2 || LN_PANEL_VECTORS == 2)

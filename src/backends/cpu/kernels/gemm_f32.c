@@ -6,6 +6,22 @@ LN_INLINE ln_vf load_part(const char *row, int vector, int vectors, size_t tail)
     return vector + 1 < vectors ? ln_vload(from) : ln_vload_some(from, tail);
 }
 
+LN_INLINE void finish(const ln_gemm *g, size_t first, ln_vf sums[][4], int height, int vectors) {
+    const size_t rows = g->m - first, tail = g->n - (size_t)(vectors - 1) * LN_LANES;
+    LN_UNROLLED(i, height) {
+        if (i > height / 2 - 2 && (size_t)i >= rows)
+            break;
+        if (g->residual.data)
+            LN_UNROLLED(j, vectors)
+                sums[i][j] =
+                    ln_vadd(sums[i][j], load_part(ln_source_at(g->residual, first + (size_t)i), j, vectors, tail));
+        char *row = ln_target_from(g->out, first + (size_t)i).data;
+        LN_UNROLLED(j, vectors - 1)
+            ln_vstore(row + (size_t)j * LN_BYTES, ln_vclamp(sums[i][j], g->range));
+        ln_vstore_some(row + (size_t)(vectors - 1) * LN_BYTES, ln_vclamp(sums[i][vectors - 1], g->range), tail);
+    }
+}
+
 LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors) {
     const size_t rows = g->m - first, tail = g->n - (size_t)(vectors - 1) * LN_LANES;
     char *const out = g->out.data + first * g->out.pitch;
@@ -44,23 +60,62 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors) {
         } while (k != end);
     }
 
-    if (g->residual.data)
-        LN_UNROLLED(i, height)
-            LN_UNROLLED(j, vectors) {
-                const char *row = g->residual.data + (first + ln_min((size_t)i, rows - 1)) * g->residual.pitch;
-                sums[i][j] = ln_vadd(sums[i][j], load_part(row, j, vectors, tail));
-            }
+    finish(g, first, sums, height, vectors);
+}
+
+static void gemm(const ln_gemm *g) { ln_walk_panel(g, tile, g->n); }
+
+#ifdef LN_SIMD_AVX512
+/* With one or two vectors of columns, the plain tile waits for its broadcasts, and 8 or 24 columns leave lanes idle.
+ * Here each column has two lanes, for the even and the odd terms, and one broadcast brings an input for both. */
+LN_INLINE void add_pair(ln_vf sums[][4], const char *const *a, size_t k, const char *w, bool half, int height,
+                        int vectors) {
+    ln_vf weights[4];
+    LN_UNROLLED(j, vectors)
+        weights[j] = ln_vloaded_once(ln_vload(w + (size_t)j * LN_BYTES));
     LN_UNROLLED(i, height) {
-        if (i > height / 2 - 2 && (size_t)i >= rows)
-            break;
-        char *row = out + (size_t)i * g->out.pitch;
-        LN_UNROLLED(j, vectors - 1)
-            ln_vstore(row + (size_t)j * LN_BYTES, ln_vclamp(sums[i][j], g->range));
-        ln_vstore_some(row + (size_t)(vectors - 1) * LN_BYTES, ln_vclamp(sums[i][vectors - 1], g->range), tail);
+        uint64_t pair = 0;
+        memcpy(&pair, a[i] + k, half ? sizeof(float) : sizeof pair);
+        ln_vf inputs = half ? (ln_vf)_mm512_maskz_broadcastss_ps(0x5555, _mm_load_ss((const float *)(a[i] + k)))
+                            : (ln_vf)_mm512_set1_epi64((long long)pair);
+        LN_UNROLLED(j, vectors)
+            sums[i][j] = ln_vfma(sums[i][j], inputs, weights[j]);
     }
 }
 
-static void gemm(const ln_gemm *g) { ln_walk_panel(g, tile); }
+LN_INLINE void paired_tile(const ln_gemm *g, size_t first, int height, int vectors) {
+    ln_vf sums[LN_TILE_ROWS][4];
+    LN_UNROLLED(i, height)
+        LN_UNROLLED(j, 4)
+            sums[i][j] = ln_vsplat(0);
+    const char *w = g->panel;
+    const size_t end = g->skip + (g->depth - (g->last_group == 1)) * 2 * sizeof(float);
+    for (size_t run = 0; run < g->runs; run++) {
+        const char *a[LN_TILE_ROWS];
+        LN_UNROLLED(i, height)
+            a[i] = g->rows[run * g->rows_per_run + first + (size_t)i];
+        for (size_t k = g->skip; k != end; k += 2 * sizeof(float), w += g->group_pitch)
+            add_pair(sums, a, k, w, false, height, vectors);
+        if (g->last_group == 1) {
+            add_pair(sums, a, end, w, true, height, vectors);
+            w += g->group_pitch;
+        }
+    }
+    const int folded = (vectors + 1) / 2;
+    const ln_vi even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    LN_UNROLLED(j, folded) {
+        ln_vf bias = load_part(g->bias, j, folded, g->n - (size_t)(folded - 1) * LN_LANES);
+        LN_UNROLLED(i, height) {
+            ln_vf low = sums[i][2 * j], high = sums[i][2 * j + 1];
+            sums[i][j] = bias + (_mm512_permutex2var_ps(low, (__m512i)even, high) +
+                                 _mm512_permutex2var_ps(low, (__m512i)(even + 1), high));
+        }
+    }
+    finish(g, first, sums, height, folded);
+}
+
+static void paired(const ln_gemm *g) { ln_walk_panel(g, paired_tile, 2 * g->n); }
+#endif
 
 static uint64_t burn(void) {
     enum { TURNS = 20000, CHAINS = LN_REGISTERS - 4 };
@@ -79,5 +134,8 @@ static uint64_t burn(void) {
 LN_INSTALL(gemm_f32) {
     kernels->lanes = LN_LANES;
     kernels->gemm_f32 = (ln_gemm_kernel){gemm, (size_t)LN_PANEL_VECTORS * LN_LANES, 1};
+#ifdef LN_SIMD_AVX512
+    kernels->paired_f32 = (ln_gemm_kernel){paired, (size_t)2 * LN_LANES, 2};
+#endif
     kernels->burn_f32 = burn;
 }

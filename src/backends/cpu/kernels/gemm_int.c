@@ -45,6 +45,28 @@ LN_INLINE void store_quantized(const ln_gemm *g, size_t first, ln_vi sums[][4], 
     }
 }
 
+LN_INLINE void store_floats(const ln_gemm *g, size_t first, ln_vi sums[][4], int height, int vectors) {
+    const size_t tail = g->n - (size_t)(vectors - 1) * LN_LANES;
+    LN_UNROLLED(i, height) {
+        if (first + (size_t)i >= g->m)
+            break;
+        const ln_row_scale *scale = (const ln_row_scale *)ln_source_at(g->row_scales, first + (size_t)i);
+        const ln_vf row_scale = ln_vsplat(scale->scale);
+        const ln_vi zero = ln_vsplati(scale->zero);
+        const float *residual = (const float *)ln_source_at(g->residual, first + (size_t)i);
+        float *row = (float *)ln_target_from(g->out, first + (size_t)i).data;
+        LN_UNROLLED(j, vectors) {
+            const size_t at = (size_t)j * LN_LANES, count = j + 1 < vectors ? LN_LANES : tail;
+            ln_vu steps = (ln_vu)sums[i][j] - (ln_vu)ln_vmuli(ln_vloadi(g->weight_sums + at), zero);
+            ln_vf real = ln_vfma(ln_vload(g->float_bias + at), ln_vfloat((ln_vi)steps),
+                                 ln_vmul(row_scale, ln_vload(g->scales + at)));
+            if (g->residual.data)
+                real = ln_vadd(real, ln_vload_some(residual + at, count));
+            ln_vstore_some(row + at, ln_vclamp(real, g->range), count);
+        }
+    }
+}
+
 LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int group) {
     ln_vi sums[LN_TILE_ROWS][4];
     LN_UNROLLED(j, vectors) {
@@ -81,7 +103,9 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int
         } while (k != end);
     }
 
-    if (g->scales)
+    if (g->row_scales.data)
+        store_floats(g, first, sums, height, vectors);
+    else if (g->scales)
         store_quantized(g, first, sums, height, vectors);
     else
         store_sums(g, first, sums, height, vectors);
@@ -89,12 +113,12 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int
 
 LN_INLINE void tile_i16(const ln_gemm *g, size_t first, int height, int vectors) { tile(g, first, height, vectors, 2); }
 
-static void gemm_i16(const ln_gemm *g) { ln_walk_panel(g, tile_i16); }
+static void gemm_i16(const ln_gemm *g) { ln_walk_panel(g, tile_i16, g->n); }
 
 #if LN_HAS_DOT4
 LN_INLINE void tile_q8(const ln_gemm *g, size_t first, int height, int vectors) { tile(g, first, height, vectors, 4); }
 
-static void gemm_q8(const ln_gemm *g) { ln_walk_panel(g, tile_q8); }
+static void gemm_q8(const ln_gemm *g) { ln_walk_panel(g, tile_q8, g->n); }
 #endif
 
 static void rows_widen(const ln_rows *block) {
@@ -129,34 +153,6 @@ static void row_terms(int32_t *terms, const ln_gemm *g, size_t count, int32_t fa
         }
         /* The total is below 2^24, so floats add it up exactly. */
         terms[i] = (int32_t)((uint32_t)(int32_t)ln_vtotal(ln_vfloat(sums)) * (uint32_t)factor);
-    }
-}
-
-LN_INLINE void finish_hybrid_columns(const ln_finish *f, size_t column, size_t count) {
-    const ln_vi weight_sums = ln_vloadi(f->weight_sums + column);
-    const ln_vf scales = ln_vload(f->scales + column), bias = f->bias ? ln_vload(f->bias + column) : ln_vsplat(0);
-    for (size_t i = 0; i < f->rows; i++) {
-        const ln_row_scale *row = (const ln_row_scale *)(f->row_scales + i * f->row_scale_pitch);
-        char *out = f->out.data + i * f->out.pitch + 4 * column;
-        ln_vu sums = (ln_vu)ln_vload_some(f->sums.data + i * f->sums.pitch + 4 * column, count) -
-                     (ln_vu)ln_vmuli(weight_sums, ln_vsplati(row->zero));
-        ln_vf real = ln_vfma(f->bias ? bias : ln_vload_some(out, count), ln_vfloat((ln_vi)sums),
-                             ln_vmul(ln_vsplat(row->scale), scales));
-        ln_vstore_some(out, ln_vclamp(real, f->range), count);
-    }
-}
-
-/* A few rows at a time, so that the lines being written stay in the first cache whatever their pitch. */
-static void finish_hybrid(const ln_finish *finish) {
-    enum { TOGETHER = 8 };
-    ln_finish f = *finish;
-    for (size_t left = f.rows; left; left -= f.rows) {
-        f.rows = ln_min(left, TOGETHER);
-        for (size_t column = 0; column < f.columns; column += LN_LANES)
-            finish_hybrid_columns(&f, column, ln_min(LN_LANES, f.columns - column));
-        f.sums.data += f.rows * f.sums.pitch;
-        f.out = ln_target_from(f.out, f.rows);
-        f.row_scales = ln_source_at((ln_source){f.row_scales, f.row_scale_pitch}, f.rows);
     }
 }
 
@@ -205,7 +201,7 @@ LN_INSTALL(gemm_int) {
 #endif
     kernels->rows[LN_ROW_WIDEN] = rows_widen;
     kernels->row_terms = row_terms;
-    kernels->finish_hybrid = finish_hybrid;
+
     kernels->finish_q16 = finish_q16;
     kernels->burn_q8 = burn;
 }

@@ -34,6 +34,36 @@ LN_INLINE void each_pair(const ln_rows *block, binary_fn *operation) {
         pair_rows(block, operation, false, false);
 }
 
+LN_INLINE void multiply_add(const ln_rows *block, bool a_uniform) {
+    const ln_rows r = *block;
+    const ln_range range = r.params->range;
+    const size_t whole = (r.columns - 1) / LN_LANES * LN_BYTES, tail = r.columns - whole / 4;
+    for (size_t i = 0; i < r.rows; i++) {
+        const char *a = ln_source_at(r.a, i), *b = ln_source_at(r.b, i), *c = ln_source_at(r.c, i);
+        char *out = ln_target_from(r.out, i).data;
+        const ln_vf same_a = ln_vsplat(*(const float *)a);
+        for (size_t at = 0; at < whole; at += LN_BYTES)
+            ln_vstore(
+                out + at,
+                ln_vclamp(ln_vfma(ln_vload(c + at), a_uniform ? same_a : ln_vload(a + at), ln_vload(b + at)), range));
+        ln_vf last = ln_vfma(ln_vload_some(c + whole, tail), a_uniform ? same_a : ln_vload_some(a + whole, tail),
+                             ln_vload_some(b + whole, tail));
+        ln_vstore_some(out + whole, ln_vclamp(last, range), tail);
+    }
+}
+
+static void rows_multiply_add(const ln_rows *block) {
+    ln_rows r = *block;
+    if (r.b_uniform) {
+        r.a = block->b;
+        r.b = block->a;
+    }
+    if (r.a_uniform || r.b_uniform)
+        multiply_add(&r, true);
+    else
+        multiply_add(&r, false);
+}
+
 LN_INLINE void each_value(const ln_rows *block, unary_fn *function) {
     const ln_rows r = *block;
     const ln_row_params params = *r.params;
@@ -211,6 +241,7 @@ LN_INSTALL(rows_f32) {
 #define ENTER(name, formula) kernels->rows[LN_ROW_##name] = rows_##name;
     BINARY_OPS(ENTER)
     UNARY_OPS(ENTER)
+    kernels->rows[LN_ROW_MULTIPLY_ADD] = rows_multiply_add;
     kernels->rows[LN_ROW_SUM] = rows_sum;
     kernels->rows[LN_ROW_MAX] = rows_max;
     kernels->rows[LN_ROW_MIN] = rows_min;

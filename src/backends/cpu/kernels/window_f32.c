@@ -35,7 +35,7 @@ LN_INLINE void slide_vector(const ln_sliding *s, size_t channel, size_t count, c
                             int stride) {
     const int open = (size + stride - 1) / stride;
     const ln_vf bias = ln_vload(weights);
-    ln_vf w[5][5], sums[5];
+    ln_vf w[7][7], sums[7];
     LN_UNROLLED(y, size)
         LN_UNROLLED(x, size)
             w[y][x] = ln_vload(weights + (size_t)(1 + y * size + x) * LN_LANES);
@@ -79,6 +79,7 @@ LN_INLINE void slide(const ln_sliding *row, int size, int stride) {
 static void slide_3_by_1(const ln_sliding *row) { slide(row, 3, 1); }
 static void slide_3_by_2(const ln_sliding *row) { slide(row, 3, 2); }
 static void slide_5_by_1(const ln_sliding *row) { slide(row, 5, 1); }
+static void slide_7_by_1(const ln_sliding *row) { slide(row, 7, 1); }
 static void slide_5_by_2(const ln_sliding *row) { slide(row, 5, 2); }
 
 LN_INLINE void pool_vectors(const ln_pool *p, const char *from, char *to, int vectors, size_t tail, ln_combine how) {
@@ -141,6 +142,7 @@ LN_INSTALL(window_f32) {
     kernels->sliding_f32[0][1] = slide_3_by_2;
     kernels->sliding_f32[1][0] = slide_5_by_1;
     kernels->sliding_f32[1][1] = slide_5_by_2;
+    kernels->sliding_f32[2][0] = slide_7_by_1;
     kernels->pool_f32[LN_COMBINE_SUM] = pool_sum;
     kernels->pool_f32[LN_COMBINE_MAX] = pool_max;
     kernels->pool_f32[LN_COMBINE_MIN] = pool_min;

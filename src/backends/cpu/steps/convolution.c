@@ -25,7 +25,7 @@ static const ln_tensor *find_residual(ln_lowering *l, const ln_tensor *output, c
 linnet_status ln_write_product_output(ln_lowering *l, const ln_node *node, ln_product_job *job) {
     job->output = node->out[0];
     const ln_node *add = ln_sole_reader(l, job->output);
-    bool plain = job->product.kind == LN_PRODUCT_FLOAT && job->product.activation == LN_ACT_NONE;
+    bool plain = job->output->type == LINNET_FLOAT32 && job->product.activation == LN_ACT_NONE;
     const ln_tensor *residual = plain ? find_residual(l, job->output, add) : NULL;
     if (residual) {
         LN_TRY(ln_read_value(l, residual, &job->residual));

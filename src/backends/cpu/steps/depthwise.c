@@ -341,9 +341,10 @@ static void choose_kernel(const ln_kernels *kernels, depthwise_step *d) {
     d->kernel = by_form[d->layout.form];
     d->step.name = names[d->layout.form];
     if (d->layout.form == FLOATS && d->layout.period == d->layout.channels && x->filter == d->window.y.filter &&
-        (x->filter == 3 || x->filter == 5) && (x->stride == 1 || (x->stride == 2 && x->dilation == 1))) {
-        d->sliding = kernels->sliding_f32[x->filter == 5][x->stride - 1];
-        d->step.name = "depthwise f32, sliding";
+        (x->filter == 3 || x->filter == 5 || x->filter == 7) &&
+        (x->stride == 1 || (x->stride == 2 && x->dilation == 1))) {
+        d->sliding = kernels->sliding_f32[x->filter / 2 - 1][x->stride - 1];
+        d->step.name = d->sliding ? "depthwise f32, sliding" : d->step.name;
     }
 }
 

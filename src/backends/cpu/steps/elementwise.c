@@ -2,11 +2,11 @@
 #include "ops/elementwise.h"
 #include "backends/cpu/lower.h"
 
-enum { SHORT_ROW_BYTES = 128 };
+enum { SHORT_ROW_BYTES = 128, MOST_OPERANDS = 3 };
 
-/* The output's dims before the last, joined where both operands allow, with each operand's stride in pixels. */
+/* The output's dims before the last, joined where all operands allow, with each operand's stride in pixels. */
 typedef struct outer_dims {
-    size_t count, dims[LINNET_MAX_RANK], strides[2][LINNET_MAX_RANK];
+    size_t count, dims[LINNET_MAX_RANK], strides[MOST_OPERANDS][LINNET_MAX_RANK];
 } outer_dims;
 
 typedef struct rows_step {
@@ -28,6 +28,7 @@ static const struct {
     [LN_ROW_MINIMUM] = {"minimum f32", 4},
     [LN_ROW_SQUARED_DIFFERENCE] = {"squared difference f32", 3},
     [LN_ROW_PRELU] = {"prelu f32", 4},
+    [LN_ROW_MULTIPLY_ADD] = {"multiply-add f32", 4},
     [LN_ROW_CLAMP] = {"clamp f32", 2},
     [LN_ROW_LEAKY_RELU] = {"leaky relu f32", 3},
     [LN_ROW_HARD_SWISH] = {"hard swish f32", 3},
@@ -93,7 +94,7 @@ static bool run_against_copies(const rows_step *r, ln_rows block, char *scratch)
 static void run_block(const rows_step *r, ln_rows block, char *scratch) {
     const ln_step *step = &r->step;
     ln_rows flat = block;
-    bool dense = block.rows > 1 && block.out.pitch == block.columns * step->out.size;
+    bool dense = block.rows > 1 && !block.c.data && block.out.pitch == block.columns * step->out.size;
     if (dense && flatten(block.a, &flat.a_uniform, block.columns * step->in[0].value.size, block.columns) &&
         flatten(block.b, &flat.b_uniform, block.columns * step->in[1].value.size, block.columns) &&
         (block.b.data || !flat.a_uniform)) {
@@ -110,39 +111,39 @@ static void run(const ln_step *step, const ln_tile *tile) {
     const outer_dims *outer = &r->outer;
     size_t inner = outer->count - 1;
     for (size_t pixel = tile->pixels.first, rows; pixel < tile->pixels.end; pixel += rows) {
-        size_t starts[2] = {0, 0}, rest = pixel;
+        size_t starts[MOST_OPERANDS] = {0}, rest = pixel;
         rows = inner ? ln_min(tile->pixels.end - pixel, outer->dims[inner] - pixel % outer->dims[inner])
                      : tile->pixels.end - pixel;
         for (size_t d = outer->count; d-- > 0;) {
             size_t index = d ? rest % outer->dims[d] : rest;
             rest = d ? rest / outer->dims[d] : 0;
-            for (size_t i = 0; i < 2; i++)
+            for (size_t i = 0; i < MOST_OPERANDS; i++)
                 starts[i] += index * outer->strides[i][d];
         }
-        ln_source a = ln_source_from(tile->in[0], starts[0]), b = ln_source_from(tile->in[1], starts[1]);
-        a.pitch *= outer->strides[0][inner];
-        b.pitch *= outer->strides[1][inner];
+        ln_source in[MOST_OPERANDS];
+        for (size_t i = 0; i < MOST_OPERANDS; i++)
+            in[i] =
+                (ln_source){ln_source_from(tile->in[i], starts[i]).data, tile->in[i].pitch * outer->strides[i][inner]};
         run_block(r,
-                  (ln_rows){a, b, !step->in[0].same_channels, !step->in[1].same_channels,
+                  (ln_rows){in[0], in[1], in[2], !step->in[0].same_channels, !step->in[1].same_channels,
                             ln_target_from(tile->out, pixel), rows, ln_length(tile->channels), &r->params},
                   tile->scratch);
     }
 }
 
-static linnet_status add_rows_step(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *a,
-                                   const ln_value *b, const outer_dims *outer, const ln_value *out) {
+static linnet_status add_rows_step(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *inputs,
+                                   size_t count, const outer_dims *outer, const ln_value *out) {
     rows_step *r;
     LN_ADD_STEP(r, l, kernel_facts[op].name, run, out);
     r->kernel = l->kernels->rows[op];
     r->params = *params;
     r->outer = *outer;
-    for (size_t i = 0; i < (b ? 2 : 1); i++) {
-        const ln_value *in = i ? b : a;
-        r->step.in[i] = (ln_operand){*in, in->pixels == out->pixels ? LN_SAME_PIXELS : LN_ALL_PIXELS,
-                                     in->channels == out->channels};
+    for (size_t i = 0; i < count; i++) {
+        bool broadcast = inputs[i].pixels < out->pixels;
+        r->step.in[i] =
+            (ln_operand){inputs[i], broadcast ? LN_ALL_PIXELS : LN_SAME_PIXELS, inputs[i].channels == out->channels};
+        r->step.scratch_bytes = broadcast ? (size_t)SHORT_ROW_BYTES * LN_ALIGNMENT : r->step.scratch_bytes;
     }
-    r->step.scratch_bytes =
-        b && (a->pixels < out->pixels || b->pixels < out->pixels) ? (size_t)SHORT_ROW_BYTES * LN_ALIGNMENT : 0;
     r->step.channel_granule = 4 * l->kernels->lanes / out->size;
     r->step.cycles = (double)ln_value_bytes(out) / (8.0 * (double)l->kernels->lanes) * kernel_facts[op].operations;
     return LINNET_OK;
@@ -150,14 +151,13 @@ static linnet_status add_rows_step(ln_lowering *l, ln_row_op op, const ln_row_pa
 
 linnet_status ln_add_unary(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *in,
                            const ln_value *out) {
-    return add_rows_step(l, op, params, in, NULL, &(outer_dims){1, {out->pixels}, {{1}, {0}}}, out);
+    return add_rows_step(l, op, params, in, 1, &(outer_dims){1, {out->pixels}, {{1}, {0}}}, out);
 }
 
-static outer_dims outer_dims_of(const ln_node *node) {
-    const ln_shape *shape = &node->out[0]->shape;
-    size_t strides[2][LINNET_MAX_RANK];
-    for (size_t i = 0; i < 2; i++) {
-        const ln_shape *own = &node->in[i]->shape;
+static outer_dims outer_dims_of(const ln_shape *shape, const ln_tensor *const *inputs, size_t count) {
+    size_t strides[MOST_OPERANDS][LINNET_MAX_RANK] = {{0}};
+    for (size_t i = 0; i < count; i++) {
+        const ln_shape *own = &inputs[i]->shape;
         size_t stride = 1;
         for (int d = shape->rank - 2, from = own->rank - 2; d >= 0; d--, from--) {
             size_t dim = from >= 0 ? (size_t)own->dims[from] : 1;
@@ -170,60 +170,73 @@ static outer_dims outer_dims_of(const ln_node *node) {
         size_t dim = (size_t)shape->dims[d], last = outer.count - 1;
         if (dim == 1)
             continue;
-        if (!outer.count || outer.strides[0][last] != strides[0][d] * dim ||
-            outer.strides[1][last] != strides[1][d] * dim)
+        bool continues = outer.count;
+        for (size_t i = 0; continues && i < count; i++)
+            continues = outer.strides[i][last] == strides[i][d] * dim;
+        if (!continues)
             outer.dims[last = outer.count++] = 1;
         outer.dims[last] *= dim;
-        outer.strides[0][last] = strides[0][d];
-        outer.strides[1][last] = strides[1][d];
+        for (size_t i = 0; i < count; i++)
+            outer.strides[i][last] = strides[i][d];
     }
     return outer.count ? outer : (outer_dims){1, {1}, {{0}, {0}}};
 }
 
 /* ---- Tables ---- */
 
-/* The input of which an 8-bit node is a function alone: the others are single constants. */
-static const ln_tensor *table_input(const ln_node *node) {
-    const ln_tensor *varying = NULL;
-    for (size_t i = 0; i < node->in_count; i++) {
-        const ln_tensor *input = node->in[i];
-        if (!input || (input->constant && ln_count(input) == 1))
+static bool is_single_constant(const ln_tensor *t) { return t->constant && ln_count(t) == 1; }
+
+/* Whether a node maps bytes to bytes, where no value can make its reference code fail. */
+static bool suits_a_table(const ln_node *node) {
+    for (size_t i = 0; i < node->in_count; i++)
+        if (!node->in[i] ||
+            (!is_single_constant(node->in[i]) && (!ln_is_bytes(node->in[i]) || node->in[i]->quant.count != 1)))
+            return false;
+    return node->in_count <= 2 && node->out_count == 1 && ln_is_bytes(node->out[0]) && node->out[0]->quant.count == 1 &&
+           !ln_is(node, LN_OP_FLOOR_DIV) && !ln_is(node, LN_OP_FLOOR_MOD) && !ln_is(node, LN_OP_POW);
+}
+
+/* The one tensor of which all inputs that vary are functions, as x and logistic(x) are in a swish. Without `l`, that
+ * must be an input itself. */
+static const ln_tensor *common_source(ln_lowering *l, const ln_node *node) {
+    const ln_tensor *source = NULL;
+    for (size_t i = 0; suits_a_table(node) && i < node->in_count; i++) {
+        const ln_tensor *own = l ? ln_lookup_of(l, node->in[i])->source : NULL;
+        own = own ? own : node->in[i];
+        if (is_single_constant(node->in[i]))
             continue;
-        if ((varying && varying != input) || !ln_is_bytes(input) || input->quant.count != 1)
+        if (source && source != own)
             return NULL;
-        varying = input;
+        source = own;
     }
-    bool fits =
-        node->in_count <= 2 && node->out_count == 1 && ln_is_bytes(node->out[0]) && node->out[0]->quant.count == 1;
-    return fits && !ln_is(node, LN_OP_FLOOR_DIV) && !ln_is(node, LN_OP_FLOOR_MOD) && !ln_is(node, LN_OP_POW) ? varying
-                                                                                                             : NULL;
+    return source;
 }
 
 /* The node's own reference code fills the table, so the two cannot disagree. */
-static linnet_status make_table(ln_lowering *l, const ln_node *node, const ln_tensor *input, uint8_t *table) {
-    uint8_t ramp[256];
-    for (size_t i = 0; i < LN_COUNT(ramp); i++)
-        ramp[i] = (uint8_t)(i ^ (ln_is_flipped(input) ? 0x80 : 0));
+static linnet_status make_table(ln_lowering *l, const ln_node *node, uint8_t *table) {
+    uint8_t ramps[2][256];
     ln_tensor tensors[3], *pointers[3] = {0};
-    ln_node probe = *node;
-    probe.in = pointers;
-    probe.out = pointers + 2;
     for (size_t i = 0; i < LN_COUNT(tensors); i++) {
         const ln_tensor *original = i == 2 ? node->out[0] : ln_input(node, i);
         if (!original)
             continue;
         tensors[i] = *original;
         pointers[i] = &tensors[i];
-        bool varies = i == 2 || original == input;
-        tensors[i].shape = (ln_shape){1, {varies ? 256 : 1}};
-        if (varies) {
-            tensors[i].data = i == 2 ? table : ramp;
-            tensors[i].bytes = sizeof ramp;
-        }
+        tensors[i].shape = (ln_shape){1, {is_single_constant(original) ? 1 : 256}};
+        if (is_single_constant(original))
+            continue;
+        const uint8_t *earlier = ln_lookup_of(l, original)->table;
+        for (size_t byte = 0; i < 2 && byte < 256; byte++)
+            ramps[i][byte] = (uint8_t)((earlier ? earlier[byte] : byte) ^ (ln_is_flipped(original) ? 0x80 : 0));
+        tensors[i].data = i == 2 ? table : ramps[i];
+        tensors[i].bytes = 256;
     }
+    ln_node probe = *node;
+    probe.in = pointers;
+    probe.out = pointers + 2;
     LN_TRY(ln_run_reference(&probe, l->err));
-    for (size_t i = 0; i < LN_COUNT(ramp); i++)
-        table[i] ^= ln_is_flipped(node->out[0]) ? 0x80 : 0;
+    for (size_t byte = 0; byte < 256; byte++)
+        table[byte] ^= ln_is_flipped(node->out[0]) ? 0x80 : 0;
     return LINNET_OK;
 }
 
@@ -238,7 +251,9 @@ static linnet_status lower_to_table(ln_lowering *l, const ln_node *node, const l
     uint8_t *table;
     ln_value in, out;
     LN_NEW(table, l->arena, 256, l->err);
-    LN_TRY(make_table(l, node, input, table));
+    LN_TRY(make_table(l, node, table));
+    if (l->cpu->host->tuning->fuse && !input->variable && ln_shape_equal(&input->shape, &node->out[0]->shape))
+        *ln_lookup_of(l, node->out[0]) = (ln_lookup){input, table};
     LN_TRY(ln_read_value(l, input, &in));
     if (is_identity(table)) {
         ln_alias_value(l, node->out[0], &in);
@@ -343,25 +358,50 @@ static ln_row_op choose_kernel(const ln_node *node, ln_row_params *params) {
 
 static const char *declines(const ln_node *node) {
     ln_row_params params;
-    return table_input(node) || choose_kernel(node, &params) != LN_ROW_OP_COUNT
+    return common_source(NULL, node) || choose_kernel(node, &params) != LN_ROW_OP_COUNT
                ? NULL
                : "there is no CPU kernel for this operator on this type";
 }
 
+/* The other operand of an ADD that alone reads a float product, if it is there already and has whole rows. Short rows
+ * are left to the two-operand kernels, which can join them. */
+static const ln_tensor *find_addend(ln_lowering *l, const ln_node *node, const ln_node *add) {
+    const ln_tensor *product = node->out[0];
+    if (!add || !ln_is(add, LN_OP_ADD) || activation_of(node) != LN_ACT_NONE ||
+        !ln_shape_equal(&product->shape, &add->out[0]->shape))
+        return NULL;
+    const ln_tensor *other = add->in[add->in[0] == product];
+    size_t channels = ln_shape_last(&product->shape);
+    return channels * sizeof(float) > SHORT_ROW_BYTES && ln_shape_last(&other->shape) == channels &&
+                   ln_is_ready(l, other)
+               ? other
+               : NULL;
+}
+
 static linnet_status lower(ln_lowering *l, const ln_node *node) {
-    const ln_tensor *varying = table_input(node);
+    const ln_tensor *varying = common_source(l, node);
     if (varying)
         return lower_to_table(l, node, varying);
     ln_row_params params;
     ln_row_op op = choose_kernel(node, &params);
-    ln_value a, b, out;
-    LN_TRY(ln_read_value(l, node->in[0], &a));
-    LN_TRY(ln_write_value(l, node->out[0], &out));
-    if (node->in_count == 1)
-        return ln_add_unary(l, op, &params, &a, &out);
-    LN_TRY(ln_read_value(l, node->in[1], &b));
-    outer_dims outer = outer_dims_of(node);
-    return add_rows_step(l, op, &params, &a, &b, &outer, &out);
+    const ln_tensor *inputs[MOST_OPERANDS] = {node->in[0], ln_input(node, 1)}, *output = node->out[0];
+    const ln_node *reader = op == LN_ROW_MUL ? ln_sole_reader(l, output) : NULL;
+    if (reader && ln_is(reader, LN_OP_SOFTMAX) && activation_of(node) == LN_ACT_NONE && ln_scales_softmax(node, reader))
+        return ln_lower_scaled_softmax(l, node, reader);
+    inputs[2] = find_addend(l, node, reader);
+    if (inputs[2]) {
+        op = LN_ROW_MULTIPLY_ADD;
+        params.range = ln_activation_range(activation_of(reader));
+        output = reader->out[0];
+        ln_absorb(l, reader);
+    }
+    ln_value values[MOST_OPERANDS], out;
+    size_t count = 0;
+    for (; count < MOST_OPERANDS && inputs[count]; count++)
+        LN_TRY(ln_read_value(l, inputs[count], &values[count]));
+    LN_TRY(ln_write_value(l, output, &out));
+    outer_dims outer = outer_dims_of(&output->shape, inputs, count);
+    return add_rows_step(l, op, &params, values, count, &outer, &out);
 }
 
 const ln_rule ln_elementwise_rule = {declines, lower};

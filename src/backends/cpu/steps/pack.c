@@ -22,6 +22,17 @@ ln_filter ln_plain_filter(size_t columns, size_t depth) {
                        .batches = 1};
 }
 
+/* Narrow tiles are short of loads: a row's broadcast takes as long as two multiplies. */
+static double tile_cycles(size_t vectors) { return fmax((double)vectors, vectors == 1 ? 1.8 : 2.3) / 2; }
+
+double ln_term_cycles(const ln_kernels *kernels, size_t columns, size_t depth, bool constant, size_t *layout) {
+    size_t vectors = ln_div_up(columns, kernels->lanes);
+    double wide = kernels->paired_f32.run ? tile_cycles(vectors) : fmax((double)vectors, 1.3) / 2;
+    double paired = tile_cycles(ln_div_up(2 * columns, kernels->lanes)) * (double)ln_div_up(depth, 2) / (double)depth;
+    *layout = constant && columns <= kernels->paired_f32.panel && paired < 0.95 * wide ? LN_PAIRED : LN_WIDE;
+    return *layout == LN_PAIRED ? paired : wide;
+}
+
 static bool is_hybrid(const ln_product *product) { return product->kind == LN_PRODUCT_HYBRID; }
 
 /* uint8 weights are moved down by 128 to become int8. */
@@ -146,6 +157,8 @@ static void interleave(const packer *p, char *to, ln_source from, size_t width, 
         for (size_t group = 0; group < groups; group++)
             if (bytes == 2)
                 memcpy(to + 2 * (group * width + column), from.data + column * from.pitch + 2 * group, 2);
+            else if (bytes == 8)
+                memcpy(to + 8 * (group * width + column), from.data + column * from.pitch + 8 * group, 8);
             else
                 memcpy(to + bytes * (group * width + column), from.data + column * from.pitch + bytes * group, bytes);
 }
@@ -171,7 +184,7 @@ static int32_t sum_of(const int8_t *weights, size_t count) {
 static bool pack_directly(const packer *p, const ln_tensor *weights, size_t batch, size_t first, size_t width,
                           char *to) {
     const ln_filter *f = &p->filter;
-    if (weights->type != LINNET_FLOAT32 || f->terms || f->copies > 1 || f->blank || f->thin ||
+    if (weights->type != LINNET_FLOAT32 || f->terms || f->copies > 1 || f->blank || f->layout != LN_WIDE ||
         first + width > f->columns || (f->element_stride != 1 && f->column_stride != 1))
         return false;
     for (size_t run = 0; run < ln_filter_runs(f); run++, to += f->depth * width * sizeof(float)) {
@@ -366,11 +379,13 @@ linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor
                       const float *factors, ln_packed *packed) {
     const ln_kernels *kernels = l->kernels;
     packer p = {.step.kernels = kernels, .product = *product, .output = output, .filter = *filter, .factors = factors};
-    const ln_gemm_kernel *gemm = filter->thin                        ? &kernels->thin_f32
+    const ln_gemm_kernel *gemm = filter->layout == LN_THIN           ? &kernels->thin_f32
+                                 : filter->layout == LN_PAIRED       ? &kernels->paired_f32
                                  : product->kind == LN_PRODUCT_FLOAT ? &kernels->gemm_f32
                                  : product->kind == LN_PRODUCT_Q16   ? &kernels->gemm_i16
                                                                      : &kernels->gemm_q8;
-    size_t columns = ln_round_up(ln_filter_columns(filter), filter->thin ? 1 : kernels->lanes),
+    size_t columns = ln_round_up(ln_filter_columns(filter),
+                                 filter->layout == LN_WIDE ? kernels->lanes : kernels->lanes / gemm->group),
            groups = ln_div_up(ln_filter_depth(filter), gemm->group);
     size_t column_bytes = ln_size_mul(ln_size_mul(ln_filter_runs(filter), groups), gemm->group * element_size(&p));
     p.packed = (ln_packed){gemm, columns, groups, column_bytes, filter->blank ? 0 : weight_zero(product), {0}, {0}};

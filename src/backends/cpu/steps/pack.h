@@ -5,6 +5,8 @@
 #include "backends/cpu/lower.h"
 #include "ops/product.h"
 
+enum { LN_WIDE, LN_THIN, LN_PAIRED };
+
 /* Where a matrix's elements are within a tensor of weights. It is part of a cache key, so it has words only. */
 typedef struct ln_filter {
     size_t first, columns, column_stride;
@@ -17,9 +19,9 @@ typedef struct ln_filter {
     size_t copies, shift;
     /* For Winograd's points: each element is a weighted sum of `terms`, with factors that depend on the run's y. */
     size_t terms, term_stride;
-    size_t block; /* If not 0, each stretch of so many weights in a column has a scale of its own. */
-    size_t thin;  /* Not 0 for the thin kernel. */
-    size_t blank; /* Not 0 if all weights are to be zero. */
+    size_t block;  /* If not 0, each stretch of so many weights in a column has a scale of its own. */
+    size_t layout; /* For floats: LN_WIDE, LN_THIN or LN_PAIRED. */
+    size_t blank;  /* Not 0 if all weights are to be zero. */
     size_t batches, batch_stride;
 } ln_filter;
 
@@ -39,6 +41,9 @@ typedef struct ln_packed {
     ln_value weights;              /* The panels, then for integers the sum of each column. */
     ln_value columns;              /* The scale of each column, then its bias, both padded. */
 } ln_packed;
+
+/* Roughly the cycles for one row of a float product, for each of `depth` terms, and the layout that gives them. */
+double ln_term_cycles(const ln_kernels *kernels, size_t columns, size_t depth, bool constant, size_t *layout);
 
 /* NULL if the matrix kernels take a product's types and quantization, else the reason. */
 const char *ln_declines_product(const ln_product *product);

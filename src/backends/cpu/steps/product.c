@@ -17,7 +17,7 @@ typedef struct product_step {
     size_t runs, taps_per_run, tap_bytes, run_bytes, padded_run_bytes;
     size_t element_size;
     int32_t zero;
-    bool thin, pointwise, by_rows, by_batches;
+    bool thin, wide, pointwise, by_rows, by_batches;
     size_t in_offset, in_pitch, in_batch_pitch; /* The last two only where the input's own pitch is not the pixels'. */
     size_t out_first, out_pixel, out_row, out_batch; /* In pixels. */
     size_t block, table_pitch, chunk_groups;
@@ -185,86 +185,67 @@ static void accumulate_wide(int64_t *wide, const ln_gemm *gemm, const int64_t *s
         }
 }
 
-static void finish_sums(const product_step *p, const ln_gemm *gemm, const block *b, size_t column, ln_target out,
-                        const int64_t *wide) {
-    const char *bias = ln_packed_bias(&p->packed, b->column_data);
-    ln_finish finish = {.sums = {gemm->out.data, gemm->out.pitch},
-                        .out = out,
-                        .rows = gemm->m,
-                        .columns = gemm->n,
-                        .scales = ln_packed_scales(b->column_data) + column,
-                        .range = p->range,
-                        .rounding = p->rounding};
-    if (p->kind == LN_PRODUCT_HYBRID) {
-        finish.bias = (const float *)bias + column;
-        finish.weight_sums = ln_packed_sums(&p->packed, b->weights) + column;
-        finish.row_scales = b->row_scales.data;
-        finish.row_scale_pitch = b->row_scales.pitch;
-        p->step.kernels->finish_hybrid(&finish);
-    } else if (!wide) {
-        finish.wide_bias = (const int64_t *)bias + column;
+/* For 16-bit layers. `wide` holds the bias and the earlier chunks, if there were any. */
+static void finish_sums(const product_step *p, const ln_gemm *gemm, const int64_t *bias, const float *scales,
+                        ln_target out, const int64_t *wide) {
+    ln_finish finish = {{gemm->out.data, gemm->out.pitch}, out, wide ? 1 : gemm->m, gemm->n, scales, bias, p->rounding};
+    for (size_t i = 0; i < gemm->m; i += finish.rows) {
+        finish.wide_bias = wide ? wide + i * LN_MAX_PANEL : bias;
         p->step.kernels->finish_q16(&finish);
-    } else {
-        finish.rows = 1;
-        for (size_t i = 0; i < gemm->m; i++, finish.sums.data += finish.sums.pitch, finish.out.data += out.pitch) {
-            finish.wide_bias = wide + i * LN_MAX_PANEL;
-            p->step.kernels->finish_q16(&finish);
-        }
+        finish.sums = ln_source_from(finish.sums, 1);
+        finish.out = ln_target_from(finish.out, 1);
     }
 }
 
-/* Adds one block of blockwise weights to the results. */
-static void finish_block(const product_step *p, const ln_gemm *gemm, const block *b, size_t column, ln_target out,
-                         size_t index) {
-    const float *scales = ln_block_scales(&p->packed, b->column_data, index) + column;
-    p->step.kernels->finish_hybrid(
-        &(ln_finish){.sums = {gemm->out.data, gemm->out.pitch},
-                     .out = out,
-                     .rows = gemm->m,
-                     .columns = gemm->n,
-                     .scales = scales,
-                     .bias = index ? NULL : (const float *)ln_packed_bias(&p->packed, b->column_data) + column,
-                     .weight_sums = (const int32_t *)scales + p->packed.padded_columns,
-                     .row_scales = b->row_scales.data,
-                     .row_scale_pitch = b->row_scales.pitch,
-                     .range = gemm->range});
+static const int32_t no_bias[LN_MAX_PANEL];
+
+/* Each block of blockwise weights is a chunk with scales of its own, and adds to the results of those before. */
+static void aim_hybrid(const product_step *p, const block *b, size_t column, size_t done, ln_gemm *gemm) {
+    const ln_packed *packed = &p->packed;
+    gemm->row_scales = b->row_scales;
+    gemm->scales = (p->block_groups ? ln_block_scales(packed, b->column_data, done / p->block_groups)
+                                    : ln_packed_scales(b->column_data)) +
+                   column;
+    gemm->weight_sums = p->block_groups ? (const int32_t *)gemm->scales + packed->padded_columns
+                                        : ln_packed_sums(packed, b->weights) + column;
+    gemm->float_bias = done ? (const float *)no_bias : (const float *)ln_packed_bias(packed, b->column_data) + column;
+    gemm->residual = done ? (ln_source){gemm->out.data, gemm->out.pitch} : gemm->residual;
 }
 
 static void multiply_panel(const product_step *p, char *scratch, const block *b, size_t column, ln_gemm *gemm) {
-    static const int32_t no_bias[LN_MAX_PANEL];
     const ln_packed *packed = &p->packed;
     size_t width = ln_min(packed->gemm->panel, packed->padded_columns - column), total = p->runs * packed->groups;
     assert(total > 0);
-    size_t group_bytes = width * packed->column_bytes / total, relative = column - b->columns.first;
+    size_t relative = (column - b->columns.first) * p->step.out.size;
     const char *panel = b->weights + column * packed->column_bytes, *bias = ln_packed_bias(packed, b->column_data);
-    ln_target out = {b->out.data + relative * p->step.out.size, b->out.pitch};
-    bool direct = p->kind == LN_PRODUCT_FLOAT || p->kind == LN_PRODUCT_Q8;
-    int64_t *wide = p->kind == LN_PRODUCT_Q16 && total > p->chunk_groups ? (int64_t *)(scratch + p->wide_at) : NULL;
+    const float *scales = ln_packed_scales(b->column_data) + column;
+    ln_target out = {b->out.data + relative, b->out.pitch};
+    bool hybrid = p->kind == LN_PRODUCT_HYBRID, shorts = p->kind == LN_PRODUCT_Q16;
+    int64_t *wide = shorts && total > p->chunk_groups ? (int64_t *)(scratch + p->wide_at) : NULL;
 
-    gemm->group_pitch = group_bytes;
+    gemm->group_pitch = width * packed->column_bytes / total;
     gemm->n = ln_min(width, b->columns.end - column);
-    gemm->out = direct ? out : (ln_target){scratch + p->sums_at, LN_MAX_PANEL * sizeof(int32_t)};
-    gemm->scales = p->kind == LN_PRODUCT_Q8 ? ln_packed_scales(b->column_data) + column : NULL;
+    gemm->out = shorts ? (ln_target){scratch + p->sums_at, LN_MAX_PANEL * sizeof(int32_t)} : out;
+    gemm->scales = p->kind == LN_PRODUCT_Q8 ? scales : NULL;
     for (size_t done = 0, before = 0; next_chunk(p, &done, gemm, (const char *const *)scratch + b->first_row);
          before = done) {
-        bool last = done == total;
-        gemm->panel = panel + before * group_bytes;
-        gemm->bias = !direct ? (const void *)no_bias : before ? NULL : bias + column * sizeof(float);
+        bool last = done == total, adds_residual = b->residual.data && (hybrid ? !before : last);
+        gemm->panel = panel + before * gemm->group_pitch;
+        gemm->bias = hybrid || shorts ? (const void *)no_bias : before ? NULL : bias + column * sizeof(float);
         gemm->range = last ? p->range : (ln_range){-INFINITY, INFINITY};
-        gemm->residual = (ln_source){last && b->residual.data ? b->residual.data + relative * sizeof(float) : NULL,
-                                     b->residual.pitch};
+        gemm->residual = (ln_source){adds_residual ? b->residual.data + relative : NULL, b->residual.pitch};
+        if (hybrid)
+            aim_hybrid(p, b, column, before, gemm);
         packed->gemm->run(gemm);
-        if (p->block_groups)
-            finish_block(p, gemm, b, column, out, before / p->block_groups);
         if (wide && !last)
             accumulate_wide(wide, gemm, before ? NULL : (const int64_t *)bias + column);
     }
-    if (!direct && !p->block_groups)
-        finish_sums(p, gemm, b, column, out, wide);
+    if (shorts)
+        finish_sums(p, gemm, (const int64_t *)bias + column, scales, out, wide);
 }
 
 static const int32_t *find_row_terms(const product_step *p, ln_gemm gemm, int32_t *terms) {
-    static const int32_t no_bias[LN_MAX_LANES];
+
     if (!p->offset_panel) {
         p->step.kernels->row_terms(terms, &gemm, p->run_bytes, -p->packed.weight_zero);
         return terms;
@@ -284,7 +265,7 @@ static void multiply(const product_step *p, char *scratch, const block *b) {
                     .rows_per_run = p->table_pitch,
                     .runs = p->runs,
                     .last_group =
-                        p->thin ? p->run_bytes / sizeof(float) - (p->packed.groups - 1) * p->packed.gemm->group : 0,
+                        !p->wide ? p->run_bytes / sizeof(float) - (p->packed.groups - 1) * p->packed.gemm->group : 0,
                     .m = b->rows,
                     .rounding = p->rounding};
     if (p->packed.weight_zero)
@@ -349,14 +330,17 @@ static void run(const ln_step *step, const ln_tile *tile) {
 
 /* ---- Lowering ---- */
 
-/* Cycles for a pixel. Each run and each result has a cost of its own, and one vector leaves the kernel short of loads.
- */
+/* Cycles for a pixel. Each run and each result has a cost of its own. */
 static double pixel_cycles(const ln_lowering *l, const ln_product_job *job, size_t copies) {
     const ln_window_axis *x = &job->window.x;
-    size_t depth = ((size_t)x->filter + (copies - 1) * (size_t)x->stride) * job->filter.depth;
-    double vectors = (double)ln_div_up(copies * job->filter.columns, l->kernels->lanes);
-    double groups = (double)ln_div_up(depth, job->product.kind == LN_PRODUCT_FLOAT ? 1 : l->kernels->gemm_q8.group);
-    return ((groups * fmax(vectors, 1.3) / 2 + 2) * job->window.y.filter + 3 * vectors) / (double)copies;
+    size_t depth = ((size_t)x->filter + (copies - 1) * (size_t)x->stride) * job->filter.depth,
+           columns = copies * job->filter.columns, layout;
+    double vectors = (double)ln_div_up(columns, l->kernels->lanes);
+    double run =
+        job->product.kind == LN_PRODUCT_FLOAT
+            ? (double)depth * ln_term_cycles(l->kernels, columns, depth, job->product.weights->constant, &layout)
+            : (double)ln_div_up(depth, l->kernels->gemm_q8.group) * fmax(vectors, 1.6) / 2;
+    return ((run + 2) * job->window.y.filter + 3 * vectors) / (double)copies;
 }
 
 static double thin_pixel_cycles(const ln_lowering *l, const ln_product_job *job, bool joined) {
@@ -391,11 +375,11 @@ static void shape_runs(const ln_lowering *l, const ln_product_job *job, product_
     if (joinable && dense_results && !offset_weights && !job->scatter.pixel_stride && job->product.weights->constant &&
         filter->batches == 1 && (job->product.kind != LN_PRODUCT_HYBRID || p->in_batch_pitch))
         filter->copies = best_copies(l, job);
-    filter->thin = thin_pixel_cycles(l, job, joinable) < pixel_cycles(l, job, filter->copies);
-    filter->copies = filter->thin ? 1 : filter->copies;
+    p->thin = thin_pixel_cycles(l, job, joinable) < pixel_cycles(l, job, filter->copies);
+    filter->copies = p->thin ? 1 : filter->copies;
     bool padded = ln_length(ln_inner_outputs(x, 0, (size_t)x->filter - 1)) < (size_t)x->out;
     p->taps_per_run = 1;
-    if (joinable && (filter->copies > 1 || filter->thin || !padded || p->tap_bytes < JOINED_TAP_BYTES)) {
+    if (joinable && (filter->copies > 1 || p->thin || !padded || p->tap_bytes < JOINED_TAP_BYTES)) {
         filter->shift = filter->copies > 1 ? (size_t)x->stride * filter->depth : 0;
         filter->depth *= filter->runs_x;
         filter->runs_x = 1;
@@ -405,7 +389,12 @@ static void shape_runs(const ln_lowering *l, const ln_product_job *job, product_
         p->taps_per_run = (size_t)x->filter;
     }
     p->copies = filter->copies;
-    p->thin = filter->thin;
+    if (p->thin)
+        filter->layout = LN_THIN;
+    else if (p->kind == LN_PRODUCT_FLOAT)
+        ln_term_cycles(l->kernels, ln_filter_columns(filter), ln_filter_depth(filter), job->product.weights->constant,
+                       &filter->layout);
+    p->wide = filter->layout == LN_WIDE;
     p->runs = ln_filter_runs(filter);
     p->run_bytes = p->taps_per_run * p->tap_bytes;
     p->padded_run_bytes = ln_round_up(p->run_bytes, 4);
@@ -423,7 +412,7 @@ static void size_blocks(const ln_lowering *l, product_step *p) {
     /* Every panel passes over a block's inputs, which should stay in cache meanwhile. */
     size_t fitting = cache / 2 / ln_max(p->tap_bytes * (size_t)x->stride, 1) / LN_GEMM_ROWS * LN_GEMM_ROWS;
     p->block = ln_max(ln_min(USUAL_BLOCK, fitting), LN_GEMM_ROWS);
-    size_t most_groups = p->thin                       ? total
+    size_t most_groups = !p->wide                      ? total
                          : p->kind == LN_PRODUCT_FLOAT ? cache / 8 / (4 * p->packed.gemm->panel)
                          : p->kind == LN_PRODUCT_Q16   ? Q16_GROUPS
                                                        : total;
@@ -437,12 +426,12 @@ static void size_blocks(const ln_lowering *l, product_step *p) {
     size_t border = p->taps_per_run > 1 ? (size_t)x->out - ln_length(ln_inner_outputs(x, 0, (size_t)x->filter - 1)) : 0;
     size_t patches = ln_min(rows, (border + (p->copies > 1)) * (rows / (size_t)x->out + 2)) +
                      (p->run_bytes != p->padded_run_bytes ? rows + OVERRUN_PIXELS : 0);
-    bool direct = p->kind == LN_PRODUCT_FLOAT || p->kind == LN_PRODUCT_Q8;
+
     p->table_pitch = rows + LN_GEMM_OVERRUN;
     reserve(&used, p->runs, p->table_pitch * sizeof(const char *));
     p->zeros_at = reserve(&used, !p->pointwise, p->padded_run_bytes);
     p->terms_at = reserve(&used, p->table_pitch, sizeof(int32_t));
-    p->sums_at = reserve(&used, direct ? 0 : rows, LN_MAX_PANEL * sizeof(int32_t));
+    p->sums_at = reserve(&used, p->kind == LN_PRODUCT_Q16 ? rows : 0, LN_MAX_PANEL * sizeof(int32_t));
     p->wide_at = reserve(&used, p->kind == LN_PRODUCT_Q16 ? rows : 0, LN_MAX_PANEL * sizeof(int64_t));
     p->patches_at = reserve(&used, ln_size_mul(patches, p->runs), p->padded_run_bytes);
     p->step.scratch_bytes = used;
@@ -487,7 +476,10 @@ static void describe_step(const ln_lowering *l, const ln_product_job *job, produ
     step->weight_bytes = p->packed.weights.channels;
     double vectors = (double)step->pixels / (double)p->copies * (double)p->packed.padded_columns /
                      (p->thin ? 0.6 : (double)l->kernels->lanes);
-    step->cycles = vectors * ((double)(p->runs * p->packed.groups) * (p->packed.gemm->group == 2 ? 0.6 : 0.5) + 2) +
+    step->cycles = vectors * ((double)(p->runs * p->packed.groups) * (p->packed.gemm->group != 2 ? 0.5
+                                                                      : p->wide                  ? 0.6
+                                                                                                 : 1) +
+                              2) +
                    (double)step->weight_bytes / 32;
 }
 

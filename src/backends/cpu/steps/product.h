@@ -12,7 +12,7 @@ typedef struct ln_product_job {
     ln_window window;
     ln_filter filter; /* With one run for each tap; they are joined where that is better. */
     ln_value in, out;
-    ln_value residual;          /* Added before the activation, if it has a storage. Float only. */
+    ln_value residual;          /* Added before the activation, if it has a storage. For float results only. */
     size_t first_input_channel; /* A group reads `filter.depth` channels from here on. */
     /* If not 0, the window's outputs are not all of `out`, but every `stride`th pixel of every `stride`th row. */
     struct {

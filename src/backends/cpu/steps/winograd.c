@@ -92,14 +92,16 @@ static void transform_outputs(const winograd_step *w, const ln_tile *tile, ln_sp
 
 static void multiply_points(const winograd_step *w, const ln_tile *tile, size_t rows, ln_span columns) {
     static const float no_bias[LN_MAX_PANEL];
-    size_t width = ln_round_up(ln_length(columns), w->step.kernels->lanes),
-           point_bytes = w->depth * width * sizeof(float);
+    size_t width = ln_min(w->packed.gemm->panel, w->packed.padded_columns - columns.first),
+           group = w->packed.gemm->group;
+    size_t point_bytes = w->depth * width * sizeof(float);
     ln_gemm gemm = {.rows = (const char *const *)tile->scratch,
                     .runs = 1,
-                    .depth = w->depth,
+                    .depth = w->depth / group,
+                    .last_group = group,
                     .m = rows,
                     .n = width,
-                    .group_pitch = width * sizeof(float),
+                    .group_pitch = width * group * sizeof(float),
                     .bias = no_bias,
                     .range = {-INFINITY, INFINITY}};
     const char *panel = tile->in[2].data + columns.first * w->packed.column_bytes;
@@ -153,6 +155,8 @@ static linnet_status pack(ln_lowering *l, const ln_product_job *job, winograd_st
     filter.runs_x = w->y.taps * w->x.taps;
     filter.x_stride = w->y.taps > 1 ? job->filter.y_stride : job->filter.x_stride;
     assert(w->x.points > 0 && terms_x > 0);
+    if (filter.depth % 2 == 0)
+        ln_term_cycles(l->kernels, filter.columns, filter.depth, true, &filter.layout);
     float *factors;
     LN_NEW(factors, l->arena, filter.runs_y * filter.terms, l->err);
     for (size_t point = 0; point < filter.runs_y; point++)
@@ -177,8 +181,11 @@ static bool fit_axis(const ln_window_axis *window, size_t points, axis *fitted) 
 static double product_cycles(const ln_lowering *l, const ln_product_job *job, double rows, double depth,
                              double *weight_bytes) {
     double lanes = (double)l->kernels->lanes, vectors = ceil((double)job->filter.columns / lanes);
+    size_t layout;
     *weight_bytes = depth * vectors * lanes * sizeof(float);
-    return fmax(rows * depth * vectors / 2, *weight_bytes / 8) + *weight_bytes / 32;
+    return fmax(rows * depth * ln_term_cycles(l->kernels, job->filter.columns, job->filter.depth, true, &layout),
+                *weight_bytes / 8) +
+           *weight_bytes / 32;
 }
 
 static double estimate(const ln_lowering *l, const ln_product_job *job, const winograd_step *w, double *weight_bytes) {
