@@ -3,9 +3,9 @@
 #include "base/base.h"
 #include "support/trial.h"
 
-static const flavour plain_flavours[] = {FLOAT32, INT8, UINT8};
-#define EACH_PLAIN_FLAVOUR(f)                                                                                          \
-    for (const flavour *f = plain_flavours; (f) < plain_flavours + LN_COUNT(plain_flavours); (f)++)
+static const flavour flavours[] = {FLOAT32, INT8, UINT8, INT16};
+#define EACH_PLAIN_FLAVOUR(f) for (const flavour *(f) = flavours; *(f) != INT16; (f)++)
+#define EACH_POOLED_FLAVOUR(f) for (const flavour *(f) = flavours; (f) < flavours + LN_COUNT(flavours); (f)++)
 
 static void depthwise_matches_on_every_remainder(void **state) {
     (void)state;
@@ -26,7 +26,7 @@ static void depthwise_matches_on_every_remainder(void **state) {
 
 static void depthwise_takes_long_rows_and_multipliers(void **state) {
     (void)state;
-    static const int32_t channels[][2] = {{8, 8}, {24, 24}, {96, 96}, {5, 15}, {1, 20}};
+    static const int32_t channels[][2] = {{2, 2}, {8, 8}, {24, 24}, {96, 96}, {5, 15}, {1, 20}};
     for (flavour f = 0; f < FLAVOUR_COUNT; f++)
         for (size_t i = 0; i < LN_COUNT(channels); i++) {
             trial t = trial_begin(f);
@@ -39,7 +39,7 @@ static void depthwise_takes_long_rows_and_multipliers(void **state) {
 
 static void pools_match_on_every_remainder(void **state) {
     (void)state;
-    EACH_PLAIN_FLAVOUR(f) {
+    EACH_POOLED_FLAVOUR(f) {
         for (int32_t channels = 1; channels <= 130; channels++) {
             trial t = trial_begin(*f);
             bool average = channels > 65;
@@ -58,7 +58,7 @@ static void pools_match_on_every_remainder(void **state) {
 static void reductions_match_along_rows_and_columns(void **state) {
     (void)state;
     static const char *const ops[] = {"MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"};
-    EACH_PLAIN_FLAVOUR(f) {
+    EACH_POOLED_FLAVOUR(f) {
         for (int32_t length = 1; length <= 68; length++) {
             const char *op = ops[length / 17 % 4];
             trial t = trial_begin(*f);
@@ -75,11 +75,77 @@ static void reductions_match_along_rows_and_columns(void **state) {
 
 static void softmax_matches_on_every_remainder(void **state) {
     (void)state;
-    for (int32_t length = 1; length <= 81; length += length < 34 ? 1 : 47) {
+    EACH_PLAIN_FLAVOUR(f) {
+        for (int32_t length = 2; length <= 81; length += length < 34 ? 1 : 47) {
+            trial t = trial_begin(*f);
+            int32_t x = trial_input(&t, INTS(1 + length % 11, length));
+            if (*f == FLOAT32 && length % 2)
+                x = trial_node(&t, "MUL",
+                               INTS(x, sketch_constant(t.builder, LINNET_FLOAT32, &(float){0.25f}, NO_INTS)));
+            int32_t y = trial_node(&t, "SOFTMAX", INTS(x));
+            linnet_builder_set_float(t.builder, "beta", (float)length, NULL);
+            trial_check(&t, y, "softmax", "length %d", length);
+        }
+    }
+}
+
+static void places_of_extremes_match_along_any_axis(void **state) {
+    (void)state;
+    EACH_PLAIN_FLAVOUR(f) {
+        for (int32_t form = 0; form < 12; form++) {
+            trial t = trial_begin(*f);
+            linnet_type type = form / 6 ? LINNET_INT64 : LINNET_INT32;
+            int32_t x = trial_input(&t, INTS(9, 40, 11)), axis = trial_ints(&t, INTS(form % 3));
+            int32_t y = sketch_node(t.builder, form % 2 ? "ARG_MAX" : "ARG_MIN", type, INTS(x, axis));
+            trial_set(&t, "output_type", type);
+            trial_check(&t, y, "place of extreme", "form %d", form);
+        }
+    }
+}
+
+static void fourier_transforms_match_on_every_remainder(void **state) {
+    (void)state;
+    for (int32_t rows = 1; rows <= 33; rows++) {
         trial t = trial_begin(FLOAT32);
-        int32_t x = trial_input(&t, INTS(3, length)), y = trial_node(&t, "SOFTMAX", INTS(x));
-        linnet_builder_set_float(t.builder, "beta", (float)length, NULL);
-        trial_check(&t, y, "softmax", "length %d", length);
+        int32_t length = 4 << rows % 7, x = trial_input(&t, INTS(rows, 1, length + rows % 5 - 2)),
+                lengths = trial_ints(&t, INTS(1, length));
+        trial_check(&t, sketch_node(t.builder, "RFFT2D", LINNET_COMPLEX64, INTS(x, lengths)), "real fft", "%d rows",
+                    rows);
+    }
+}
+
+static void a_product_and_its_sum_are_one_step(void **state) {
+    (void)state;
+    for (int32_t channels = 33; channels <= 50; channels++) {
+        trial t = trial_begin(FLOAT32);
+        int32_t a = trial_input(&t, INTS(5, channels % 3 == 1 ? 1 : channels)),
+                b = trial_input(&t, INTS(channels % 2 ? 5 : 1, channels % 3 == 2 ? 1 : channels));
+        int32_t c = trial_input(&t, INTS(channels % 4 ? 5 : 1, channels)),
+                y = trial_node(&t, "ADD", INTS(c, trial_node(&t, "MUL", INTS(a, b))));
+        trial_set(&t, "fused_activation_function", LINNET_ACTIVATION_RELU);
+        trial_check(&t, y, "multiply-add", "%d channels", channels);
+    }
+}
+
+static void short_rows_match_against_one_that_stays(void **state) {
+    (void)state;
+    EACH_PLAIN_FLAVOUR(f) {
+        for (int32_t channels = 2; channels <= 24; channels += channels < 8 ? 1 : 8) {
+            trial t = trial_begin(*f);
+            int32_t many = trial_input(&t, INTS(400 + channels, channels)), one = trial_input(&t, INTS(channels));
+            trial_check(&t, trial_node(&t, "SUB", INTS(channels % 2 ? many : one, channels % 2 ? one : many)), "",
+                        "%d channels", channels);
+        }
+    }
+}
+
+static void a_quantized_swish_is_one_table(void **state) {
+    (void)state;
+    for (flavour f = INT8; f <= UINT8; f++) {
+        trial t = trial_begin(f);
+        t.absent_kernel = "multiply";
+        int32_t x = trial_input(&t, INTS(3, 700)), gate = trial_node(&t, "LOGISTIC", INTS(x));
+        trial_check(&t, trial_node(&t, "TANH", INTS(trial_node(&t, "MUL", INTS(gate, x)))), "table", "swish");
     }
 }
 
@@ -172,6 +238,11 @@ int main(void) {
         cmocka_unit_test(pools_match_on_every_remainder),
         cmocka_unit_test(reductions_match_along_rows_and_columns),
         cmocka_unit_test(softmax_matches_on_every_remainder),
+        cmocka_unit_test(places_of_extremes_match_along_any_axis),
+        cmocka_unit_test(fourier_transforms_match_on_every_remainder),
+        cmocka_unit_test(a_product_and_its_sum_are_one_step),
+        cmocka_unit_test(short_rows_match_against_one_that_stays),
+        cmocka_unit_test(a_quantized_swish_is_one_table),
         cmocka_unit_test(binary_operators_match_with_every_broadcast),
         cmocka_unit_test(functions_of_one_value_match),
         cmocka_unit_test(conversions_match_on_every_remainder),

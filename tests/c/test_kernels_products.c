@@ -89,6 +89,43 @@ static void few_output_channels_fill_the_lanes_with_neighbouring_pixels(void **s
     }
 }
 
+static void float_layers_of_few_columns_have_kernels_of_their_own(void **state) {
+    (void)state;
+    for (int32_t columns = 1; columns <= 32; columns++)
+        for (int32_t depth = 48; depth <= (columns <= 3 ? 64 : 49); depth++) {
+            trial t = trial_begin(depth % 4 ? FLOAT32 : FLOAT16_WEIGHTS);
+            t.avx512_kernel = columns > 3 ? "conv f32, paired" : NULL;
+            int32_t height = 1 + (int32_t)trial_random(&t, 3), width = 2 + (int32_t)trial_random(&t, 5);
+            int32_t x = trial_input(&t, INTS(1, 2 * height, 2 * width, depth));
+            int32_t y = trial_convolution(&t, x, (trial_window){2, 3, 2, 1, true}, depth, columns);
+            if (depth % 2)
+                y = trial_node(&t, "ADD", INTS(y, trial_input(&t, INTS(1, height, width, columns))));
+            trial_check(&t, y, columns <= 2 ? "conv f32, thin" : "conv f32", "%d columns of depth %d", columns, depth);
+        }
+}
+
+static void blockwise_weights_match_with_a_residual(void **state) {
+    (void)state;
+    enum { BLOCK = 32, BLOCKS = 3, DEPTH = BLOCK * BLOCKS, MOST_COLUMNS = 90 };
+    for (int32_t columns = 2; columns <= MOST_COLUMNS; columns += 11) {
+        trial t = trial_begin(HYBRID);
+        uint8_t nibbles[MOST_COLUMNS * DEPTH / 2];
+        float scales[MOST_COLUMNS * BLOCKS];
+        for (size_t i = 0; i < LN_COUNT(nibbles); i++)
+            nibbles[i] = (uint8_t)trial_random(&t, 256);
+        for (size_t i = 0; i < LN_COUNT(scales); i++)
+            scales[i] = (float)(1 + trial_random(&t, 9)) / 200;
+        int32_t rows = 1 + columns % 9, x = trial_input(&t, INTS(rows, DEPTH)),
+                w = sketch_tensor(t.builder, LINNET_INT4, INTS(columns, DEPTH));
+        linnet_builder_set_constant(t.builder, w, nibbles, (size_t)columns * DEPTH / 2, NULL);
+        linnet_builder_set_quantization(t.builder, w, scales, NULL, (size_t)columns * BLOCKS, 0, BLOCK, NULL);
+        int32_t y = trial_node(&t, "FULLY_CONNECTED", INTS(x, w, trial_bias(&t, columns)));
+        y = trial_node(&t, "ADD", INTS(y, trial_input(&t, INTS(rows, columns))));
+        trial_set(&t, "fused_activation_function", LINNET_ACTIVATION_RELU);
+        trial_check(&t, y, "matmul hybrid, blockwise", "%d columns", columns);
+    }
+}
+
 static void groups_read_their_own_channels(void **state) {
     (void)state;
     EACH_FLAVOUR(f) {
@@ -194,6 +231,8 @@ int main(void) {
         cmocka_unit_test(weights_that_arrive_as_inputs_are_packed_by_the_run),
         cmocka_unit_test(convolutions_match_at_every_border),
         cmocka_unit_test(few_output_channels_fill_the_lanes_with_neighbouring_pixels),
+        cmocka_unit_test(float_layers_of_few_columns_have_kernels_of_their_own),
+        cmocka_unit_test(blockwise_weights_match_with_a_residual),
         cmocka_unit_test(groups_read_their_own_channels),
         cmocka_unit_test(winograd_matches_on_whole_and_partial_tiles),
         cmocka_unit_test(transposed_convolutions_match_in_every_phase),

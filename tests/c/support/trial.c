@@ -151,12 +151,14 @@ static fenced fence(size_t bytes, bool at_end) {
     return (fenced){mapping, mapping + page + (at_end ? inner - bytes : 0), length};
 }
 
-static void expect_kernel(const linnet_runner *runner, const char *kernel, const char *label) {
+static void expect_kernel(const trial *t, const linnet_runner *runner, const char *kernel, const char *label) {
     bool found = false;
     for (size_t i = 0; i < linnet_runner_step_count(runner); i++) {
         const linnet_step *step = linnet_runner_step(runner, i);
         if (step->fallback)
             fail_msg("%s: node %d fell back: %s", label, step->nodes[0], step->fallback);
+        if (t->absent_kernel && strstr(step->kernel, t->absent_kernel))
+            fail_msg("%s: the kernel '%s' ran", label, step->kernel);
         found |= strncmp(step->kernel, kernel, strlen(kernel)) == 0;
     }
     if (!found)
@@ -164,9 +166,11 @@ static void expect_kernel(const linnet_runner *runner, const char *kernel, const
 }
 
 static void expect_agreement(const linnet_tensor *expected, const void *actual, const char *label) {
-    size_t count = linnet_tensor_element_count(expected), size = linnet_tensor_byte_size(expected) / count;
+    bool pairs = linnet_tensor_type(expected) == LINNET_COMPLEX64;
+    size_t count = linnet_tensor_element_count(expected) * (pairs ? 2 : 1),
+           size = linnet_tensor_byte_size(expected) / count;
     const float *wanted = linnet_tensor_data(expected), *got = actual;
-    bool floats = linnet_tensor_type(expected) == LINNET_FLOAT32, varied = count < 64;
+    bool floats = pairs || linnet_tensor_type(expected) == LINNET_FLOAT32, varied = count < 64;
     float largest = 0;
     for (size_t i = 0; floats && i < count; i++)
         largest = fmaxf(largest, fabsf(wanted[i]));
@@ -183,8 +187,8 @@ static void expect_agreement(const linnet_tensor *expected, const void *actual, 
 }
 
 /* Gives the checksum of the result. */
-static uint64_t run_fenced(const linnet_model *model, linnet_options *options, const linnet_runner *reference,
-                           bool at_end, const char *kernel, const char *label) {
+static uint64_t run_fenced(const trial *t, const linnet_model *model, linnet_options *options,
+                           const linnet_runner *reference, bool at_end, const char *kernel, const char *label) {
     linnet_program *program;
     linnet_runner *runner;
     expect_ok(linnet_program_create(model, options, &program, &error));
@@ -202,7 +206,7 @@ static uint64_t run_fenced(const linnet_model *model, linnet_options *options, c
     buffers[inputs] = fence(linnet_tensor_byte_size(expected), at_end);
     expect_ok(linnet_runner_bind_output(runner, 0, buffers[inputs].data, linnet_tensor_byte_size(expected), &error));
     expect_ok(linnet_runner_run(runner, &error));
-    expect_kernel(runner, kernel, label);
+    expect_kernel(t, runner, kernel, label);
     expect_agreement(expected, buffers[inputs].data, label);
     uint64_t checksum = sketch_checksum(runner, 0);
     linnet_runner_destroy(runner);
@@ -250,9 +254,10 @@ void trial_check(trial *t, int32_t output, const char *kernel, const char *forma
         linnet_options *options = sketch_options("threads", "1", NULL);
         options->tuning.cpu_features = isa->needs;
         options->tuning.cache_bytes = t->cache_bytes;
-        uint64_t alone = run_fenced(model, options, reference, true, kernel, label);
+        const char *special = t->avx512_kernel && isa->needs & LN_CPU_AVX512 ? t->avx512_kernel : kernel;
+        uint64_t alone = run_fenced(t, model, options, reference, true, special, label);
         linnet_options_set_pool(options, pool);
-        if (run_fenced(model, options, reference, false, kernel, label) != alone)
+        if (run_fenced(t, model, options, reference, false, kernel, label) != alone)
             fail_msg("%s: the result depends on the number of threads", label);
         linnet_options_destroy(options);
     }

@@ -15,8 +15,10 @@ typedef struct trial {
     int32_t inputs[8];
     size_t input_count;
     bool weights_are_inputs;
-    size_t cache_bytes; /* What the backend is told; 0 for the truth. */
-    float least_input;  /* Of floats, which go up to 2. */
+    const char *absent_kernel; /* One that must not run. */
+    const char *avx512_kernel; /* One that must run too, where it exists. */
+    size_t cache_bytes;        /* What the backend is told; 0 for the truth. */
+    float least_input;         /* Of floats, which go up to 2. */
 } trial;
 
 trial trial_begin(flavour flavour);

@@ -1,0 +1,34 @@
+/* The product step, between the three files that plan it, point it at its input, and multiply. */
+#ifndef LN_BACKENDS_CPU_STEPS_PRODUCT_STEP_H
+#define LN_BACKENDS_CPU_STEPS_PRODUCT_STEP_H
+
+#include "backends/cpu/steps/product.h"
+
+typedef struct ln_product_step {
+    ln_step step;
+    ln_product_kind kind;
+    ln_packed packed;
+    ln_window window; /* With several copies, `x` is that of their common window. */
+    size_t width;     /* The real pixels in a row of the output. */
+    size_t copies, columns;
+    size_t runs, taps_per_run, tap_bytes, run_bytes, padded_run_bytes;
+    size_t element_size;
+    int32_t zero;
+    bool thin, wide, pointwise, by_rows, by_batches;
+    size_t in_offset, in_pitch, in_batch_pitch; /* The last two only where the input's own pitch is not the pixels'. */
+    size_t out_first, out_pixel, out_row, out_batch; /* In pixels. */
+    size_t block, table_pitch, chunk_groups;
+    size_t block_groups;                                     /* Of blockwise weights, whose blocks are the chunks. */
+    size_t zeros_at, patches_at, terms_at, sums_at, wide_at; /* In the scratch memory, behind the table. */
+    const int8_t *offset_panel; /* One column of the weights' zero point, negated; see make_offset_panel. */
+    ln_range range;
+    ln_rounding rounding;
+} ln_product_step;
+
+ln_span ln_product_reach(const ln_step *step, ln_span pixels);
+/* Fills the table at the start of the scratch memory for some pixels, which with several copies lie in one row. Gives
+ * the table's rows. `zero` is what padding holds. */
+size_t ln_gather_rows(const ln_product_step *p, const ln_tile *tile, ln_span pixels, int32_t zero);
+void ln_run_product(const ln_step *step, const ln_tile *tile);
+
+#endif
