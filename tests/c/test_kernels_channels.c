@@ -97,7 +97,6 @@ static void places_of_extremes_match_along_any_axis(void **state) {
             linnet_type type = form / 6 ? LINNET_INT64 : LINNET_INT32;
             int32_t x = trial_input(&t, INTS(9, 40, 11)), axis = trial_ints(&t, INTS(form % 3));
             int32_t y = sketch_node(t.builder, form % 2 ? "ARG_MAX" : "ARG_MIN", type, INTS(x, axis));
-            trial_set(&t, "output_type", type);
             trial_check(&t, y, "place of extreme", "form %d", form);
         }
     }

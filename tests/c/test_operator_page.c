@@ -35,9 +35,9 @@ static const char introduction[] =
     "| --- | --- | --- | --- |\n";
 
 /* The inputs that are tried in turn until an operator accepts them; see add_operand. */
-static const char *const forms[] = {
-    "x",  "xx",  "xc",   "xd",  "xm",  "xh",  "xa",  "xt",  "xs", "xp",
-    "ax", "scx", "xoss", "xos", "xsa", "xpv", "xhq", "xea", "u",  "ummmmmmmm---bbbb--rr----"};
+static const char *const forms[] = {"x",   "xx",  "xc",  "xd",  "xm",  "xh",   "xa",
+                                    "xt",  "xs",  "xp",  "ax",  "scx", "xoss", "xos",
+                                    "xsa", "xpv", "xhq", "xea", "ul",  "u",    "ummmmmmmm---bbbb--rr----"};
 
 static int32_t add_value(linnet_builder *b, linnet_type type, bool constant, const int32_t *dims, size_t rank) {
     static const double zeros[2 * 8 * 8];
@@ -70,6 +70,7 @@ static int32_t add_operand(linnet_builder *b, char letter, linnet_type type, lin
     case 'd': return add_value(b, weights, true, INTS(1, 1, 1, 8)); /* A depthwise one. */
     case 'm': return add_value(b, weights, true, INTS(8, 8));       /* A matrix. */
     case 'h': return add_ints(b, INTS(1, 2));                       /* Two axes, or a height and a width. */
+    case 'l': return add_ints(b, INTS(1, 8));                       /* The lengths of a transform along rows. */
     case 'a': return add_ints(b, INTS(3));                          /* An axis. */
     case 't': return add_ints(b, INTS(0, 2, 1, 3));                 /* A permutation. */
     case 's': return add_ints(b, INTS(4, 4, 4, 8));                 /* The input's shape. */
@@ -135,7 +136,7 @@ static bool needs_subgraph(const ln_op *op) {
 static bool cpu_takes(const ln_op *op, linnet_type type, linnet_type weights, const linnet_options *options) {
     if (op->traits & LN_RUNTIME || needs_subgraph(op) || !ln_type_in(type, op->types & LN_PLAIN_TYPES))
         return false;
-    const linnet_type results[] = {type, LINNET_FLOAT32, LINNET_INT8, LINNET_INT32, LINNET_BOOL};
+    const linnet_type results[] = {type, LINNET_FLOAT32, LINNET_INT8, LINNET_INT32, LINNET_BOOL, LINNET_COMPLEX64};
     bool hybrid = type == LINNET_FLOAT32 && weights != type;
     for (size_t f = 0; f < LN_COUNT(forms); f++) {
         size_t count = strlen(forms[f]);
