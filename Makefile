@@ -4,6 +4,7 @@
 #   make demo     classifies a sample picture
 #   make test     all tests; ARGS goes to pytest
 #   make bench    Linnet beside LiteRT and OpenVINO; try ARGS=--help
+#                 bench-kernels and bench-scaling are the smaller benchmarks
 #   make docs     writes docs/operators.md from the code
 #   make lint     format, clang-tidy, ruff and mypy
 
@@ -13,7 +14,7 @@ CONFIGURE := cmake --preset release --log-level=WARNING -DLINNET_CLI=ON
 WITH_PYTHON := -DLINNET_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
 SHAPES := examples/shapes
 
-.PHONY: all demo test bench docs lint clean
+.PHONY: all demo test bench bench-kernels bench-scaling docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -31,11 +32,14 @@ test:
 	ctest --preset release --parallel $$(nproc)
 	PYTHONPATH="$(CURDIR)/$(BUILD)/python" "$(VENV_PYTHON)" -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
-bench:
+bench: SCRIPT := compare
+bench-kernels: SCRIPT := kernels
+bench-scaling: SCRIPT := scaling
+bench bench-kernels bench-scaling:
 	@scripts/setup bench
 	$(CONFIGURE) $(WITH_PYTHON)
 	cmake --build --preset release --target linnet_python linnet_cli
-	PYTHONPATH=$(BUILD)/python:tests/python OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" bench/compare.py $(ARGS)
+	PYTHONPATH=$(BUILD)/python:tests/python OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" bench/$(SCRIPT).py $(ARGS)
 
 docs:
 	@scripts/setup test

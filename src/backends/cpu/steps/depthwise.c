@@ -116,11 +116,14 @@ static void run_pack(const ln_step *step, const ln_tile *tile) {
     pack(&((const depthwise_step *)step)->layout, tile->in[0].data, tile->in[1].data, tile->out.data);
 }
 
-static linnet_status packed_weights(ln_lowering *l, const ln_node *node, const layout *f, ln_value *packed) {
+static linnet_status packed_weights(ln_lowering *l, const layout *f, ln_value *packed) {
     const ln_product *product = &f->product;
     if (product->weights->constant && (!product->bias || product->bias->constant)) {
-        size_t key[] = {(size_t)node->subgraph, (size_t)node->index, f->period};
-        void *data = ln_cached(&l->cpu->packed, key, sizeof key, packed_bytes(f), fill_constant, f, l->err);
+        struct {
+            ln_constants_key constants;
+            size_t taps, channels, period;
+        } key = {ln_key_of_constants(product, f->output), f->taps, f->channels, f->period};
+        void *data = ln_cached(&l->cpu->packed, &key, sizeof key, packed_bytes(f), fill_constant, f, l->err);
         ln_release_pages(l->cpu->host->file, product->weights->data, product->weights->bytes);
         return data ? ln_fixed_value(l, data, packed_bytes(f), packed) : LINNET_OUT_OF_MEMORY;
     }
@@ -354,7 +357,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
         return lower_as_convolution(l, node, &window);
     layout f = choose_layout(l, node, &window);
     ln_value in, out, packed;
-    LN_TRY(packed_weights(l, node, &f, &packed));
+    LN_TRY(packed_weights(l, &f, &packed));
     LN_TRY(read_input(l, &f, &in));
     LN_TRY(ln_write_value(l, f.output, &out));
     /* The row of zeros is stepped through like any other. A block of channels may round the pitch up. */

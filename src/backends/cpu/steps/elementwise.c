@@ -214,7 +214,7 @@ static const ln_tensor *common_source(ln_lowering *l, const ln_node *node) {
 
 /* The node's own reference code fills the table, so the two cannot disagree. */
 static linnet_status make_table(ln_lowering *l, const ln_node *node, uint8_t *table) {
-    uint8_t ramps[2][256];
+    uint8_t ramps[2][256], flip = ln_is_flipped(node->out[0]) ? 0x80 : 0;
     ln_tensor tensors[3], *pointers[3] = {0};
     for (size_t i = 0; i < LN_COUNT(tensors); i++) {
         const ln_tensor *original = i == 2 ? node->out[0] : ln_input(node, i);
@@ -236,7 +236,7 @@ static linnet_status make_table(ln_lowering *l, const ln_node *node, uint8_t *ta
     probe.out = pointers + 2;
     LN_TRY(ln_run_reference(&probe, l->err));
     for (size_t byte = 0; byte < 256; byte++)
-        table[byte] ^= ln_is_flipped(node->out[0]) ? 0x80 : 0;
+        table[byte] ^= flip;
     return LINNET_OK;
 }
 

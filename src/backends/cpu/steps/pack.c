@@ -349,24 +349,26 @@ static linnet_status add_packing_step(ln_lowering *l, const packer *plan, bool w
     return LINNET_OK;
 }
 
+ln_constants_key ln_key_of_constants(const ln_product *product, const ln_tensor *output) {
+    const ln_tensor *weights = product->weights, *bias = product->bias;
+    ln_constants_key key = {.weights = weights->data, .form = (size_t)product->kind * LN_TYPE_COUNT + weights->type};
+    if (!output)
+        return key;
+    key.bias = bias ? bias->data : NULL;
+    key.form = key.form * LN_TYPE_COUNT + (bias ? bias->type : 0);
+    key.scales[0] = product->input->quant.scales;
+    key.scales[1] = weights->quant.scales;
+    key.scales[2] = output->quant.scales;
+    key.zero_points[0] = (size_t)ln_native_zero(product->input);
+    key.zero_points[1] = (size_t)ln_zero(weights);
+    return key;
+}
+
 static linnet_status take_from_cache(ln_lowering *l, const packer *p, bool weights, ln_value *value) {
-    const ln_product *product = &p->product;
     struct {
         ln_filter filter;
-        const void *weights, *bias, *scales[3];
-        size_t form;
-    } key = {p->filter,
-             product->weights->data,
-             NULL,
-             {NULL},
-             (size_t)product->kind * LN_TYPE_COUNT + product->weights->type};
-    if (!weights) {
-        key.bias = product->bias ? product->bias->data : NULL;
-        key.scales[0] = product->input->quant.scales;
-        key.scales[1] = product->weights->quant.scales;
-        key.scales[2] = p->output->quant.scales;
-        key.form += (size_t)(uint16_t)ln_native_zero(product->input) << 16;
-    }
+        ln_constants_key constants;
+    } key = {p->filter, ln_key_of_constants(&p->product, weights ? NULL : p->output)};
     constant_job job = {p, l->cpu->host, NULL};
     value->storage->planned = false;
     value->storage->data =

@@ -42,6 +42,15 @@ typedef struct ln_packed {
     ln_value columns;              /* The scale of each column, then its bias, both padded. */
 } ln_packed;
 
+/* What packed constants were made from, for a cache key. It has words only, so no padding. */
+typedef struct ln_constants_key {
+    const void *weights, *bias, *scales[3];
+    size_t zero_points[2], form;
+} ln_constants_key;
+
+/* Without `output`, the key stands for the weights alone. */
+ln_constants_key ln_key_of_constants(const ln_product *product, const ln_tensor *output);
+
 /* Roughly the cycles for one row of a float product, for each of `depth` terms, and the layout that gives them. */
 double ln_term_cycles(const ln_kernels *kernels, size_t columns, size_t depth, bool constant, size_t *layout);
 

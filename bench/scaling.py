@@ -1,0 +1,82 @@
+"""Shows how the time of a run grows with the batch and the picture, and what a call costs when the model is tiny."""
+
+import statistics
+import timeit
+from collections.abc import Callable, Sequence
+
+from compare import quiet, time_block
+from layers import Network, random_inputs
+from peers import InterpreterEngine, import_runtime
+
+ROUNDS = 9
+BLOCK_SECONDS = 0.08
+CALLS = 20000
+
+
+def mobile_network(kind: str, batches: int, height: int, width: int) -> bytes:
+    """A stem, inverted residual blocks at three sizes, and a 3x3 convolution."""
+    network = Network(kind)
+    x = network.conv(network.input(batches, height, width, 3), 32, 3, stride=2)
+    for channels, stride in ((24, 2), (24, 1), (32, 2), (32, 1), (64, 2), (64, 1)):
+        y = network.conv(network.depthwise(network.conv(x, 6 * x.shape[3]), stride=stride), channels)
+        x = network.node("ADD", [x, y], y.shape) if y.shape == x.shape else y
+    return network.finish(network.conv(x, 64, 3))
+
+
+def tiny_network() -> bytes:
+    network = Network("float32")
+    x = network.input(1, 32)
+    for _ in range(3):
+        x = network.dense(x, 32)
+    return network.finish(x)
+
+
+def start(runtime: str, content: bytes, threads: int) -> InterpreterEngine:
+    with quiet(enabled=True):
+        engine = InterpreterEngine(import_runtime(runtime).Interpreter(model_content=content, num_threads=threads))
+    engine.run(random_inputs(engine.interpreter))
+    return engine
+
+
+def in_turns(measures: Sequence[Callable[[], float]]) -> list[float]:
+    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def block_of(engine: InterpreterEngine) -> Callable[[], float]:
+    return lambda: time_block(engine.invoke, BLOCK_SECONDS)
+
+
+def microseconds_of(call: Callable[[], object]) -> Callable[[], float]:
+    return lambda: timeit.timeit(call, number=CALLS) / CALLS * 1e6
+
+
+def whole_call(engine: InterpreterEngine) -> Callable[[], object]:
+    interpreter = engine.interpreter
+    source, result = interpreter.get_input_details()[0]["index"], interpreter.get_output_details()[0]["index"]
+    (values,) = random_inputs(interpreter)
+    return lambda: (interpreter.set_tensor(source, values), interpreter.invoke(), interpreter.get_tensor(result))
+
+
+def main() -> None:
+    print(f"{'type':9}{'threads':>8}{'160x160, ms':>13}{'batch 10':>10}{'10x pixels':>12}")
+    for kind in ("float32", "int8"):
+        for threads in (1, 2):
+            shapes = ((1, 160, 160), (10, 160, 160), (1, 400, 640))
+            one, batch, large = in_turns(
+                [block_of(start("linnet", mobile_network(kind, *shape), threads)) for shape in shapes]
+            )
+            print(f"{kind:9}{threads:8}{one:13.3f}{batch / one:9.1f}x{large / one:11.1f}x")
+
+    print(f"\n{'Three 32-wide layers, us a call':36}{'Linnet':>8}{'LiteRT':>8}")
+    engines = [start(runtime, tiny_network(), 1) for runtime in ("linnet", "litert")]
+    for title, calls in (
+        ("invoke", [e.invoke for e in engines]),
+        ("set_tensor, invoke, get_tensor", map(whole_call, engines)),
+    ):
+        ours, theirs = in_turns([microseconds_of(call) for call in calls])
+        print(f"{title:36}{ours:8.2f}{theirs:8.2f}")
+
+
+if __name__ == "__main__":
+    main()
