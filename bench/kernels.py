@@ -96,6 +96,7 @@ def cases() -> Iterator[tuple[str, tuple[str, ...], Builder]]:
         yield op, PLAIN, resize(op)
     yield "PAD", PLAIN, lambda n: n.node("PAD", [n.input(*MAP), n.ints([0, 0], [1, 1], [1, 1], [0, 0])], ())
     yield "TRANSPOSE", PLAIN, lambda n: n.node("TRANSPOSE", [n.input(*MAP), n.ints(0, 3, 1, 2)], ())
+    yield "COMPLEX_ABS", FLOAT, lambda n: n.node("COMPLEX_ABS", [n.input(*MAP, dtype=np.complex64)], MAP)
     yield "RFFT2D", FLOAT, lambda n: n.node("RFFT2D", [n.input(96, 1, 512), n.ints(1, 512)], (), dtype=np.complex64)
 
 

@@ -40,6 +40,7 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_TILE:
     case LN_OP_DEPTH_TO_SPACE:
     case LN_OP_SPACE_TO_DEPTH: return &ln_view_rule;
+    case LN_OP_CAST: return node->in[0]->type == node->out[0]->type ? &ln_reshape_rule : &ln_elementwise_rule;
     default: break;
     }
     return node->op->traits & LN_RESHAPES      ? &ln_reshape_rule

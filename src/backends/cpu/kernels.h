@@ -216,6 +216,7 @@ typedef enum ln_row_op {
     LN_ROW_SQUARE,
     LN_ROW_NEG,
     LN_ROW_ABS,
+    LN_ROW_MAGNITUDE, /* Of complex numbers. */
     /* Float, over whole rows. The first three are in the order of ln_combine, and give one value times alpha. */
     LN_ROW_SUM,
     LN_ROW_MAX,

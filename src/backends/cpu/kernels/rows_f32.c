@@ -126,6 +126,30 @@ LN_INLINE ln_vf approximate_normal(ln_vf x) {
 BINARY_OPS(DEFINE_BINARY)
 UNARY_OPS(DEFINE_UNARY)
 
+/* The larger part is taken out of the root, so that no square overflows. */
+LN_INLINE ln_vf magnitudes(const char *pairs) {
+    ln_vi a = ln_vload_quads(pairs, 32), b = ln_vload_quads(pairs + 16, 32), low = ln_vzip32(a, b, false),
+          high = ln_vzip32(a, b, true);
+    ln_vf real = ln_vabs((ln_vf)ln_vzip32(low, high, false)), imaginary = ln_vabs((ln_vf)ln_vzip32(low, high, true));
+    ln_vf larger = ln_vlarger(real, imaginary), ratio = ln_vsmaller(real, imaginary) / larger;
+    ln_vf result = ln_vselect(larger == 0, larger, ln_vmul(larger, ln_vsqrt(ln_vfma(ln_vsplat(1), ratio, ratio))));
+    return ln_vselect((real == INFINITY) | (imaginary == INFINITY), ln_vsplat(INFINITY), result);
+}
+
+static void rows_magnitude(const ln_rows *block) {
+    const ln_rows r = *block;
+    const size_t tail = r.columns % LN_LANES, whole = r.columns - tail;
+    for (size_t i = 0; i < r.rows; i++) {
+        const char *in = ln_source_at(r.a, i);
+        float *out = (float *)ln_target_from(r.out, i).data;
+        for (size_t at = 0; at < whole; at += LN_LANES)
+            ln_vstore(out + at, magnitudes(in + 8 * at));
+        char last[2 * LN_BYTES] = {0};
+        memcpy(last, in + 8 * whole, 8 * tail);
+        ln_vstore_some(out + whole, magnitudes(last), tail);
+    }
+}
+
 /* A minimum is the negated maximum of the negated values. */
 LN_INLINE ln_vf fold(ln_vf so_far, ln_vf input, ln_combine how) {
     return how == LN_COMBINE_SUM ? ln_vadd(input, so_far) : ln_vlarger(how == LN_COMBINE_MAX ? input : -input, so_far);
@@ -242,6 +266,7 @@ LN_INSTALL(rows_f32) {
     BINARY_OPS(ENTER)
     UNARY_OPS(ENTER)
     kernels->rows[LN_ROW_MULTIPLY_ADD] = rows_multiply_add;
+    kernels->rows[LN_ROW_MAGNITUDE] = rows_magnitude;
     kernels->rows[LN_ROW_SUM] = rows_sum;
     kernels->rows[LN_ROW_MAX] = rows_max;
     kernels->rows[LN_ROW_MIN] = rows_min;

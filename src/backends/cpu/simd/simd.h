@@ -30,7 +30,7 @@
 /* Functions marked so are templates: their constant arguments shape the code at each call. */
 #define LN_INLINE static inline __attribute__((always_inline))
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `i` is being declared. */
-#define LN_UNROLLED(i, n) _Pragma("GCC unroll 36") for (int i = 0; (i) < (n); (i)++)
+#define LN_UNROLLED(i, n) _Pragma("GCC unroll 36") for (int i = 0, i##_end = (n); (i) < i##_end; (i)++)
 
 #if defined(LN_SIMD_AVX512)
 enum { LN_LANES = 16 };

@@ -43,6 +43,7 @@ static const struct {
     [LN_ROW_SQUARE] = {"square f32", 2},
     [LN_ROW_NEG] = {"negate f32", 2},
     [LN_ROW_ABS] = {"abs f32", 2},
+    [LN_ROW_MAGNITUDE] = {"magnitude c64", 34},
     [LN_ROW_ADD_Q8] = {"add q8", 16},
     [LN_ROW_MUL_Q8] = {"multiply q8", 28},
     [LN_ROW_PRELU_Q8] = {"prelu q8", 34},
@@ -345,6 +346,8 @@ static ln_row_op choose_kernel(const ln_node *node, ln_row_params *params) {
             (ln_row_params){.alpha = ln_multiplier(1, 1, ln_scale(y)), .rounding = ln_native_rounding(y, LN_ACT_NONE)};
         return LN_ROW_QUANTIZE;
     }
+    if (ln_is(node, LN_OP_COMPLEX_ABS) && a->type == LINNET_COMPLEX64)
+        return LN_ROW_MAGNITUDE;
     if (ln_is(node, LN_OP_CAST) && ln_is_bytes(a) && y->type == LINNET_FLOAT32) {
         *params = (ln_row_params){.alpha = 1, .zero_a = ln_flip_offset(a)};
         return LN_ROW_DEQUANTIZE;
