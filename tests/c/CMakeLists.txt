@@ -4,6 +4,9 @@ target_include_directories(linnet_test_base INTERFACE ${CMAKE_CURRENT_SOURCE_DIR
 target_include_directories(linnet_test_base SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
 target_compile_definitions(linnet_test_base INTERFACE
   LINNET_TEST_FILES="${CMAKE_CURRENT_SOURCE_DIR}/data" LINNET_DOCS="${PROJECT_SOURCE_DIR}/docs")
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  target_compile_definitions(linnet_test_base INTERFACE LINNET_TEST_EMULATED)
+endif()
 target_link_libraries(linnet_test_base INTERFACE linnet_static linnet_internal ${CMOCKA_LIBRARY})
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)

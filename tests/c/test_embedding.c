@@ -202,15 +202,19 @@ static void threads_share_programs_and_programs_share_a_pool(void **state) {
 
 static void a_pool_keeps_working_on_both_sides_of_a_fork(void **state) {
     (void)state;
-#ifdef __SANITIZE_THREAD__
-    skip(); /* ThreadSanitizer ends a process that starts threads after a fork. */
+    /* ThreadSanitizer and qemu-user both abort a child that starts a thread after a threaded fork. Under them the child
+     * only frees the program; the native builds test the rest. */
+#if defined(__SANITIZE_THREAD__) || defined(LINNET_TEST_EMULATED)
+    const bool child_may_start_threads = false;
+#else
+    const bool child_may_start_threads = true;
 #endif
     linnet_program *program = convolution(SIZE, sketch_options("threads", "2", NULL));
     uint64_t expected = run_once(program, 1);
     assert_true(expected);
     pid_t child = fork();
     assert_true(child >= 0);
-    bool right = run_once(program, 1) == expected;
+    bool right = (child == 0 && !child_may_start_threads) || run_once(program, 1) == expected;
     linnet_program_destroy(program);
     if (child == 0)
         _exit(!right);
