@@ -1,4 +1,4 @@
-/* Chains of steps give the reference's results however they are cut into tiles, and stages do save memory. */
+/* Chains of steps give the reference's results however they are cut into tiles, and memory is saved as promised. */
 #include <stdlib.h>
 
 #include "base/base.h"
@@ -117,10 +117,32 @@ static void a_chain_never_holds_its_wide_tensors_whole(void **state) {
     assert_true(memory_of_a_wide_block("true") < wide_bytes / 2);
 }
 
+static void a_second_runner_shares_the_packed_weights(void **state) {
+    (void)state;
+    enum { CHANNELS = 1024, WEIGHT_BYTES = CHANNELS * CHANNELS * sizeof(float) };
+    trial t = trial_begin(FLOAT32);
+    map in = {trial_input(&t, INTS(1, 2, 2, CHANNELS)), 2, 2, CHANNELS}, out = pointwise(&t, in, CHANNELS);
+    sketch_ends(t.builder, t.inputs, 1, INTS(out.tensor));
+    linnet_program *program = sketch_program(t.builder, sketch_options("threads", "1", NULL));
+    linnet_runner *runners[2];
+    size_t used[2];
+    for (size_t i = 0; i < 2; i++) {
+        expect_ok(linnet_runner_create(program, &runners[i], &error));
+        expect_ok(linnet_runner_run(runners[i], &error));
+        used[i] = linnet_program_memory_used(program);
+    }
+    assert_true(used[0] > WEIGHT_BYTES);
+    assert_true(used[1] - used[0] < WEIGHT_BYTES / 32);
+    linnet_runner_destroy(runners[0]);
+    linnet_runner_destroy(runners[1]);
+    linnet_program_destroy(program);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_networks_match_with_any_cache_size),
         cmocka_unit_test(a_chain_never_holds_its_wide_tensors_whole),
+        cmocka_unit_test(a_second_runner_shares_the_packed_weights),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
