@@ -63,7 +63,7 @@ static void run_tile(void *context, size_t task, size_t thread) {
     const ln_stage *stage = context;
     char *memory = (char *)stage->memory + thread * stage->thread_bytes;
     ln_held *held = stage->sliding ? &stage->held[thread] : NULL;
-    bool continues = held && held->serial == stage->serial && held->next_task == task;
+    bool continues = held && held->serial == stage->serial && held->next_task == task && task % stage->pixels.count;
     ln_span needed[LN_STAGE_STEPS], missing[LN_STAGE_STEPS];
     ln_trace_tile(stage, ln_cut_part(stage->pixels, task % stage->pixels.count), continues ? held->pixels : NULL,
                   needed, missing);

@@ -2,10 +2,12 @@
  * programming finds the cheapest division of the whole list. Costs are in cycles. */
 #include "backends/cpu/schedule.h"
 
-/* Cycles for a byte that is written and later read: within a core's cache, between cores, and beyond the cache. */
+/* Cycles for a byte that is written and later read: within a core's cache, between cores, in the cache that they
+ * share, which is taken to be eight times as large, and beyond that. */
 #define NEAR_BYTE (1.0 / 48)
 #define SHARED_BYTE (1.0 / 16)
 #define FAR_BYTE (1.0 / 8)
+#define MAIN_MEMORY_BYTE (1.0 / 3)
 /* Weights are only read, in order, and mostly arrive while the multiplies run. */
 #define WEIGHT_BYTE (1.0 / 64)
 /* An input that every thread reads whole was just written by all of them, and each has to wait for it. */
@@ -138,7 +140,11 @@ static void cut_into_blocks(trial *t, const ln_machine *machine, size_t threads)
         wanted = fmax(wanted, fmin((double)(2 * threads), t->cycles / 20000));
     ln_cut blocks = t->stage.channels = deal(last->channels, granule, wanted, threads);
     bool uneven = blocks.count < threads || (blocks.count % threads && blocks.count < 4 * threads);
-    if (t->bands && !t->reaching && uneven)
+    /* A picture may be so large that even the narrowest blocks need bands. */
+    double bands = wanted / (double)blocks.count;
+    if (t->bands && bands > 2)
+        t->stage.pixels = deal(last->pixels, pixel_granule(t, threads), bands, threads);
+    else if (t->bands && !t->reaching && uneven)
         t->stage.pixels = deal(last->pixels, pixel_granule(t, threads), 1, threads);
     else
         t->stage.pixels = (ln_cut){last->pixels, 1, 1};
@@ -174,10 +180,12 @@ static double estimate(const trial *t, const ln_machine *machine, size_t threads
     double cache = (double)machine->cache_bytes, share = busiest_share(stage, threads), shared_bytes = 0;
     double bands = (double)stage->pixels.count, blocks = (double)stage->channels.count;
     double overlap = t->reaching && bands > 1 ? overlap_cycles(t, threads, &shared_bytes) : 0;
-    double footprint = t->local_bytes / (bands * blocks) + shared_bytes;
+    double footprint = t->local_bytes / (bands * blocks) + shared_bytes / blocks;
     double usual_byte = threads > 1 ? SHARED_BYTE : NEAR_BYTE;
 
-    double moved = t->kept_bytes * (t->kept_bytes * share > cache / 2 ? FAR_BYTE : usual_byte) +
+    double moved = t->kept_bytes * (t->kept_bytes > 8 * cache           ? MAIN_MEMORY_BYTE
+                                    : t->kept_bytes * share > cache / 2 ? FAR_BYTE
+                                                                        : usual_byte) +
                    t->local_bytes * (footprint > cache / 2               ? FAR_BYTE
                                      : footprint > 2 * FIRST_LEVEL_BYTES ? NEAR_BYTE / 2
                                                                          : 0) +
@@ -247,7 +255,7 @@ static void lay_out_thread_memory(ln_stage *stage) {
     for (size_t m = 0; m < stage->member_count; m++) {
         ln_member *member = &stage->members[m];
         scratch = ln_max(scratch, member->step->scratch_bytes);
-        stage->sliding |= !member->aligned && blocks.count == 1 && stage->pixels.count > 1;
+        stage->sliding |= !member->aligned && stage->pixels.count > 1;
         if (!member->local)
             continue;
 

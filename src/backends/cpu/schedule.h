@@ -1,8 +1,9 @@
 /* Stages: runs of steps that share one walk over tiles, and one meeting of the threads at its end.
  *
  * Within a stage, a value that nothing else reads is local: only the part that the current tile needs exists, in the
- * thread's own memory. A stage is cut either into bands of pixels, where a window's overlap with the band before is
- * kept and not computed again, or into blocks of channels, which suits layers whose weights outweigh their pixels. */
+ * thread's own memory. A stage is cut into bands of pixels, where a window's overlap with the band before is
+ * kept and not computed again, or into blocks of channels, which suits layers whose weights outweigh their pixels, or
+ * both. */
 #ifndef LN_BACKENDS_CPU_SCHEDULE_H
 #define LN_BACKENDS_CPU_SCHEDULE_H
 
