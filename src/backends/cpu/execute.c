@@ -35,13 +35,22 @@ static ln_target locate(const ln_value *value, size_t channel) {
 /* Moves what is still needed to the front of a local buffer, and gives the address that pixel 0 would have. */
 static ln_target slide(const ln_member *member, char *memory, ln_span held, ln_span needed, ln_span missing) {
     char *buffer = memory + member->offset;
+    if (member->ring)
+        return (ln_target){(char *)((uintptr_t)buffer - needed.first / member->ring * member->ring * member->pitch),
+                           member->pitch};
     if (missing.first > needed.first && needed.first > held.first)
         memmove(buffer, buffer + (needed.first - held.first) * member->pitch,
                 (missing.first - needed.first) * member->pitch);
     return (ln_target){(char *)((uintptr_t)buffer - needed.first * member->pitch), member->pitch};
 }
 
-static void run_member(const ln_stage *stage, size_t m, const ln_target *outputs, ln_tile *tile, bool timed) {
+/* The first pixel of a span that is back at the start of the ring. */
+static size_t ring_end(const ln_member *member, ln_span needed) {
+    return member->ring ? (needed.first / member->ring + 1) * member->ring : SIZE_MAX;
+}
+
+static void run_member(const ln_stage *stage, size_t m, const ln_target *outputs, const ln_span *needed, ln_tile *tile,
+                       bool timed) {
     const ln_member *member = &stage->members[m];
     ln_step *step = member->step;
     for (size_t i = 0; i < LN_STEP_INPUTS; i++) {
@@ -54,7 +63,17 @@ static void run_member(const ln_stage *stage, size_t m, const ln_target *outputs
     }
     tile->out = outputs[m];
     uint64_t start = timed ? ln_now() : 0;
-    step->run(step, tile);
+    const ln_member *source = member->producers[0] >= 0 ? &stage->members[member->producers[0]] : NULL;
+    tile->ring_end = source ? ring_end(source, needed[member->producers[0]]) : SIZE_MAX;
+    tile->ring_bytes = source ? source->ring * source->pitch : 0;
+    size_t end = tile->pixels.end, turn = ln_max(ln_min(ring_end(member, needed[m]), end), tile->pixels.first);
+    tile->pixels.end = turn;
+    if (ln_length(tile->pixels))
+        step->run(step, tile);
+    tile->pixels = (ln_span){turn, end};
+    tile->out.data = (char *)((uintptr_t)tile->out.data - member->ring * member->pitch);
+    if (ln_length(tile->pixels))
+        step->run(step, tile);
     if (timed)
         step->sampled_ns += ln_now() - start;
 }
@@ -80,7 +99,7 @@ static void run_tile(void *context, size_t task, size_t thread) {
                          ? slide(member, memory, continues ? held->pixels[m] : needed[m], needed[m], missing[m])
                          : locate(&step->out, step->opaque ? 0 : tile.channels.first);
         if (ln_length(tile.pixels))
-            run_member(stage, m, outputs, &tile, stage->profile && thread == 0);
+            run_member(stage, m, outputs, needed, &tile, stage->profile && thread == 0);
         if (held)
             held->pixels[m] = needed[m];
     }

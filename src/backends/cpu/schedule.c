@@ -240,6 +240,18 @@ static bool is_spent(const ln_stage *stage, size_t member, size_t now) {
     return stage->members[member].local && stage->members[member].aligned;
 }
 
+static bool suits_a_ring(const ln_stage *stage, size_t member) {
+    size_t readers = 0;
+    bool taken = false;
+    for (size_t m = member + 1; m < stage->member_count; m++)
+        for (size_t i = 0; i < LN_STEP_INPUTS; i++)
+            if (stage->members[m].producers[i] == (int)member) {
+                readers++;
+                taken = i == 0 && stage->members[m].step->takes_ring;
+            }
+    return readers == 1 && taken;
+}
+
 static void lay_out_thread_memory(ln_stage *stage) {
     size_t most_pixels[LN_STAGE_STEPS] = {0}, room[LN_STAGE_STEPS] = {0}, scratch = 0, used = 0;
     for (size_t i = 0; i < stage->pixels.count; i++) {
@@ -258,6 +270,7 @@ static void lay_out_thread_memory(ln_stage *stage) {
             continue;
 
         member->pitch = (blocks.count > 1 ? widest : member->step->channels) * member->step->out.size;
+        member->ring = suits_a_ring(stage, m) ? most_pixels[m] : 0;
         room[m] = ln_round_up(most_pixels[m] * member->pitch, LN_ALIGNMENT);
         size_t donor = 0;
         while (donor < m && !(member->aligned && room[donor] >= room[m] && is_spent(stage, donor, m)))

@@ -17,6 +17,7 @@ typedef struct ln_member {
     bool aligned;                  /* Computes just the stage's tile; else what later members reach for. */
     bool local;
     size_t offset, pitch; /* Of a local output, in a thread's memory. */
+    size_t ring;          /* If not 0, pixel p is at p modulo this, and what is kept never moves. */
 } ln_member;
 
 /* `extent` items, in granules, dealt evenly into `count` parts. */

@@ -60,10 +60,17 @@ typedef struct ln_operand {
 typedef struct ln_tile {
     ln_span pixels, channels;
     size_t round;
+    /* If input 0 is in a ring, its pixels from `ring_end` on lie `ring_bytes` before where its pitch would put them. */
+    size_t ring_end, ring_bytes;
     ln_source in[LN_STEP_INPUTS];
     ln_target out;
     char *scratch;
 } ln_tile;
+
+static inline const char *ln_input_row(const ln_tile *tile, size_t pixel) {
+    return (const char *)((uintptr_t)ln_source_at(tile->in[0], pixel) -
+                          (pixel >= tile->ring_end ? tile->ring_bytes : 0));
+}
 
 typedef struct ln_step ln_step;
 
@@ -79,6 +86,7 @@ struct ln_step {
     /* What is cut into tiles: the output's pixels and channels, unless the step is opaque and has units of its own. */
     size_t pixels, channels;
     bool opaque;
+    bool takes_ring;        /* It reaches for whole rows of input 0, and finds each with ln_input_row. */
     size_t channel_granule; /* Tiles start at multiples of it; 0 if channels cannot be cut. */
     size_t row_pixels;      /* If not 0, tiles of whole rows of this many pixels run best. */
     size_t rounds;          /* An opaque step may be run this many times over, all tiles of one before the next. */

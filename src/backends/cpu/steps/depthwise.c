@@ -145,9 +145,8 @@ static linnet_status packed_weights(ln_lowering *l, const layout *f, ln_value *p
 static const char *input_row(const depthwise_step *d, const ln_tile *tile, const ln_row_piece *piece, size_t tap) {
     const ln_window *w = &d->window;
     int64_t y = ln_tap_position(&w->y, piece->y, tap);
-    return y < 0 || y >= w->y.in
-               ? NULL
-               : ln_source_at(tile->in[0], (piece->batch * (size_t)w->y.in + (size_t)y) * (size_t)w->x.in);
+    return y < 0 || y >= w->y.in ? NULL
+                                 : ln_input_row(tile, (piece->batch * (size_t)w->y.in + (size_t)y) * (size_t)w->x.in);
 }
 
 static const char *first_block(const depthwise_step *d, const ln_tile *tile) {
@@ -379,6 +378,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     d->sums_at = ln_round_up((f.taps + 3) * sizeof(const char *), LN_ALIGNMENT);
     d->step.scratch_bytes = d->sums_at + (f.form == SHORTS ? (size_t)window.x.out * f.channels * sizeof(int32_t) : 0);
     d->step.reach = reach;
+    d->step.takes_ring = true;
     d->step.in[0] = (ln_operand){in, LN_SOME_PIXELS, true};
     d->step.in[1] = (ln_operand){packed, LN_ALL_PIXELS, false};
     d->step.channel_granule = f.block_channels;
