@@ -8,8 +8,10 @@
 #define SHARED_BYTE (1.0 / 16)
 #define FAR_BYTE (1.0 / 8)
 #define MAIN_MEMORY_BYTE (1.0 / 3)
-/* Weights come from beyond the core's cache, but in order. */
-#define WEIGHT_BYTE (1.0 / 10)
+/* Weights that fit the cache are read once, in order, and mostly arrive while the multiplies run. */
+#define WEIGHT_BYTE (1.0 / 64)
+/* An input that every thread reads whole was just written by all of them, and each has to wait for it. */
+#define SPREAD_FACTOR 3
 
 enum {
     MEETING_CYCLES = 3000, /* Threads starting and ending a stage together. */
@@ -198,7 +200,8 @@ static double estimate(const trial *t, const ln_machine *machine, size_t threads
                                : 0;
     double calls = bands * blocks * (double)stage->member_count * CALL_CYCLES;
     double rounds = (double)stage->members[0].step->rounds;
-    return (t->cycles + moved + calls * rounds) * share + overlap + weights * WEIGHT_BYTE + spread +
+    return (t->cycles + moved + calls * rounds) * share + overlap +
+           weights * (t->weight_bytes > cache * 0.6 ? SHARED_BYTE : WEIGHT_BYTE) + spread * SPREAD_FACTOR +
            (threads > 1 ? MEETING_CYCLES * rounds : 0);
 }
 
