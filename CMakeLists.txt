@@ -3,13 +3,11 @@ project(linnet VERSION 0.1.0 DESCRIPTION "An inference runtime for .tflite model
 
 # AUTO builds a part if what it needs is installed; ON makes it an error if that is missing.
 if(PROJECT_IS_TOP_LEVEL)
-  set(default AUTO)
+  set(linnet_part_default AUTO)
 else()
-  set(default OFF)
+  set(linnet_part_default OFF)
 endif()
-set(LINNET_CLI ${default} CACHE STRING "Build the linnet command: ON, OFF or AUTO")
-set(LINNET_PYTHON ${default} CACHE STRING "Build the Python package: ON, OFF or AUTO")
-set(LINNET_TESTS ${default} CACHE STRING "Build the C tests: ON, OFF or AUTO")
+set(LINNET_TESTS ${linnet_part_default} CACHE STRING "Build the C tests: ON, OFF or AUTO")
 option(LINNET_EXAMPLES "Build the C examples" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_WERROR "Treat compiler warnings as errors" OFF)
 set(LINNET_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
@@ -34,19 +32,10 @@ add_subdirectory(src)
 add_library(linnet::linnet ALIAS linnet)
 add_library(linnet::linnet_static ALIAS linnet_static)
 
-if(LINNET_CLI)
-  find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
-  find_path(JANSSON_INCLUDE_DIR jansson.h)
-  # The static library if there is one, so that the command needs nothing installed where it runs.
-  find_library(JANSSON_LIBRARY NAMES libjansson.a jansson)
-  linnet_add_part(LINNET_CLI frontends/cli "stb and Jansson" "libstb-dev libjansson-dev"
-    STB_INCLUDE_DIR JANSSON_INCLUDE_DIR JANSSON_LIBRARY)
-endif()
-
-if(LINNET_PYTHON)
-  find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
-  linnet_add_part(LINNET_PYTHON frontends/python "Python 3.11 or later with its headers" python3-dev Python_FOUND)
-endif()
+# Each front end declares its own switch, and looks for what it needs.
+foreach(part cli delegate tflite_c python)
+  include(frontends/${part}/part.cmake OPTIONAL)
+endforeach()
 
 if(LINNET_EXAMPLES)
   add_executable(linnet_example examples/classify.c)

@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
+list(FILTER sources EXCLUDE REGEX "/backends/(cpu/kernels|opencl)/")
 
 # What every part of the library, and every test of its insides, is compiled with.
 add_library(linnet_internal INTERFACE)
@@ -51,6 +51,8 @@ elseif(LINNET_ARM32)
   linnet_add_kernels(neon NEON "${all_kernels}" -march=armv7-a -mfpu=neon)
 endif()
 
+include(backends/opencl/part.cmake OPTIONAL)
+
 get_property(objects GLOBAL PROPERTY linnet_objects)
 add_library(linnet SHARED ${objects})
 add_library(linnet_static STATIC ${objects})
@@ -58,8 +60,8 @@ set_target_properties(linnet PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${P
 set_target_properties(linnet linnet_static PROPERTIES
   OUTPUT_NAME linnet LINKER_LANGUAGE C
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(linnet PRIVATE Threads::Threads m)
-target_link_libraries(linnet_static PUBLIC Threads::Threads m)
+target_link_libraries(linnet PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(linnet_static PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 foreach(library linnet linnet_static)
   target_include_directories(${library} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

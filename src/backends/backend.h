@@ -17,6 +17,7 @@ typedef struct ln_tuning {
     size_t cache_bytes;    /* 0 for the machine's. Tests set it, to see large layers' schedules on small ones. */
     bool winograd;
     bool favor_memory;
+    bool half;  /* Whether float32 tensors may be kept in float16. */
     bool fuse;  /* Whether a step may take over the nodes behind it. */
     bool chain; /* Whether steps may run depth first. */
 } ln_tuning;

@@ -126,6 +126,13 @@ static linnet_status parse_favor(void *member, const char *text, linnet_error *e
     return LINNET_OK;
 }
 
+static linnet_status parse_precision(void *member, const char *text, linnet_error *err) {
+    int index;
+    LN_TRY(choose(text, strlen(text), (const char *const[]){"fp32", "fp16", NULL}, &index, err));
+    *(bool *)member = index;
+    return LINNET_OK;
+}
+
 static linnet_status parse_log_level(void *member, const char *text, linnet_error *err) {
     int index;
     LN_TRY(choose(text, strlen(text), (const char *const[]){"debug", "info", "warning", "error", NULL}, &index, err));
@@ -150,6 +157,9 @@ static const struct option {
            "i8mm. The environment variable LINNET_ISA caps it too."),
     OPTION("favor", "choice", "speed", tuning.favor_memory, parse_favor,
            "speed or memory: whether faster algorithms may keep larger weights."),
+    OPTION("precision", "choice", "fp32", tuning.half, parse_precision,
+           "fp32 or fp16: whether float32 weights and activations may be kept in float16, where the device gains by "
+           "it. Reductions and normalizations stay in float32."),
     OPTION("winograd", "bool", "true", tuning.winograd, parse_bool,
            "Whether float convolutions may use Winograd's algorithm, which rounds differently."),
     OPTION("memory_limit", "size", "0", memory_limit, parse_size,
