@@ -34,8 +34,10 @@ unsigned ln_cpu_features(void) {
 
 unsigned ln_cpu_features(void) {
 #ifdef __aarch64__
-    enum { ASIMDDP = 1 << 20, I8MM = 1 << 13 };
-    return LN_CPU_NEON | (getauxval(AT_HWCAP) & ASIMDDP ? LN_CPU_DOTPROD : 0) |
+    enum { FPHP_AND_ASIMDHP = 3 << 9, ASIMDDP = 1 << 20, I8MM = 1 << 13 };
+    unsigned long first = getauxval(AT_HWCAP);
+    return LN_CPU_NEON | (first & ASIMDDP ? LN_CPU_DOTPROD : 0) |
+           ((first & FPHP_AND_ASIMDHP) == FPHP_AND_ASIMDHP ? LN_CPU_FP16 : 0) |
            (getauxval(AT_HWCAP2) & I8MM ? LN_CPU_I8MM : 0);
 #else
     enum { NEON = 1 << 12 };

@@ -18,7 +18,8 @@ enum {
     LN_CPU_AVX512VBMI = 1 << 4, /* Byte permutes. */
     LN_CPU_NEON = 1 << 5,
     LN_CPU_DOTPROD = 1 << 6,
-    LN_CPU_I8MM = 1 << 7
+    LN_CPU_I8MM = 1 << 7,
+    LN_CPU_FP16 = 1 << 8 /* Half-precision arithmetic, scalar and vector. AArch64 only. */
 };
 
 unsigned ln_cpu_features(void);
