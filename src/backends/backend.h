@@ -11,15 +11,19 @@
 #include "ops/op.h"
 #include "planner/planner.h"
 
+enum { LN_OPTION_TEXT = 1024 }; /* Room for an option that is free text, with its NUL. */
+
 /* The options that backends heed. */
 typedef struct ln_tuning {
     unsigned cpu_features; /* Those that kernels may use, if the machine has them. */
     size_t cache_bytes;    /* 0 for the machine's. Tests set it, to see large layers' schedules on small ones. */
     bool winograd;
     bool favor_memory;
-    bool half;  /* Whether float32 tensors may be kept in float16. */
-    bool fuse;  /* Whether a step may take over the nodes behind it. */
-    bool chain; /* Whether steps may run depth first. */
+    bool half;   /* Whether float32 tensors may be kept in float16. */
+    bool fuse;   /* Whether a step may take over the nodes behind it. */
+    bool chain;  /* Whether steps may run depth first. */
+    bool verify; /* Whether a device's results are compared with the CPU's before they are trusted. */
+    char device[LN_OPTION_TEXT], cache_dir[LN_OPTION_TEXT];
 } ln_tuning;
 
 /* What a program lends to its backends, for as long as they live. */
@@ -93,6 +97,7 @@ static inline bool ln_escapes(const ln_partition *partition, const ln_tensor *te
 
 typedef struct ln_backend {
     const char *name;
+    /* LINNET_SYSTEM_ERROR means that the machine cannot run this backend, and that another may take its place. */
     linnet_status (*create)(const ln_host *host, void **state, linnet_error *err);
     void (*destroy)(void *state);
     /* NULL if it can run the node at its current shapes, else the reason. The node's value inputs are settled. */

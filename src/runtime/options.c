@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "backends/cpu/cpu.h"
+#include "backends/opencl/opencl.h"
 #include "passes/passes.h"
 
 typedef linnet_status parse_fn(void *member, const char *text, linnet_error *err);
@@ -77,8 +78,16 @@ static linnet_status parse_size(void *member, const char *text, linnet_error *er
     return LINNET_OK;
 }
 
+static linnet_status parse_text(void *member, const char *text, linnet_error *err) {
+    size_t length = strlen(text);
+    if (length >= LN_OPTION_TEXT)
+        return ln_fail(err, LINNET_BAD_ARGUMENT, "'%.100s...' is longer than %d bytes", text, LN_OPTION_TEXT - 1);
+    memcpy(member, text, length + 1);
+    return LINNET_OK;
+}
+
 static linnet_status parse_backends(void *member, const char *text, linnet_error *err) {
-    static const ln_backend *const known[] = {&ln_cpu_backend, &ln_reference_backend};
+    static const ln_backend *const known[] = {&ln_opencl_backend, &ln_cpu_backend, &ln_reference_backend};
     const char *names[LN_COUNT(known) + 1] = {0};
     for (size_t i = 0; i < LN_COUNT(known); i++)
         names[i] = known[i]->name;
@@ -148,8 +157,18 @@ static const struct option {
     size_t offset;
     parse_fn *parse;
 } table[] = {
-    OPTION("backends", "list", "cpu", backends, parse_backends,
-           "Backends in order of preference, from cpu and reference. What none takes runs on its reference code."),
+    OPTION(
+        "backends", "list", "cpu", backends, parse_backends,
+        "Backends in order of preference, from opencl, cpu and reference. What none takes runs on its reference code."),
+    OPTION("device", "text", "auto", tuning.device, parse_text,
+           "The OpenCL device: its number in the list of devices, or a part of its name. auto takes the first GPU, or "
+           "else the first device."),
+    OPTION("cache_dir", "text", "auto", tuning.cache_dir, parse_text,
+           "The folder for compiled OpenCL programs and tuning results. auto is linnet in the user's cache folder; "
+           "none keeps nothing."),
+    OPTION("verify", "bool", "false", tuning.verify, parse_bool,
+           "Whether to run the OpenCL device once beside the CPU at load, and move the nodes that it gets wrong to the "
+           "CPU."),
     OPTION("threads", "integer", "0", threads, parse_threads,
            "Threads for one run, the caller's included. 0 takes the cores that the process may use, up to 8."),
     OPTION("isa", "choice", "auto", tuning.cpu_features, ln_parse_isa,

@@ -50,18 +50,31 @@ static linnet_status rewrite(linnet_program *program, linnet_error *err) {
     return status;
 }
 
+static linnet_status start_backend(linnet_program *program, const ln_backend *backend, linnet_error *err) {
+    ln_backend_instance *instance = &program->backends[program->backend_count];
+    LN_TRY(backend->create(&program->host, &instance->state, err));
+    instance->backend = backend;
+    program->backend_count++;
+    return LINNET_OK;
+}
+
 static linnet_status start_backends(linnet_program *program, linnet_error *err) {
     linnet_options *options = &program->options;
     if (!options->pool)
         LN_TRY(ln_pool_create(options->threads, &options->allocator, &options->pool, err));
     program->host = (ln_host){&program->heap, options->pool, &program->model->file, &options->logger, &options->tuning};
-    for (const ln_backend *backend = NULL; backend != &ln_reference_backend; program->backend_count++) {
-        ln_backend_instance *instance = &program->backends[program->backend_count];
-        backend = options->backends[program->backend_count];
-        instance->backend = backend = backend ? backend : &ln_reference_backend;
-        LN_TRY(backend->create(&program->host, &instance->state, err));
+    bool alone = !options->backends[1];
+    for (const ln_backend *const *listed = options->backends; *listed && *listed != &ln_reference_backend; listed++) {
+        linnet_status status = start_backend(program, *listed, err);
+        if (status == LINNET_SYSTEM_ERROR && !alone)
+            ln_log(&options->logger, LINNET_LOG_WARNING, "running without the %s backend: %s", (*listed)->name,
+                   err->message);
+        else if (status != LINNET_OK) {
+            ln_prefix_error(err, "the %s backend cannot start", (*listed)->name);
+            return status;
+        }
     }
-    return LINNET_OK;
+    return start_backend(program, &ln_reference_backend, err);
 }
 
 static linnet_status compile(linnet_program *program, const linnet_options *options, linnet_error *err) {
