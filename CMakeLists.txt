@@ -43,6 +43,13 @@ if(LINNET_EXAMPLES)
   set_target_properties(linnet_example PROPERTIES OUTPUT_NAME classify)
 endif()
 
+# Lets the Python tests and benchmarks drive a build that runs under an emulator.
+if(PROJECT_IS_TOP_LEVEL)
+  add_executable(linnet_puppet EXCLUDE_FROM_ALL tests/puppet/puppet.c)
+  target_compile_definitions(linnet_puppet PRIVATE _POSIX_C_SOURCE=200809L _FILE_OFFSET_BITS=64)
+  target_link_libraries(linnet_puppet PRIVATE linnet::linnet_static)
+endif()
+
 if(LINNET_TESTS)
   enable_testing()
   find_path(CMOCKA_INCLUDE_DIR cmocka.h)

@@ -5,6 +5,7 @@
 #   make test     all tests; ARGS goes to pytest
 #   make bench    Linnet beside LiteRT and OpenVINO; try ARGS=--help
 #                 bench-kernels and bench-scaling are the smaller benchmarks
+#                 bench-arm counts instructions under qemu, beside LiteRT's AArch64 build
 #   make docs     writes docs/operators.md from the code
 #   make lint     format, clang-tidy, ruff and mypy
 
@@ -14,7 +15,7 @@ CONFIGURE := cmake --preset release --log-level=WARNING -DLINNET_CLI=ON
 WITH_PYTHON := -DLINNET_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
 SHAPES := examples/shapes
 
-.PHONY: all demo test bench bench-kernels bench-scaling docs lint clean
+.PHONY: all demo test bench bench-kernels bench-scaling bench-arm docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -35,8 +36,9 @@ test:
 bench: SCRIPT := compare
 bench-kernels: SCRIPT := kernels
 bench-scaling: SCRIPT := scaling
-bench bench-kernels bench-scaling:
-	@scripts/setup bench
+bench-arm: SCRIPT := arm
+bench bench-kernels bench-scaling bench-arm:
+	@scripts/setup $(if $(filter arm,$(SCRIPT)),cross,bench)
 	$(CONFIGURE) $(WITH_PYTHON)
 	cmake --build --preset release --target linnet_python linnet_cli
 	PYTHONPATH=$(BUILD)/python:tests/python OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" bench/$(SCRIPT).py $(ARGS)
