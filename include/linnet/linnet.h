@@ -127,7 +127,7 @@ typedef struct linnet_options linnet_options;
 
 typedef struct linnet_option_info {
     const char *name;
-    const char *type; /* "bool", "integer", "size", "choice" or "list". */
+    const char *type; /* "bool", "integer", "size", "choice", "list" or "text". */
     const char *default_value;
     const char *help;
 } linnet_option_info;
@@ -160,7 +160,8 @@ LINNET_API void linnet_options_set_allocator(linnet_options *options, linnet_all
                                              linnet_free_fn *release, void *user);
 
 /* Called with each output of each node, once it is computed. The data lasts until the call returns. An observed
- * program keeps every node of the file and fuses nothing, so it is slower. */
+ * program keeps every node of the file and fuses nothing, so it is slower. To try a node on other values, the observer
+ * may overwrite the data of a float or quantized tensor in place: later nodes read what it leaves there. */
 typedef void linnet_observer_fn(void *user, size_t subgraph, size_t node, const linnet_tensor *tensor);
 LINNET_API void linnet_options_set_observer(linnet_options *options, linnet_observer_fn *observer, void *user);
 
@@ -204,6 +205,25 @@ typedef struct linnet_node {
 LINNET_API size_t linnet_model_node_count(const linnet_model *model, size_t subgraph);
 LINNET_API const linnet_node *linnet_model_node(const linnet_model *model, size_t subgraph, size_t index);
 
+/* One of a node's settings, under its name in the .tflite schema. Enumerations and subgraphs are numbers. */
+typedef struct linnet_attribute {
+    const char *name;
+    linnet_type type; /* bool, int32, int64, float32, or string for `count` characters with no NUL behind them. */
+    bool is_list;
+    size_t count;
+    const void *values;
+} linnet_attribute;
+
+/* False behind the last. It gives those that Linnet reads, so an unknown operator has none. */
+LINNET_API bool linnet_model_node_attribute(const linnet_model *model, size_t subgraph, size_t node, size_t index,
+                                            linnet_attribute *attribute);
+/* Whether a program with these options would take the node: LINNET_UNSUPPORTED or LINNET_BAD_MODEL if not. */
+LINNET_API linnet_status linnet_model_check_node(const linnet_model *model, const linnet_options *options,
+                                                 size_t subgraph, size_t node, linnet_error *error);
+/* For the shapes that the file records, which may be placeholders; a runner's steps have the true count. 0 if it
+ * cannot be told. */
+LINNET_API uint64_t linnet_model_node_multiply_adds(const linnet_model *model, size_t subgraph, size_t node);
+
 /* A way into a model: a subgraph, with names for its inputs and outputs. */
 typedef struct linnet_signature {
     const char *key;
@@ -239,9 +259,13 @@ typedef struct linnet_normalization {
     const float *mean, *std;
 } linnet_normalization;
 
-/* Both take a position in the main entry, and give NULL if the metadata is silent. Labels are text, one a line. */
+/* These take a position in the main entry, and give NULL or 0 if the metadata is silent. Labels are text, one a line.
+ */
 LINNET_API const linnet_normalization *linnet_model_input_normalization(const linnet_model *model, size_t input);
+LINNET_API uint32_t linnet_model_input_sample_rate(const linnet_model *model, size_t input); /* In hertz. */
 LINNET_API const linnet_blob *linnet_model_output_labels(const linnet_model *model, size_t output);
+/* What the metadata gives as the model's "name", "description", "version", "author" or "license". */
+LINNET_API const char *linnet_model_property(const linnet_model *model, const char *key);
 
 /* ---- Programs ---- */
 
@@ -255,6 +279,8 @@ LINNET_API void linnet_program_destroy(linnet_program *program);
 LINNET_API size_t linnet_program_thread_count(const linnet_program *program);
 /* The instruction set of its CPU kernels, as the `isa` option names it. */
 LINNET_API const char *linnet_program_isa(const linnet_program *program);
+/* The names of its backends in order of preference, and NULL behind the last, which is "reference". */
+LINNET_API const char *linnet_program_backend(const linnet_program *program, size_t index);
 /* Bytes that the program and its runners hold now. The mapped file is not counted. */
 LINNET_API size_t linnet_program_memory_used(const linnet_program *program);
 
@@ -275,6 +301,8 @@ LINNET_API size_t linnet_runner_input_count(const linnet_runner *runner);
 LINNET_API size_t linnet_runner_output_count(const linnet_runner *runner);
 LINNET_API const linnet_tensor *linnet_runner_input(const linnet_runner *runner, size_t input);
 LINNET_API const linnet_tensor *linnet_runner_output(const linnet_runner *runner, size_t output);
+/* Whether an output's size depends on values, so that only a run gives it. The others have theirs once prepared. */
+LINNET_API bool linnet_runner_output_is_dynamic(const linnet_runner *runner, size_t output);
 /* The position of an input or output, by its name in the signature or else by its tensor's name. */
 LINNET_API int linnet_runner_find_input(const linnet_runner *runner, const char *name);
 LINNET_API int linnet_runner_find_output(const linnet_runner *runner, const char *name);
@@ -291,7 +319,8 @@ LINNET_API linnet_status linnet_runner_prepare(linnet_runner *runner, linnet_err
 /* The runner's own memory for an input, to fill in place. It keeps its values between runs, and its address until the
  * input is resized. Asking for it drops the input's binding. NULL for strings. */
 LINNET_API void *linnet_runner_input_data(linnet_runner *runner, size_t input);
-/* Copies into that memory. `size` must be the input's size in bytes. */
+/* Copies into that memory. `size` must be the input's size in bytes. Strings, laid out as linnet_tensor_data
+ * describes, may have any size. */
 LINNET_API linnet_status linnet_runner_write_input(linnet_runner *runner, size_t input, const void *data, size_t size,
                                                    linnet_error *error);
 /* `count` must be the input's number of elements. With NULL `lengths`, the strings are NUL-terminated. */
@@ -314,7 +343,7 @@ LINNET_API void linnet_runner_reset(linnet_runner *runner);
 
 /* One piece of work in a run, and where it was placed. */
 typedef struct linnet_step {
-    const char *backend;  /* "cpu" or "reference". */
+    const char *backend;  /* "opencl", "cpu" or "reference". */
     const char *kernel;   /* For people to read; kernels are renamed as they change. */
     const char *fallback; /* Why the preferred backend did not take it; NULL if it did. */
     size_t subgraph;
@@ -324,12 +353,32 @@ typedef struct linnet_step {
     uint64_t bytes;         /* Read and written, weights included, in one execution. */
     uint64_t nanoseconds;   /* With the `profile` option: the time it took in the last run. */
     bool integer;           /* Whether the multiply-adds are on integers. */
+    size_t stage;           /* Neighbours with the same number may run interleaved, tile by tile. */
 } linnet_step;
 
 /* The steps of every subgraph that has been prepared, in order. Those behind a size that depends on data appear after
  * a run. The list lasts until the next prepare or run. */
 LINNET_API size_t linnet_runner_step_count(const linnet_runner *runner);
 LINNET_API const linnet_step *linnet_runner_step(const linnet_runner *runner, size_t index);
+/* Bytes of intermediate values and scratch space that are in use while that step runs. */
+LINNET_API size_t linnet_runner_step_memory(const linnet_runner *runner, size_t index);
+/* Of linnet_program_memory_used, what this runner has for computed tensors and scratch space. Preparing reserves it,
+ * and the first run touches it. */
+LINNET_API size_t linnet_runner_working_memory(const linnet_runner *runner);
+
+/* What became of one of the file's nodes. */
+typedef enum linnet_placement {
+    LINNET_PLACEMENT_PENDING = 0, /* Open until a run reaches it: its shapes depend on data, a branch or a variable. */
+    LINNET_PLACEMENT_BACKEND = 1, /* A backend computes it, alone or with its neighbours. */
+    LINNET_PLACEMENT_REMOVED = 2  /* A run has nothing to do for it: its result is known beforehand, or unused. */
+} linnet_placement;
+
+/* `backend`, unless NULL, receives the backend's name, or NULL if there is none. */
+LINNET_API linnet_placement linnet_runner_node_placement(const linnet_runner *runner, size_t subgraph, size_t node,
+                                                         const char **backend);
+/* Why one of the program's backends does not take a placed node; NULL if it does, or would. */
+LINNET_API const char *linnet_runner_node_refusal(const linnet_runner *runner, size_t subgraph, size_t node,
+                                                  const char *backend);
 
 /* ---- The machine ---- */
 

@@ -5,6 +5,8 @@
 #include "base/file.h"
 #include "graph/graph.h"
 
+enum { LN_PROPERTY_COUNT = 5 };
+
 /* What a file holds beside its graph. */
 typedef struct ln_extras {
     const char *description;
@@ -13,7 +15,10 @@ typedef struct ln_extras {
     /* By position in the main entry, as far as the metadata describes them. A count of 0 or NULL where it is silent. */
     size_t described_inputs, described_outputs;
     const linnet_normalization *normalizations;
+    const uint32_t *sample_rates;
     const linnet_blob *const *labels;
+    size_t property_count;
+    linnet_blob properties[LN_PROPERTY_COUNT]; /* Their data ends with a NUL. */
 } ln_extras;
 
 /* The result lives in `arena`; `scratch` may be freed afterwards. */
@@ -23,6 +28,9 @@ linnet_status ln_read_tflite(const ln_file *file, ln_graph *graph, ln_extras *ex
 /* Both treat damage as silence, since a model runs without either. */
 linnet_status ln_read_packed_files(const ln_file *file, ln_extras *extras, ln_arena *arena, linnet_error *err);
 linnet_status ln_read_tensor_metadata(ln_extras *extras, ln_arena *arena, linnet_error *err);
+
+/* The first of that name, or NULL. */
+const linnet_blob *ln_find_blob(const linnet_blob *blobs, size_t count, const char *name);
 
 /* The error for a file that is not a .tflite file, saying what it looks like. */
 linnet_status ln_refuse_foreign_file(const ln_file *file, linnet_error *err);

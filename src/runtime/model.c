@@ -219,6 +219,17 @@ const linnet_normalization *linnet_model_input_normalization(const linnet_model 
     return model->extras.normalizations[input].count ? &model->extras.normalizations[input] : NULL;
 }
 
+uint32_t linnet_model_input_sample_rate(const linnet_model *model, size_t input) {
+    bool described = model && input < ln_min(model->extras.described_inputs, model->main_entry.input_count);
+    return described ? model->extras.sample_rates[input] : 0;
+}
+
+const char *linnet_model_property(const linnet_model *model, const char *key) {
+    const linnet_blob *found =
+        model && key ? ln_find_blob(model->extras.properties, model->extras.property_count, key) : NULL;
+    return found ? found->data : NULL;
+}
+
 const linnet_blob *linnet_model_output_labels(const linnet_model *model, size_t output) {
     if (!model || output >= ln_min(model->extras.described_outputs, model->main_entry.output_count))
         return NULL;

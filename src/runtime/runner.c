@@ -76,19 +76,10 @@ linnet_status ln_runner_create(linnet_program *program, linnet_runner **out, lin
     return status;
 }
 
-/* A runner has two places for a frame for each subgraph; either may be empty. */
-static size_t frame_places(const linnet_runner *runner) {
-    return runner && runner->callees ? 2 * runner->program->graph.subgraph_count : 0;
-}
-
-static ln_frame *frame_at(const linnet_runner *runner, size_t place) {
-    return place % 2 ? runner->callees[place / 2] : runner->entries[place / 2].frame;
-}
-
 static void each_frame(const linnet_runner *runner, void (*visit)(ln_frame *)) {
-    for (size_t i = 0; i < frame_places(runner); i++)
-        if (frame_at(runner, i))
-            visit(frame_at(runner, i));
+    for (size_t i = 0; i < ln_frame_places(runner); i++)
+        if (ln_frame_at(runner, i))
+            visit(ln_frame_at(runner, i));
 }
 
 void ln_runner_free(linnet_runner *runner) {
@@ -174,24 +165,3 @@ void linnet_runner_reset(linnet_runner *runner) {
     each_frame(runner, ln_frame_reset);
     ln_reset_control(runner);
 }
-
-/* Finds step `*index`, or else leaves it less the number of steps. */
-static const linnet_step *seek_step(const linnet_runner *runner, size_t *index) {
-    for (size_t place = 0; place < frame_places(runner); place++) {
-        const ln_frame *frame = frame_at(runner, place);
-        for (size_t i = 0; frame && i < frame->segment_count; i++) {
-            if (*index < frame->segments[i].step_count)
-                return frame->segments[i].steps[*index];
-            *index -= frame->segments[i].step_count;
-        }
-    }
-    return NULL;
-}
-
-size_t linnet_runner_step_count(const linnet_runner *runner) {
-    size_t remaining = SIZE_MAX;
-    seek_step(runner, &remaining);
-    return SIZE_MAX - remaining;
-}
-
-const linnet_step *linnet_runner_step(const linnet_runner *runner, size_t index) { return seek_step(runner, &index); }

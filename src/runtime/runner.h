@@ -28,6 +28,15 @@ struct linnet_runner {
     atomic_bool cancelled;
 };
 
+/* A runner has two places for a frame for each subgraph; either may be empty. */
+static inline size_t ln_frame_places(const linnet_runner *runner) {
+    return runner && runner->callees ? 2 * runner->program->graph.subgraph_count : 0;
+}
+
+static inline ln_frame *ln_frame_at(const linnet_runner *runner, size_t place) {
+    return place % 2 ? runner->callees[place / 2] : runner->entries[place / 2].frame;
+}
+
 /* These two leave the program's reference count alone. */
 linnet_status ln_runner_create(linnet_program *program, linnet_runner **runner, linnet_error *err);
 void ln_runner_free(linnet_runner *runner);

@@ -90,3 +90,23 @@ linnet_status ln_check_support(const ln_graph *graph, linnet_error *err) {
         }
     return found.count ? report(&found, err) : damaged ? err->status : LINNET_OK;
 }
+
+static linnet_status check_alone(ln_node node, const linnet_options *options, ln_arena *scratch, linnet_error *err) {
+    ln_graph graph = {.subgraph_count = 1, .subgraphs = &(ln_subgraph){.node_count = 1, .nodes = &node}};
+    LN_TRY(ln_bind_custom_ops(&graph, options ? options->custom_ops : NULL, scratch, err));
+    if (node.op)
+        return ln_check_node(&node, err);
+    const char *advice = advice_for(&node);
+    return ln_fail(err, LINNET_UNSUPPORTED, "there is no such operator%s%s", advice ? ". " : "", advice ? advice : "");
+}
+
+linnet_status linnet_model_check_node(const linnet_model *model, const linnet_options *options, size_t subgraph,
+                                      size_t node, linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    if (!linnet_model_node(model, subgraph, node))
+        return ln_fail(error, LINNET_BAD_ARGUMENT, "there is no node %zu in subgraph %zu", node, subgraph);
+    ln_arena scratch = {.heap = (ln_heap *)&model->heap};
+    linnet_status status = check_alone(model->graph.subgraphs[subgraph].nodes[node], options, &scratch, error);
+    ln_arena_free(&scratch);
+    return status;
+}
