@@ -1,9 +1,5 @@
 #include "base/cpu.h"
 
-#include <fcntl.h>
-#include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #if LN_ARCH_X86
@@ -48,55 +44,22 @@ unsigned ln_cpu_features(void) {
 unsigned ln_cpu_features(void) { return 0; }
 #endif
 
-/* Leaves `text` empty if the file cannot be read. */
-static void read_small_file(const char *folder, const char *name, char *text, size_t size) {
-    char path[640];
-    int fd =
-        snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
-    text[length > 0 ? length : 0] = 0;
-    if (fd >= 0)
-        close(fd);
-}
-
-static long read_number(const char *folder, const char *name) {
-    char text[32];
-    read_small_file(folder, name, text, sizeof text);
-    return strtol(text, NULL, 10);
+ln_cores ln_usable_cores(void) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+        CPU_ZERO(&allowed);
+        for (long core = (long)ln_clamp(sysconf(_SC_NPROCESSORS_ONLN), 1, CPU_SETSIZE); core--;)
+            CPU_SET(core, &allowed);
+    }
+#if LN_ARCH_ARM
+    return ln_find_cores("", &allowed, true);
+#else
+    /* An x86 core with a lower clock is still worth more than a second thread on a fast one. */
+    return ln_find_cores("", &allowed, false);
+#endif
 }
 
 size_t ln_core_cache_bytes(void) {
-    long kilobytes = read_number("/sys/devices/system/cpu/cpu0/cache/index2", "size");
-    /* A larger second level is shared by a cluster of cores. */
-    return (size_t)ln_clamp(kilobytes > 0 ? kilobytes : 256, 128, 2048) * 1024;
-}
-
-static size_t cores_in_quota(long quota, long period) {
-    return quota > 0 && period > 0 ? ln_max((size_t)(quota / period), 1) : SIZE_MAX;
-}
-
-/* The tightest quota of this process's cgroup and its ancestors. More threads than that only get throttled. */
-static size_t cgroup_cores(void) {
-    static const char root[] = "/sys/fs/cgroup", first_version[] = "/sys/fs/cgroup/cpu";
-    size_t cores =
-        cores_in_quota(read_number(first_version, "cpu.cfs_quota_us"), read_number(first_version, "cpu.cfs_period_us"));
-    char groups[2048], folder[512], limit[64];
-    read_small_file("/proc/self", "cgroup", groups, sizeof groups);
-    const char *entry = strstr(groups, "0::/"), *group = entry ? entry + 3 : "";
-    (void)snprintf(folder, sizeof folder, "%s%.*s", root, (int)ln_min(strcspn(group, "\n"), 480), group);
-    while (strlen(folder) >= strlen(root)) {
-        read_small_file(folder, "cpu.max", limit, sizeof limit);
-        char *period;
-        long quota = strtol(limit, &period, 10);
-        cores = ln_min(cores, cores_in_quota(quota, strtol(period, NULL, 10)));
-        *strrchr(folder, '/') = 0;
-    }
-    return cores;
-}
-
-size_t ln_usable_cores(void) {
-    cpu_set_t allowed;
-    long cores =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
-    return cores > 1 ? ln_min((size_t)cores, cgroup_cores()) : 1;
+    ln_cores cores = ln_usable_cores();
+    return ln_find_cache_bytes("", &cores);
 }

@@ -2,7 +2,7 @@
 #ifndef LN_BASE_CPU_H
 #define LN_BASE_CPU_H
 
-#include "base/base.h"
+#include "base/topology.h"
 
 #if defined(__x86_64__)
 #define LN_ARCH_X86 1
@@ -25,8 +25,8 @@ enum {
 unsigned ln_cpu_features(void);
 /* The largest cache that one core has to itself, or a cautious guess. */
 size_t ln_core_cache_bytes(void);
-/* The cores that this process may use, by its affinity and its cgroup's quota. */
-size_t ln_usable_cores(void);
+/* The cores that the calling thread may use, by its affinity and its cgroup's quota. */
+ln_cores ln_usable_cores(void);
 
 /* Tells the core that this thread is spinning. */
 static inline void ln_relax(void) {

@@ -29,6 +29,7 @@ struct linnet_pool {
     ln_heap heap;
     atomic_size_t references;
     size_t threads, started;
+    ln_cores cores;
     _Atomic pid_t process;
     atomic_bool taken, stopping;
     atomic_uint sleepers;
@@ -82,6 +83,9 @@ static unsigned await_job(linnet_pool *pool, unsigned seen) {
 static void *worker(void *argument) {
     share *own = argument;
     linnet_pool *pool = own->pool;
+    /* A refusal costs only speed. The caller's own affinity is the host's business. */
+    if (pool->cores.unequal && pool->threads <= (size_t)CPU_COUNT(&pool->cores.fast))
+        sched_setaffinity(0, sizeof pool->cores.fast, &pool->cores.fast);
     for (unsigned seen = 0; !atomic_load(&pool->stopping);) {
         unsigned state = await_job(pool, seen);
         while (state & OPEN && !atomic_compare_exchange_weak(&pool->state, &state, state + 1)) {
@@ -123,15 +127,17 @@ static int start_workers(linnet_pool *pool) {
     return failure;
 }
 
-linnet_status ln_pool_create(size_t threads, const ln_allocator *allocator, linnet_pool **out, linnet_error *err) {
+linnet_status ln_pool_create_on(const ln_cores *cores, size_t threads, const ln_allocator *allocator, linnet_pool **out,
+                                linnet_error *err) {
     *out = NULL;
     if (threads > LN_MAX_THREADS)
         return ln_fail(err, LINNET_BAD_ARGUMENT, "%zu threads are more than the limit of %d", threads, LN_MAX_THREADS);
-    threads = threads ? threads : ln_min(ln_usable_cores(), MOST_DEFAULT_THREADS);
+    threads = threads ? threads : ln_min(cores->count, MOST_DEFAULT_THREADS);
     linnet_pool *pool = ln_alloc_owner(allocator, 0, pool_bytes(threads), err);
     if (!pool)
         return LINNET_OUT_OF_MEMORY;
     pool->threads = threads;
+    pool->cores = *cores;
     atomic_init(&pool->references, 1);
     atomic_init(&pool->process, getpid());
     int failure = start_workers(pool);
@@ -141,6 +147,11 @@ linnet_status ln_pool_create(size_t threads, const ln_allocator *allocator, linn
     }
     *out = pool;
     return LINNET_OK;
+}
+
+linnet_status ln_pool_create(size_t threads, const ln_allocator *allocator, linnet_pool **out, linnet_error *err) {
+    ln_cores cores = threads == 1 ? (ln_cores){.count = 1} : ln_usable_cores();
+    return ln_pool_create_on(&cores, threads, allocator, out, err);
 }
 
 linnet_status linnet_pool_create(size_t threads, linnet_pool **pool, linnet_error *error) {

@@ -3,11 +3,15 @@
 #define LN_BASE_POOL_H
 
 #include "base/memory.h"
+#include "base/topology.h"
 
 enum { LN_MAX_THREADS = 256 };
 
 /* Creates a pool whose memory comes from the given hooks. */
 linnet_status ln_pool_create(size_t threads, const ln_allocator *allocator, linnet_pool **pool, linnet_error *err);
+/* The same, with the machine's cores as an argument. Workers keep to the fast ones if there is one for each thread. */
+linnet_status ln_pool_create_on(const ln_cores *cores, size_t threads, const ln_allocator *allocator,
+                                linnet_pool **pool, linnet_error *err);
 linnet_pool *ln_pool_retain(linnet_pool *pool);
 size_t ln_pool_threads(const linnet_pool *pool);
 

@@ -58,6 +58,7 @@ def _description(core):
     for cpu in range(4):
         own = {"cpu_capacity": "1024", "topology/physical_package_id": "0", "topology/core_id": str(cpu)}
         own |= {f"topology/{name}_list": "0-3" for name in ("core_siblings", "cluster_cpus", "package_cpus")}
+        own |= {"topology/thread_siblings_list": str(cpu)}
         own |= {f"cpufreq/cpuinfo_{end}_freq": "1500000" for end in ("min", "max")}
         levels = [(1, "Data", "32K", "0"), (1, "Instruction", "32K", "0")]
         levels += [(level, "Unified", *cache) for level, cache in enumerate(core.caches, 2)]

@@ -1,0 +1,232 @@
+/* Choosing cores and cache sizes, on machines that are made up of files in a temporary folder. */
+#include <ftw.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/pool.h"
+#include "support/sketch.h"
+
+#define CORE "sys/devices/system/cpu/cpu%d/"
+
+static char root[64];
+
+static int make_root(void **state) {
+    (void)state;
+    snprintf(root, sizeof root, "/tmp/linnet-topology-XXXXXX");
+    return !mkdtemp(root);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk) {
+    (void)info, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static int remove_root(void **state) {
+    (void)state;
+    return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+LN_PRINTF(2) static void put(const char *text, const char *path_format, ...) {
+    char path[256];
+    size_t start = (size_t)snprintf(path, sizeof path, "%s/", root);
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path + start, sizeof path - start, path_format, arguments);
+    va_end(arguments);
+    for (char *slash = strchr(path + start, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = 0;
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    fprintf(file, "%s\n", text);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void put_each(const char *name, const int32_t *values, size_t count) {
+    for (size_t core = 0; core < count; core++) {
+        char text[16];
+        snprintf(text, sizeof text, "%d", values[core]);
+        put(text, CORE "%s", (int)core, name);
+    }
+}
+
+static ln_cores find(unsigned allowed_bits, bool clock_tells) {
+    cpu_set_t allowed;
+    CPU_ZERO(&allowed);
+    for (int core = 0; core < 32; core++)
+        if (allowed_bits >> core & 1)
+            CPU_SET(core, &allowed);
+    return ln_find_cores(root, &allowed, clock_tells);
+}
+
+static void expect_fast(unsigned allowed, bool clock_tells, unsigned expected) {
+    ln_cores cores = find(allowed, clock_tells);
+    unsigned fast = 0;
+    for (int core = 0; core < 32; core++)
+        fast |= (unsigned)(CPU_ISSET(core, &cores.fast) != 0) << core;
+    assert_int_equal(fast, expected);
+    assert_int_equal(cores.count, __builtin_popcount(expected));
+    assert_int_equal(cores.unequal, expected != allowed);
+}
+
+static void the_slowest_kind_of_core_is_left_out(void **state) {
+    (void)state;
+    put_each("cpu_capacity", INTS(414, 414, 414, 414, 1024, 1024, 1002, 1002));
+    expect_fast(0xff, false, 0xf0);
+    put_each("cpu_capacity", INTS(160, 160, 160, 160, 427, 427, 1024, 1024));
+    expect_fast(0xff, false, 0xf0);
+    put_each("cpu_capacity", INTS(1024, 1024, 381, 381, 390, 390));
+    expect_fast(0x3f, false, 0x03);
+}
+
+static void only_allowed_cores_are_weighed(void **state) {
+    (void)state;
+    put_each("cpu_capacity", INTS(414, 414, 414, 414, 1024, 1024, 1024, 1024));
+    expect_fast(0x0f, true, 0x0f);
+    expect_fast(0x33, true, 0x30);
+    expect_fast(0x01, true, 0x01);
+}
+
+static void cores_that_are_alike_or_unrated_all_stay(void **state) {
+    (void)state;
+    expect_fast(0x0f, true, 0x0f);
+    put_each("cpu_capacity", INTS(1024, 1024, 980, 940));
+    expect_fast(0x0f, true, 0x0f);
+    put_each("cpu_capacity", INTS(1024, 1024, 300, 300));
+    expect_fast(0x1f, true, 0x1f);
+    put("nonsense", CORE "cpu_capacity", 3);
+    expect_fast(0x0f, true, 0x0f);
+}
+
+static void the_clock_tells_cores_apart_where_their_rating_does_not(void **state) {
+    (void)state;
+    put_each("cpufreq/cpuinfo_max_freq", INTS(1416000, 1416000, 1416000, 1416000, 1800000, 1800000));
+    expect_fast(0x3f, true, 0x30);
+    expect_fast(0x3f, false, 0x3f);
+    put_each("cpu_capacity", INTS(1024, 1024, 1024, 1024, 1024, 1024));
+    expect_fast(0x3f, true, 0x30);
+    put_each("cpu_capacity", INTS(1024, 1024, 1024, 1024, 500, 500));
+    expect_fast(0x3f, true, 0x0f);
+}
+
+static void the_tightest_quota_bounds_the_count(void **state) {
+    (void)state;
+    put("0::/outer/inner", "proc/self/cgroup");
+    put("max 100000", "sys/fs/cgroup/outer/inner/cpu.max");
+    assert_int_equal(find(0xff, true).count, 8);
+    put("650000 100000", "sys/fs/cgroup/cpu.max");
+    assert_int_equal(find(0xff, true).count, 6);
+    put("500000 100000", "sys/fs/cgroup/outer/cpu.max");
+    assert_int_equal(find(0xff, true).count, 5);
+    put("300000", "sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+    put("100000", "sys/fs/cgroup/cpu/cpu.cfs_period_us");
+    assert_int_equal(find(0xff, true).count, 3);
+    put("10000 100000", "sys/fs/cgroup/outer/inner/cpu.max");
+    assert_int_equal(find(0xff, true).count, 1);
+}
+
+static size_t cache_kilobytes(unsigned allowed) {
+    ln_cores cores = find(allowed, true);
+    return ln_find_cache_bytes(root, &cores) / 1024;
+}
+
+static void put_cache(int core, int index, const char *level, const char *size, const char *users) {
+    put(level, CORE "cache/index%d/level", core, index);
+    put(size, CORE "cache/index%d/size", core, index);
+    put(users, CORE "cache/index%d/shared_cpu_list", core, index);
+}
+
+static void the_cache_is_a_fast_cores_share_of_the_second_level(void **state) {
+    (void)state;
+    put_each("cpu_capacity", INTS(400, 400, 400, 400, 1024, 1024));
+    put_cache(0, 2, "2", "768K", "0-1,2,3");
+    put_cache(4, 0, "1", "64K", "4");
+    put_cache(4, 1, "2", "1280K", "4-5");
+    put_cache(4, 2, "3", "8192K", "0-5");
+    assert_int_equal(cache_kilobytes(0x3f), 640);
+    assert_int_equal(cache_kilobytes(0x0f), 192);
+    put("4,5", CORE "topology/thread_siblings_list", 4);
+    assert_int_equal(cache_kilobytes(0x3f), 1280);
+}
+
+static void an_unlisted_cache_is_guessed_from_the_design(void **state) {
+    (void)state;
+    assert_int_equal(cache_kilobytes(1), sizeof(void *) == 4 ? 128 : 256);
+    put("2", CORE "cache/index2/level", 0);
+    put("0x00000000410fd034", CORE "regs/identification/midr_el1", 0);
+    assert_int_equal(cache_kilobytes(1), 128);
+    put("0x00000000413fd0c1", CORE "regs/identification/midr_el1", 0);
+    assert_int_equal(cache_kilobytes(1), 512);
+    put("0x00000000510fd0c0", CORE "regs/identification/midr_el1", 0);
+    assert_int_equal(cache_kilobytes(1), 256);
+}
+
+typedef struct roll_call {
+    size_t threads;
+    atomic_size_t present;
+    cpu_set_t affinity[LN_MAX_THREADS];
+} roll_call;
+
+/* No task ends before all have begun, so each thread takes exactly one. */
+static void answer_roll_call(void *context, size_t task, size_t thread) {
+    (void)task;
+    roll_call *call = context;
+    sched_getaffinity(0, sizeof call->affinity[thread], &call->affinity[thread]);
+    atomic_fetch_add(&call->present, 1);
+    while (atomic_load(&call->present) < call->threads)
+        sched_yield();
+}
+
+static void expect_affinities(const ln_cores *cores, size_t asked, size_t threads, const cpu_set_t *of_workers) {
+    cpu_set_t own;
+    assert_int_equal(sched_getaffinity(0, sizeof own, &own), 0);
+    linnet_pool *pool;
+    expect_ok(ln_pool_create_on(cores, asked, &(ln_allocator){0}, &pool, &error));
+    assert_int_equal(ln_pool_threads(pool), threads);
+    roll_call call = {.threads = threads};
+    ln_parallel(ln_pool_acquire(pool), threads, answer_roll_call, &call);
+    ln_pool_release(pool);
+    linnet_pool_destroy(pool);
+    for (size_t thread = 0; thread < threads; thread++)
+        assert_true(CPU_EQUAL(&call.affinity[thread], thread ? of_workers : &own));
+}
+
+static void workers_keep_to_the_fast_cores_and_the_caller_stays_as_it_was(void **state) {
+    (void)state;
+    cpu_set_t allowed, first;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    if (CPU_COUNT(&allowed) < 2)
+        skip();
+    CPU_ZERO(&first);
+    for (int core = 0; !CPU_COUNT(&first); core++)
+        if (CPU_ISSET(core, &allowed))
+            CPU_SET(core, &first);
+    /* Linux ignores a core that does not exist, so two real ones are enough to show a pool of two being confined. */
+    ln_cores cores = {.count = 2, .fast = first, .unequal = true};
+    CPU_SET(CPU_SETSIZE - 1, &cores.fast);
+    expect_affinities(&cores, 0, 2, &first);
+    expect_affinities(&cores, 2, 2, &first);
+    expect_affinities(&cores, 3, 3, &allowed);
+    cores.unequal = false;
+    expect_affinities(&cores, 0, 2, &allowed);
+}
+
+#define ON_NEW_MACHINE(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ON_NEW_MACHINE(the_slowest_kind_of_core_is_left_out),
+        ON_NEW_MACHINE(only_allowed_cores_are_weighed),
+        ON_NEW_MACHINE(cores_that_are_alike_or_unrated_all_stay),
+        ON_NEW_MACHINE(the_clock_tells_cores_apart_where_their_rating_does_not),
+        ON_NEW_MACHINE(the_tightest_quota_bounds_the_count),
+        ON_NEW_MACHINE(the_cache_is_a_fast_cores_share_of_the_second_level),
+        ON_NEW_MACHINE(an_unlisted_cache_is_guessed_from_the_design),
+        cmocka_unit_test(workers_keep_to_the_fast_cores_and_the_caller_stays_as_it_was),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
