@@ -9,7 +9,7 @@ else()
 endif()
 set(LINNET_TESTS ${linnet_part_default} CACHE STRING "Build the C tests: ON, OFF or AUTO")
 option(LINNET_EXAMPLES "Build the C examples" ${PROJECT_IS_TOP_LEVEL})
-option(LINNET_WERROR "Treat compiler warnings as errors" OFF)
+option(LINNET_WERROR "Treat compiler warnings as errors" $ENV{LINNET_WERROR})
 set(LINNET_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
 
 set(CMAKE_C_STANDARD 11)
@@ -25,6 +25,14 @@ if(LINNET_SANITIZE)
   add_link_options(-fsanitize=${LINNET_SANITIZE})
 endif()
 
+# Segments must be aligned to the largest page that the kernel may use: 16 KB on Android and on a Raspberry Pi 5, whose
+# 32-bit system has such pages too, and 64 KB on some AArch64 servers.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_link_options(LINKER:-z,max-page-size=65536)
+elseif(CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
+  add_link_options(LINKER:-z,max-page-size=16384)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/parts.cmake)
 
@@ -36,6 +44,10 @@ add_library(linnet::linnet_static ALIAS linnet_static)
 foreach(part cli delegate tflite_c python)
   include(frontends/${part}/part.cmake OPTIONAL)
 endforeach()
+
+if(LINNET_MUSL_BESIDE_GLIBC AND TARGET linnet_cli)
+  target_sources(linnet_cli PRIVATE cmake/glibc_checks.c)
+endif()
 
 if(LINNET_EXAMPLES)
   add_executable(linnet_example examples/classify.c)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
@@ -68,10 +69,9 @@ void ln_free(ln_heap *heap, void *memory, size_t bytes) {
 
 void ln_prefault(void *memory, size_t bytes) {
 #ifdef MADV_POPULATE_WRITE
-    enum { PAGE = 4096 }; /* With larger pages the call may fail, which is harmless. */
-    size_t skipped = (size_t)(-(uintptr_t)memory % PAGE);
-    if (bytes >= (size_t)4 * PAGE)
-        madvise((char *)memory + skipped, (bytes - skipped) / PAGE * PAGE, MADV_POPULATE_WRITE);
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = (size_t)(-(uintptr_t)memory % page);
+    if (bytes >= 4 * page)
+        madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_POPULATE_WRITE);
 #endif
     (void)memory, (void)bytes;
 }

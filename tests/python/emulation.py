@@ -88,6 +88,10 @@ def emulator(core, folder, root=None):
     return [*command, "-L", str(folder), "-E", "LD_LIBRARY_PATH=/lib" if root is None else "OPENBLAS_NUM_THREADS=1"]
 
 
+def emulator_program(core):
+    return _EMULATORS[core.preset][0]
+
+
 def puppet_path(core, build=None):
     return Path(build or ROOT / "build" / core.preset) / "linnet_puppet"
 
