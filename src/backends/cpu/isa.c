@@ -4,10 +4,12 @@
 
 /* clang-format off */
 #define FAMILIES(X, isa) X(gemm_f32, isa) X(thin_f32, isa) X(window_f32, isa) X(rows_f32, isa) X(winograd, isa) \
-    X(fft, isa) X(layout, isa) X(rows_q8, isa) X(pool_int, isa) X(table, isa) DOT_FAMILIES(X, isa)
+    X(fft, isa) X(layout, isa) X(rows_q8, isa) X(pool_int, isa) X(table, isa) X(shorts, isa) DOT_FAMILIES(X, isa)
 /* clang-format on */
 #define DOT_FAMILIES(X, isa) X(gemm_int, isa) X(depthwise_int, isa) X(add_q8, isa)
 #define TABLE_FAMILIES(X, isa) X(table, isa)
+#define MATRIX_FAMILIES(X, isa) X(gemm_int, isa)
+#define DOTPROD_FAMILIES(X, isa) X(gemm_int, isa) X(depthwise_int, isa)
 
 #define DECLARE(family, isa) void ln_install_##family##_##isa(ln_kernels *kernels);
 #define CALL(family, isa) ln_install_##family##_##isa(kernels);
@@ -20,7 +22,8 @@ enum {
     AVX512 = AVX2 | LN_CPU_AVX512,
     AVX512VNNI = AVX512 | LN_CPU_AVX512VNNI,
     AVX512VBMI = AVX512VNNI | LN_CPU_AVX512VBMI,
-    DOTPROD = LN_CPU_NEON | LN_CPU_DOTPROD
+    DOTPROD = LN_CPU_NEON | LN_CPU_DOTPROD,
+    I8MM = DOTPROD | LN_CPU_I8MM
 };
 
 INSTALLER(portable, FAMILIES)
@@ -33,7 +36,8 @@ INSTALLER(avx512vbmi, TABLE_FAMILIES)
 #elif LN_ARCH_ARM
 INSTALLER(neon, FAMILIES)
 #ifdef __aarch64__
-INSTALLER(dotprod, DOT_FAMILIES)
+INSTALLER(dotprod, DOTPROD_FAMILIES)
+INSTALLER(i8mm, MATRIX_FAMILIES)
 #endif
 #endif
 
@@ -49,6 +53,7 @@ const ln_isa ln_isas[] = {
     {"neon", LN_CPU_NEON, install_neon},
 #ifdef __aarch64__
     {"dotprod", DOTPROD, install_dotprod},
+    {"i8mm", I8MM, install_i8mm},
 #endif
 #endif
     {NULL, 0, NULL},
@@ -73,8 +78,8 @@ bool ln_isa_cap(const char *name, unsigned *features) {
                 {"avx512", AVX512},
                 {"avx512vnni", AVX512VBMI},
                 {"neon", LN_CPU_NEON},
-                {"dotprod", DOTPROD},
-                {"i8mm", DOTPROD | LN_CPU_I8MM}};
+                {"dotprod", DOTPROD | LN_CPU_FP16},
+                {"i8mm", I8MM | LN_CPU_FP16}};
     for (size_t i = 0; i < LN_COUNT(caps); i++)
         if (strcmp(name, caps[i].name) == 0) {
             *features = caps[i].features;

@@ -47,10 +47,12 @@ static inline ln_target ln_target_from(ln_target target, size_t pixel) {
 
 /* Every kernel's tile height divides LN_GEMM_ROWS. A table of rows may be read this many entries past `m`. */
 enum { LN_GEMM_ROWS = 24, LN_GEMM_OVERRUN = 8, LN_MAX_LANES = 16, LN_MAX_PANEL = 64 };
+/* Every integer kernel's group divides this. */
+enum { LN_MAX_GROUP = 8 };
 
 /* out = finish(bias + a * w) for `m` rows and one panel of `n` columns.
  *
- * A row of `a` is `runs` stretches of `depth` groups; a group is one float, or as many integers as make 32 bits. The
+ * A row of `a` is `runs` stretches of `depth` groups; a group is the terms that one instruction takes from a row. The
  * panel holds, for each run and group in turn, that group's weights for every column, padded to whole vectors. */
 typedef struct ln_gemm {
     const char *const *rows; /* Run r of row i starts at rows[r * rows_per_run + i] + skip. */
@@ -68,6 +70,7 @@ typedef struct ln_gemm {
     const int32_t *row_terms; /* Integer: added to each sum of a row, unless NULL. Padded like `rows`. */
     const float *scales;      /* Padded like the bias. NULL stores the int32 sums instead of ln_q8. */
     ln_rounding rounding;
+    bool extreme_weights; /* Groups of two bytes: some weight and the one two terms on are both -128. */
 
     /* Hybrid: with an ln_row_scale for each row, the results are floats, with the residual and the clamp above. */
     ln_source row_scales;
@@ -77,9 +80,13 @@ typedef struct ln_gemm {
 
 typedef struct ln_gemm_kernel {
     void (*run)(const ln_gemm *gemm);
-    size_t panel; /* The most columns. */
-    size_t group; /* 1: floats. 4: ln_q8 by int8. 2: int16 by int8. */
+    size_t panel;      /* The most columns. */
+    size_t group;      /* Terms. Integer weights are int8. */
+    size_t input_size; /* Of an element of `a`. */
+    float cycles;      /* Roughly, for one group of a row and one vector of columns. */
 } ln_gemm_kernel;
+
+static inline size_t ln_group_bytes(const ln_gemm_kernel *kernel) { return kernel->group * kernel->input_size; }
 
 /* Turns the int32 sums of a 16-bit layer into its results. */
 typedef struct ln_finish {
@@ -110,6 +117,12 @@ typedef struct ln_depthwise {
     ln_range range;
     ln_rounding rounding;
 } ln_depthwise;
+
+typedef struct ln_depthwise_kernel {
+    void (*run)(const ln_depthwise *row);
+    /* A group's weights lie tap after tap, and not channel after channel. If they are int8, none may be -128. */
+    bool planar;
+} ln_depthwise_kernel;
 
 /* Spreading a vector of bytes over four of int32 keeps each byte within its 128 bits. This is the byte that lands in a
  * lane of one of the four. */
@@ -260,16 +273,16 @@ typedef struct ln_kernels {
     /* Two for few columns; they do not continue sums. A thin group is a vector of floats, and its columns are not
      * padded. A paired group is two floats, and its columns are padded to half a vector; `run` may be NULL. */
     ln_gemm_kernel thin_f32, paired_f32;
-    ln_gemm_kernel gemm_f32, gemm_q8, gemm_i16; /* Without dot products on bytes, gemm_q8 is gemm_i16. */
+    ln_gemm_kernel gemm_f32, gemm_q8, gemm_i16; /* gemm_q8 may be gemm_i16, and want its bytes widened. */
     /* terms[i] = factor * the sum of row i, as gemm_q8 reads it, from runs of `count` bytes; under 2^16 in all. */
     void (*row_terms)(int32_t *terms, const ln_gemm *gemm, size_t count, int32_t factor);
 
     void (*finish_q16)(const ln_finish *finish);
 
     void (*depthwise_f32)(const ln_depthwise *row);
-    void (*sliding_f32[3][2])(const ln_sliding *row);   /* 3x3, 5x5 or 7x7, by stride 1 or 2; some are NULL. */
-    void (*depthwise_q8)(const ln_depthwise *row);      /* Groups of four int8 weights; may be NULL. */
-    void (*depthwise_q8_wide)(const ln_depthwise *row); /* Groups of two int16 weights. */
+    void (*sliding_f32[3][2])(const ln_sliding *row); /* 3x3, 5x5 or 7x7, by stride 1 or 2; some are NULL. */
+    ln_depthwise_kernel depthwise_q8;                 /* Groups of four int8 weights; `run` may be NULL. */
+    ln_depthwise_kernel depthwise_q8_wide;            /* Groups of two int16 weights. */
     /* int16 inputs by one vector of int32 weights for each tap, to int32 sums. There is no bias. */
     void (*depthwise_i16)(const ln_depthwise *row);
     void (*pool_f32[LN_COMBINE_COUNT])(const ln_pool *row);

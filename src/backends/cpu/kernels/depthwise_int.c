@@ -1,13 +1,49 @@
-/* Integer depthwise convolution by dot products: zips bring the same channel of several taps into one word. */
+/* 8-bit depthwise convolution. For dot products, zips bring the same channel of several taps into one word. NEON's
+ * other multiplies widen lane by lane, and need none. */
 #include "backends/cpu/simd/simd.h"
 
 enum { COMMON_TAPS = 9 };
 
-LN_INLINE void add_two_taps(ln_vi sums[4], const char *const *taps, size_t at, size_t count, const ln_vi *weights) {
+#ifdef LN_SIMD_NEON
+enum { PLANAR = true };
+
+LN_INLINE void add_two_taps(ln_vi sums[4], const char *const *taps, size_t left, size_t at, size_t count,
+                            const ln_vi *weights) {
+    LN_UNROLLED(t, 2) {
+        if (t && left == 1)
+            break;
+        ln_vi bytes = ln_vload_bytes(taps[t] + at, count);
+        LN_UNROLLED(i, 4)
+            sums[i] = (ln_vi)vmlal_s16(LN_S32(sums[i]), ln_vhalf16(ln_vwiden(bytes, i / 2), i % 2),
+                                       ln_vhalf16(weights[2 * t + i / 2], i % 2));
+    }
+}
+
+/* Two products fit 16 bits, since no weight is -128. */
+LN_INLINE void add_byte_products(ln_vi sums[4], const char *const *taps, int terms, size_t at, size_t count,
+                                 const ln_vi *weights) {
+    int16x8_t products[2];
+    LN_UNROLLED(t, terms) {
+        ln_vi bytes = ln_vload_bytes(taps[t] + at, count);
+        LN_UNROLLED(half, 2) {
+            int8x8_t a = ln_vhalf8(bytes, half), w = ln_vhalf8(weights[t], half);
+            products[half] = t ? vmlal_s8(products[half], a, w) : vmull_s8(a, w);
+        }
+    }
+    LN_UNROLLED(i, 4)
+        sums[i] = (ln_vi)vaddw_s16(LN_S32(sums[i]), ln_vhalf16((ln_vi)products[i / 2], i % 2));
+}
+#else
+enum { PLANAR = false };
+
+LN_INLINE void add_two_taps(ln_vi sums[4], const char *const *taps, size_t left, size_t at, size_t count,
+                            const ln_vi *weights) {
+    (void)left;
     ln_vi a = ln_vload_bytes(taps[0] + at, count), b = ln_vload_bytes(taps[1] + at, count);
     LN_UNROLLED(i, 4)
         sums[i] = ln_vdot2(sums[i], ln_vwiden(ln_vzip8(a, b, i / 2), i % 2), weights[i]);
 }
+#endif
 
 #if LN_HAS_DOT4
 LN_INLINE void add_four_taps(ln_vi sums[4], const char *const *taps, size_t at, size_t count, const ln_vi *weights) {
@@ -32,15 +68,23 @@ LN_INLINE void add_last_tap(ln_vi sums[4], const char *tap, size_t count, const 
 
 LN_INLINE void add_group(ln_vi sums[4], const char *const *taps, size_t left, size_t at, size_t count,
                          const ln_vi *weights, size_t group) {
+    if (group == 2) {
+        add_two_taps(sums, taps, left, at, count, weights);
+        return;
+    }
 #if LN_HAS_DOT4
-    if (group == 4 && left == 1)
+    if (left == 1)
         add_last_tap(sums, taps[0] + at, count, weights);
-    else if (group == 4)
-        add_four_taps(sums, taps, at, count, weights);
     else
+        add_four_taps(sums, taps, at, count, weights);
+#elif defined(LN_SIMD_NEON)
+    if (left == 1) {
+        add_byte_products(sums, taps, 1, at, count, weights);
+    } else {
+        add_byte_products(sums, taps, 2, at, count, weights);
+        add_byte_products(sums, taps + 2, 2, at, count, weights + 2);
+    }
 #endif
-        add_two_taps(sums, taps, at, count, weights);
-    (void)left, (void)group;
 }
 
 /* For 3x3, the loop over taps is unrolled, and the pointers and as many weights as fit stay in registers. */
@@ -64,8 +108,14 @@ LN_INLINE void convolve_block(const ln_depthwise *d, size_t channel, size_t coun
         LN_UNROLLED(g, groups)
             add_group(sums, taps + (size_t)g * group, COMMON_TAPS - (size_t)g * group, at, count,
                       weights + (size_t)g * 4, group);
-        for (size_t t = 0; !common && t < d->tap_count; t += group)
-            add_group(sums, d->taps + t, d->tap_count - t, at, count, weights + t / group * 4, group);
+        if (!common) {
+            const char *const *next = d->taps, *const *end = next + (d->tap_count + group - 2) / group * group;
+            const ln_vi *w = weights;
+            for (; next != end; next += group, w += 4)
+                add_group(sums, next, group, at, count, w, group);
+            if (d->tap_count % group == 1)
+                add_group(sums, next, 1, at, count, w, group);
+        }
         LN_UNROLLED(i, 4)
             sums[i] = ln_vround_even(ln_vmul(ln_vfloat(sums[i]), (ln_vf)block[4 + i]), d->rounding);
         ln_vstore_bytes(out, ln_vjoin(sums, d->rounding), count);
@@ -80,56 +130,34 @@ LN_INLINE void convolve(const ln_depthwise *row, size_t group, bool common) {
     for (; channel + LN_BYTES <= d.channels; channel += LN_BYTES, block += block_vectors)
         convolve_block(&d, channel, LN_BYTES, block, group, common);
     if (channel < d.channels)
-        convolve_block(&d, channel, d.channels - channel, block, group, common);
+        convolve_block(&d, channel, d.channels - channel, block, group, common && LN_LANES > 4);
 }
 
-static void depthwise_q8_wide(const ln_depthwise *row) {
-    if (row->tap_count == COMMON_TAPS && LN_HAS_LOOKUP)
-        convolve(row, 2, true);
+LN_INLINE void convolve_any(const ln_depthwise *row, size_t group) {
+    if (row->tap_count == COMMON_TAPS && (LN_HAS_LOOKUP || group == 4))
+        convolve(row, group, true);
     else
-        convolve(row, 2, false);
+        convolve(row, group, false);
 }
 
-#if LN_HAS_DOT4
-static void depthwise_q8(const ln_depthwise *row) {
-    if (row->tap_count == COMMON_TAPS)
-        convolve(row, 4, true);
-    else
-        convolve(row, 4, false);
-}
+/* NEON's dot product has no form for int16, so the kernel of plain NEON stays. */
+#if !LN_HAS_DOT4 || !defined(LN_SIMD_NEON)
+#define HAS_WIDE 1
+static void depthwise_q8_wide(const ln_depthwise *row) { convolve_any(row, 2); }
 #endif
 
-static void depthwise_i16(const ln_depthwise *row) {
-    const ln_depthwise d = *row;
-    const char *block = d.weights;
-    for (size_t channel = 0; channel < d.channels; channel += LN_LANES, block += d.tap_count * LN_BYTES) {
-        size_t count = ln_min(LN_LANES, d.channels - channel);
-        for (size_t pixel = 0; pixel < d.pixels; pixel++) {
-            ln_vi sums = {0};
-            for (size_t t = 0; t < d.tap_count; t++) {
-                const char *from = d.taps[t] + pixel * d.step + 2 * channel;
-                ln_vi inputs;
-                if (count == LN_LANES) {
-                    inputs = ln_vload_i16(from);
-                } else {
-                    ln_vi few = ln_vload_bytes(from, 2 * count);
-                    int16_t spilled[LN_BYTES / 2];
-                    ln_vstorei(spilled, few);
-                    inputs = ln_vload_i16(spilled);
-                }
-                sums = ln_vaddi(sums, ln_vmuli(inputs, ln_vloadi(block + t * LN_BYTES)));
-            }
-            ln_vstore_some(d.out.data + pixel * d.out.pitch + 4 * channel, (ln_vf)sums, count);
-        }
-    }
-}
+#if LN_HAS_DOT4 || defined(LN_SIMD_NEON)
+#define HAS_NARROW 1
+static void depthwise_q8(const ln_depthwise *row) { convolve_any(row, 4); }
+#endif
 
 LN_INSTALL(depthwise_int) {
-#if LN_HAS_DOT4
-    kernels->depthwise_q8 = depthwise_q8;
+#ifdef HAS_NARROW
+    kernels->depthwise_q8 = (ln_depthwise_kernel){depthwise_q8, !LN_HAS_DOT4};
 #else
-    kernels->depthwise_q8 = NULL;
+    kernels->depthwise_q8.run = NULL; /* A narrower instruction set's has other blocks. */
 #endif
-    kernels->depthwise_q8_wide = depthwise_q8_wide;
-    kernels->depthwise_i16 = depthwise_i16;
+#ifdef HAS_WIDE
+    kernels->depthwise_q8_wide = (ln_depthwise_kernel){depthwise_q8_wide, PLANAR};
+#endif
 }

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/simd/simd.h"
 
-enum { LN_PANEL_VECTORS = LN_REGISTERS == 32 ? 4 : 2, LN_TILE_ROWS = 8 };
+enum { LN_PANEL_VECTORS = LN_LANES == 16 ? 4 : 2, LN_TILE_ROWS = 8 };
 
 /* Computes rows from `first` on, as many as `height` or as are left, by `vectors` of columns. */
 typedef void ln_tile_fn(const ln_gemm *gemm, size_t first, int height, int vectors);

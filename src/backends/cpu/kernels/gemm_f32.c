@@ -1,4 +1,5 @@
 /* The float32 matrix kernel. Each sum runs through its terms in order, whatever the tile. */
+#include "backends/cpu/kernels/burn_f32.h"
 #include "backends/cpu/kernels/gemm.h"
 
 LN_INLINE ln_vf load_part(const char *row, int vector, int vectors, size_t tail) {
@@ -117,25 +118,11 @@ LN_INLINE void paired_tile(const ln_gemm *g, size_t first, int height, int vecto
 static void paired(const ln_gemm *g) { ln_walk_panel(g, paired_tile, 2 * g->n); }
 #endif
 
-static uint64_t burn(void) {
-    enum { TURNS = 20000, CHAINS = LN_REGISTERS - 4 };
-    volatile float opaque = 0.5f;
-    ln_vf sums[CHAINS], half = ln_vsplat(opaque);
-    LN_UNROLLED(i, CHAINS)
-        sums[i] = ln_vsplat(opaque);
-    for (int turn = 0; turn < TURNS; turn++)
-        LN_UNROLLED(i, CHAINS)
-            sums[i] = ln_vfma(half, sums[i], half);
-    LN_UNROLLED(i, CHAINS)
-        opaque = ln_vtotal(sums[i]);
-    return (uint64_t)TURNS * CHAINS * LN_LANES;
-}
-
 LN_INSTALL(gemm_f32) {
     kernels->lanes = LN_LANES;
-    kernels->gemm_f32 = (ln_gemm_kernel){gemm, (size_t)LN_PANEL_VECTORS * LN_LANES, 1};
+    kernels->gemm_f32 = (ln_gemm_kernel){gemm, (size_t)LN_PANEL_VECTORS * LN_LANES, 1, sizeof(float), 0.5f};
 #ifdef LN_SIMD_AVX512
-    kernels->paired_f32 = (ln_gemm_kernel){paired, (size_t)2 * LN_LANES, 2};
+    kernels->paired_f32 = (ln_gemm_kernel){paired, (size_t)2 * LN_LANES, 2, sizeof(float), 1};
 #endif
-    kernels->burn_f32 = burn;
+    kernels->burn_f32 = ln_burn_f32;
 }

@@ -156,29 +156,6 @@ static void row_terms(int32_t *terms, const ln_gemm *g, size_t count, int32_t fa
     }
 }
 
-static void finish_q16(const ln_finish *finish) {
-    typedef uint64_t wrapping __attribute__((vector_size(2 * LN_BYTES)));
-    typedef int64_t wide __attribute__((vector_size(2 * LN_BYTES)));
-    const ln_finish f = *finish;
-    for (size_t i = 0; i < f.rows; i++)
-        for (size_t j = 0; j < f.columns; j += LN_LANES) {
-            size_t count = ln_min(LN_LANES, f.columns - j);
-            wrapping total;
-            memcpy(&total, f.wide_bias + j, sizeof total);
-            total += (wrapping) __builtin_convertvector(
-                (ln_vi)ln_vload_some(f.sums.data + i * f.sums.pitch + 4 * j, count), wide);
-            ln_vf steps = ln_vmul(__builtin_convertvector((wide)total, ln_vf), ln_vload(f.scales + j));
-            ln_vi stored = ln_vround(ln_vclamp(steps, f.rounding.steps)) + f.rounding.zero;
-            int16_t __attribute__((vector_size(LN_BYTES / 2))) narrow =
-                __builtin_convertvector(stored, __typeof__(narrow));
-            char *to = f.out.data + i * f.out.pitch + 2 * j;
-            if (count == LN_LANES)
-                memcpy(to, &narrow, sizeof narrow);
-            else
-                memcpy(to, &narrow, 2 * count);
-        }
-}
-
 static uint64_t burn(void) {
     enum { TURNS = 20000, CHAINS = LN_REGISTERS - 4, GROUP = LN_HAS_DOT4 ? 4 : 2 };
     volatile int32_t opaque = 3;
@@ -195,13 +172,13 @@ static uint64_t burn(void) {
 }
 
 LN_INSTALL(gemm_int) {
-    kernels->gemm_q8 = kernels->gemm_i16 = (ln_gemm_kernel){gemm_i16, (size_t)LN_PANEL_VECTORS * LN_LANES, 2};
+    kernels->gemm_q8 = kernels->gemm_i16 =
+        (ln_gemm_kernel){gemm_i16, (size_t)LN_PANEL_VECTORS * LN_LANES, 2, sizeof(int16_t), 0.6f};
 #if LN_HAS_DOT4
-    kernels->gemm_q8 = (ln_gemm_kernel){gemm_q8, (size_t)LN_PANEL_VECTORS * LN_LANES, 4};
+    kernels->gemm_q8 = (ln_gemm_kernel){gemm_q8, (size_t)LN_PANEL_VECTORS * LN_LANES, 4, 1, 0.5f};
 #endif
     kernels->rows[LN_ROW_WIDEN] = rows_widen;
     kernels->row_terms = row_terms;
 
-    kernels->finish_q16 = finish_q16;
     kernels->burn_q8 = burn;
 }

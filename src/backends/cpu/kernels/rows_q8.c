@@ -4,9 +4,9 @@
 LN_INLINE ln_vi multiply(ln_vi left, ln_vi right, const ln_row_params *p) {
     ln_vi steps[4];
     LN_UNROLLED(i, 4) {
-        ln_vi a = (ln_vi)((ln_vh)ln_vwiden(left, i / 2) - (int16_t)p->zero_a), none = {0};
+        ln_vi a = (ln_vi)((ln_vh)ln_vwiden(left, i / 2) - (int16_t)p->zero_a);
         ln_vi b = (ln_vi)((ln_vh)ln_vwiden(right, i / 2) - (int16_t)p->zero_b);
-        ln_vi product = ln_vdot2(none, ln_vzip16(a, none, i % 2), ln_vzip16(b, none, i % 2));
+        ln_vi product = ln_vmul_widening(a, b, i % 2);
         steps[i] = ln_vround_away(ln_vmul(ln_vfloat(product), ln_vsplat(p->alpha)), p->rounding);
     }
     return ln_vjoin(steps, p->rounding);

@@ -76,4 +76,4 @@ static void thin(const ln_gemm *g) {
         multiply(g, 3);
 }
 
-LN_INSTALL(thin_f32) { kernels->thin_f32 = (ln_gemm_kernel){thin, MOST_COLUMNS, LN_LANES}; }
+LN_INSTALL(thin_f32) { kernels->thin_f32 = (ln_gemm_kernel){thin, MOST_COLUMNS, LN_LANES, sizeof(float), 0.5f}; }

@@ -19,6 +19,9 @@ LN_INLINE ln_vf ln_vmul(ln_vf a, ln_vf b) { return (ln_vf)vmulq_f32(LN_F32(a), L
 LN_INLINE ln_vf ln_vmin(ln_vf a, ln_vf b) { return (ln_vf)vminq_f32(LN_F32(a), LN_F32(b)); }
 LN_INLINE ln_vf ln_vmax(ln_vf a, ln_vf b) { return (ln_vf)vmaxq_f32(LN_F32(a), LN_F32(b)); }
 
+LN_INLINE int8x8_t ln_vhalf8(ln_vi v, bool high) { return high ? vget_high_s8(LN_S8(v)) : vget_low_s8(LN_S8(v)); }
+LN_INLINE int16x4_t ln_vhalf16(ln_vi v, bool high) { return high ? vget_high_s16(LN_S16(v)) : vget_low_s16(LN_S16(v)); }
+
 LN_INLINE ln_vi ln_vload_i8(const void *from) { return (ln_vi)vmovl_s8(vld1_s8(from)); }
 LN_INLINE ln_vi ln_vload_q8(const void *from) { return ln_vload_i8(from); }
 LN_INLINE ln_vi ln_vload_i16(const void *from) { return (ln_vi)vmovl_s16(vld1_s16(from)); }
@@ -57,10 +60,7 @@ LN_INLINE ln_vi ln_vlookup16(ln_vi table, ln_vi indices) {
     return (ln_vi)vqtbl1q_s8(LN_S8(table), (uint8x16_t)indices);
 }
 
-LN_INLINE ln_vi ln_vdot2(ln_vi sums, ln_vi a, ln_vi w) {
-    int32x4_t low = vmull_s16(vget_low_s16(LN_S16(a)), vget_low_s16(LN_S16(w)));
-    return (ln_vi)((ln_vu)sums + (ln_vu)vpaddq_s32(low, vmull_high_s16(LN_S16(a), LN_S16(w))));
-}
+LN_INLINE ln_vi ln_vadd_neighbours(ln_vi a, ln_vi b) { return (ln_vi)vpaddq_s32(LN_S32(a), LN_S32(b)); }
 #else
 #define LN_HAS_LOOKUP 0
 
@@ -69,10 +69,11 @@ LN_INLINE ln_vf ln_vsqrt(ln_vf a) { return (ln_vf){sqrtf(a[0]), sqrtf(a[1]), sqr
 LN_INLINE float ln_vtotal(ln_vf a) { return (a[0] + a[2]) + (a[1] + a[3]); }
 LN_INLINE float ln_vgreatest(ln_vf a) { return fmaxf(fmaxf(a[0], a[2]), fmaxf(a[1], a[3])); }
 
-/* Adding 1.5 * 2^23 leaves the rounded value in the low bits. No caller needs values above 2^22. */
+/* Adding 1.5 * 2^23 leaves the rounded value in the low bits. Beyond 2^22, the result is only as large with the same
+ * sign, which is all that callers need. */
 LN_INLINE ln_vi ln_vround(ln_vf a) {
-    float32x4_t shifted = vaddq_f32(vmaxq_f32(LN_F32(a), vdupq_n_f32(-0x1p22f)), vdupq_n_f32(0x1.8p23f));
-    return (ln_vi)((ln_vu)shifted - ln_float_bits(0x1.8p23f));
+    const float32x4_t shifter = vdupq_n_f32(0x1.8p23f);
+    return (ln_vi)vqsubq_s32(LN_S32(vaddq_f32(LN_F32(a), shifter)), LN_S32(shifter));
 }
 
 LN_INLINE ln_vf ln_vload_halves(const void *from) {
@@ -80,9 +81,9 @@ LN_INLINE ln_vf ln_vload_halves(const void *from) {
     return (ln_vf){ln_from_float16(h[0]), ln_from_float16(h[1]), ln_from_float16(h[2]), ln_from_float16(h[3])};
 }
 
-LN_INLINE ln_vi ln_vdot2(ln_vi sums, ln_vi a, ln_vi w) {
-    int32x4_t even = vmlal_s16(LN_S32(sums), vmovn_s32(LN_S32(a)), vmovn_s32(LN_S32(w)));
-    return (ln_vi)vmlal_s16(even, vshrn_n_s32(LN_S32(a), 16), vshrn_n_s32(LN_S32(w), 16));
+LN_INLINE ln_vi ln_vadd_neighbours(ln_vi a, ln_vi b) {
+    return (ln_vi)vcombine_s32(vpadd_s32(vget_low_s32(LN_S32(a)), vget_high_s32(LN_S32(a))),
+                               vpadd_s32(vget_low_s32(LN_S32(b)), vget_high_s32(LN_S32(b))));
 }
 #endif
 

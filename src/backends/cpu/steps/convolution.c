@@ -5,7 +5,7 @@
 linnet_status ln_read_product_input(ln_lowering *l, const ln_product *product, ln_value *in) {
     if (product->kind == LN_PRODUCT_HYBRID)
         return ln_add_dynamic_quantize(l, product, false, in);
-    if (product->kind != LN_PRODUCT_Q8 || l->kernels->gemm_q8.group == 4)
+    if (product->kind != LN_PRODUCT_Q8 || l->kernels->gemm_q8.input_size == 1)
         return LINNET_OK;
     ln_value bytes = *in;
     LN_TRY(ln_new_value(l, bytes.pixels, bytes.channels, sizeof(int16_t), in));

@@ -12,6 +12,7 @@ typedef struct layout {
     ln_product product;
     const ln_tensor *output;
     form form;
+    bool planar; /* As ln_depthwise_kernel has it. */
     size_t taps, channels, lanes;
     size_t period; /* The channels that are packed: they repeat until they fill whole blocks, if that is soon. */
     size_t block_channels, block_bytes;
@@ -82,12 +83,14 @@ static void pack_bytes(const layout *f, const ln_tensor *weights, const ln_tenso
                 continue;
             int32_t *to = (int32_t *)(packed + block * f->block_bytes) + word, sum = 0;
             for (size_t t = 0; t < f->taps; t++) {
-                int32_t weight = weight_steps(f, weights, t, c), *slot = to + (2 + t / group) * words;
+                int32_t weight = weight_steps(f, weights, t, c), *slots = to - word + (2 + t / group) * words;
                 sum += weight;
+                bool lone = group == 4 && t + 1 == f->taps && t % 4 == 0;
+                size_t at = f->planar ? t % group * words + word : word * group + (lone ? word / f->lanes : t % group);
                 if (group == 2)
-                    ((int16_t *)slot)[t % 2] = (int16_t)weight;
+                    ((int16_t *)slots)[at] = (int16_t)weight;
                 else
-                    ((int8_t *)slot)[t + 1 == f->taps && t % 4 == 0 ? word / f->lanes : t % 4] = (int8_t)weight;
+                    ((int8_t *)slots)[at] = (int8_t)weight;
             }
             to[0] = (int32_t)((uint32_t)(bias ? ln_get_int(bias, c) : 0) -
                               (uint32_t)(sum * ln_native_zero(f->product.input)));
@@ -268,6 +271,15 @@ static const char *declines(const ln_node *node) {
     return ln_declines_product(&product);
 }
 
+static bool suits_byte_kernel(const layout *f, const ln_depthwise_kernel *kernel) {
+    const ln_tensor *weights = f->product.weights;
+    if (!kernel->run || ln_zero(weights) != (weights->type == LINNET_UINT8 ? 128 : 0))
+        return false;
+    int lowest = weights->type == LINNET_UINT8 ? 0 : 0x80;
+    return !kernel->planar || !ln_is_bytes(weights) ||
+           (weights->constant && !memchr(weights->data, lowest, weights->bytes));
+}
+
 static layout choose_layout(const ln_lowering *l, const ln_node *node, const ln_window *window) {
     enum { LONGEST_PERIOD = 9 }; /* In blocks. */
     layout f = {.product = ln_product_of(node), .output = node->out[0], .lanes = l->kernels->lanes};
@@ -280,8 +292,8 @@ static layout choose_layout(const ln_lowering *l, const ln_node *node, const ln_
         if (f.form == SHORTS || 2 * f.channels > f.lanes)
             return f;
     } else {
-        bool fits_int8 = ln_zero(f.product.weights) == (f.product.weights->type == LINNET_UINT8 ? 128 : 0);
-        f.form = fits_int8 && l->kernels->depthwise_q8 ? BYTES_BY_FOUR : BYTES_BY_TWO;
+        f.form = suits_byte_kernel(&f, &l->kernels->depthwise_q8) ? BYTES_BY_FOUR : BYTES_BY_TWO;
+        f.planar = (f.form == BYTES_BY_FOUR ? l->kernels->depthwise_q8 : l->kernels->depthwise_q8_wide).planar;
         f.block_channels = 4 * f.lanes;
         f.block_bytes = (2 + ln_div_up(f.taps, f.form == BYTES_BY_FOUR ? 4 : 2)) * f.block_channels * 4;
     }
@@ -337,8 +349,8 @@ static const char *row_of(ln_lowering *l, size_t bytes, uint8_t value) {
 
 static void choose_kernel(const ln_kernels *kernels, depthwise_step *d) {
     static const char *const names[] = {"depthwise f32", "depthwise q8", "depthwise q8, wide weights", "depthwise q16"};
-    void (*const by_form[])(const ln_depthwise *) = {kernels->depthwise_f32, kernels->depthwise_q8,
-                                                     kernels->depthwise_q8_wide, kernels->depthwise_i16};
+    void (*const by_form[])(const ln_depthwise *) = {kernels->depthwise_f32, kernels->depthwise_q8.run,
+                                                     kernels->depthwise_q8_wide.run, kernels->depthwise_i16};
     const ln_window_axis *x = &d->window.x;
     d->kernel = by_form[d->layout.form];
     d->step.name = names[d->layout.form];

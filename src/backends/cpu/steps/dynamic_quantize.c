@@ -51,7 +51,7 @@ static const quantize_step *find_twin(const ln_lowering *l, const ln_value *in, 
 
 linnet_status ln_add_dynamic_quantize(ln_lowering *l, const ln_product *product, bool restore, ln_value *value) {
     ln_value in = ln_with_channels(*value, product->run), out;
-    size_t size = 4 / l->kernels->gemm_q8.group;
+    size_t size = l->kernels->gemm_q8.input_size;
     ln_row_op second = restore ? LN_ROW_DEQUANTIZE : size > 1 ? LN_ROW_WIDEN : LN_ROW_OP_COUNT;
     const quantize_step *twin = find_twin(l, &in, product->symmetric, second);
     if (twin) {

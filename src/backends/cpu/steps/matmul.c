@@ -10,7 +10,7 @@ static const char *declines_blocks(const ln_product *product) {
     const linnet_quantization *quant = &product->weights->quant;
     if (!product->weights->constant || (product->bias && !product->bias->constant))
         return "blockwise weights and their bias must be constant";
-    if (quant->block_size % 4 || product->activation >= LN_ACT_TANH ||
+    if (quant->block_size % LN_MAX_GROUP || product->activation >= LN_ACT_TANH ||
         ln_type_in(product->weights->type, LN_TYPE(UINT8) | LN_TYPE(INT16)))
         return "there is no CPU kernel for this kind of block";
     for (size_t i = 0; i < quant->count; i++)

@@ -155,7 +155,9 @@ static void interleave(const packer *p, char *to, ln_source from, size_t width, 
     }
     for (size_t column = 0; column < width; column++)
         for (size_t group = 0; group < groups; group++)
-            if (bytes == 2)
+            if (bytes == 1)
+                to[group * width + column] = from.data[column * from.pitch + group];
+            else if (bytes == 2)
                 memcpy(to + 2 * (group * width + column), from.data + column * from.pitch + 2 * group, 2);
             else if (bytes == 8)
                 memcpy(to + 8 * (group * width + column), from.data + column * from.pitch + 8 * group, 8);
@@ -177,6 +179,14 @@ static int32_t sum_of(const int8_t *weights, size_t count) {
     for (; at < count; at++)
         sum += weights[at];
     return sum;
+}
+
+static bool has_extreme_pair(const int8_t *weights, size_t count) {
+    const int8_t *end = weights + count;
+    for (const int8_t *at = weights; (at = memchr(at, INT8_MIN, (size_t)(end - at))); at++)
+        if (end - at > 2 && at[2] == INT8_MIN)
+            return true;
+    return false;
 }
 /* NOLINTEND(clang-analyzer-core.*) */
 
@@ -208,18 +218,22 @@ static void pack_panel(const packer *p, const ln_tensor *weights, size_t batch, 
         return;
     _Alignas(LN_ALIGNMENT) char chunk[LN_MAX_PANEL][CHUNK_BYTES];
     uint32_t sums[LN_MAX_PANEL] = {0};
+    bool extreme = false;
     for (size_t run = 0; run < ln_filter_runs(&p->filter); run++)
         for (size_t at = 0; at < depth; at += CHUNK_BYTES / size) {
             size_t count = ln_min(CHUNK_BYTES / size, depth - at);
             for (size_t column = 0; column < width; column++) {
                 fetch(p, weights, batch, first + column, run, (ln_span){at, at + count}, chunk[column]);
                 sums[column] += size == 1 ? (uint32_t)sum_of((const int8_t *)chunk[column], count) : 0;
+                extreme |= ln_notes_extremes(packed->gemm) && has_extreme_pair((const int8_t *)chunk[column], count);
             }
             interleave(p, to, (ln_source){chunk[0], CHUNK_BYTES}, width, count / group);
             to += width * count * size;
         }
     if (size == 1)
         memcpy((int32_t *)ln_packed_sums(packed, matrix) + first, sums, width * sizeof sums[0]);
+    if (ln_notes_extremes(packed->gemm))
+        ((bool *)ln_packed_extremes(packed, matrix))[panel] = extreme;
 }
 
 /* The kernels add up a * w for stored inputs a. We want the sum of (a - za) * (w - zw), which is that less
@@ -393,6 +407,8 @@ linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor
     p.packed = (ln_packed){gemm, columns, groups, column_bytes, filter->blank ? 0 : weight_zero(product), {0}, {0}};
     size_t matrix_bytes =
         ln_size_mul(columns, ln_size_add(column_bytes, product->kind == LN_PRODUCT_FLOAT ? 0 : sizeof(int32_t)));
+    if (ln_notes_extremes(gemm))
+        matrix_bytes = ln_size_add(matrix_bytes, ln_round_up(panel_count(&p), 4 * kernels->lanes));
     size_t bias_size = product->kind == LN_PRODUCT_Q16 ? sizeof(int64_t) : sizeof(float);
     LN_TRY(ln_new_value(l, filter->batches, matrix_bytes, 1, &p.packed.weights));
     LN_TRY(ln_new_value(

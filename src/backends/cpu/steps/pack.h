@@ -73,6 +73,12 @@ static inline const int32_t *ln_packed_sums(const ln_packed *packed, const char 
     return (const int32_t *)(weights + packed->padded_columns * packed->column_bytes);
 }
 
+/* Behind the sums is ln_gemm's `extreme_weights` for each panel, if the kernel cares. */
+static inline bool ln_notes_extremes(const ln_gemm_kernel *gemm) { return gemm->group == 2 && gemm->input_size == 1; }
+static inline const bool *ln_packed_extremes(const ln_packed *packed, const char *weights) {
+    return (const bool *)(ln_packed_sums(packed, weights) + packed->padded_columns);
+}
+
 /* A product's weights or bias as some step reads them: the tensor, with its data where that step has it. */
 ln_tensor ln_tensor_at(const ln_tensor *tensor, const char *data);
 /* The value to read them from: none for a constant, which is read where it is, with its own signedness. */

@@ -3,7 +3,7 @@
 
 enum {
     USUAL_BLOCK = 96,
-    Q16_GROUPS = 252,      /* 504 products of int16 by int8 cannot overflow 32 bits. */
+    Q16_TERMS = 504,       /* So many products of int16 by int8 cannot overflow 32 bits. */
     JOINED_TAP_BYTES = 64, /* Shorter taps are joined into rows, even if that means copies at the borders. */
     OVERRUN_PIXELS = 4
 };
@@ -80,7 +80,6 @@ static void shape_runs(const ln_lowering *l, const ln_product_job *job, ln_produ
     p->wide = filter->layout == LN_WIDE;
     p->runs = ln_filter_runs(filter);
     p->run_bytes = p->taps_per_run * p->tap_bytes;
-    p->padded_run_bytes = ln_round_up(p->run_bytes, 4);
 }
 
 static size_t reserve(size_t *used, size_t count, size_t size) {
@@ -96,8 +95,8 @@ static void size_blocks(const ln_lowering *l, ln_product_step *p) {
     size_t fitting = cache / 2 / ln_max(p->tap_bytes * (size_t)x->stride, 1) / LN_GEMM_ROWS * LN_GEMM_ROWS;
     p->block = ln_max(ln_min(USUAL_BLOCK, fitting), LN_GEMM_ROWS);
     size_t most_groups = !p->wide                      ? total
-                         : p->kind == LN_PRODUCT_FLOAT ? cache / 8 / (4 * p->packed.gemm->panel)
-                         : p->kind == LN_PRODUCT_Q16   ? Q16_GROUPS
+                         : p->kind == LN_PRODUCT_FLOAT ? cache / 8 / (p->element_size * p->packed.gemm->panel)
+                         : p->kind == LN_PRODUCT_Q16   ? Q16_TERMS / p->packed.gemm->group
                                                        : total;
     p->chunk_groups = p->packed.groups > most_groups
                           ? ln_div_up(p->packed.groups, ln_div_up(p->packed.groups, most_groups))
@@ -161,16 +160,13 @@ static void describe_step(const ln_lowering *l, const ln_product_job *job, ln_pr
     step->weight_bytes = p->packed.weights.channels;
     double vectors = (double)step->pixels / (double)p->copies * (double)p->packed.padded_columns /
                      (p->thin ? 0.6 : (double)l->kernels->lanes);
-    step->cycles = vectors * ((double)(p->runs * p->packed.groups) * (p->packed.gemm->group != 2 ? 0.5
-                                                                      : p->wide                  ? 0.6
-                                                                                                 : 1) +
-                              2) +
-                   (double)step->weight_bytes / 32;
+    step->cycles =
+        vectors * ((double)(p->runs * p->packed.groups) * p->packed.gemm->cycles + 2) + (double)step->weight_bytes / 32;
 }
 
 /* Short rows are summed faster as one more column of the product than across the lanes of a vector. */
 static linnet_status make_offset_panel(ln_lowering *l, ln_product_step *p) {
-    enum { MOST_GROUPS = 12 };
+    enum { MOST_GROUPS = LN_Q8_MIN < 0 ? 6 : 12 }; /* Arm adds across lanes more cheaply. */
     size_t group = p->packed.gemm->group, pitch = l->kernels->lanes * group, count = p->run_bytes / p->element_size;
     if (!p->packed.weight_zero || p->packed.weight_zero == INT8_MIN || p->runs * p->packed.groups > MOST_GROUPS)
         return LINNET_OK;
@@ -197,7 +193,7 @@ linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
                             .columns = job->filter.columns,
                             .zero = product->kind == LN_PRODUCT_Q8 ? ln_native_zero(product->input) : 0,
                             .range = ln_activation_range(product->activation)};
-    plan.element_size = hybrid ? 4 / l->kernels->gemm_q8.group : job->in.size;
+    plan.element_size = hybrid ? l->kernels->gemm_q8.input_size : job->in.size;
     plan.tap_bytes = job->filter.depth * plan.element_size;
     plan.in_offset = job->first_input_channel * plan.element_size;
     if (whole_images) {
@@ -210,6 +206,7 @@ linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     ln_filter filter = job->filter;
     shape_runs(l, job, &plan, &filter);
     LN_TRY(ln_pack(l, product, job->output, &filter, NULL, &plan.packed));
+    plan.padded_run_bytes = plan.wide ? plan.packed.groups * ln_group_bytes(plan.packed.gemm) : plan.run_bytes;
     plan.block_groups = filter.block / plan.packed.gemm->group;
     plan.by_rows = plan.copies > 1 || job->scatter.pixel_stride;
     plan.by_batches = plan.by_rows || whole_images || filter.batches > 1;

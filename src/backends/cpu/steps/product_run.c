@@ -16,7 +16,7 @@ static bool next_chunk(const ln_product_step *p, size_t *done, ln_gemm *gemm, co
     if (run == p->runs)
         return false;
     gemm->rows = table + run * p->table_pitch;
-    gemm->skip = 4 * start;
+    gemm->skip = start * ln_group_bytes(p->packed.gemm);
     gemm->runs = ln_min(ln_max(p->chunk_groups / groups, 1), p->runs - run);
     gemm->depth = ln_min(p->chunk_groups, groups - start);
     *done += gemm->runs * gemm->depth;
@@ -74,6 +74,8 @@ static void multiply_panel(const ln_product_step *p, char *scratch, const block 
     gemm->n = ln_min(width, b->columns.end - column);
     gemm->out = shorts ? (ln_target){scratch + p->sums_at, LN_MAX_PANEL * sizeof(int32_t)} : out;
     gemm->scales = p->kind == LN_PRODUCT_Q8 ? scales : NULL;
+    gemm->extreme_weights =
+        ln_notes_extremes(packed->gemm) && ln_packed_extremes(packed, b->weights)[column / packed->gemm->panel];
     for (size_t done = 0, before = 0; next_chunk(p, &done, gemm, (const char *const *)scratch + b->first_row);
          before = done) {
         bool last = done == total, adds_residual = b->residual.data && (hybrid ? !before : last);

@@ -1,0 +1,311 @@
+/* The integer matrix kernels: on bytes with the best instruction that the build enables, and on int16. */
+#include "backends/cpu/kernels/arm/tile.h"
+
+/* ---- Turns ---- */
+
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+enum { GROUP = 8, LONG_TURN = 1, TALL = 6, LOWEST = 2 };
+#define BYTE_CYCLES 0.5f
+
+/* One instruction multiplies two rows by two columns. Rows i and i + 1 hold the left and the right such blocks of each
+ * vector meanwhile; this goes either way between the two orders. */
+LN_INLINE void reorder(ln_sums sums, int height, int vectors) {
+    LN_UNROLLED(pair, height / 2)
+        LN_UNROLLED(j, vectors) {
+            int64x2_t upper = (int64x2_t)sums[2 * pair][j], lower = (int64x2_t)sums[2 * pair + 1][j];
+            sums[2 * pair][j] = (ln_vi)vzip1q_s64(upper, lower);
+            sums[2 * pair + 1][j] = (ln_vi)vzip2q_s64(upper, lower);
+        }
+}
+
+LN_INLINE void turn_bytes(ln_sums sums, ln_cursor *at, int groups, int height, int vectors) {
+    (void)groups;
+    ln_vi inputs[LN_TILE_ROWS / 2], next = ln_load_weights(at, 0, LN_BYTES);
+    LN_UNROLLED(pair, height / 2) {
+        ln_vi upper = ln_load_inputs(at, 2 * pair, GROUP), lower = ln_load_inputs(at, 2 * pair + 1, GROUP);
+        inputs[pair] = (ln_vi)vzip1q_s64((int64x2_t)upper, (int64x2_t)lower);
+        LN_PIN(inputs[pair]);
+    }
+    LN_UNROLLED(index, 2 * vectors) {
+        const ln_vi weights = next;
+        if (index + 1 < 2 * vectors)
+            next = ln_load_weights(at, (size_t)(index + 1) * LN_BYTES, LN_BYTES);
+        LN_UNROLLED(pair, height / 2) {
+            ln_vi *sum = &sums[2 * pair + index % 2][index / 2];
+            *sum = ln_multiply_blocks(*sum, inputs[pair], weights);
+        }
+    }
+}
+#elif LN_HAS_DOT4
+enum { GROUP = 4, LONG_TURN = 4, TALL = 6, LOWEST = 1 };
+#define BYTE_CYCLES 0.5f
+
+LN_INLINE void turn_bytes(ln_sums sums, ln_cursor *at, int groups, int height, int vectors) {
+    ln_turn_by_lanes(sums, at, groups, height, vectors, GROUP, ln_dot_by_lane);
+}
+#else
+enum { GROUP = 2, LONG_TURN = LN_REGISTERS / 8, TALL = 4, LOWEST = 1 };
+#define BYTE_CYCLES 0.75f
+
+/* Two products gather in 16 bits before neighbours are added into 32. That is exact unless all four factors are -128,
+ * which is why panels with such weights take their groups singly. Four sums of products are under way at a time, so
+ * that no instruction waits for the one before. */
+LN_INLINE void turn_bytes(ln_sums sums, ln_cursor *at, int groups, int height, int vectors) {
+    const int terms = groups > 1 ? 2 : 1, chains = groups / terms * vectors, width = chains % 4 ? chains : 4;
+    ln_vi weights[LONG_TURN][LN_PANEL_VECTORS / 2], inputs[LONG_TURN], products[6] = {{0}};
+    ln_load_pairs(at, 0, inputs, groups);
+    LN_UNROLLED(group, groups)
+        LN_UNROLLED(j, (vectors + 1) / 2)
+            weights[group][j] = ln_load_weights(at, (size_t)(group * vectors + 2 * j) * GROUP * LN_LANES,
+                                                2 * j + 1 < vectors ? LN_BYTES : LN_BYTES / 2);
+    /* Deeper loops would be unrolled by GCC too late for the sums to get registers. */
+    LN_UNROLLED(batch, height * chains / width) {
+        const int row = batch * width / chains, first = batch * width % chains;
+        LN_UNROLLED(k, terms * width) {
+            const int chain = first + k % width, group = chain / vectors * 2 + k / width, j = chain % vectors;
+            products[k % width] =
+                ln_byte_products(products[k % width], k >= width, weights[group][j / 2], j % 2, inputs[group]);
+        }
+        if (first + width == chains && row + 1 < height)
+            ln_load_pairs(at, row + 1, inputs, groups);
+        LN_UNROLLED(k, width) {
+            const int j = (first + k) % vectors;
+            sums[row][j] = ln_add_pairs(sums[row][j], products[k]);
+        }
+    }
+}
+
+/* The weights of the next two vectors are loaded, and then widened, while the last two are used. */
+LN_INLINE void turn_shorts(ln_sums sums, ln_cursor *at, int groups, int height, int vectors) {
+    const int loads = (vectors + 1) / 2;
+    ln_shorts inputs[LN_TILE_ROWS];
+    ln_vi next = ln_load_weights(at, 0, vectors > 1 ? 2 * LN_LANES : LN_LANES);
+    LN_UNROLLED(i, height)
+        inputs[i] = ln_load_shorts(at, i, groups);
+    next = ln_widen_bytes(next);
+    LN_UNROLLED(index, groups * loads) {
+        const ln_vi weights = next;
+        const int j = index % loads * 2, next_j = (index + 1) % loads * 2;
+        const bool more = index + 1 < groups * loads;
+        if (more)
+            next = ln_load_weights(at, (size_t)((index + 1) / loads * vectors + next_j) * LN_LANES,
+                                   next_j + 1 < vectors ? 2 * LN_LANES : LN_LANES);
+        LN_UNROLLED(side, j + 1 < vectors ? 2 : 1)
+            LN_UNROLLED(i, height) {
+                sums[i][j + side] = ln_shorts_by_lane(sums[i][j + side], weights, side, inputs[i], index / loads);
+                if (more && !side && i == (height < 4 ? height - 1 : 3))
+                    next = ln_widen_bytes(next);
+            }
+    }
+}
+#endif
+
+/* ---- Results ---- */
+
+LN_INLINE ln_vi to_steps(ln_vi sum, ln_vf scales, ln_rounding rounding) {
+    return ln_vround_even(ln_vmul(ln_vfloat(sum), scales), rounding);
+}
+
+LN_INLINE void store_quantized(const ln_gemm *g, size_t first, ln_sums sums, int height, int vectors) {
+    /* Four vectors are narrowed at once; in a narrow tile they come from several rows. */
+    const int together = vectors > 2 ? 1 : 4 / vectors;
+    const ln_rounding rounding = g->rounding;
+    const ln_target out = ln_target_from(g->out, first);
+    LN_UNROLLED(j, vectors) {
+        const ln_vf scales = ln_vload(g->scales + (size_t)j * LN_LANES);
+        LN_UNROLLED(i, height) {
+            sums[i][j] = to_steps(sums[i][j], scales, rounding);
+        }
+        LN_PIN(sums[height - 1][j]);
+    }
+    LN_UNROLLED(batch, (height + together - 1) / together) {
+        ln_vi steps[4];
+        LN_UNROLLED(part, 4) {
+            int i = batch * together + part / vectors;
+            steps[part] = i < height && part < together * vectors ? sums[i][part % vectors] : steps[0];
+        }
+        const ln_vi bytes = ln_vjoin(steps, rounding);
+        LN_UNROLLED(i, together) {
+            if (batch * together + i < height)
+                ln_vstore_quarters(out.data + (size_t)(batch * together + i) * out.pitch, bytes,
+                                   (size_t)i * (size_t)vectors, (size_t)vectors, (size_t)vectors * LN_LANES);
+        }
+    }
+}
+
+LN_INLINE void spilled_quantized(const ln_gemm *g, size_t first, size_t rows, ln_sums sums) {
+    const size_t vectors = ln_div_up(g->n, LN_LANES), count = g->n;
+    const ln_rounding rounding = g->rounding;
+    const ln_target out = ln_target_from(g->out, first);
+    ln_vf scales[LN_PANEL_VECTORS];
+    size_t places[LN_PANEL_VECTORS];
+    LN_UNROLLED(j, LN_PANEL_VECTORS) {
+        places[j] = (size_t)j < vectors ? (size_t)j : 0;
+        scales[j] = ln_vload(g->scales + places[j] * LN_LANES);
+    }
+    for (size_t i = 0; i < rows; i++) {
+        ln_vi steps[4];
+        LN_UNROLLED(j, 4)
+            steps[j] = j < LN_PANEL_VECTORS ? to_steps(sums[i][places[j]], scales[j], rounding) : steps[0];
+        ln_vstore_bytes(ln_target_from(out, i).data, ln_vjoin(steps, rounding), count);
+    }
+}
+
+LN_INLINE void spilled_hybrid(const ln_gemm *g, size_t first, size_t rows, ln_sums sums) {
+    const ln_source row_scales = ln_source_from(g->row_scales, first), residual = ln_source_from(g->residual, first);
+    const ln_target out = ln_target_from(g->out, first);
+    const ln_range range = g->range;
+    for (size_t column = 0; column < g->n; column += LN_LANES) {
+        const size_t count = ln_min(LN_LANES, g->n - column), at = column * sizeof(float);
+        const ln_vi weight_sums = ln_vloadi(g->weight_sums + column);
+        const ln_vf scales = ln_vload(g->scales + column), bias = ln_vload(g->float_bias + column);
+        for (size_t i = 0; i < rows; i++) {
+            const ln_row_scale *row = (const ln_row_scale *)ln_source_at(row_scales, i);
+            ln_vu steps = (ln_vu)sums[i][column / LN_LANES] - (ln_vu)ln_vmuli(weight_sums, ln_vsplati(row->zero));
+            ln_vf real = ln_vfma(bias, ln_vfloat((ln_vi)steps), ln_vmul(ln_vsplat(row->scale), scales));
+            if (residual.data)
+                real = ln_vadd(real, ln_vload_some(ln_source_at(residual, i) + at, count));
+            ln_vstore_some(ln_target_from(out, i).data + at, ln_vclamp(real, range), count);
+        }
+    }
+}
+
+LN_INLINE void spilled_sums(const ln_gemm *g, size_t first, size_t rows, ln_sums sums) {
+    const ln_target out = ln_target_from(g->out, first);
+    const size_t columns = g->n;
+    if (columns == 1) /* The terms of rows, for weights with a zero point. */
+        for (size_t i = 0; i < rows; i++)
+            *(int32_t *)ln_target_from(out, i).data = sums[i][0][0];
+    else
+        for (size_t column = 0; column < columns; column += LN_LANES)
+            for (size_t i = 0; i < rows; i++)
+                ln_vstore_some((int32_t *)ln_target_from(out, i).data + column, (ln_vf)sums[i][column / LN_LANES],
+                               ln_min(LN_LANES, columns - column));
+}
+
+static __attribute__((noinline)) void finish_spilled(const ln_gemm *g, size_t first, size_t height, ln_sums sums) {
+    const size_t rows = ln_min(height, g->m - first);
+    if (g->row_scales.data)
+        spilled_hybrid(g, first, rows, sums);
+    else if (g->scales)
+        spilled_quantized(g, first, rows, sums);
+    else
+        spilled_sums(g, first, rows, sums);
+}
+
+/* ---- Tiles ---- */
+
+LN_INLINE void start(const ln_gemm *g, size_t first, ln_sums sums, int height, int vectors, const int32_t *row_terms) {
+    ln_vi bias[LN_PANEL_VECTORS];
+    LN_UNROLLED(j, vectors)
+        bias[j] = ln_vloadi((const char *)g->bias + (size_t)j * LN_BYTES);
+    LN_UNROLLED(i, height)
+        LN_UNROLLED(j, vectors)
+            sums[i][j] = row_terms ? ln_vaddi(bias[j], ln_vsplati(row_terms[first + (size_t)i])) : bias[j];
+}
+
+LN_INLINE void finish_from_memory(const ln_gemm *g, size_t first, ln_sums sums, int height, int vectors) {
+    ln_sums spilled;
+    ln_spill(spilled, sums, height, vectors);
+    finish_spilled(g, first, (size_t)height, spilled);
+}
+
+LN_INLINE void tile_bytes(const ln_gemm *g, size_t first, int height, int vectors) {
+    ln_sums sums;
+    if (g->row_terms)
+        start(g, first, sums, height, vectors, g->row_terms);
+    else
+        start(g, first, sums, height, vectors, NULL);
+#ifdef __ARM_FEATURE_MATMUL_INT8
+    reorder(sums, height, vectors);
+#endif
+    static const ln_form form = {GROUP, (size_t)GROUP * LN_LANES, LONG_TURN, GROUP == 2};
+    ln_sweep(sums, g, first, height, vectors, &form, turn_bytes, GROUP == 2 && g->extreme_weights);
+#ifdef __ARM_FEATURE_MATMUL_INT8
+    reorder(sums, height, vectors);
+#endif
+    if (__builtin_expect(ln_is_whole(g, first, height, vectors) && g->scales && !g->row_scales.data, 1))
+        store_quantized(g, first, sums, height, vectors);
+    else
+        finish_from_memory(g, first, sums, height, vectors);
+}
+
+LN_DEFINE_GEMM(gemm_bytes, tile_bytes, (size_t)GROUP *LN_LANES, TALL, LOWEST)
+
+#if !LN_HAS_DOT4
+LN_INLINE void tile_shorts(const ln_gemm *g, size_t first, int height, int vectors) {
+    ln_sums sums;
+    start(g, first, sums, height, vectors, NULL);
+    static const ln_form form = {sizeof(int16_t), LN_LANES, 4, false};
+    ln_sweep(sums, g, first, height, vectors, &form, turn_shorts, false);
+    finish_from_memory(g, first, sums, height, vectors);
+}
+
+LN_DEFINE_GEMM(gemm_shorts, tile_shorts, LN_LANES, 6, 1)
+#endif
+
+LN_INLINE ln_vi add_bytes(ln_vi sums, ln_vi bytes) {
+#if LN_HAS_DOT4
+    return ln_vdot4(sums, bytes, ln_vsplat8(1));
+#else
+    return (ln_vi)vpadalq_s16(LN_S32(sums), vpaddlq_s8(LN_S8(bytes)));
+#endif
+}
+
+static void row_terms(int32_t *terms, const ln_gemm *g, size_t count, int32_t factor) {
+    const size_t tail = count % LN_BYTES, whole = count - tail;
+    for (size_t first = 0; first < g->m; first += 4) {
+        ln_vi sums[4] = {{0}};
+        for (size_t run = 0; run < g->runs; run++) {
+            const char *const *rows = g->rows + run * g->rows_per_run + first;
+            for (size_t at = 0; at < whole; at += LN_BYTES)
+                LN_UNROLLED(i, 4)
+                    sums[i] = add_bytes(sums[i], ln_vloadi(rows[i] + at));
+            if (tail)
+                LN_UNROLLED(i, 4)
+                    sums[i] = add_bytes(sums[i], ln_vload_bytes(rows[i] + whole, tail));
+        }
+        ln_vi totals = ln_vadd_neighbours(ln_vadd_neighbours(sums[0], sums[1]), ln_vadd_neighbours(sums[2], sums[3]));
+        ln_vstorei(terms + first, ln_vmuli(totals, ln_vsplati(factor)));
+    }
+}
+
+LN_INLINE void burn_four(ln_vi *sums, ln_vi factor) {
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+    LN_UNROLLED(i, 4)
+        sums[i] = ln_multiply_blocks(sums[i], factor, factor);
+#elif LN_HAS_DOT4
+    LN_UNROLLED(i, 4)
+        sums[i] = ln_dot_by_lane(sums[i], factor, factor, 0);
+#else
+    ln_vi products[4] = {{0}};
+    LN_UNROLLED(i, 8)
+        products[i % 4] = ln_byte_products(products[i % 4], i >= 4, factor, false, factor);
+    LN_UNROLLED(i, 4)
+        sums[i] = ln_add_pairs(sums[i], products[i]);
+#endif
+}
+
+static uint64_t burn(void) {
+    enum { TURNS = 20000, CHAINS = LN_REGISTERS / 2 };
+    volatile int32_t opaque = 3;
+    ln_vi sums[CHAINS], factor = ln_vsplati(opaque);
+    LN_UNROLLED(i, CHAINS)
+        sums[i] = ln_vsplati(opaque);
+    for (int turn = 0; turn < TURNS; turn++)
+        LN_UNROLLED(batch, CHAINS / 4)
+            burn_four(sums + (ptrdiff_t)4 * batch, factor);
+    LN_UNROLLED(i, CHAINS)
+        opaque = sums[i][0];
+    return (uint64_t)TURNS * CHAINS * LN_LANES * (GROUP == 8 ? 8 : 4);
+}
+
+LN_INSTALL(gemm_int) {
+    const size_t panel = (size_t)LN_PANEL_VECTORS * LN_LANES;
+    kernels->gemm_q8 = (ln_gemm_kernel){gemm_bytes, panel, GROUP, 1, BYTE_CYCLES};
+#if !LN_HAS_DOT4
+    kernels->gemm_i16 = (ln_gemm_kernel){gemm_shorts, panel, 1, sizeof(int16_t), 0.6f};
+#endif
+    kernels->row_terms = row_terms;
+    kernels->burn_q8 = burn;
+}

@@ -1,0 +1,90 @@
+/* What is built on a vector of 32-bit lanes: bits of floats, and the ways between bytes, int32 and floats. */
+#ifndef LN_BACKENDS_CPU_SIMD_WORDS_H
+#define LN_BACKENDS_CPU_SIMD_WORDS_H
+
+/* Sums wrap. */
+LN_INLINE ln_vi ln_vaddi(ln_vi a, ln_vi b) { return (ln_vi)((ln_vu)a + (ln_vu)b); }
+LN_INLINE ln_vi ln_vmuli(ln_vi a, ln_vi b) { return (ln_vi)((ln_vu)a * (ln_vu)b); }
+LN_INLINE ln_vf ln_vfloat(ln_vi a) { return __builtin_convertvector(a, ln_vf); }
+LN_INLINE ln_vi ln_vtruncate(ln_vf a) { return __builtin_convertvector(a, ln_vi); }
+LN_INLINE ln_vf ln_vabs(ln_vf a) { return (ln_vf)((ln_vi)a & INT32_MAX); }
+/* For a magnitude that is not negative. */
+LN_INLINE ln_vf ln_vwith_sign(ln_vf magnitude, ln_vf of) { return (ln_vf)((ln_vi)magnitude | ((ln_vi)of & INT32_MIN)); }
+
+/* NaN becomes `low`. */
+LN_INLINE ln_vf ln_vat_least(ln_vf x, ln_vf low) {
+#if defined(LN_SIMD_NEON)
+    return ln_vselect((ln_vi)vcgeq_f32(LN_F32(x), LN_F32(low)), x, low);
+#else
+    return ln_vmax(x, low);
+#endif
+}
+
+/* The lanes from `count` on hold `filler`. */
+LN_INLINE ln_vf ln_vload_filled(const void *from, size_t count, float filler) {
+    static const int32_t numbers[LN_MAX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return ln_vselect(ln_vloadi(numbers) < (int32_t)count, ln_vload_some(from, count), ln_vsplat(filler));
+}
+
+/* Half of the ln_q8 in each 128 bits, as int16. */
+LN_INLINE ln_vi ln_vwiden(ln_vi bytes, bool high) {
+#ifdef LN_SIMD_NEON
+    return (ln_vi)vmovl_s8(ln_vhalf8(bytes, high));
+#else
+    return LN_Q8_MIN < 0 ? (ln_vi)((ln_vh)ln_vzip8(bytes, bytes, high) >> 8) : ln_vzip8(bytes, (ln_vi){0}, high);
+#endif
+}
+
+/* Half of the int16 in each 128 bits, as int32. */
+LN_INLINE ln_vi ln_vwiden16(ln_vi pairs, bool high) {
+#ifdef LN_SIMD_NEON
+    return (ln_vi)vmovl_s16(ln_vhalf16(pairs, high));
+#else
+    return ln_vzip16(pairs, (ln_vi)((ln_vh)pairs >> 15), high);
+#endif
+}
+
+/* The products of int16, for that same half. */
+LN_INLINE ln_vi ln_vmul_widening(ln_vi a, ln_vi b, bool high) {
+#ifdef LN_SIMD_NEON
+    return (ln_vi)vmull_s16(ln_vhalf16(a, high), ln_vhalf16(b, high));
+#else
+    const ln_vi none = {0};
+    return ln_vdot2(none, ln_vzip16(a, none, high), ln_vzip16(b, none, high));
+#endif
+}
+
+/* Bytes less their zero point, in the order of ln_spread_channel. */
+LN_INLINE void ln_vspread(ln_vi bytes, int32_t zero, ln_vi steps[4]) {
+    LN_UNROLLED(i, 4)
+        steps[i] = ln_vwiden16((ln_vi)((ln_vh)ln_vwiden(bytes, i / 2) - (int16_t)zero), i % 2);
+}
+
+/* The reverse. Steps may lie below the range. They may lie above it only on NEON, where conversions saturate and so
+ * the bytes can be clamped instead of the floats. */
+LN_INLINE ln_vi ln_vjoin(const ln_vi steps[4], ln_rounding rounding) {
+    ln_vi zero = ln_vsplat16(rounding.zero);
+    ln_vi low = ln_vadd16_saturated(ln_vpack32(steps[0], steps[1]), zero);
+    ln_vi high = ln_vadd16_saturated(ln_vpack32(steps[2], steps[3]), zero);
+    ln_vi bytes = ln_vmax_q8(ln_vpack16(low, high), ln_vsplat8((int32_t)rounding.steps.low + rounding.zero));
+#ifdef LN_SIMD_NEON
+    bytes = ln_vmin_q8(bytes, ln_vsplat8((int32_t)rounding.steps.high + rounding.zero));
+#endif
+    return bytes;
+}
+
+/* The two roundings of docs/numerics.md, as far as ln_vjoin needs. A conversion that overflows downwards saturates. */
+LN_INLINE ln_vi ln_vround_even(ln_vf steps, ln_rounding rounding) {
+#ifdef LN_SIMD_NEON
+    return (void)rounding, ln_vround(steps);
+#else
+    return ln_vround(ln_vmin(ln_vsplat(rounding.steps.high), steps));
+#endif
+}
+
+LN_INLINE ln_vi ln_vround_away(ln_vf steps, ln_rounding rounding) {
+    steps = ln_vclamp(steps, rounding.steps);
+    return ln_vtruncate(ln_vadd(steps, ln_vwith_sign(ln_vsplat(0.5f), steps)));
+}
+
+#endif
