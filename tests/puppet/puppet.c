@@ -12,7 +12,7 @@
 #include "../../bench/qemu/marks.h"
 #include "linnet/linnet.h"
 
-enum { REQUEST_OPEN = 1, REQUEST_RUN = 2 };
+enum { REQUEST_OPEN = 1, REQUEST_PREPARE = 2, REQUEST_RUN = 3 };
 
 typedef struct puppet {
     linnet_program *program;
@@ -149,17 +149,27 @@ static void put_tensor(const linnet_tensor *tensor) {
     }
 }
 
-/* Takes the inputs' shapes and then their values. Gives the outputs, the steps and the bytes of memory in use. */
-static void run_model(puppet *p) {
+/* Gives the number of inputs that follow. */
+static size_t begin_request(puppet *p) {
     if (!p->runner)
         give_up("no model is open");
     p->error.status = LINNET_OK;
-    size_t inputs = (size_t)get_number();
-    for (size_t i = 0; i < inputs; i++)
+    return (size_t)get_number();
+}
+
+/* Takes the inputs' shapes. Gives the bytes of memory in use. */
+static void prepare_model(puppet *p) {
+    for (size_t i = 0, inputs = begin_request(p); i < inputs; i++)
         get_shape(p, i);
     if (is_well(p))
         linnet_runner_prepare(p->runner, &p->error);
-    for (size_t i = 0; i < inputs; i++)
+    if (put_status(p))
+        put_number(linnet_program_memory_used(p->program));
+}
+
+/* Takes the inputs' values. Gives the outputs and the steps. */
+static void run_model(puppet *p) {
+    for (size_t i = 0, inputs = begin_request(p); i < inputs; i++)
         get_values(p, i);
     if (is_well(p)) {
         close(MARK_START);
@@ -178,7 +188,6 @@ static void run_model(puppet *p) {
         put_text(step->kernel);
         put_number(step->multiply_adds);
     }
-    put_number(linnet_program_memory_used(p->program));
 }
 
 int main(void) {
@@ -186,6 +195,8 @@ int main(void) {
     for (uint64_t request; fflush(stdout) == 0 && fread(&request, sizeof request, 1, stdin) == 1;) {
         if (request == REQUEST_OPEN)
             open_model(&p);
+        else if (request == REQUEST_PREPARE)
+            prepare_model(&p);
         else if (request == REQUEST_RUN)
             run_model(&p);
         else

@@ -105,6 +105,7 @@ class RefusedError(Exception):
 
 
 Step = namedtuple("Step", "backend kernel multiply_adds")
+_OPEN, _PREPARE, _RUN = 1, 2, 3
 
 
 def _numbers(*values):
@@ -169,7 +170,7 @@ class Puppet:
         """Sets `isa` and `threads`. There is one thread unless the options say otherwise."""
         options = {"threads": 1, **options}
         settings = [str(word) for pair in options.items() for word in pair]
-        self._ask(_numbers(1), _blobs(str(Path(path).resolve())), _numbers(offset, len(options)), _blobs(*settings))
+        self._ask(_numbers(_OPEN), _blobs(os.path.abspath(path)), _numbers(offset, len(options)), _blobs(*settings))
         self.isa, self.threads = self._blob().decode(), self._number()
 
     def open(self, content, offset=0, **options):
@@ -179,12 +180,16 @@ class Puppet:
             file.flush()
             self.open_file(file.name, offset, **options)
 
+    def prepare(self, shapes):
+        """Resizes the inputs and plans memory. Sets `memory_used`."""
+        self._ask(_numbers(_PREPARE, len(shapes)), *(_numbers(len(shape), *shape) for shape in shapes))
+        self.memory_used = self._number()
+
     def run(self, inputs):
-        """Resizes to the inputs' shapes, runs once, and returns the outputs. Sets `steps` and `memory_used`."""
-        shapes = [_numbers(array.ndim, *array.shape) for array in inputs]
+        """Prepares for the inputs' shapes, runs once, and returns the outputs. Sets `steps`."""
+        self.prepare([array.shape for array in inputs])
         lists = [array.ravel().tolist() if array.dtype.kind in "SUO" else [array.tobytes()] for array in inputs]
-        self._ask(_numbers(2, len(inputs)), *shapes, *(_numbers(len(blobs)) + _blobs(*blobs) for blobs in lists))
+        self._ask(_numbers(_RUN, len(inputs)), *(_numbers(len(blobs)) + _blobs(*blobs) for blobs in lists))
         outputs = [self._tensor() for _ in range(self._number())]
         self.steps = [Step(self._blob().decode(), self._blob().decode(), self._number()) for _ in range(self._number())]
-        self.memory_used = self._number()
         return outputs
