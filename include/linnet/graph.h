@@ -66,10 +66,31 @@ LINNET_API linnet_status linnet_builder_set_constant(linnet_builder *builder, in
  * long as the model or anything made from it lives. */
 LINNET_API linnet_status linnet_builder_borrow_constant(linnet_builder *builder, int32_t tensor, const void *data,
                                                         size_t size, linnet_error *error);
+
+/* One level of a sparse tensor's tree, as the schema's DimensionMetadata describes it. */
+typedef struct linnet_sparse_level {
+    int32_t dim;        /* The dim that it walks. From the tensor's rank on, the inside of a block: see below. */
+    int32_t dense_size; /* For the inside of a block, its size. */
+    const int32_t *segments, *indices; /* As in CSR. NULL `segments` make the level dense. */
+    size_t segment_count, index_count;
+} linnet_sparse_level;
+
+/* Makes a constant from the `size` bytes of its stored values, and keeps it dense. There is a level for each dim,
+ * outermost first, and one more for each of `blocked_dims`: dim `rank + i` lies inside the blocks of `blocked_dims[i]`.
+ */
+LINNET_API linnet_status linnet_builder_set_sparse_constant(linnet_builder *builder, int32_t tensor, const void *data,
+                                                            size_t size, const linnet_sparse_level *levels,
+                                                            size_t level_count, const int32_t *blocked_dims,
+                                                            size_t blocked_count, linnet_error *error);
+
 /* Makes it the state of a recurrent operator: it starts at zero and keeps its value between runs. */
 LINNET_API linnet_status linnet_builder_set_variable(linnet_builder *builder, int32_t tensor, linnet_error *error);
 
 /* ---- Nodes ---- */
+
+/* The name of a number in the schema's BuiltinOperator, whether or not Linnet runs it. Numbers run from 0 without a
+ * gap, and those past the last give NULL. */
+LINNET_API const char *linnet_builtin_operator_name(int32_t code);
 
 /* Nodes run in the order in which they are added. An input of -1 is omitted. An operator that Linnet does not know is
  * accepted here, as in a file, since it may be a custom one; linnet_program_create reports it if not. */

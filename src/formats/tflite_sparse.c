@@ -1,66 +1,44 @@
-/* Sparse constants are made dense as they are read, so that nothing else has to know of them.
- *
- * The file stores a tree with one level for each dim, in any order, and one more for each dim that is cut into blocks.
- * A dense level has all its children; a compressed one lists those that it has, as in CSR. */
+/* Sparse constants are made dense as they are read, so that nothing else has to know of them. */
+#include "formats/tflite_sparse.h"
+
 #include "formats/tflite_reader.h"
 
 enum { SPARSITY_ORDER, SPARSITY_BLOCK_MAP, SPARSITY_LEVELS };
 enum { LEVEL_FORMAT, LEVEL_DENSE_SIZE, LEVEL_SEGMENTS, LEVEL_INDICES = 4 };
-enum { MAX_LEVELS = 2 * LINNET_MAX_RANK };
-
-typedef struct level {
-    bool compressed;
-    size_t size, stride; /* The stride is in elements of the dense tensor. */
-    ln_fb_vector segments, indices;
-} level;
 
 typedef struct tree {
-    level levels[MAX_LEVELS];
-    size_t depth;
+    ln_sparse_layout layout;
     ln_tensor stored, *dense;
 } tree;
-
-static ln_fb_vector read_indices(ln_fb_table table, size_t type_field) {
-    static const uint8_t widths[] = {4, 2, 1};
-    uint64_t member = ln_fb_uint(table, type_field, 1);
-    if (member < 1 || member > LN_COUNT(widths))
-        return (ln_fb_vector){0};
-    return ln_fb_items(ln_fb_child(table, type_field + 1), 0, widths[member - 1]);
-}
 
 static size_t index_at(ln_fb_vector vector, size_t i) {
     return (size_t)ln_load_uint(vector.items + i * vector.item_size, vector.item_size);
 }
 
 /* Gives each level its size and stride. False if the levels do not cover the shape exactly once. */
-static bool lay_out(tree *t, ln_fb_table sparsity) {
+static bool lay_out(tree *t) {
     const ln_shape *shape = &t->dense->shape;
-    ln_fb_vector order = ln_fb_items(sparsity, SPARSITY_ORDER, 4),
-                 blocks = ln_fb_items(sparsity, SPARSITY_BLOCK_MAP, 4);
-    ln_fb_vector tables = ln_fb_tables(sparsity, SPARSITY_LEVELS);
+    ln_fb_vector blocks = t->layout.blocked_dims;
     size_t rank = (size_t)shape->rank;
-    t->depth = order.count;
-    if (blocks.count > rank || t->depth != rank + blocks.count || tables.count != t->depth)
+    if (blocks.count > rank || t->layout.depth != rank + blocks.count)
         return false;
-    size_t level_of[MAX_LEVELS] = {0};
+    size_t level_of[LN_MAX_SPARSE_LEVELS] = {0};
     unsigned seen = 0;
-    for (size_t i = 0; i < t->depth; i++) {
-        ln_fb_table table = ln_fb_table_at(tables, i);
-        size_t dim = index_at(order, i);
-        if (dim >= t->depth || seen >> dim & 1)
+    for (size_t i = 0; i < t->layout.depth; i++) {
+        size_t dim = t->layout.levels[i].dim;
+        if (dim >= t->layout.depth || seen >> dim & 1)
             return false;
         seen |= 1u << dim;
         level_of[dim] = i;
-        t->levels[i] = (level){ln_fb_uint(table, LEVEL_FORMAT, 1) != 0, (size_t)ln_fb_uint(table, LEVEL_DENSE_SIZE, 4),
-                               0, read_indices(table, LEVEL_SEGMENTS), read_indices(table, LEVEL_INDICES)};
     }
     for (size_t dim = 0; dim < rank; dim++) {
-        t->levels[level_of[dim]].size = (size_t)shape->dims[dim];
-        t->levels[level_of[dim]].stride = ln_shape_product(shape, (int)dim + 1, shape->rank);
+        t->layout.levels[level_of[dim]].size = (size_t)shape->dims[dim];
+        t->layout.levels[level_of[dim]].stride = ln_shape_product(shape, (int)dim + 1, shape->rank);
     }
     for (size_t i = 0; i < blocks.count; i++) {
         size_t dim = index_at(blocks, i);
-        level *inner = &t->levels[level_of[rank + i]], *outer = dim < rank ? &t->levels[level_of[dim]] : NULL;
+        ln_sparse_level *inner = &t->layout.levels[level_of[rank + i]],
+                        *outer = dim < rank ? &t->layout.levels[level_of[dim]] : NULL;
         if (!outer || !inner->size || outer->size % inner->size)
             return false;
         inner->stride = outer->stride;
@@ -73,7 +51,7 @@ static bool lay_out(tree *t, ln_fb_table sparsity) {
 /* Checks every segment and index, and that there is a stored value for each leaf. */
 static bool is_sound(const tree *t) {
     size_t nodes = 1;
-    for (const level *l = t->levels; l < t->levels + t->depth; l++) {
+    for (const ln_sparse_level *l = t->layout.levels; l < t->layout.levels + t->layout.depth; l++) {
         if (!l->compressed) {
             nodes = ln_size_mul(nodes, l->size);
             continue;
@@ -91,9 +69,9 @@ static bool is_sound(const tree *t) {
     return nodes <= (uint64_t)t->stored.bytes * 8 / linnet_type_bits(t->stored.type);
 }
 
-/* It recurses at most MAX_LEVELS deep. */
+/* It recurses at most LN_MAX_SPARSE_LEVELS deep. */
 static void scatter(const tree *t, size_t depth, size_t node, size_t offset) {
-    if (depth == t->depth) {
+    if (depth == t->layout.depth) {
         size_t size = ln_type_size(t->dense->type);
         if (size)
             memcpy((char *)t->dense->data + offset * size, (const char *)t->stored.data + node * size, size);
@@ -101,7 +79,7 @@ static void scatter(const tree *t, size_t depth, size_t node, size_t offset) {
             ln_set_int(t->dense, offset, ln_get_int(&t->stored, node));
         return;
     }
-    const level *l = &t->levels[depth];
+    const ln_sparse_level *l = &t->layout.levels[depth];
     if (l->compressed)
         for (size_t i = index_at(l->segments, node), end = index_at(l->segments, node + 1); i < end; i++)
             scatter(t, depth + 1, i, offset + index_at(l->indices, i) * l->stride);
@@ -110,17 +88,40 @@ static void scatter(const tree *t, size_t depth, size_t node, size_t offset) {
             scatter(t, depth + 1, node * l->size + i, offset + i * l->stride);
 }
 
-linnet_status ln_read_sparse_tensor(ln_reader *r, ln_fb_table sparsity, ln_tensor *tensor) {
+linnet_status ln_densify(const ln_sparse_layout *layout, ln_tensor *tensor, ln_arena *arena, linnet_error *err) {
     if (!ln_type_in(tensor->type, LN_PLAIN_TYPES | LN_PACKED_TYPES))
-        return ln_fail(r->err, LINNET_UNSUPPORTED, "a %s tensor cannot be sparse", linnet_type_name(tensor->type));
-    tree t = {.stored = *tensor, .dense = tensor};
-    LN_TRY(ln_size_tensor(tensor, r->err));
-    if (!lay_out(&t, sparsity) || !is_sound(&t))
-        return ln_fail(r->err, LINNET_BAD_MODEL, "its sparse layout does not fit its shape and values");
-    tensor->data = ln_arena_alloc(r->arena, tensor->bytes, 1, r->err);
+        return ln_fail(err, LINNET_UNSUPPORTED, "a %s tensor cannot be sparse", linnet_type_name(tensor->type));
+    tree t = {*layout, *tensor, tensor};
+    LN_TRY(ln_size_tensor(tensor, err));
+    if (!lay_out(&t) || !is_sound(&t))
+        return ln_fail(err, LINNET_BAD_MODEL, "its sparse layout does not fit its shape and values");
+    tensor->data = ln_arena_alloc(arena, tensor->bytes, 1, err);
     if (!tensor->data)
         return LINNET_OUT_OF_MEMORY;
     if (tensor->bytes)
         scatter(&t, 0, 0, 0);
     return LINNET_OK;
+}
+
+static ln_fb_vector read_indices(ln_fb_table table, size_t type_field) {
+    static const uint8_t widths[] = {4, 2, 1};
+    uint64_t member = ln_fb_uint(table, type_field, 1);
+    if (member < 1 || member > LN_COUNT(widths))
+        return (ln_fb_vector){0};
+    return ln_fb_items(ln_fb_child(table, type_field + 1), 0, widths[member - 1]);
+}
+
+linnet_status ln_read_sparse_tensor(ln_reader *r, ln_fb_table sparsity, ln_tensor *tensor) {
+    ln_fb_vector order = ln_fb_items(sparsity, SPARSITY_ORDER, 4), tables = ln_fb_tables(sparsity, SPARSITY_LEVELS);
+    ln_sparse_layout layout = {.depth = order.count == tables.count ? order.count : SIZE_MAX,
+                               .blocked_dims = ln_fb_items(sparsity, SPARSITY_BLOCK_MAP, 4)};
+    for (size_t i = 0; layout.depth <= LN_MAX_SPARSE_LEVELS && i < layout.depth; i++) {
+        ln_fb_table table = ln_fb_table_at(tables, i);
+        layout.levels[i] = (ln_sparse_level){.dim = index_at(order, i),
+                                             .compressed = ln_fb_uint(table, LEVEL_FORMAT, 1) != 0,
+                                             .size = (size_t)ln_fb_uint(table, LEVEL_DENSE_SIZE, 4),
+                                             .segments = read_indices(table, LEVEL_SEGMENTS),
+                                             .indices = read_indices(table, LEVEL_INDICES)};
+    }
+    return ln_densify(&layout, tensor, r->arena, r->err);
 }

@@ -1,5 +1,6 @@
 /* The public builder. Each function has a static twin that may simply return; STEP makes its failure stick. */
 #include "formats/attrs.h"
+#include "formats/tflite_sparse.h"
 #include "graph/check.h"
 #include "linnet/graph.h"
 #include "runtime/model.h"
@@ -152,6 +153,34 @@ static linnet_status set_constant(linnet_builder *b, int32_t index, const void *
     tensor->bytes = size;
     tensor->constant = true;
     return LINNET_OK;
+}
+
+static ln_fb_vector int_vector(const int32_t *items, size_t count) {
+    return (ln_fb_vector){.items = (const uint8_t *)items, .count = items ? count : 0, .item_size = sizeof *items};
+}
+
+static linnet_status set_sparse_constant(linnet_builder *b, int32_t index, ln_list stored, ln_list levels,
+                                         ln_fb_vector blocked_dims, linnet_error *err) {
+    ln_tensor *tensor;
+    LN_TRY(find_tensor(b, index, &tensor, err));
+    if ((!stored.items && stored.count) || (!levels.items && levels.count))
+        return ln_fail(err, LINNET_BAD_ARGUMENT, "the values or the levels of sparse tensor %d are NULL", index);
+    ln_sparse_layout layout = {.depth = levels.count, .blocked_dims = blocked_dims};
+    for (size_t i = 0; i < ln_min(levels.count, LN_MAX_SPARSE_LEVELS); i++) {
+        const linnet_sparse_level *level = (const linnet_sparse_level *)levels.items + i;
+        layout.levels[i] = (ln_sparse_level){.dim = (uint32_t)level->dim,
+                                             .compressed = level->segments != NULL,
+                                             .size = (uint32_t)level->dense_size,
+                                             .segments = int_vector(level->segments, level->segment_count),
+                                             .indices = int_vector(level->indices, level->index_count)};
+    }
+    tensor->data = (void *)stored.items;
+    tensor->bytes = stored.count;
+    tensor->constant = true;
+    linnet_status status = ln_densify(&layout, tensor, &b->model->arena, err);
+    if (status != LINNET_OK)
+        ln_prefix_error(err, "tensor %d '%.100s'", index, tensor->name);
+    return status;
 }
 
 static linnet_status set_variable(linnet_builder *b, int32_t index, linnet_error *err) {
@@ -428,9 +457,19 @@ linnet_status linnet_builder_borrow_constant(linnet_builder *builder, int32_t te
     STEP(set_constant(builder, tensor, data, size, true, error));
 }
 
+linnet_status linnet_builder_set_sparse_constant(linnet_builder *builder, int32_t tensor, const void *data, size_t size,
+                                                 const linnet_sparse_level *levels, size_t level_count,
+                                                 const int32_t *blocked_dims, size_t blocked_count,
+                                                 linnet_error *error) {
+    STEP(set_sparse_constant(builder, tensor, (ln_list){data, size}, (ln_list){levels, level_count},
+                             int_vector(blocked_dims, blocked_count), error));
+}
+
 linnet_status linnet_builder_set_variable(linnet_builder *builder, int32_t tensor, linnet_error *error) {
     STEP(set_variable(builder, tensor, error));
 }
+
+const char *linnet_builtin_operator_name(int32_t code) { return ln_builtin_name(code); }
 
 linnet_status linnet_builder_add_node(linnet_builder *builder, const char *op, const int32_t *inputs,
                                       size_t input_count, const int32_t *outputs, size_t output_count,

@@ -22,6 +22,19 @@ const linnet_tensor *linnet_runner_tensor(const linnet_runner *runner, size_t in
     return runner && index < runner->entry->frame->graph.tensor_count ? tensor_at(runner, (int32_t)index) : NULL;
 }
 
+bool linnet_runner_output_is_dynamic(const linnet_runner *runner, size_t output) {
+    const ln_tensor *tensor = linnet_runner_output(runner, output);
+    if (!tensor || tensor->type == LINNET_STRING)
+        return tensor != NULL;
+    const ln_frame *frame = runner->entry->frame;
+    for (const ln_segment *segment = frame->segments; segment < frame->segments + frame->segment_count; segment++)
+        for (size_t n = segment->first; segment->deferred && n < segment->end; n++)
+            for (size_t i = 0; i < frame->graph.nodes[n].out_count; i++)
+                if (frame->graph.nodes[n].out[i] == tensor)
+                    return true;
+    return false;
+}
+
 static int find(const linnet_runner *runner, const char *name, const char *const *names, const int32_t *tensors,
                 size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -106,11 +119,26 @@ static linnet_status check_alignment(const ln_tensor *tensor, const void *data, 
                    linnet_type_name(tensor->type));
 }
 
+static linnet_status write_packed_strings(ln_frame *frame, ln_tensor *tensor, const void *data, size_t size,
+                                          linnet_error *err) {
+    if (!data)
+        return ln_fail(err, LINNET_BAD_ARGUMENT, "the data is NULL");
+    LN_TRY(ln_frame_size_tensor(frame, tensor, &tensor->shape, size, err));
+    memmove(tensor->data, data, size); /* Before the check, since the caller's bytes need not be aligned. */
+    tensor->bytes = size;
+    if (ln_check_strings(tensor, err) == LINNET_OK)
+        return LINNET_OK;
+    ln_clear_tensor(tensor);
+    return err->status = LINNET_BAD_INPUT;
+}
+
 linnet_status linnet_runner_write_input(linnet_runner *runner, size_t input, const void *data, size_t size,
                                         linnet_error *error) {
     LN_ENSURE_ERROR(error);
     ln_tensor *tensor;
     LN_TRY(writable_input(runner, input, &tensor, error));
+    if (tensor->type == LINNET_STRING)
+        return write_packed_strings(runner->entry->frame, tensor, data, size, error);
     LN_TRY(check_buffer(tensor, input, data, size, error));
     tensor->data = slot_of(runner->entry, tensor)->own.data;
     if (size)

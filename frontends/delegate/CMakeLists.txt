@@ -1,0 +1,9 @@
+linnet_add_stand_alone_library(linnet_delegate MODULE
+  attributes.c claim.c describe.c host_graph.c kernel.c plugin.c resources.c tensors.c ../common/armnn_options.c)
+set_target_properties(linnet_delegate PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(SKBUILD)
+  install(TARGETS linnet_delegate DESTINATION linnet COMPONENT wheel)
+else()
+  install(TARGETS linnet_delegate DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()

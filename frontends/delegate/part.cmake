@@ -1,0 +1,5 @@
+set(LINNET_DELEGATE ${linnet_part_default} CACHE STRING "Build the TFLite delegate: ON, OFF or AUTO")
+if(LINNET_DELEGATE)
+  include(frontends/common/stand_alone.cmake)
+  add_subdirectory(frontends/delegate)
+endif()

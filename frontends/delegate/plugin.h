@@ -1,0 +1,53 @@
+/* The delegate as the host holds it: its options, and what its kernels share. */
+#ifndef LINNET_DELEGATE_PLUGIN_H
+#define LINNET_DELEGATE_PLUGIN_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "tflite_abi.h"
+
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        linnet_status tried = (call);                                                                                  \
+        if (tried != LINNET_OK)                                                                                        \
+            return tried;                                                                                              \
+    } while (0)
+
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+
+typedef struct plugin {
+    tfl_delegate base;
+    void *spare[8]; /* Zeros, for the fields that later hosts may append. */
+    /* The host's reference and one for each kernel: Python destroys the delegate before the kernels. */
+    atomic_size_t references;
+    linnet_log_level log_level;
+    bool forbids_fallback, has_precision;
+    int threads; /* -1 leaves it to the host. */
+
+    /* Interpreters on several threads may share a delegate. This guards all that follows. */
+    pthread_mutex_t lock;
+    linnet_options *options;
+    int pool_threads;               /* What the pool in `options` was asked for; -1 before there is one. */
+    size_t registration_size;       /* The host's, once a graph has shown it; else 0. */
+    struct host_graph *in_progress; /* The graph whose kernels the host is creating. */
+} plugin;
+
+plugin *retain_plugin(plugin *self);
+void release_plugin(plugin *self);
+
+/* Compiles with the delegate's options and the host's wishes. All programs share one set of threads. */
+linnet_status compile_for_host(plugin *self, const tfl_context *context, const linnet_model *model,
+                               linnet_program **program, linnet_error *error);
+
+/* To standard error: a host's only channel is for failures. */
+PRINTF_LIKE(3) void plugin_log(const plugin *self, linnet_log_level level, const char *format, ...);
+
+PRINTF_LIKE(3) void set_error(linnet_error *error, linnet_status status, const char *format, ...);
+#define FAIL(error, status, ...) (set_error(error, status, __VA_ARGS__), status)
+#define OUT_OF_MEMORY(error) FAIL(error, LINNET_OUT_OF_MEMORY, "out of memory")
+
+/* The delegate's `prepare`, in claim.c. */
+tfl_status claim_nodes(tfl_context *context, tfl_delegate *delegate);
+
+#endif
