@@ -32,12 +32,12 @@ class Build:
 
 ARMV7 = "-DLN_SIMD_NEON -march=armv7-a -mfpu=neon"
 BUILDS = [
-    Build("neon", "gemm_f32", "-DLN_SIMD_NEON"),
-    Build("fp16", "gemm_f32", "-DLN_SIMD_HALF -march=armv8.2-a+fp16"),
+    Build("neon", "gemm_real", "-DLN_SIMD_NEON"),
+    Build("fp16", "gemm_real", "-DLN_SIMD_HALF -march=armv8.2-a+fp16"),
     Build("neon", "gemm_int", "-DLN_SIMD_NEON"),
     Build("dotprod", "gemm_int", "-DLN_SIMD_NEON -march=armv8.2-a+dotprod"),
     Build("i8mm", "gemm_int", "-DLN_SIMD_NEON -march=armv8.2-a+dotprod+i8mm", ("neoverse-n2",)),
-    Build("armv7", "gemm_f32", ARMV7, (), "arm-linux-gnueabihf"),
+    Build("armv7", "gemm_real", ARMV7, (), "arm-linux-gnueabihf"),
     Build("armv7", "gemm_int", ARMV7, (), "arm-linux-gnueabihf"),
 ]
 

@@ -1,5 +1,5 @@
 /* The matrix kernels and all that is built on them, against the reference. */
-#include "base/base.h"
+#include "base/cpu.h"
 #include "support/trial.h"
 
 #define EACH_FLAVOUR(f) for (flavour f = 0; (f) < FLAVOUR_COUNT; (f)++)
@@ -48,6 +48,39 @@ static void weights_that_arrive_as_inputs_are_packed_by_the_run(void **state) {
         int32_t x = trial_input(&t, INTS(1, 6, 7, 5));
         trial_check(&t, trial_convolution(&t, x, (trial_window){3, 3, 1, 1, true}, 5, 19), "pack weights",
                     "convolution");
+    }
+}
+
+/* NEON adds two products of bytes in 16 bits, which -128 twice times -128 twice would overflow. */
+static void the_lowest_bytes_do_not_overflow(void **state) {
+    (void)state;
+    for (flavour f = INT8; f <= UINT8; f++)
+        for (int32_t channels = 4; channels <= 40; channels += 9)
+            for (int depthwise = 0; depthwise < 2; depthwise++) {
+                trial t = trial_begin(f);
+                t.extreme_bytes = true;
+                const trial_window window = {3, 3, 1, 1, true};
+                int32_t x = trial_input(&t, INTS(1, 5, 7, channels));
+                int32_t y = depthwise ? trial_depthwise(&t, x, window, channels)
+                                      : trial_convolution(&t, x, window, channels, channels);
+                /* Such sums are large, and results that are all clamped would show nothing. */
+                linnet_builder_set_quantization(t.builder, y, &(float){depthwise ? 0.1f : 0.4f},
+                                                &(int32_t){f == INT8 ? -60 : 68}, 1, 0, 0, NULL);
+                trial_check(&t, y, depthwise ? "depthwise q8" : "conv q8", "%d channels", channels);
+            }
+}
+
+/* Quantizers leave -128 out, and NEON has a faster depthwise kernel for such weights. */
+static void symmetric_depthwise_weights_need_no_widening(void **state) {
+    (void)state;
+    for (int32_t channels = 2; channels <= 40; channels++) {
+        trial t = trial_begin(INT8);
+        t.symmetric_weights = true;
+        t.absent_kernel = ln_cpu_features() & LN_CPU_NEON ? "wide" : NULL;
+        t.least_features = ln_cpu_features() & LN_CPU_NEON;
+        int32_t size = 2 + channels % 4, x = trial_input(&t, INTS(1, 6, 9, channels));
+        trial_check(&t, trial_depthwise(&t, x, (trial_window){size, size, 1 + channels % 3 / 2, 1, true}, channels),
+                    "depthwise q8", "%d channels", channels);
     }
 }
 
@@ -229,6 +262,8 @@ int main(void) {
         cmocka_unit_test(matrix_kernels_match_on_every_partial_tile),
         cmocka_unit_test(long_sums_are_taken_in_chunks_and_many_rows_in_blocks),
         cmocka_unit_test(weights_that_arrive_as_inputs_are_packed_by_the_run),
+        cmocka_unit_test(the_lowest_bytes_do_not_overflow),
+        cmocka_unit_test(symmetric_depthwise_weights_need_no_widening),
         cmocka_unit_test(convolutions_match_at_every_border),
         cmocka_unit_test(few_output_channels_fill_the_lanes_with_neighbouring_pixels),
         cmocka_unit_test(float_layers_of_few_columns_have_kernels_of_their_own),

@@ -54,7 +54,11 @@ static linnet_status create(const ln_host *host, void **state, linnet_error *err
         return LINNET_OUT_OF_MEMORY;
     cpu->host = host;
     cpu->cache_bytes = host->tuning->cache_bytes ? host->tuning->cache_bytes : ln_core_cache_bytes();
-    ln_select_kernels(&cpu->kernels, ln_cpu_features() & host->tuning->cpu_features);
+    unsigned features = ln_cpu_features() & host->tuning->cpu_features;
+    ln_select_kernels(&cpu->kernels, features);
+    cpu->has_half = host->tuning->half && ln_select_half_kernels(&cpu->half_kernels, features);
+    if (host->tuning->half && !cpu->has_half)
+        ln_log(host->logger, LINNET_LOG_INFO, "the cpu backend keeps to float32: float16 needs an Armv8.2 core");
     ln_cache_init(&cpu->packed, host->heap);
     return LINNET_OK;
 }
@@ -82,8 +86,24 @@ static const char *declines(const void *state, const ln_node *node) {
     return rule->declines(node);
 }
 
+/* Steps are named for float32, and the same code serves float16. */
+static linnet_status name_for_half(ln_step *step, ln_plan *plan) {
+    const char *type = strstr(step->name, "f32");
+    if (!type)
+        return LINNET_OK;
+    char *name;
+    size_t bytes = strlen(step->name) + 1, at = (size_t)(type - step->name);
+    LN_NEW(name, plan->arena, bytes, plan->err);
+    step->name = memcpy(name, step->name, bytes);
+    name[at + 1] = '1';
+    name[at + 2] = '6';
+    return LINNET_OK;
+}
+
 static linnet_status list_steps(ln_step *first, ln_plan *plan) {
     for (ln_step *step = first; step; step = step->next) {
+        if (step->kernels->real_size < sizeof(float))
+            LN_TRY(name_for_half(step, plan));
         step->listing = ln_plan_step(plan, step->name, step->nodes, (size_t) !!step->nodes[0] + !!step->nodes[1]);
         if (!step->listing)
             return LINNET_OUT_OF_MEMORY;

@@ -3,9 +3,12 @@
 #include "backends/cpu/kernels.h"
 
 /* clang-format off */
-#define FAMILIES(X, isa) X(gemm_f32, isa) X(thin_f32, isa) X(window_f32, isa) X(rows_f32, isa) X(winograd, isa) \
-    X(fft, isa) X(layout, isa) X(rows_q8, isa) X(pool_int, isa) X(table, isa) X(shorts, isa) DOT_FAMILIES(X, isa)
+#define FAMILIES(X, isa) REAL_FAMILIES(X, isa) X(thin_f32, isa) X(functions_f32, isa) X(reductions_f32, isa) \
+    X(winograd, isa) X(fft, isa) X(layout, isa) X(rows_q8, isa) X(pool_int, isa) X(table, isa) X(shorts, isa) \
+    DOT_FAMILIES(X, isa)
 /* clang-format on */
+#define REAL_FAMILIES(X, isa) X(gemm_f32, isa) X(window_real, isa) X(arithmetic_real, isa)
+#define HALF_FAMILIES(X, isa) REAL_FAMILIES(X, isa) X(halves, isa)
 #define DOT_FAMILIES(X, isa) X(gemm_int, isa) X(depthwise_int, isa) X(add_q8, isa)
 #define TABLE_FAMILIES(X, isa) X(table, isa)
 #define MATRIX_FAMILIES(X, isa) X(gemm_int, isa)
@@ -38,6 +41,7 @@ INSTALLER(neon, FAMILIES)
 #ifdef __aarch64__
 INSTALLER(dotprod, DOTPROD_FAMILIES)
 INSTALLER(i8mm, MATRIX_FAMILIES)
+INSTALLER(fp16, HALF_FAMILIES)
 #endif
 #endif
 
@@ -66,6 +70,19 @@ void ln_select_kernels(ln_kernels *kernels, unsigned features) {
             isa->install(kernels);
             kernels->isa = isa->name;
         }
+}
+
+bool ln_select_half_kernels(ln_kernels *half, unsigned features) {
+    *half = (ln_kernels){0};
+#ifdef __aarch64__
+    if (features & LN_CPU_NEON && features & LN_CPU_FP16) {
+        ln_kernels full;
+        ln_select_kernels(&full, features);
+        *half = (ln_kernels){.isa = full.isa, .transpose = full.transpose, .mix = full.mix};
+        install_fp16(half);
+    }
+#endif
+    return (void)features, half->isa != NULL;
 }
 
 bool ln_isa_cap(const char *name, unsigned *features) {

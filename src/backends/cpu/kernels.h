@@ -134,7 +134,7 @@ typedef struct ln_sliding {
     size_t step, width;      /* From column to column, and how many there are. */
     ptrdiff_t first_column;  /* Of the first pixel's window. */
     size_t pixels, channels; /* Weights as for ln_depthwise. */
-    const float *weights;
+    const void *weights;
     ln_target out;
     ln_range range;
 } ln_sliding;
@@ -163,11 +163,13 @@ typedef struct ln_lerp {
 
 /* ---- Winograd ---- */
 
+enum { LN_WINOGRAD_LEAST_DEPTH = 8 };
+
 /* One tile of `height` by `width` points, each 4, 6 or 8, with `height` 1 or equal to `width`; 8 by 8 is not offered.
  */
 typedef struct ln_winograd_tile {
     size_t height, width, channels;
-    ln_target points;          /* The pitch is from point to point. */
+    ln_target points;          /* The pitch is from point to point. Products, like the bias, fill whole vectors. */
     const char *const *inputs; /* Row by row. */
     size_t out_height, out_width;
     char *const *outputs;         /* Row by row; NULL outside the tensor. */
@@ -203,7 +205,7 @@ typedef struct ln_rows {
 } ln_rows;
 
 typedef enum ln_row_op {
-    /* Float, two operands, then the clamp. */
+    /* Float, two operands. The first four, and the multiply-add, then clamp. */
     LN_ROW_ADD,
     LN_ROW_SUB,
     LN_ROW_MUL,
@@ -230,6 +232,8 @@ typedef enum ln_row_op {
     LN_ROW_NEG,
     LN_ROW_ABS,
     LN_ROW_MAGNITUDE, /* Of complex numbers. */
+    LN_ROW_TO_HALF,   /* These two exist only beside kernels for float16. */
+    LN_ROW_FROM_HALF,
     /* Float, over whole rows. The first three are in the order of ln_combine, and give one value times alpha. */
     LN_ROW_SUM,
     LN_ROW_MAX,
@@ -268,7 +272,8 @@ typedef struct ln_real_fft {
 
 typedef struct ln_kernels {
     const char *isa;
-    size_t lanes; /* Floats in a vector. */
+    size_t lanes;     /* Floats in a vector. */
+    size_t real_size; /* Of a float: 2 in the table of ln_select_half_kernels. */
 
     /* Two for few columns; they do not continue sums. A thin group is a vector of floats, and its columns are not
      * padded. A paired group is two floats, and its columns are padded to half a vector; `run` may be NULL. */
@@ -307,6 +312,8 @@ typedef struct ln_kernels {
     uint64_t (*burn_q8)(void);
 } ln_kernels;
 
+static inline size_t ln_vector_bytes(const ln_kernels *kernels) { return kernels->lanes * kernels->real_size; }
+
 typedef struct ln_isa {
     const char *name;
     unsigned needs;
@@ -317,5 +324,8 @@ typedef struct ln_isa {
 extern const ln_isa ln_isas[];
 /* Features are an argument, so that a test can pose as any lesser CPU. */
 void ln_select_kernels(ln_kernels *kernels, unsigned features);
+/* A second table, in which the matrix, depthwise and row kernels named for float32, and the max pool, take float16.
+ * Those without such a form are NULL. False if the CPU has no arithmetic on float16. */
+bool ln_select_half_kernels(ln_kernels *half, unsigned features);
 
 #endif

@@ -5,13 +5,15 @@
 
 typedef struct ln_record {
     ln_tensor *tensor;
-    ln_value value;  /* Where it is, once computed or fetched. */
-    ln_value wanted; /* Where computing it would save a copy. */
-    ln_storage *own; /* The tensor's own memory. */
+    ln_value value;     /* Where it is, once computed or fetched. */
+    ln_value converted; /* The same in the other precision, once a reader has needed that. */
+    ln_value wanted;    /* Where computing it would save a copy. */
+    ln_storage *own;    /* The tensor's own memory. */
     ln_lookup lookup;
     const ln_node *reader;
     size_t reads;
     bool computed_here, absorbed;
+    bool half; /* The node that computes it runs in float16. */
 } record;
 
 static record *record_of(const ln_lowering *l, const ln_tensor *tensor) {
@@ -32,9 +34,13 @@ static ln_value dense_value(ln_storage *storage, size_t pixels, size_t channels,
     return (ln_value){storage, 0, channels * size, size, pixels, channels};
 }
 
-static ln_value shaped_like(const ln_tensor *tensor, ln_storage *storage) {
+static size_t element_size(const ln_tensor *tensor, bool half) {
+    return half && tensor->type == LINNET_FLOAT32 ? sizeof(uint16_t) : ln_type_size(tensor->type);
+}
+
+static ln_value shaped_like(const ln_tensor *tensor, bool half, ln_storage *storage) {
     size_t channels = ln_shape_last(&tensor->shape);
-    return dense_value(storage, ln_count(tensor) / channels, channels, ln_type_size(tensor->type));
+    return dense_value(storage, ln_count(tensor) / channels, channels, element_size(tensor, half));
 }
 
 ln_value ln_with_channels(ln_value dense, size_t channels) {
@@ -62,7 +68,7 @@ linnet_status ln_new_value(ln_lowering *l, size_t pixels, size_t channels, size_
 }
 
 static linnet_status new_value_like(ln_lowering *l, const ln_tensor *tensor, ln_value *value) {
-    ln_value shape = shaped_like(tensor, NULL);
+    ln_value shape = shaped_like(tensor, ln_in_half(l), NULL);
     return ln_new_value(l, shape.pixels, shape.channels, shape.size, value);
 }
 
@@ -78,7 +84,7 @@ static linnet_status own_value(ln_lowering *l, record *r, ln_value *value) {
         LN_NEW(r->own, l->arena, 1, l->err);
         *r->own = (ln_storage){.tensor = r->tensor, .bytes = r->tensor->bytes};
     }
-    *value = shaped_like(r->tensor, r->own);
+    *value = shaped_like(r->tensor, false, r->own);
     return LINNET_OK;
 }
 
@@ -99,7 +105,32 @@ void *ln_add_step(ln_lowering *l, size_t bytes, const char *name, void (*run)(co
     return l->last_step = step;
 }
 
-linnet_status ln_read_value(ln_lowering *l, const ln_tensor *tensor, ln_value *value) {
+static void choose_precision(ln_lowering *l, bool half) {
+    l->kernels = half ? &l->cpu->half_kernels : &l->cpu->kernels;
+}
+
+static linnet_status add_conversion(ln_lowering *l, const ln_value *in, const ln_value *out) {
+    bool half = ln_in_half(l);
+    choose_precision(l, true);
+    linnet_status status =
+        ln_add_unary(l, in->size > out->size ? LN_ROW_TO_HALF : LN_ROW_FROM_HALF, &(ln_row_params){0}, in, out);
+    choose_precision(l, half);
+    return status;
+}
+
+static linnet_status convert(ln_lowering *l, record *r) {
+    LN_TRY(new_value_like(l, r->tensor, &r->converted));
+    if (!r->tensor->constant)
+        return add_conversion(l, &r->value, &r->converted);
+    uint16_t *halves;
+    LN_NEW(halves, l->arena, ln_count(r->tensor), l->err);
+    ln_narrow_floats(l->kernels, halves, r->tensor->data, ln_count(r->tensor));
+    *r->converted.storage = (ln_storage){.data = halves};
+    return LINNET_OK;
+}
+
+/* Finds the record's value in the current precision. */
+static linnet_status fetch(ln_lowering *l, const ln_tensor *tensor, ln_value **value) {
     record *r = record_of(l, tensor);
     if (!r->value.storage) {
         ln_value own;
@@ -110,19 +141,29 @@ linnet_status ln_read_value(ln_lowering *l, const ln_tensor *tensor, ln_value *v
             LN_TRY(ln_add_unary(l, LN_ROW_FLIP, &(ln_row_params){0}, &own, &r->value));
         }
     }
-    *value = r->value;
+    bool suits = r->value.size == element_size(tensor, ln_in_half(l));
+    *value = suits ? &r->value : &r->converted;
+    /* A variable may have changed since it was converted. */
+    return suits || (r->converted.storage && !tensor->variable) ? LINNET_OK : convert(l, r);
+}
+
+linnet_status ln_read_value(ln_lowering *l, const ln_tensor *tensor, ln_value *value) {
+    ln_value *kept;
+    LN_TRY(fetch(l, tensor, &kept));
+    *value = *kept;
     return LINNET_OK;
 }
 
 linnet_status ln_read_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *value) {
-    ln_value spaced;
-    LN_TRY(ln_read_value(l, tensor, &spaced));
+    ln_value *kept;
+    LN_TRY(fetch(l, tensor, &kept));
+    const ln_value spaced = *kept;
     if (ln_is_dense(&spaced)) {
         *value = ln_with_channels(spaced, spaced.channels);
         return LINNET_OK;
     }
     LN_TRY(new_value_like(l, tensor, value));
-    record_of(l, tensor)->value = *value;
+    *kept = *value;
     return ln_add_copy(l, &spaced, value);
 }
 
@@ -150,7 +191,8 @@ ln_lookup *ln_lookup_of(ln_lowering *l, const ln_tensor *tensor) { return &recor
 
 const ln_node *ln_sole_reader(ln_lowering *l, const ln_tensor *tensor) {
     const record *r = record_of(l, tensor);
-    return l->cpu->host->tuning->fuse && r->reads == 1 && !ln_escapes(l->partition, tensor) ? r->reader : NULL;
+    bool alone = l->cpu->host->tuning->fuse && r->reads == 1 && !ln_escapes(l->partition, tensor);
+    return alone && record_of(l, r->reader->out[0])->half == ln_in_half(l) ? r->reader : NULL;
 }
 
 bool ln_is_ready(ln_lowering *l, const ln_tensor *tensor) {
@@ -161,6 +203,25 @@ bool ln_is_ready(ln_lowering *l, const ln_tensor *tensor) {
 void ln_absorb(ln_lowering *l, const ln_node *reader) {
     record_of(l, reader->out[0])->absorbed = true;
     l->current[1] = (ln_node *)reader;
+}
+
+static linnet_status runs_in_half(ln_lowering *l, const ln_node *node, bool *half) {
+    const ln_rule *rule = ln_rule_for(node);
+    bool possible = l->cpu->has_half && rule->half_use && node->out[0]->type == LINNET_FLOAT32;
+    ln_half_use use = possible ? rule->half_use(&l->cpu->half_kernels, node) : LN_HALF_NEVER;
+    bool some = use == LN_HALF_ALWAYS;
+    *half = use != LN_HALF_NEVER;
+    for (size_t i = 0; *half && i < node->in_count; i++) {
+        const ln_tensor *input = node->in[i];
+        if (!input || input->type != LINNET_FLOAT32)
+            continue;
+        if (input->constant && ln_count(input))
+            LN_TRY(ln_fits_half(l, input, half));
+        else if (use == LN_HALF_FOLLOWS)
+            some = *half = record_of(l, input)->half;
+    }
+    *half &= some;
+    return LINNET_OK;
 }
 
 static linnet_status survey(ln_lowering *l) {
@@ -180,10 +241,13 @@ static linnet_status survey(ln_lowering *l) {
                 r->reader = node;
                 r->reads++;
             }
+        bool half;
+        LN_TRY(runs_in_half(l, node, &half));
         for (size_t i = 0; i < node->out_count; i++) {
             record *r = record_of(l, node->out[i]);
             r->computed_here = true;
-            if (ln_escapes(partition, node->out[i]) && !ln_is_flipped(node->out[i]))
+            r->half = half;
+            if (ln_escapes(partition, node->out[i]) && !ln_is_flipped(node->out[i]) && !half)
                 LN_TRY(own_value(l, r, &r->wanted));
         }
     }
@@ -192,7 +256,7 @@ static linnet_status survey(ln_lowering *l) {
 
 static void want(const ln_lowering *l, const ln_tensor *tensor, ln_value place) {
     record *r = record_of(l, tensor);
-    if (r->computed_here && !r->wanted.storage)
+    if (r->computed_here && !r->wanted.storage && r->half == ln_in_half(l))
         r->wanted = place;
 }
 
@@ -208,7 +272,7 @@ static linnet_status want_joined(ln_lowering *l, const ln_node *node) {
     bool side_by_side = axis == output->shape.rank - 1 && ln_is(node, LN_OP_CONCATENATION);
     ln_value place = joined->wanted;
     for (size_t i = 0; (stacked || side_by_side) && i < node->in_count; i++) {
-        ln_value part = shaped_like(node->in[i], place.storage);
+        ln_value part = shaped_like(node->in[i], ln_in_half(l), place.storage);
         part.offset = place.offset;
         part.pitch = stacked ? part.pitch : place.pitch;
         if (ln_same_quantization(node->in[i], output) && (stacked || part.channels * part.size >= NARROWEST_BYTES))
@@ -223,6 +287,7 @@ static linnet_status pass_wishes_back(ln_lowering *l) {
         const ln_node *node = l->partition->nodes[n];
         const ln_rule *rule = ln_rule_for(node);
         const ln_value *wanted = &record_of(l, node->out[0])->wanted;
+        choose_precision(l, record_of(l, node->out[0])->half);
         if (rule == &ln_join_rule)
             LN_TRY(want_joined(l, node));
         else if (rule == &ln_reshape_rule && wanted->storage && ln_is_dense(wanted))
@@ -231,13 +296,15 @@ static linnet_status pass_wishes_back(ln_lowering *l) {
     return LINNET_OK;
 }
 
-/* Brings a tensor that is read outside the partition into its own memory, in its own signedness. */
+/* Brings a tensor that is read outside the partition into its own memory, in its own signedness and precision. */
 static linnet_status deliver(ln_lowering *l, const ln_tensor *tensor) {
     record *r = record_of(l, tensor);
     if (!ln_escapes(l->partition, tensor) || (r->own && r->value.storage == r->own))
         return LINNET_OK;
     ln_value own;
     LN_TRY(own_value(l, r, &own));
+    if (r->value.size != own.size)
+        return add_conversion(l, &r->value, &own);
     return ln_is_flipped(tensor) ? ln_add_unary(l, LN_ROW_FLIP, &(ln_row_params){0}, &r->value, &own)
                                  : ln_add_copy(l, &r->value, &own);
 }
@@ -277,6 +344,7 @@ linnet_status ln_lower_partition(ln_lowering *l) {
         ln_node *node = l->partition->nodes[n];
         ln_step *before = l->last_step;
         bool absorbed = record_of(l, node->out[0])->absorbed;
+        choose_precision(l, record_of(l, node->out[0])->half);
         l->current[0] = node;
         l->current[1] = NULL;
         if (!absorbed && ln_rule_for(node)->lower(l, node) != LINNET_OK)

@@ -8,14 +8,15 @@
 /* The backend's state, one for a program. */
 typedef struct ln_cpu {
     const ln_host *host;
-    ln_kernels kernels;
+    ln_kernels kernels, half_kernels;
+    bool has_half; /* The user allows float16, and there are kernels for it. */
     size_t cache_bytes;
     ln_cache packed;
 } ln_cpu;
 
 typedef struct ln_lowering {
     ln_cpu *cpu;
-    const ln_kernels *kernels;
+    const ln_kernels *kernels; /* For the node being lowered; they decide its precision. */
     const ln_partition *partition;
     ln_plan *plan;
     ln_arena *arena;
@@ -27,12 +28,30 @@ typedef struct ln_lowering {
     ln_step *first_step, *last_step;
 } ln_lowering;
 
+static inline bool ln_in_half(const ln_lowering *l) { return l->kernels == &l->cpu->half_kernels; }
+
+/* When a float32 node runs in float16, if the user allows that. */
+typedef enum ln_half_use {
+    LN_HALF_NEVER,
+    LN_HALF_FOLLOWS, /* If all inputs that vary are in float16 already. What a reduction feeds thus stays in float32. */
+    LN_HALF_ALWAYS
+} ln_half_use;
+
 /* How the CPU backend runs a kind of node. */
 typedef struct ln_rule {
     /* NULL if it can, else the reason. No tensor of the node is empty. */
     const char *(*declines)(const ln_node *node);
     linnet_status (*lower)(ln_lowering *l, const ln_node *node);
+    ln_half_use (*half_use)(const ln_kernels *half, const ln_node *node); /* NULL for never. */
 } ln_rule;
+
+/* For nodes that only move elements, and for those that multiply by weights. */
+ln_half_use ln_moves_halves(const ln_kernels *half, const ln_node *node);
+ln_half_use ln_multiplies_halves(const ln_kernels *half, const ln_node *node);
+/* Whether float16 can hold a constant's largest magnitude as a normal number. */
+linnet_status ln_fits_half(ln_lowering *l, const ln_tensor *constant, bool *fits);
+/* It may work in place. */
+void ln_narrow_floats(const ln_kernels *half, void *to, const float *from, size_t count);
 
 extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule, ln_matmul_rule, ln_lstm_rule,
     ln_pool_rule, ln_reduce_rule, ln_softmax_rule, ln_arg_rule, ln_fft_rule, ln_elementwise_rule, ln_bilinear_rule,
@@ -42,7 +61,8 @@ extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule,
 const ln_rule *ln_rule_for(const ln_node *node);
 linnet_status ln_lower_partition(ln_lowering *l);
 
-/* ---- Values. A tensor's has the last dim as its channels, and ln_q8 for int8 and uint8 alike. ---- */
+/* ---- Values. A tensor's has the last dim as its channels, ln_q8 for int8 and uint8 alike, and floats in the precision
+ * of the node being lowered. ---- */
 
 static inline bool ln_is_bytes(const ln_tensor *t) { return ln_type_in(t->type, LN_BYTE_TYPES); }
 static inline bool ln_is_flipped(const ln_tensor *t) { return ln_is_bytes(t) && t->type != LN_Q8_TYPE; }
@@ -73,7 +93,8 @@ typedef struct ln_lookup {
 
 ln_lookup *ln_lookup_of(ln_lowering *l, const ln_tensor *tensor);
 
-/* The node that alone reads a tensor, if nothing outside the partition does and fusion is allowed. */
+/* The node that alone reads a tensor, if nothing outside the partition does, it has the current node's precision, and
+ * fusion is allowed. */
 const ln_node *ln_sole_reader(ln_lowering *l, const ln_tensor *tensor);
 /* Whether a tensor has been computed by now. */
 bool ln_is_ready(ln_lowering *l, const ln_tensor *tensor);
@@ -95,7 +116,7 @@ void *ln_add_step(ln_lowering *l, size_t bytes, const char *name, void (*run)(co
 
 /* The cycles for `each` operations on every vector of a value, two at a time. */
 static inline double ln_vector_cycles(const ln_lowering *l, const ln_value *v, double each) {
-    return (double)v->pixels * (double)ln_div_up(v->channels * v->size, 4 * l->kernels->lanes) * each / 2;
+    return (double)v->pixels * (double)ln_div_up(v->channels * v->size, ln_vector_bytes(l->kernels)) * each / 2;
 }
 
 /* Steps that others build on. */

@@ -50,7 +50,9 @@ static void fill(trial *t, void *data, linnet_type type, size_t count, float lea
         case LINNET_INT16: ((uint16_t *)data)[i] = (uint16_t)trial_random(t, 65536); break;
         case LINNET_INT32: ((int32_t *)data)[i] = (int32_t)trial_random(t, 8001) - 4000; break;
         case LINNET_INT64: ((int64_t *)data)[i] = (int64_t)trial_random(t, 2000001) - 1000000; break;
-        default: ((uint8_t *)data)[i] = (uint8_t)trial_random(t, 256);
+        default:
+            ((uint8_t *)data)[i] = t->extreme_bytes && trial_random(t, 2) ? (type == LINNET_INT8 ? 0x80 : 0)
+                                                                          : (uint8_t)trial_random(t, 256);
         }
 }
 
@@ -68,6 +70,8 @@ static int32_t parameter(trial *t, linnet_type type, float magnitude, const int3
         count *= (size_t)dims[i];
     void *data = malloc(count * sizeof(int64_t));
     fill(t, data, type, count, -magnitude, magnitude);
+    for (int8_t *byte = data; t->symmetric_weights && type == LINNET_INT8 && byte < (int8_t *)data + count; byte++)
+        *byte = (int8_t)(*byte + (*byte == INT8_MIN));
     int32_t tensor = sketch_constant(t->builder, type, data, dims, rank);
     free(data);
     return tensor;
@@ -165,19 +169,20 @@ static void expect_kernel(const trial *t, const linnet_runner *runner, const cha
         fail_msg("%s: no step ran the kernel '%s'", label, kernel);
 }
 
-static void expect_agreement(const linnet_tensor *expected, const void *actual, const char *label) {
+static void expect_agreement(const trial *t, const linnet_tensor *expected, const void *actual, const char *label) {
     bool pairs = linnet_tensor_type(expected) == LINNET_COMPLEX64;
     size_t count = linnet_tensor_element_count(expected) * (pairs ? 2 : 1),
            size = linnet_tensor_byte_size(expected) / count;
     const float *wanted = linnet_tensor_data(expected), *got = actual;
     bool floats = pairs || linnet_tensor_type(expected) == LINNET_FLOAT32, varied = count < 64;
-    float largest = 0;
+    /* Sixteen of float16's roundings. */
+    float bound = t->half ? 0x1p-7f : 1e-4f, largest = 0;
     for (size_t i = 0; floats && i < count; i++)
         largest = fmaxf(largest, fabsf(wanted[i]));
     for (size_t i = 0; i < count; i++) {
         const char *element = (const char *)wanted + i * size;
         varied |= memcmp(element, wanted, size) != 0;
-        if (floats && !(fabsf(got[i] - wanted[i]) <= 1e-4f * largest + 1e-6f))
+        if (floats && !(fabsf(got[i] - wanted[i]) <= bound * largest + 1e-6f))
             fail_msg("%s: element %zu is %g, not %g", label, i, got[i], wanted[i]);
         if (!floats && memcmp((const char *)actual + i * size, element, size) != 0)
             fail_msg("%s: element %zu differs", label, i);
@@ -207,7 +212,7 @@ static uint64_t run_fenced(const trial *t, const linnet_model *model, linnet_opt
     expect_ok(linnet_runner_bind_output(runner, 0, buffers[inputs].data, linnet_tensor_byte_size(expected), &error));
     expect_ok(linnet_runner_run(runner, &error));
     expect_kernel(t, runner, kernel, label);
-    expect_agreement(expected, buffers[inputs].data, label);
+    expect_agreement(t, expected, buffers[inputs].data, label);
     uint64_t checksum = sketch_checksum(runner, 0);
     linnet_runner_destroy(runner);
     linnet_program_destroy(program);
@@ -248,11 +253,14 @@ void trial_check(trial *t, int32_t output, const char *kernel, const char *forma
     linnet_model *model = sketch_finish(t->builder);
     linnet_runner *reference = run_reference(t, model);
     for (const ln_isa *isa = ln_isas; isa->name; isa++) {
-        if (isa->needs & ~ln_cpu_features())
+        unsigned needs = isa->needs | (t->half ? LN_CPU_FP16 : 0);
+        /* All instruction sets with NEON share one set of kernels for float16. */
+        if (needs & ~ln_cpu_features() || t->least_features & ~needs || (t->half && isa->needs != LN_CPU_NEON))
             continue;
         (void)snprintf(label, sizeof label, "%s, %s, %s", isa->name, flavours[t->flavour], description);
-        linnet_options *options = sketch_options("threads", "1", NULL);
-        options->tuning.cpu_features = isa->needs;
+        linnet_options *options =
+            sketch_options("threads", "1", "precision", t->half || t->half_in_vain ? "fp16" : "fp32", NULL);
+        options->tuning.cpu_features = needs;
         options->tuning.cache_bytes = t->cache_bytes;
         const char *special = t->avx512_kernel && isa->needs & LN_CPU_AVX512 ? t->avx512_kernel : kernel;
         uint64_t alone = run_fenced(t, model, options, reference, true, special, label);

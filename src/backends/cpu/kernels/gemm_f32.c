@@ -120,6 +120,7 @@ static void paired(const ln_gemm *g) { ln_walk_panel(g, paired_tile, 2 * g->n); 
 
 LN_INSTALL(gemm_f32) {
     kernels->lanes = LN_LANES;
+    kernels->real_size = sizeof(float);
     kernels->gemm_f32 = (ln_gemm_kernel){gemm, (size_t)LN_PANEL_VECTORS * LN_LANES, 1, sizeof(float), 0.5f};
 #ifdef LN_SIMD_AVX512
     kernels->paired_f32 = (ln_gemm_kernel){paired, (size_t)2 * LN_LANES, 2, sizeof(float), 1};

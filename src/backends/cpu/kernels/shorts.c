@@ -1,29 +1,38 @@
 /* What 16-bit layers need beside the matrix kernel. */
 #include "backends/cpu/simd/simd.h"
 
+LN_INLINE ln_vi load_shorts(const char *from, size_t count) {
+    if (count == LN_LANES)
+        return ln_vload_i16(from);
+    int16_t few[LN_BYTES / 2];
+    ln_vstorei(few, ln_vload_bytes(from, 2 * count));
+    return ln_vload_i16(few);
+}
+
+LN_INLINE void convolve_vectors(const ln_depthwise *d, size_t channel, int vectors, size_t count) {
+    const size_t block_bytes = d->tap_count * LN_BYTES;
+    const char *blocks = (const char *)d->weights + channel / LN_LANES * block_bytes;
+    for (size_t pixel = 0; pixel < d->pixels; pixel++) {
+        ln_vi sums[4] = {{0}};
+        for (size_t t = 0; t < d->tap_count; t++)
+            LN_UNROLLED(j, vectors) {
+                ln_vi inputs = load_shorts(d->taps[t] + pixel * d->step + 2 * (channel + (size_t)j * LN_LANES), count);
+                sums[j] =
+                    ln_vaddi(sums[j], ln_vmuli(inputs, ln_vloadi(blocks + (size_t)j * block_bytes + t * LN_BYTES)));
+            }
+        LN_UNROLLED(j, vectors)
+            ln_vstore_some(ln_target_from(d->out, pixel).data + 4 * (channel + (size_t)j * LN_LANES), (ln_vf)sums[j],
+                           count);
+    }
+}
+
 static void depthwise_i16(const ln_depthwise *row) {
     const ln_depthwise d = *row;
-    const char *block = d.weights;
-    for (size_t channel = 0; channel < d.channels; channel += LN_LANES, block += d.tap_count * LN_BYTES) {
-        size_t count = ln_min(LN_LANES, d.channels - channel);
-        for (size_t pixel = 0; pixel < d.pixels; pixel++) {
-            ln_vi sums = {0};
-            for (size_t t = 0; t < d.tap_count; t++) {
-                const char *from = d.taps[t] + pixel * d.step + 2 * channel;
-                ln_vi inputs;
-                if (count == LN_LANES) {
-                    inputs = ln_vload_i16(from);
-                } else {
-                    ln_vi few = ln_vload_bytes(from, 2 * count);
-                    int16_t spilled[LN_BYTES / 2];
-                    ln_vstorei(spilled, few);
-                    inputs = ln_vload_i16(spilled);
-                }
-                sums = ln_vaddi(sums, ln_vmuli(inputs, ln_vloadi(block + t * LN_BYTES)));
-            }
-            ln_vstore_some(d.out.data + pixel * d.out.pitch + 4 * channel, (ln_vf)sums, count);
-        }
-    }
+    size_t channel = 0;
+    for (; channel + (size_t)4 * LN_LANES <= d.channels; channel += (size_t)4 * LN_LANES)
+        convolve_vectors(&d, channel, 4, LN_LANES);
+    for (; channel < d.channels; channel += LN_LANES)
+        convolve_vectors(&d, channel, 1, ln_min(LN_LANES, d.channels - channel));
 }
 
 static void finish_q16(const ln_finish *finish) {

@@ -10,15 +10,37 @@ LN_INLINE ln_vi look_up(ln_vi bytes, ln_vi unused, const ln_row_params *p) {
     }
     return (void)unused, (ln_vi)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)bytes), halves[0], halves[1]);
 }
+#elif defined(LN_SIMD_NEON) && defined(__aarch64__)
+#define HOLDS_TABLE 1
+/* The table stays in sixteen registers, of which one instruction reads four. */
+LN_INLINE ln_vi look_up(ln_vi bytes, const uint8x16x4_t quarters[4]) {
+    uint8x16_t result = vqtbl4q_u8(quarters[0], (uint8x16_t)bytes);
+    LN_UNROLLED(i, 3)
+        result = vqtbx4q_u8(result, quarters[i + 1], (uint8x16_t)(bytes ^ ln_vsplat8(64 * (i + 1))));
+    return (ln_vi)result;
+}
+
+static void rows_table(const ln_rows *block) {
+    const ln_rows r = *block;
+    const size_t tail = r.columns % LN_BYTES, whole = r.columns - tail;
+    uint8x16x4_t quarters[4];
+    LN_UNROLLED(i, 4)
+        quarters[i] = vld1q_u8_x4(r.params->table + (size_t)64 * (size_t)i);
+    for (size_t i = 0; i < r.rows; i++) {
+        const char *in = ln_source_at(r.a, i);
+        char *out = ln_target_from(r.out, i).data;
+        for (size_t at = 0; at < whole; at += LN_BYTES)
+            ln_vstorei(out + at, look_up(ln_vloadi(in + at), quarters));
+        for (size_t at = whole; at < r.columns; at++)
+            out[at] = (char)r.params->table[(uint8_t)in[at]];
+    }
+}
 #elif LN_HAS_LOOKUP
-/* Sixteen entries at a time. An index outside them must have its top bit set, or on NEON be above 15. */
+/* Sixteen entries at a time. An index outside them must have its top bit set. */
 LN_INLINE ln_vi look_up(ln_vi bytes, ln_vi unused, const ln_row_params *p) {
     ln_vi result = {0};
     LN_UNROLLED(i, 16) {
-        ln_vi indices = bytes ^ ln_vsplat8(16 * i);
-#ifdef LN_X86
-        indices = LN_X86(adds_epu8, indices, ln_vsplat8(128 - 16));
-#endif
+        ln_vi indices = LN_X86(adds_epu8, bytes ^ ln_vsplat8(16 * i), ln_vsplat8(128 - 16));
         result |= ln_vlookup16(ln_vload_quads((const char *)p->table + (size_t)16 * (size_t)i, 0), indices);
     }
     return (void)unused, result;
@@ -33,6 +55,8 @@ LN_INLINE ln_vi look_up(ln_vi bytes, ln_vi unused, const ln_row_params *p) {
 }
 #endif
 
+#ifndef HOLDS_TABLE
 static void rows_table(const ln_rows *block) { ln_each_byte(block, look_up, false); }
+#endif
 
 LN_INSTALL(table) { kernels->rows[LN_ROW_TABLE] = rows_table; }

@@ -58,8 +58,11 @@ LN_INLINE void from_points(ln_vf *y, const ln_vf *v, int size, int outputs) {
 
 LN_INLINE void input_tile(const ln_winograd_tile *tile, int height, int width) {
     const ln_winograd_tile t = *tile;
-    for (size_t c = 0; c < t.channels; c += LN_LANES) {
-        size_t count = ln_min(LN_LANES, t.channels - c);
+    for (size_t next = 0; next < t.channels; next += LN_LANES) {
+        /* Where there are sure to be enough channels, the last vector overlaps the one before. */
+        const bool overlaps = LN_LANES <= (int)LN_WINOGRAD_LEAST_DEPTH;
+        const size_t c = overlaps ? ln_min(next, t.channels - LN_LANES) : next;
+        const size_t count = overlaps ? LN_LANES : ln_min(LN_LANES, t.channels - c);
         ln_vf across[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], points[MOST_POINTS];
         LN_UNROLLED(y, height) {
             LN_UNROLLED(x, width)
@@ -81,11 +84,10 @@ LN_INLINE void output_tile(const ln_winograd_tile *tile, int height, int width, 
     const int out_height = height == 1 ? 1 : out_width;
     for (size_t c = 0; c < t.channels; c += LN_LANES) {
         size_t count = ln_min(LN_LANES, t.channels - c);
-        ln_vf across[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], results[MOST_POINTS],
-            bias = ln_vload_some(t.bias + c, count);
+        ln_vf across[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], results[MOST_POINTS], bias = ln_vload(t.bias + c);
         LN_UNROLLED(y, height) {
             LN_UNROLLED(x, width)
-                line[x] = ln_vload_some(t.points.data + (size_t)(y * width + x) * t.points.pitch + 4 * c, count);
+                line[x] = ln_vload(t.points.data + (size_t)(y * width + x) * t.points.pitch + 4 * c);
             from_points(across[y], line, width, out_width);
         }
         LN_UNROLLED(x, out_width) {

@@ -74,7 +74,7 @@ LN_INLINE ln_vf ln_vnormal(ln_vf x) {
     static const float fit[] = {-0.000500264825f, 0.00728241528f, -0.0523433326f,
                                 -0.45941398f,     -1.15105209f,   -1.00000185f};
     ln_vf tail = ln_vexp2_negative(ln_vpolynomial(ln_vabs(x), fit, LN_COUNT(fit)));
-    return ln_vselect(x < 0, tail, ln_vsub(ln_vsplat(1), tail));
+    return ln_vselect(ln_vis_negative(x), tail, ln_vsub(ln_vsplat(1), tail));
 }
 
 #endif

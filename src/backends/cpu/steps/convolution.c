@@ -132,5 +132,5 @@ static linnet_status lower_transposed(ln_lowering *l, const ln_node *node) {
     return LINNET_OK;
 }
 
-const ln_rule ln_convolution_rule = {declines, lower_convolution};
-const ln_rule ln_transposed_rule = {declines_transposed, lower_transposed};
+const ln_rule ln_convolution_rule = {declines, lower_convolution, ln_multiplies_halves};
+const ln_rule ln_transposed_rule = {declines_transposed, lower_transposed, ln_multiplies_halves};

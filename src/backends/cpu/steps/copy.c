@@ -250,6 +250,6 @@ static linnet_status lower_join(ln_lowering *l, const ln_node *node) {
     return LINNET_OK;
 }
 
-const ln_rule ln_view_rule = {declines_view, lower_view};
-const ln_rule ln_reshape_rule = {declines_reshape, lower_reshape};
-const ln_rule ln_join_rule = {declines_join, lower_join};
+const ln_rule ln_view_rule = {declines_view, lower_view, ln_moves_halves};
+const ln_rule ln_reshape_rule = {declines_reshape, lower_reshape, ln_moves_halves};
+const ln_rule ln_join_rule = {declines_join, lower_join, ln_moves_halves};

@@ -2,6 +2,7 @@
  * that miss read a row of zeros. */
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/product.h"
+#include "base/half.h"
 
 enum { MOST_TAPS = 500 }; /* As many products of int16 by int8 as 32 bits hold. */
 
@@ -13,7 +14,7 @@ typedef struct layout {
     const ln_tensor *output;
     form form;
     bool planar; /* As ln_depthwise_kernel has it. */
-    size_t taps, channels, lanes;
+    size_t taps, channels, lanes, real_size;
     size_t period; /* The channels that are packed: they repeat until they fill whole blocks, if that is soon. */
     size_t block_channels, block_bytes;
 } layout;
@@ -51,15 +52,22 @@ static float output_multiplier(const layout *f, size_t channel) {
                          ln_scale(f->output));
 }
 
-static void pack_floats(const layout *f, const ln_tensor *weights, const ln_tensor *bias, float *packed) {
+static void put_real(const layout *f, void *packed, size_t index, float value) {
+    if (f->real_size == sizeof(float))
+        ((float *)packed)[index] = value;
+    else
+        ((uint16_t *)packed)[index] = ln_to_float16(value);
+}
+
+static void pack_floats(const layout *f, const ln_tensor *weights, const ln_tensor *bias, void *packed) {
     for (size_t place = 0; place < f->period; place++) {
-        size_t c = place % f->channels;
-        float *to = packed + place / f->lanes * (f->taps + 1) * f->lanes + place % f->lanes;
-        to[0] = bias ? (float)ln_get_real(bias, c) : 0;
+        size_t c = place % f->channels, first = place / f->lanes * (f->taps + 1) * f->lanes + place % f->lanes;
+        put_real(f, packed, first, bias ? (float)ln_get_real(bias, c) : 0);
         for (size_t t = 0; t < f->taps; t++)
-            to[(t + 1) * f->lanes] = f->product.kind == LN_PRODUCT_HYBRID
-                                         ? (float)weight_steps(f, weights, t, c) * ln_channel_scale(weights, c)
-                                         : (float)ln_get_real(weights, t * f->channels + c);
+            put_real(f, packed, first + (t + 1) * f->lanes,
+                     f->product.kind == LN_PRODUCT_HYBRID
+                         ? (float)weight_steps(f, weights, t, c) * ln_channel_scale(weights, c)
+                         : (float)ln_get_real(weights, t * f->channels + c));
     }
 }
 
@@ -124,8 +132,8 @@ static linnet_status packed_weights(ln_lowering *l, const layout *f, ln_value *p
     if (product->weights->constant && (!product->bias || product->bias->constant)) {
         struct {
             ln_constants_key constants;
-            size_t taps, channels, period;
-        } key = {ln_key_of_constants(product, f->output), f->taps, f->channels, f->period};
+            size_t taps, channels, period, real_size;
+        } key = {ln_key_of_constants(product, f->output), f->taps, f->channels, f->period, f->real_size};
         void *data = ln_cached(&l->cpu->packed, &key, sizeof key, packed_bytes(f), fill_constant, f, l->err);
         ln_release_pages(l->cpu->host->file, product->weights->data, product->weights->bytes);
         return data ? ln_fixed_value(l, data, packed_bytes(f), packed) : LINNET_OUT_OF_MEMORY;
@@ -162,7 +170,7 @@ static void slide_piece(const depthwise_step *d, const ln_tile *tile, const ln_r
     size_t dilation = (size_t)x->dilation, pitch = tile->in[0].pitch;
     ln_sliding row = {.step = pitch * dilation,
                       .channels = ln_length(tile->channels),
-                      .weights = (const float *)first_block(d, tile),
+                      .weights = first_block(d, tile),
                       .range = d->range};
     for (size_t phase = 0; phase < ln_min(dilation, ln_length(piece->x)); phase++) {
         int64_t start = ln_tap_position(x, piece->x.first + phase, 0);
@@ -282,13 +290,16 @@ static bool suits_byte_kernel(const layout *f, const ln_depthwise_kernel *kernel
 
 static layout choose_layout(const ln_lowering *l, const ln_node *node, const ln_window *window) {
     enum { LONGEST_PERIOD = 9 }; /* In blocks. */
-    layout f = {.product = ln_product_of(node), .output = node->out[0], .lanes = l->kernels->lanes};
+    layout f = {.product = ln_product_of(node),
+                .output = node->out[0],
+                .lanes = l->kernels->lanes,
+                .real_size = l->kernels->real_size};
     f.taps = (size_t)window->y.filter * (size_t)window->x.filter;
     f.period = f.channels = ln_shape_last(&f.output->shape);
     f.block_channels = f.lanes;
     if (f.product.kind != LN_PRODUCT_Q8) {
         f.form = f.product.kind == LN_PRODUCT_Q16 ? SHORTS : FLOATS;
-        f.block_bytes = (f.taps + (f.form == FLOATS)) * f.lanes * 4;
+        f.block_bytes = (f.taps + (f.form == FLOATS)) * ln_vector_bytes(l->kernels);
         if (f.form == SHORTS || 2 * f.channels > f.lanes)
             return f;
     } else {
@@ -399,4 +410,4 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     return LINNET_OK;
 }
 
-const ln_rule ln_depthwise_rule = {declines, lower};
+const ln_rule ln_depthwise_rule = {declines, lower, ln_multiplies_halves};

@@ -44,6 +44,8 @@ static const struct {
     [LN_ROW_NEG] = {"negate f32", 2},
     [LN_ROW_ABS] = {"abs f32", 2},
     [LN_ROW_MAGNITUDE] = {"magnitude c64", 34},
+    [LN_ROW_TO_HALF] = {"narrow to float16", 3},
+    [LN_ROW_FROM_HALF] = {"widen from float16", 2},
     [LN_ROW_ADD_Q8] = {"add q8", 16},
     [LN_ROW_MUL_Q8] = {"multiply q8", 28},
     [LN_ROW_PRELU_Q8] = {"prelu q8", 34},
@@ -145,8 +147,9 @@ static linnet_status add_rows_step(ln_lowering *l, ln_row_op op, const ln_row_pa
             (ln_operand){inputs[i], broadcast ? LN_ALL_PIXELS : LN_SAME_PIXELS, inputs[i].channels == out->channels};
         r->step.scratch_bytes = broadcast ? (size_t)SHORT_ROW_BYTES * LN_ALIGNMENT : r->step.scratch_bytes;
     }
-    r->step.channel_granule = 4 * l->kernels->lanes / out->size;
-    r->step.cycles = (double)ln_value_bytes(out) / (8.0 * (double)l->kernels->lanes) * kernel_facts[op].operations;
+    r->step.channel_granule = ln_vector_bytes(l->kernels) / out->size;
+    r->step.cycles =
+        (double)ln_value_bytes(out) / (2.0 * (double)ln_vector_bytes(l->kernels)) * kernel_facts[op].operations;
     return LINNET_OK;
 }
 
@@ -407,4 +410,12 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     return add_rows_step(l, op, &params, values, count, &outer, &out);
 }
 
-const ln_rule ln_elementwise_rule = {declines, lower};
+/* A square is the start of a norm, and soon overflows. */
+static ln_half_use half_use(const ln_kernels *half, const ln_node *node) {
+    ln_row_params params;
+    ln_row_op op = choose_kernel(node, &params);
+    bool squares = op == LN_ROW_MUL && node->in[0] == node->in[1];
+    return op != LN_ROW_OP_COUNT && half->rows[op] && !squares ? LN_HALF_FOLLOWS : LN_HALF_NEVER;
+}
+
+const ln_rule ln_elementwise_rule = {declines, lower, half_use};

@@ -136,4 +136,4 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     return ln_add_copy(l, &last, &state);
 }
 
-const ln_rule ln_lstm_rule = {declines, lower};
+const ln_rule ln_lstm_rule = {declines, lower, NULL};

@@ -75,4 +75,4 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     return ln_add_product(l, &job);
 }
 
-const ln_rule ln_matmul_rule = {declines, lower};
+const ln_rule ln_matmul_rule = {declines, lower, ln_multiplies_halves};

@@ -119,7 +119,9 @@ static void fetch_integers(const packer *p, const ln_tensor *weights, size_t ind
     }
 }
 
-static size_t element_size(const packer *p) { return p->product.kind == LN_PRODUCT_FLOAT ? sizeof(float) : 1; }
+static size_t element_size(const packer *p) {
+    return p->product.kind == LN_PRODUCT_FLOAT ? p->step.kernels->real_size : 1;
+}
 
 static size_t run_start(const ln_filter *f, size_t batch, size_t column, size_t run) {
     return f->first + batch * f->batch_stride + column * f->column_stride + run / f->runs_x * (size_t)f->y_stride +
@@ -140,10 +142,15 @@ static void fetch(const packer *p, const ln_tensor *weights, size_t batch, size_
         memset(to, 0, ln_length(part) * size);
     size_t index = run_start(f, batch, column % f->columns, run) + (first - lead) * f->element_stride;
     to += (first - part.first) * size;
-    if (size == 1)
+    if (size == 1) {
         fetch_integers(p, weights, index, end - first, (int8_t *)to);
-    else
+    } else if (size == sizeof(float)) {
         fetch_floats(p, weights, index, end - first, run / f->runs_x, (float *)to);
+    } else {
+        float full[CHUNK_BYTES / sizeof(uint16_t)];
+        fetch_floats(p, weights, index, end - first, run / f->runs_x, full);
+        ln_narrow_floats(p->step.kernels, to, full, end - first);
+    }
 }
 
 /* Turns `width` columns of `groups` each into `groups` rows of the panel. */
@@ -194,8 +201,8 @@ static bool has_extreme_pair(const int8_t *weights, size_t count) {
 static bool pack_directly(const packer *p, const ln_tensor *weights, size_t batch, size_t first, size_t width,
                           char *to) {
     const ln_filter *f = &p->filter;
-    if (weights->type != LINNET_FLOAT32 || f->terms || f->copies > 1 || f->blank || f->layout != LN_WIDE ||
-        first + width > f->columns || (f->element_stride != 1 && f->column_stride != 1))
+    if (weights->type != LINNET_FLOAT32 || element_size(p) != sizeof(float) || f->terms || f->copies > 1 || f->blank ||
+        f->layout != LN_WIDE || first + width > f->columns || (f->element_stride != 1 && f->column_stride != 1))
         return false;
     for (size_t run = 0; run < ln_filter_runs(f); run++, to += f->depth * width * sizeof(float)) {
         const char *from = (const char *)((const float *)weights->data + run_start(f, batch, first, run));
@@ -262,6 +269,8 @@ static void fill_columns(const packer *p, const char *bias_data, const char *mat
             ((uint32_t *)biases)[c] = (uint32_t)given - za * (uint32_t)ln_packed_sums(&p->packed, matrix)[c] +
                                       (uint32_t)(ln_filter_runs(f) * f->depth) * za * zw;
     }
+    if (element_size(p) == sizeof(uint16_t))
+        ln_narrow_floats(p->step.kernels, biases, biases, p->packed.padded_columns);
 }
 
 /* The sums are read back from the panels, since the file's pages have been given up by now. */
@@ -382,7 +391,8 @@ static linnet_status take_from_cache(ln_lowering *l, const packer *p, bool weigh
     struct {
         ln_filter filter;
         ln_constants_key constants;
-    } key = {p->filter, ln_key_of_constants(&p->product, weights ? NULL : p->output)};
+        size_t element_size;
+    } key = {p->filter, ln_key_of_constants(&p->product, weights ? NULL : p->output), element_size(p)};
     constant_job job = {p, l->cpu->host, NULL};
     value->storage->planned = false;
     value->storage->data =
@@ -408,7 +418,7 @@ linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor
     size_t matrix_bytes =
         ln_size_mul(columns, ln_size_add(column_bytes, product->kind == LN_PRODUCT_FLOAT ? 0 : sizeof(int32_t)));
     if (ln_notes_extremes(gemm))
-        matrix_bytes = ln_size_add(matrix_bytes, ln_round_up(panel_count(&p), 4 * kernels->lanes));
+        matrix_bytes = ln_size_add(matrix_bytes, ln_round_up(panel_count(&p), ln_vector_bytes(kernels)));
     size_t bias_size = product->kind == LN_PRODUCT_Q16 ? sizeof(int64_t) : sizeof(float);
     LN_TRY(ln_new_value(l, filter->batches, matrix_bytes, 1, &p.packed.weights));
     LN_TRY(ln_new_value(

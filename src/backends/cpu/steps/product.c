@@ -3,6 +3,7 @@
 
 enum {
     USUAL_BLOCK = 96,
+    HALF_TERMS = 256,      /* Longer sums in float16 are made in parts, or their late terms would be rounded away. */
     Q16_TERMS = 504,       /* So many products of int16 by int8 cannot overflow 32 bits. */
     JOINED_TAP_BYTES = 64, /* Shorter taps are joined into rows, even if that means copies at the borders. */
     OVERRUN_PIXELS = 4
@@ -95,6 +96,7 @@ static void size_blocks(const ln_lowering *l, ln_product_step *p) {
     size_t fitting = cache / 2 / ln_max(p->tap_bytes * (size_t)x->stride, 1) / LN_GEMM_ROWS * LN_GEMM_ROWS;
     p->block = ln_max(ln_min(USUAL_BLOCK, fitting), LN_GEMM_ROWS);
     size_t most_groups = !p->wide                      ? total
+                         : ln_in_half(l)               ? HALF_TERMS
                          : p->kind == LN_PRODUCT_FLOAT ? cache / 8 / (p->element_size * p->packed.gemm->panel)
                          : p->kind == LN_PRODUCT_Q16   ? Q16_TERMS / p->packed.gemm->group
                                                        : total;

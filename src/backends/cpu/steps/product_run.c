@@ -46,7 +46,7 @@ static void finish_sums(const ln_product_step *p, const ln_gemm *gemm, const int
 
 static const int32_t no_bias[LN_MAX_PANEL];
 
-/* Each block of blockwise weights is a chunk with scales of its own, and adds to the results of those before. */
+/* Each block of blockwise weights is a chunk with scales of its own. */
 static void aim_hybrid(const ln_product_step *p, const block *b, size_t column, size_t done, ln_gemm *gemm) {
     const ln_packed *packed = &p->packed;
     gemm->row_scales = b->row_scales;
@@ -56,7 +56,6 @@ static void aim_hybrid(const ln_product_step *p, const block *b, size_t column, 
     gemm->weight_sums = p->block_groups ? (const int32_t *)gemm->scales + packed->padded_columns
                                         : ln_packed_sums(packed, b->weights) + column;
     gemm->float_bias = done ? (const float *)no_bias : (const float *)ln_packed_bias(packed, b->column_data) + column;
-    gemm->residual = done ? (ln_source){gemm->out.data, gemm->out.pitch} : gemm->residual;
 }
 
 static void multiply_panel(const ln_product_step *p, char *scratch, const block *b, size_t column, ln_gemm *gemm) {
@@ -68,6 +67,8 @@ static void multiply_panel(const ln_product_step *p, char *scratch, const block 
     const float *scales = ln_packed_scales(b->column_data) + column;
     ln_target out = {b->out.data + relative, b->out.pitch};
     bool hybrid = p->kind == LN_PRODUCT_HYBRID, shorts = p->kind == LN_PRODUCT_Q16;
+    /* Each chunk then has a sum of its own, which is added to the results of those before. */
+    bool apart = hybrid || p->step.kernels->real_size < sizeof(float);
     int64_t *wide = shorts && total > p->chunk_groups ? (int64_t *)(scratch + p->wide_at) : NULL;
 
     gemm->group_pitch = width * packed->column_bytes / total;
@@ -78,11 +79,15 @@ static void multiply_panel(const ln_product_step *p, char *scratch, const block 
         ln_notes_extremes(packed->gemm) && ln_packed_extremes(packed, b->weights)[column / packed->gemm->panel];
     for (size_t done = 0, before = 0; next_chunk(p, &done, gemm, (const char *const *)scratch + b->first_row);
          before = done) {
-        bool last = done == total, adds_residual = b->residual.data && (hybrid ? !before : last);
+        bool last = done == total, adds_residual = b->residual.data && (apart ? !before : last);
         gemm->panel = panel + before * gemm->group_pitch;
-        gemm->bias = hybrid || shorts ? (const void *)no_bias : before ? NULL : bias + column * sizeof(float);
+        gemm->bias = hybrid || shorts || (apart && before) ? (const void *)no_bias
+                     : before                              ? NULL
+                                                           : bias + column * p->step.kernels->real_size;
         gemm->range = last ? p->range : (ln_range){-INFINITY, INFINITY};
         gemm->residual = (ln_source){adds_residual ? b->residual.data + relative : NULL, b->residual.pitch};
+        if (apart && before)
+            gemm->residual = (ln_source){out.data, out.pitch};
         if (hybrid)
             aim_hybrid(p, b, column, before, gemm);
         packed->gemm->run(gemm);

@@ -78,20 +78,19 @@ static linnet_status add_pool(ln_lowering *l, ln_combine how, const ln_window *w
     static const char *const names[][LN_COMBINE_COUNT] = {{"sum pool q8", "max pool q8", "min pool q8"},
                                                           {"sum pool q16", "max pool q16", "min pool q16"},
                                                           {"sum pool f32", "max pool f32", "min pool f32"}};
-    bool bytes = in->size == 1;
+    bool bytes = in->size == 1, reals = in->size == l->kernels->real_size;
     pool_step *p;
-    LN_ADD_STEP(p, l, names[in->size / 2][how], run_pool, out);
+    LN_ADD_STEP(p, l, names[reals ? 2 : !bytes][how], run_pool, out);
     p->window = *window;
-    p->kernel = (bytes ? l->kernels->pool_q8 : in->size == 2 ? l->kernels->pool_i16 : l->kernels->pool_f32)[how];
-    p->narrow = in->size == sizeof(float) && window->x.in == 1 && in->channels < l->kernels->lanes &&
-                in->pitch == in->channels * in->size;
+    p->kernel = (bytes ? l->kernels->pool_q8 : reals ? l->kernels->pool_f32 : l->kernels->pool_i16)[how];
+    p->narrow = reals && window->x.in == 1 && in->channels < l->kernels->lanes && in->pitch == in->channels * in->size;
     p->step.scratch_bytes = p->narrow ? 2 * l->kernels->lanes * in->pitch : 0;
     p->constants.range = ln_activation_range(LN_ACT_NONE);
     p->in_scale = p->out_scale = 1;
     p->step.reach = reach;
     p->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, true};
     assert(in->size > 0);
-    p->step.channel_granule = 4 * l->kernels->lanes / in->size;
+    p->step.channel_granule = ln_vector_bytes(l->kernels) / in->size;
     p->step.row_pixels = (size_t)window->x.out;
     double taps = fmin(window->y.filter, window->y.in) * fmin(window->x.filter, window->x.in);
     p->step.cycles = ln_vector_cycles(l, out, bytes && how == LN_COMBINE_SUM ? 3 * taps + 14 : 2 * taps + 2);
@@ -226,5 +225,9 @@ static linnet_status lower_reduction(ln_lowering *l, const ln_node *node) {
     return ln_add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM + how], &params, &in, &out, 2);
 }
 
-const ln_rule ln_pool_rule = {declines_pool, lower_pool};
-const ln_rule ln_reduce_rule = {declines_reduction, lower_reduction};
+static ln_half_use pools_halves(const ln_kernels *half, const ln_node *node) {
+    return (void)half, ln_is(node, LN_OP_MAX_POOL_2D) ? LN_HALF_FOLLOWS : LN_HALF_NEVER;
+}
+
+const ln_rule ln_pool_rule = {declines_pool, lower_pool, pools_halves};
+const ln_rule ln_reduce_rule = {declines_reduction, lower_reduction, NULL};

@@ -190,7 +190,7 @@ static linnet_status lower_resize(ln_lowering *l, const ln_node *node) {
     if (ln_is_bytes(input))
         r->rounding = ln_native_rounding(input, LN_ACT_NONE);
     r->step.in[0].same_channels = true;
-    r->step.channel_granule = 4 * l->kernels->lanes / in.size;
+    r->step.channel_granule = ln_vector_bytes(l->kernels) / in.size;
     r->step.cycles = ln_vector_cycles(l, &out, ln_is_bytes(input) ? 30 : 6);
     return LINNET_OK;
 }
@@ -230,12 +230,14 @@ static int32_t padded_source(const ln_node *node, int32_t position, int32_t exte
 static linnet_status make_filler(ln_lowering *l, const ln_node *node, resample_step *r) {
     ln_tensor pixel = *node->out[0];
     pixel.shape = (ln_shape){1, {(int32_t)r->step.channels}};
-    pixel.bytes = r->step.channels * r->step.out.size;
+    pixel.bytes = r->step.channels * ln_type_size(pixel.type);
     uint8_t *bytes;
     LN_NEW(bytes, l->arena, pixel.bytes, l->err);
     pixel.data = bytes;
     r->filler = (const char *)bytes;
     ln_fill(&pixel, ln_input(node, 2));
+    if (ln_in_half(l))
+        ln_narrow_floats(l->kernels, bytes, pixel.data, r->step.channels);
     for (size_t i = 0; ln_is_flipped(&pixel) && i < pixel.bytes; i++)
         bytes[i] ^= 0x80;
     return LINNET_OK;
@@ -285,5 +287,5 @@ static const char *declines_bilinear(const ln_node *node) {
                                                                                : "there is no CPU kernel for this type";
 }
 
-const ln_rule ln_remap_rule = {declines_remap, lower_remap};
-const ln_rule ln_bilinear_rule = {declines_bilinear, lower_resize};
+const ln_rule ln_remap_rule = {declines_remap, lower_remap, ln_moves_halves};
+const ln_rule ln_bilinear_rule = {declines_bilinear, lower_resize, NULL};

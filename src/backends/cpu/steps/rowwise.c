@@ -222,6 +222,6 @@ static linnet_status lower_fft(ln_lowering *l, const ln_node *node) {
     return f->roots ? LINNET_OK : LINNET_OUT_OF_MEMORY;
 }
 
-const ln_rule ln_softmax_rule = {declines_softmax, lower_softmax};
-const ln_rule ln_arg_rule = {declines_arg, lower_arg};
-const ln_rule ln_fft_rule = {declines_fft, lower_fft};
+const ln_rule ln_softmax_rule = {declines_softmax, lower_softmax, NULL};
+const ln_rule ln_arg_rule = {declines_arg, lower_arg, NULL};
+const ln_rule ln_fft_rule = {declines_fft, lower_fft, NULL};

@@ -241,9 +241,10 @@ linnet_status ln_try_winograd(ln_lowering *l, const ln_product_job *job, bool *a
     bool unit_steps =
         window->y.stride == 1 && window->x.stride == 1 && window->y.dilation == 1 && window->x.dilation == 1;
     /* With few channels the transforms cost as much as they save, and the direct kernel has ways to fill its lanes. */
-    bool wide = job->filter.depth >= 8 && job->filter.columns > l->kernels->lanes / 2;
+    bool wide = job->filter.depth >= LN_WINOGRAD_LEAST_DEPTH && job->filter.columns > l->kernels->lanes / 2;
     winograd_step plan, *w;
-    *added = l->cpu->host->tuning->winograd && job->product.kind == LN_PRODUCT_FLOAT &&
+    /* The transforms would magnify float16's rounding errors too much. */
+    *added = l->cpu->host->tuning->winograd && !ln_in_half(l) && job->product.kind == LN_PRODUCT_FLOAT &&
              job->product.weights->constant && unit_steps && wide && choose(l, job, &plan);
     if (!*added)
         return LINNET_OK;

@@ -1,7 +1,9 @@
 /* The float matrix kernel, for float32 and for float16. Each sum runs through its terms in order, whatever the tile. */
 #include "backends/cpu/kernels/arm/tile.h"
-#include "backends/cpu/kernels/burn_f32.h"
 #include "base/half.h"
+#ifndef LN_SIMD_HALF
+#include "backends/cpu/kernels/burn_f32.h"
+#endif
 
 LN_INLINE void turn(ln_sums sums, ln_cursor *at, int groups, int height, int vectors) {
     ln_turn_by_lanes(sums, at, groups, height, vectors, sizeof(ln_real), ln_fma_by_lane);
@@ -82,6 +84,9 @@ LN_DEFINE_GEMM(gemm_floats, tile, LN_BYTES, 6, 1)
 
 LN_INSTALL(gemm_f32) {
     kernels->lanes = LN_LANES;
+    kernels->real_size = sizeof(ln_real);
     kernels->gemm_f32 = (ln_gemm_kernel){gemm_floats, (size_t)LN_PANEL_VECTORS * LN_LANES, 1, sizeof(ln_real), 0.5f};
+#ifndef LN_SIMD_HALF
     kernels->burn_f32 = ln_burn_f32;
+#endif
 }

@@ -1,0 +1,74 @@
+/* The element-wise operations that need float32's range or precision. */
+#include "backends/cpu/kernels/realwise.h"
+#include "backends/cpu/simd/functions.h"
+
+/* (1 + tanh(u)) / 2 is logistic(2u), and here u = sqrt(2 / pi) * (x + 0.044715 x^3). */
+LN_INLINE ln_vf approximate_normal(ln_vf x) {
+    return ln_vlogistic(ln_vmul(x, ln_vfma(ln_vsplat(1.59576912f), ln_vmul(x, x), ln_vsplat(0.0713548163f))));
+}
+
+#define OPERATIONS(X)                                                                                                  \
+    X(DIV, 2, 1, ln_vclamp(a / b, params->range))                                                                      \
+    X(SQUARED_DIFFERENCE, 2, LN_BATCH, ln_vmul(ln_vsub(a, b), ln_vsub(a, b)))                                          \
+    X(BLEND, 2, LN_BATCH, ln_vadd(a, ln_vmul(ln_vsub(b, a), ln_vsplat(params->alpha))))                                \
+    X(LOGISTIC, 1, PAIR, ln_vlogistic(a))                                                                              \
+    X(TANH, 1, PAIR, ln_vtanh(a))                                                                                      \
+    X(GELU, 1, PAIR, ln_vmul(a, ln_vnormal(a)))                                                                        \
+    X(GELU_TANH, 1, PAIR, ln_vmul(a, approximate_normal(a)))                                                           \
+    X(EXP, 1, PAIR, ln_vexp(a))                                                                                        \
+    X(LOG, 1, 1, ln_vlog(a))                                                                                           \
+    X(SQRT, 1, 1, ln_vsqrt(a))                                                                                         \
+    X(RSQRT, 1, 1, 1.0f / ln_vsqrt(a))                                                                                 \
+    X(SQUARE, 1, LN_BATCH, ln_vmul(a, a))                                                                              \
+    X(ABS, 1, LN_BATCH, ln_vabs(a))
+
+/* Long formulas have registers for two vectors at most. */
+enum { PAIR = LN_BATCH > 1 && LN_REGISTERS == 32 ? 2 : 1 };
+
+OPERATIONS(LN_DEFINE_ROWS)
+
+/* The larger part is taken out of the root, so that no square overflows. */
+LN_INLINE ln_vf magnitudes(const char *pairs) {
+    ln_vi a = ln_vload_quads(pairs, 32), b = ln_vload_quads(pairs + 16, 32), low = ln_vzip32(a, b, false),
+          high = ln_vzip32(a, b, true);
+    ln_vf real = ln_vabs((ln_vf)ln_vzip32(low, high, false)), imaginary = ln_vabs((ln_vf)ln_vzip32(low, high, true));
+    ln_vf larger = ln_vlarger(real, imaginary), ratio = ln_vsmaller(real, imaginary) / larger;
+    ln_vf result = ln_vselect(larger == 0, larger, ln_vmul(larger, ln_vsqrt(ln_vfma(ln_vsplat(1), ratio, ratio))));
+    return ln_vselect((real == INFINITY) | (imaginary == INFINITY), ln_vsplat(INFINITY), result);
+}
+
+static void rows_magnitude(const ln_rows *block) {
+    const ln_rows r = *block;
+    const size_t tail = r.columns % LN_LANES, whole = r.columns - tail;
+    for (size_t i = 0; i < r.rows; i++) {
+        const char *in = ln_source_at(r.a, i);
+        float *out = (float *)ln_target_from(r.out, i).data;
+        for (size_t at = 0; at < whole; at += LN_LANES)
+            ln_vstore(out + at, magnitudes(in + 8 * at));
+        char last[2 * LN_BYTES] = {0};
+        memcpy(last, in + 8 * whole, 8 * tail);
+        ln_vstore_some(out + whole, magnitudes(last), tail);
+    }
+}
+
+static void lstm_cell(const ln_lstm_cell *cell) {
+    const ln_lstm_cell c = *cell;
+    for (size_t at = 0; at < c.count; at += LN_LANES) {
+        size_t count = ln_min(LN_LANES, c.count - at);
+        ln_vf gates[4];
+        LN_UNROLLED(g, 4) {
+            ln_vf sum = ln_vload_some(c.gates + (size_t)g * c.gate_stride + at, count);
+            gates[g] = g == 2 ? ln_vtanh(sum) : ln_vlogistic(sum);
+        }
+        ln_vf state = ln_vfma(ln_vmul(gates[0], gates[2]), gates[1], ln_vload_some(c.state + at, count));
+        state = ln_vclamp(state, c.state_range);
+        ln_vstore_some(c.state + at, state, count);
+        ln_vstore_some(c.out + at, ln_vmul(gates[3], ln_vtanh(state)), count);
+    }
+}
+
+LN_INSTALL(functions_f32) {
+    OPERATIONS(LN_ENTER_ROWS)
+    kernels->rows[LN_ROW_MAGNITUDE] = rows_magnitude;
+    kernels->lstm_cell = lstm_cell;
+}
