@@ -52,7 +52,9 @@ enum { GROUP = 2, LONG_TURN = LN_REGISTERS / 8, TALL = 4, LOWEST = 1 };
  * that no instruction waits for the one before. */
 LN_INLINE void turn_bytes(ln_sums sums, ln_cursor *at, int groups, int height, int vectors) {
     const int terms = groups > 1 ? 2 : 1, chains = groups / terms * vectors, width = chains % 4 ? chains : 4;
-    ln_vi weights[LONG_TURN][LN_PANEL_VECTORS / 2], inputs[LONG_TURN], products[6] = {{0}};
+    /* In a narrow tile, the second addition to a sum would wait for the first, and so is left to the next row. */
+    const int late = groups == 4 && vectors <= 2 ? vectors : 0;
+    ln_vi weights[LONG_TURN][LN_PANEL_VECTORS / 2], inputs[LONG_TURN], products[6] = {{0}}, waiting[2] = {{0}};
     ln_load_pairs(at, 0, inputs, groups);
     LN_UNROLLED(group, groups)
         LN_UNROLLED(j, (vectors + 1) / 2)
@@ -68,11 +70,20 @@ LN_INLINE void turn_bytes(ln_sums sums, ln_cursor *at, int groups, int height, i
         }
         if (first + width == chains && row + 1 < height)
             ln_load_pairs(at, row + 1, inputs, groups);
-        LN_UNROLLED(k, width) {
+        LN_UNROLLED(k, row ? late : 0)
+            sums[row - 1][k] = ln_add_pairs(sums[row - 1][k], waiting[k]);
+        LN_UNROLLED(k, width - late) {
             const int j = (first + k) % vectors;
             sums[row][j] = ln_add_pairs(sums[row][j], products[k]);
         }
+        LN_UNROLLED(k, late)
+            waiting[k] = products[late + k];
     }
+    LN_UNROLLED(k, late)
+        sums[height - 1][k] = ln_add_pairs(sums[height - 1][k], waiting[k]);
+    /* GCC would put the last products into the registers of factors that it is done with, and then move them. */
+    LN_UNROLLED(k, groups * ((vectors + 1) / 2))
+        __asm__ volatile("" : : "w"(weights[k % groups][k / groups]), "w"(inputs[k % groups]));
 }
 
 /* The weights of the next two vectors are loaded, and then widened, while the last two are used. */
