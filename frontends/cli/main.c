@@ -1,15 +1,86 @@
 #include "cli.h"
 
+#include <signal.h>
+
+const command *const commands[] = {
+    &run_command,
+    &bench_command,
+    NULL,
+};
+
+typedef struct invocation {
+    int count, status;
+    char **words;
+} invocation;
+
+static const command *find_command(const char *name) {
+    const command *const *candidate = commands;
+    while (*candidate && strcmp((*candidate)->name, name) != 0)
+        candidate++;
+    return *candidate;
+}
+
+static const command *require_command(const char *name) {
+    const command *found = find_command(name);
+    if (found)
+        return found;
+    if (ends_with(name, ".tflite"))
+        fail_usage("a command must come before the model, as in 'linnet inspect %s'", name);
+    const char *names[COUNT(commands)];
+    for (size_t i = 0; commands[i]; i++)
+        names[i] = commands[i]->name;
+    fail_usage("there is no command '%s'.%s", name, suggestion(name, "", names, COUNT(commands) - 1));
+}
+
+static int start(const command *chosen, int count, char **words) {
+    arguments args = parse_arguments(chosen, count, words);
+    if (!flag_on(&args, "help"))
+        return chosen->run(&args);
+    print_help(chosen);
+    return 0;
+}
+
+/* False if the first word asks for none of these. */
+static bool describe_self(int count, char **words) {
+    const char *word = words[1];
+    bool help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+    if (help && count > 2)
+        print_help(require_command(words[2]));
+    else if (help)
+        print_overview(stdout);
+    else if (strcmp(word, "--version") == 0)
+        print_line("linnet %s", linnet_version());
+    else if (strcmp(word, "--man") == 0)
+        print_manual();
+    else if (strcmp(word, "--bash-completion") == 0)
+        print_completion();
+    else
+        return false;
+    return true;
+}
+
+static void dispatch(void *context) {
+    invocation *call = context;
+    const char *self = call->count ? call->words[0] : "", *slash = strrchr(self, '/');
+    const command *linked = find_command(slash ? slash + 1 : self);
+    if (linked && linked->foreign) {
+        call->status = start(linked, call->count, call->words);
+    } else if (call->count < 2) {
+        print_overview(stderr);
+        call->status = EXIT_BAD_USAGE;
+    } else if (!describe_self(call->count, call->words)) {
+        call->status = start(require_command(call->words[1]), call->count - 1, call->words + 1);
+    }
+}
+
 static void *allocate_json(size_t size) { return allocate(1, size); }
 
 int main(int count, char **words) {
     /* With an allocator that cannot fail, building a report needs no checks. */
     json_set_alloc_funcs(allocate_json, free);
-    arguments args = parse_arguments(count, words);
-    if (args.command)
-        args.command(&args);
-    linnet_options_destroy(args.options);
-    free((void *)args.inputs);
+    signal(SIGXFSZ, SIG_IGN); /* The write then fails, like any other. */
+    invocation call = {.count = count, .words = words};
+    scoped(dispatch, &call);
     finish_output();
-    return 0;
+    return call.status;
 }

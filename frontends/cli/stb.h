@@ -7,11 +7,13 @@
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
-#define STBI_ONLY_PNM
 #define STBI_NO_STDIO
 #define STBI_NO_LINEAR
 #define STBI_FAILURE_USERMSG
 #include <stb_image.h>
+
+#define STBI_WRITE_NO_STDIO
+#include <stb_image_write.h>
 
 #if __has_include(<stb_image_resize2.h>)
 #define HAVE_STB_RESIZE2
@@ -19,5 +21,8 @@
 #else
 #include <stb_image_resize.h>
 #endif
+
+/* stb_easy_font_print, which its header defines as static. Each quad is four vertices of 16 bytes: x, y, z, colour. */
+int text_quads(const char *text, float *vertices, int size);
 
 #endif

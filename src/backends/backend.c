@@ -38,7 +38,8 @@ linnet_step *ln_plan_step(ln_plan *plan, const char *kernel, ln_node *const *nod
     int32_t *indices = ln_arena_alloc(plan->arena, total, sizeof *indices, plan->err);
     if (!link || !indices)
         return NULL;
-    *link = (ln_step_link){plan->steps, {.kernel = kernel, .node_count = total, .nodes = indices}};
+    *link =
+        (ln_step_link){plan->steps, {.kernel = kernel, .node_count = total, .nodes = indices, .stage = plan->moment}};
     for (size_t i = 0; i < count; i++) {
         const ln_node *node = nodes[i];
         *indices++ = node->index;

@@ -47,6 +47,7 @@ def error_of(*words):
     """The one line with which a bad model or input must be refused."""
     result = linnet_command(*words, status=1)
     assert result.stdout == ""
-    (line,) = result.stderr.splitlines()
+    *remarks, line = result.stderr.splitlines()
     assert line.startswith("linnet: error: ")
+    assert all(remark.startswith("linnet: ") and "error" not in remark for remark in remarks)
     return line

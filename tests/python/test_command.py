@@ -190,19 +190,14 @@ def test_bad_inputs_give_one_error(save, tmp_path):
     halves = [save(f"whole.{ending}", picture).read_bytes() for ending in ("png", "bmp", "jpg", "ppm")]
     for words, complaint in [
         ([tmp_path / "missing.png"], "cannot open"),
-        ([tmp_path], "cannot read"),
         ([save("short.raw", bytes(10))], "is 10 bytes"),
         ([save("empty.png", b"")], "as a picture"),
-        (
-            [save("type.npy", np.zeros((1, 32, 32, 3)))],
-            "is float64 [1, 32, 32, 3], but input 0 'picture' takes float32",
-        ),
+        ([save("type.npy", np.zeros((1, 32, 32, 3), complex))], "is complex128 [1, 32, 32, 3], but input 0 'picture'"),
         ([save("shape.npy", np.zeros((1, 3, 32, 32), np.float32))], "takes float32 [1, 32, 32, 3]"),
         ([save("objects.npy", np.array([None]))], "no tensor takes"),
         ([save("cut.npy", content[:-1])], "shorter"),
         ([save("stub.npy", content[:20])], "header"),
         ([save("negative.npy", content.replace(b"(1, 32", b"(-1,32"))], "bad size"),
-        ([good, good], "1 input"),
         ([good, "--labels", save("none.txt", b"\n")], "no labels"),
         ([good, "--output-dir", good / "below"], "cannot make"),
         ([SHAPES / "star.png", "--mean", "1,2"], "one value or 3"),

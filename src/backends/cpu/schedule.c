@@ -317,6 +317,7 @@ static linnet_status commit_stage(ln_stage *stage, const trial *t, const ln_mach
     }
     for (size_t m = 0; m < stage->member_count; m++) {
         const ln_member *member = &stage->members[m];
+        member->step->listing->stage = plan->moment;
         for (size_t i = 0; i < LN_STEP_INPUTS; i++)
             if (member->producers[i] < 0)
                 LN_TRY(use_storage(member->step->in[i].value.storage, plan));

@@ -1,0 +1,171 @@
+/* --help, the man page and bash completion, all from the subcommands' tables. */
+#include "cli.h"
+
+#include <ctype.h>
+
+enum { PAGE_WIDTH = 100, HELP_COLUMN = 26, LONGEST_NAME = 64 };
+
+static const char exit_statuses[] =
+    "0 for success, 1 for a bad model or input, 2 for bad usage, 3 if a comparison or a limit fails.";
+
+/* Edits that turn one word into the other, in any case, where swapping two neighbours is one. */
+static size_t edit_distance(const char *a, const char *b) {
+    size_t rows = strnlen(a, LONGEST_NAME), columns = strnlen(b, LONGEST_NAME);
+    unsigned char cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = {{0}};
+    for (size_t i = 0; i <= rows; i++)
+        for (size_t j = 0; j <= columns; j++) {
+            int best = (int)(i + j);
+            if (i && j) {
+                best = cost[i - 1][j - 1] + (tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]));
+                best = cost[i - 1][j] + 1 < best ? cost[i - 1][j] + 1 : best;
+                best = cost[i][j - 1] + 1 < best ? cost[i][j - 1] + 1 : best;
+            }
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1] && cost[i - 2][j - 2] + 1 < best)
+                best = cost[i - 2][j - 2] + 1;
+            cost[i][j] = (unsigned char)best;
+        }
+    return cost[rows][columns];
+}
+
+const char *suggestion(const char *word, const char *prefix, const char *const *names, size_t count) {
+    const char *nearest = NULL;
+    size_t length = strlen(word), least = length / 3 + 1;
+    for (size_t i = 0; i < count; i++) {
+        size_t shared = strnlen(names[i], length), distance = edit_distance(word, names[i]);
+        if (distance > 1 && shared >= 3 && strncmp(word, names[i], shared) == 0)
+            distance = 1;
+        if (distance < least) {
+            least = distance;
+            nearest = names[i];
+        }
+    }
+    return nearest ? format_text(" Did you mean '%s%s'?", prefix, nearest) : "";
+}
+
+void print_overview(FILE *stream) {
+    fputs("Usage: linnet COMMAND [ARGUMENT...]\n"
+          "       linnet --version | --man | --bash-completion\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; commands[i]; i++)
+        fprintf(stream, "  %-17s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExamples:\n  linnet inspect model.tflite\n  linnet run model.tflite photo.jpg\n\n"
+          "'linnet COMMAND --help' gives a command's options and examples.\n",
+          stream);
+}
+
+/* Goes on in a line that has `column` characters. */
+static void print_wrapped(const char *text, int column, int indent) {
+    for (int length; *(text += strspn(text, " ")); text += length) {
+        length = (int)strcspn(text, " ");
+        if (column > indent && column + 1 + length > PAGE_WIDTH)
+            column = printf("\n%*s", indent, "") - 1;
+        column += printf("%s%.*s", column > indent ? " " : "", length, text);
+    }
+    putchar('\n');
+}
+
+static void print_entry(const char *term, const char *meaning) {
+    printf("  %s", term);
+    int used = 2 + (int)strlen(term);
+    printf(used < HELP_COLUMN - 1 ? "%*s" : "\n%*s", used < HELP_COLUMN - 1 ? HELP_COLUMN - used : HELP_COLUMN, "");
+    print_wrapped(meaning, HELP_COLUMN, HELP_COLUMN);
+}
+
+static const char *flag_term(const flag *entry) {
+    return format_text("%s--%s%s%s", entry->letter ? format_text("-%c, ", entry->letter) : "", entry->name,
+                       entry->value ? " " : "", entry->value ? entry->value : "");
+}
+
+static const char *usage_of(const command *chosen) {
+    return format_text("linnet %s %s%s[OPTION...]", chosen->name, chosen->operands, *chosen->operands ? " " : "");
+}
+
+static void list_flags(const command *chosen, void (*entry)(const char *term, const char *meaning)) {
+    for (size_t i = 0; flag_of(chosen, i); i++)
+        entry(flag_term(flag_of(chosen, i)), flag_of(chosen, i)->help);
+}
+
+static void list_library_options(void (*entry)(const char *term, const char *meaning)) {
+    for (size_t i = 0; i < linnet_option_count(); i++) {
+        const linnet_option_info *option = linnet_option_at(i);
+        entry(format_text("%s (%s, default \"%s\")", option->name, option->type, option->default_value), option->help);
+    }
+}
+
+void print_help(const command *chosen) {
+    printf("Usage: %s\n\n", usage_of(chosen));
+    print_wrapped(format_text("%s %s", chosen->summary, chosen->details ? chosen->details : ""), 0, 0);
+    puts("\nExamples:");
+    for (size_t i = 0; i < MOST_EXAMPLES && chosen->examples[i]; i++)
+        printf("  linnet %s %s\n", chosen->name, chosen->examples[i]);
+    puts("\nOptions:");
+    list_flags(chosen, print_entry);
+    for (size_t i = 0; i < MOST_FLAG_TABLES; i++)
+        if (chosen->flags[i] == engine_flags) {
+            puts("\nThe library's options, for --option:");
+            list_library_options(print_entry);
+        }
+    putchar('\n');
+    print_wrapped(format_text("Exit status: %s", exit_statuses), 0, 0);
+}
+
+/* One line of text for troff. The empty character keeps a leading dot from being read as a request. */
+static void print_roff(const char *text) {
+    for (fputs("\\&", stdout); *text; text++)
+        if (*text == '-' || *text == '\\' || *text == '\'')
+            fputs(*text == '-' ? "\\-" : *text == '\\' ? "\\e" : "\\(aq", stdout);
+        else
+            putchar(*text);
+    putchar('\n');
+}
+
+static void print_roff_entry(const char *term, const char *meaning) {
+    fputs(".TP\n.B\n", stdout);
+    print_roff(term);
+    print_roff(meaning);
+}
+
+void print_manual(void) {
+    printf(".TH LINNET 1 \"\" \"Linnet %s\" \"User Commands\"\n.nh\n.ad l\n"
+           ".SH NAME\nlinnet \\- inspect, run, time and compare .tflite models\n"
+           ".SH SYNOPSIS\n.B linnet\nCOMMAND [ARGUMENT...]\n.br\n"
+           ".B linnet\n\\-\\-help | \\-\\-version | \\-\\-man | \\-\\-bash\\-completion\n"
+           ".SH DESCRIPTION\nResults go to standard output, and remarks and errors to standard error.\n"
+           "A file that is written is complete or absent.\n.SH COMMANDS\n",
+           linnet_version());
+    for (const command *const *chosen = commands; *chosen; chosen++) {
+        puts(".SS");
+        print_roff(usage_of(*chosen));
+        print_roff(format_text("%s %s", (*chosen)->summary, (*chosen)->details ? (*chosen)->details : ""));
+        for (size_t i = 0; i < MOST_EXAMPLES && (*chosen)->examples[i]; i++) {
+            puts(".IP $ 2");
+            print_roff(format_text("linnet %s %s", (*chosen)->name, (*chosen)->examples[i]));
+        }
+        list_flags(*chosen, print_roff_entry);
+    }
+    puts(".SH \"LIBRARY OPTIONS\"");
+    list_library_options(print_roff_entry);
+    printf(".SH \"EXIT STATUS\"\n%s\n", exit_statuses);
+}
+
+void print_completion(void) {
+    fputs("# Bash completion for linnet.\n_linnet() {\n    local current=${COMP_WORDS[COMP_CWORD]} words=\n"
+          "    if ((COMP_CWORD == 1)); then\n        words='--help --version --man --bash-completion",
+          stdout);
+    for (size_t i = 0; commands[i]; i++)
+        printf(" %s", commands[i]->name);
+    fputs("'\n    elif [[ ${COMP_WORDS[COMP_CWORD - 1]} == --option ]]; then\n        words='", stdout);
+    for (size_t i = 0; i < linnet_option_count(); i++)
+        printf("%s%s=", i ? " " : "", linnet_option_at(i)->name);
+    fputs("'\n        compopt -o nospace 2>/dev/null\n"
+          "    elif [[ $current == -* ]]; then\n        case ${COMP_WORDS[1]} in\n",
+          stdout);
+    for (const command *const *chosen = commands; *chosen; chosen++) {
+        printf("        %s) words='", (*chosen)->name);
+        for (size_t i = 0; flag_of(*chosen, i); i++)
+            printf("%s--%s", i ? " " : "", flag_of(*chosen, i)->name);
+        puts("' ;;");
+    }
+    puts("        esac\n    fi\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n}\n"
+         "complete -o default -F _linnet linnet");
+}

@@ -1,0 +1,112 @@
+/* Failures, and what is cleaned up after them. */
+#include "cli.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+typedef struct cleanup {
+    struct cleanup *next;
+    void (*release)(void *);
+    void *object;
+} cleanup;
+
+typedef struct scope {
+    struct scope *outer;
+    failure *why;
+    jmp_buf escape;
+} scope;
+
+static scope *innermost;
+static cleanup *pending;
+
+bool attempt(void (*work)(void *context), void *context, failure *why) {
+    scope own = {.outer = innermost, .why = why};
+    const cleanup *volatile earlier = pending;
+    volatile bool succeeded = false;
+    innermost = &own;
+    if (setjmp(own.escape) == 0) {
+        work(context);
+        succeeded = true;
+    }
+    innermost = own.outer;
+    while (pending != earlier) {
+        cleanup *latest = pending;
+        pending = latest->next;
+        latest->release(latest->object);
+        free(latest);
+    }
+    return succeeded;
+}
+
+void scoped(void (*work)(void *context), void *context) {
+    failure why;
+    if (!attempt(work, context, &why))
+        fail("%s", why.message);
+}
+
+static _Noreturn void stop(const char *message, int status) {
+    remove_drafts();
+    note("error: %s", message);
+    if (status == EXIT_BAD_USAGE)
+        fputs("Try 'linnet --help'.\n", stderr);
+    _Exit(status);
+}
+
+void fail(const char *format, ...) {
+    failure why;
+    va_list values;
+    va_start(values, format);
+    vsnprintf(why.message, sizeof why.message, format, values);
+    va_end(values);
+    if (!innermost)
+        stop(why.message, EXIT_BAD_INPUT);
+    *innermost->why = why;
+    longjmp(innermost->escape, 1);
+}
+
+void fail_usage(const char *format, ...) {
+    failure why;
+    va_list values;
+    va_start(values, format);
+    vsnprintf(why.message, sizeof why.message, format, values);
+    va_end(values);
+    stop(why.message, EXIT_BAD_USAGE);
+}
+
+void check(linnet_status status, const linnet_error *error) {
+    if (status != LINNET_OK)
+        fail("%s", error->message);
+}
+
+void *allocate(size_t count, size_t size) {
+    void *memory = calloc(count ? count : 1, size ? size : 1);
+    if (!memory)
+        fail("out of memory");
+    return memory;
+}
+
+void *defer(void (*release)(void *), void *object) {
+    cleanup *entry = malloc(sizeof *entry);
+    if (!entry) {
+        release(object);
+        fail("out of memory");
+    }
+    *entry = (cleanup){pending, release, object};
+    pending = entry;
+    return object;
+}
+
+void *temporary(size_t count, size_t size) { return defer(free, allocate(count, size)); }
+
+char *format_text(const char *format, ...) {
+    char *text;
+    va_list values;
+    va_start(values, format);
+    int length = vasprintf(&text, format, values);
+    va_end(values);
+    if (length < 0)
+        fail("out of memory");
+    return defer(free, text);
+}
+
+const char *join(const char *list, const char *item) { return list ? format_text("%s, %s", list, item) : item; }

@@ -1,0 +1,47 @@
+/* The library's observer, made safe for code that fails, and with a name for each value that it sees. */
+#include "cli.h"
+
+static void show_current(void *context) {
+    watcher *self = context;
+    sighting *seen = &self->current;
+    const char *place = seen->subgraph ? format_text("subgraph%zu_", seen->subgraph) : "";
+    const char *name = format_text("%stensor%zu", place, linnet_tensor_index(seen->tensor));
+    json_int_t visit = json_integer_value(at(self->visits, name)) + 1;
+    put(self->visits, name, json_integer(visit));
+    seen->key = visit > 1 ? format_text("%s_%" JSON_INTEGER_FORMAT, name, visit) : name;
+    self->see(self->user, seen);
+}
+
+static void observe(void *user, size_t subgraph, size_t node, const linnet_tensor *tensor) {
+    watcher *self = user;
+    linnet_type type = linnet_tensor_type(tensor);
+    bool has_values = linnet_tensor_data(tensor) || !linnet_tensor_element_count(tensor);
+    if (self->failed || !has_values || type == LINNET_RESOURCE || type == LINNET_VARIANT)
+        return;
+    self->current = (sighting){.subgraph = subgraph, .node = node, .tensor = tensor};
+    self->failed = !attempt(show_current, self, &self->why);
+    if (self->failed)
+        linnet_runner_cancel(self->running);
+}
+
+watcher *watch_tensors(linnet_options *options, void (*see)(void *user, const sighting *seen), void *user) {
+    watcher *self = temporary(1, sizeof *self);
+    *self = (watcher){.see = see, .user = user, .visits = json_temporary(json_object())};
+    linnet_options_set_observer(options, observe, self);
+    return self;
+}
+
+void run_watched(watcher *self, const job *running) {
+    self->running = running->runner;
+    self->failed = false;
+    for (size_t i = 0; i < port_count(running, INPUT); i++)
+        observe(self, running->entry->subgraph, SIZE_MAX, port_tensor(running, INPUT, i));
+    linnet_error error;
+    linnet_status status = self->failed ? LINNET_CANCELLED : linnet_runner_run(running->runner, &error);
+    if (self->failed)
+        fail("%s", self->why.message);
+    if (status != LINNET_OK)
+        fail("%s: %s", running->path, error.message);
+}
+
+void restart_keys(const watcher *self) { json_object_clear(self->visits); }

@@ -1,0 +1,231 @@
+/* Tells the formats of a sample's files apart, and carries state from one run to the next. */
+#include "common/unicode.h"
+#include "common/values.h"
+#include "inputs/inputs.h"
+
+#include <sys/stat.h>
+
+const linnet_tensor *declared_input(const job *self, size_t input) {
+    return linnet_model_tensor(self->model, self->entry->subgraph, (size_t)self->entry->inputs[input]);
+}
+
+void fail_mismatch(const job *self, size_t input, const char *path, const char *what, const char *advice) {
+    const linnet_tensor *tensor = declared_input(self, input);
+    fail("%s is %s, but input %zu '%s' takes %s (%zu elements, %zu bytes)%s%s", path, what, input,
+         port_name(self, INPUT, input), tensor_text(tensor), linnet_tensor_element_count(tensor),
+         linnet_tensor_byte_size(tensor), advice ? "; " : "", advice ? advice : "");
+}
+
+void resize_input(const job *self, size_t input, const int32_t *dims, size_t rank) {
+    linnet_error error;
+    check(linnet_runner_resize(self->runner, input, dims, rank, &error), &error);
+}
+
+void write_input(const job *self, size_t input, const void *data, size_t size) {
+    linnet_error error;
+    check(linnet_runner_write_input(self->runner, input, data, size, &error), &error);
+}
+
+void write_strings(const job *self, size_t input, const char *const *strings, const size_t *lengths, size_t count) {
+    linnet_error error;
+    check(linnet_runner_write_strings(self->runner, input, strings, lengths, count, &error), &error);
+}
+
+void describe_input(sample *self, size_t input, const char *path, const char *kind, const char *conversion) {
+    const char *name = port_name(self->job, INPUT, input);
+    if (conversion)
+        note_once("input %zu '%s': %s", input, name, conversion);
+    self->filled[input] = true;
+    json_array_set_new(self->inputs, input,
+                       json_pack("{s:o, s:o, s:s, s:o}", "name", json_name(name), "file", json_name(path), "kind", kind,
+                                 "conversion", json_name(conversion)));
+}
+
+static bool has_ending(const char *path, const char *endings) {
+    for (char **ending = split(endings, ' ', NULL); *ending; ending++)
+        if (ends_with(path, *ending))
+            return true;
+    return false;
+}
+
+/* Raw bytes can begin like anything by chance, so for a file of just the right size only its name counts. */
+static bool is_sound(const char *path, size_t raw_size) {
+    if (has_ending(path, ".wav .flac .ogg .opus .mp3 .aif .aiff"))
+        return true;
+    struct stat info;
+    char head[12] = "";
+    FILE *stream = stat(path, &info) == 0 && S_ISREG(info.st_mode) && (uint64_t)info.st_size != raw_size
+                       ? fopen(path, "rb")
+                       : NULL;
+    bool has_head = stream && fread(head, sizeof head, 1, stream) == 1;
+    if (stream)
+        fclose(stream);
+    return has_head && (memcmp(head + 8, "WAVE", 4) == 0 || memcmp(head, "fLaC", 4) == 0);
+}
+
+/* One string is the whole file; several are its lines. */
+static void feed_strings(sample *self, size_t input, const file *source) {
+    size_t count = linnet_tensor_element_count(port_tensor(self->job, INPUT, input)), found = 0;
+    char *text = count == 1 ? NULL : defer(free, decode_text(source->data, source->size));
+    const char **lines = (const char **)temporary(count, sizeof *lines);
+    for (; text && *text; found++)
+        lines[found < count ? found : 0] = strsep(&text, "\n");
+    if (count == 1)
+        write_strings(self->job, input, &(const char *){(const char *)source->data}, &source->size, 1);
+    else if (found == count)
+        write_strings(self->job, input, lines, NULL, count);
+    else
+        fail_mismatch(self->job, input, source->path, format_text("%zu line%s of text", found, plural(found)), NULL);
+    describe_input(self, input, source->path, "text", NULL);
+}
+
+/* Its text if it could be a table of numbers, else NULL. */
+static const char *as_numbers(const file *source) {
+    const char *text = defer(free, decode_text(source->data, source->size));
+    for (const char *c = text; c && *c; c++)
+        if ((unsigned char)*c < ' ' && *c != '\n' && *c != '\t')
+            return NULL;
+    return text && strpbrk(text, "0123456789") ? text : NULL;
+}
+
+static void feed_file(sample *self, size_t input, const char *path) {
+    const linnet_tensor *tensor = port_tensor(self->job, INPUT, input);
+    bool takes_strings = linnet_tensor_type(tensor) == LINNET_STRING;
+    if (!takes_strings && is_sound(path, linnet_tensor_byte_size(tensor))) {
+        feed_sound(self, input, path);
+        return;
+    }
+    file source = read_file(path);
+    bool named_text = has_ending(path, ".txt .csv .tsv .json"), named_raw = has_ending(path, ".raw .bin");
+    bool fits_raw = source.size == linnet_tensor_byte_size(tensor) && !named_text &&
+                    !(self->plan->settings.prefer_text && !named_raw && as_numbers(&source));
+    if (is_npy(&source) || ends_with(path, ".npy")) {
+        array values = parse_npy(&source);
+        feed_array(self, input, path, "npy", &values);
+    } else if (ends_with(path, ".npz") || (!fits_raw && is_npz(&source))) {
+        feed_npz(self, input, &source);
+    } else if (takes_strings) {
+        feed_strings(self, input, &source);
+    } else if (has_ending(path, ".png .jpg .jpeg .bmp .gif .ppm .pgm .pbm .pnm") ||
+               (!fits_raw && is_picture(&source))) {
+        feed_picture(self, input, &source);
+    } else if (fits_raw) {
+        if (!named_raw && source.size >= 4 && as_numbers(&source))
+            note("warning: %s is taken as raw bytes, for its size; if it is text, its name must end in .txt", path);
+        write_input(self->job, input, source.data, source.size);
+        describe_input(self, input, path, "raw", NULL);
+    } else {
+        const char *text = named_text  ? defer(free, decode_text(source.data, source.size))
+                           : named_raw ? NULL
+                                       : as_numbers(&source);
+        if (!text)
+            fail_mismatch(self->job, input, path, format_text("%zu bytes", source.size),
+                          "it is no picture, sound or array, nor text in UTF-8 or in UTF-16 with a byte-order mark");
+        feed_numbers(self, input, path, text);
+    }
+}
+
+/* An earlier sample may have left values in it. */
+static void clear_input(const job *self, size_t input) {
+    const linnet_tensor *tensor = port_tensor(self, INPUT, input);
+    size_t count = linnet_tensor_element_count(tensor);
+    if (linnet_tensor_type(tensor) == LINNET_STRING) {
+        const char **empty = (const char **)temporary(count, sizeof *empty);
+        for (size_t i = 0; i < count; i++)
+            empty[i] = "";
+        write_strings(self, input, empty, NULL, count);
+        return;
+    }
+    void *data = linnet_runner_input_data(self->runner, input);
+    if (data)
+        memset(data, 0, linnet_tensor_byte_size(tensor));
+    for (size_t i = 0; data && is_quantized(tensor) && i < count; i++)
+        store_real(tensor, data, i, 0);
+}
+
+sample *feed_sample(const job *self, const input_plan *plan, size_t index) {
+    size_t count = port_count(self, INPUT);
+    sample *result = temporary(1, sizeof *result);
+    *result = (sample){.job = self, .plan = plan, .inputs = json_temporary(json_array())};
+    result->filled = temporary(count, sizeof *result->filled);
+    result->sounds = (sound **)temporary(count, sizeof(sound *));
+    bool continues = index && plan->settings.keep_state;
+    if (index && !continues)
+        linnet_runner_reset(self->runner);
+    for (size_t input = 0; input < count; input++)
+        append(result->inputs, json_null());
+    for (size_t input = 0; input < count; input++) {
+        const file_list *files = &plan->files[input];
+        if (continues && plan->fed_by[input] != SIZE_MAX)
+            describe_input(result, input, NULL, "feedback", NULL);
+        else if (files->count)
+            feed_file(result, input, files->paths[index % files->count]);
+    }
+    for (size_t input = 0; input < count; input++) {
+        if (result->filled[input])
+            continue;
+        if (index)
+            clear_input(self, input);
+        if (plan->fed_by[input] == SIZE_MAX && !plan->settings.quiet_zeros)
+            note_once("no file for input %zu '%s': using zeros", input, port_name(self, INPUT, input));
+        describe_input(result, input, NULL, "zeros", NULL);
+        result->filled[input] = false;
+    }
+    return result;
+}
+
+sample *feed_given_inputs(const job *self, const arguments *args) {
+    input_plan *plan = temporary(1, sizeof *plan);
+    *plan = plan_inputs(self, args);
+    if (plan->sample_count > 1)
+        fail("'linnet %s' takes one file for each input, but one has %zu", args->command->name, plan->sample_count);
+    return feed_sample(self, plan, 0);
+}
+
+/* An output's values in the input's type and quantization. */
+static array copy_for_input(const job *self, size_t output, size_t input) {
+    const linnet_tensor *from = port_tensor(self, OUTPUT, output), *to = port_tensor(self, INPUT, input);
+    array copy = {.type = linnet_tensor_type(to), .count = linnet_tensor_element_count(from)};
+    bool same = copy.type == linnet_tensor_type(from) && !is_quantized(from) && !is_quantized(to);
+    bool convertible = has_real_values(copy.type) && has_real_values(linnet_tensor_type(from));
+    size_t declared_rank;
+    const int32_t *declared = linnet_tensor_declared_dims(to, &declared_rank);
+    bool grows = copy.count != linnet_tensor_element_count(to), fits = declared_rank == linnet_tensor_rank(from);
+    for (size_t i = 0; fits && i < declared_rank; i++)
+        fits = declared[i] < 0 || declared[i] == linnet_tensor_dims(from)[i];
+    if (!linnet_type_bits(copy.type) || !(same || convertible) || (grows && !fits))
+        fail_mismatch(self, input, format_text("output '%s'", port_name(self, OUTPUT, output)), tensor_text(from),
+                      NULL);
+    copy.rank = linnet_tensor_rank(grows ? from : to);
+    memcpy(copy.dims, linnet_tensor_dims(grows ? from : to), copy.rank * sizeof *copy.dims);
+    copy.data = temporary(copy.count, (linnet_type_bits(copy.type) + 7) / 8);
+    if (same && copy.count)
+        memcpy(copy.data, linnet_tensor_data(from), linnet_tensor_byte_size(from));
+    for (size_t i = 0; !same && i < copy.count; i++)
+        store_real(to, copy.data, i, real_value(from, i));
+    return copy;
+}
+
+/* All are read before any is written, since an output can be an input's own memory. */
+static void feed_back(void *context) {
+    const sample *self = context;
+    size_t count = port_count(self->job, INPUT);
+    array *copies = temporary(count, sizeof *copies);
+    for (size_t input = 0; input < count; input++)
+        if (self->plan->fed_by[input] != SIZE_MAX)
+            copies[input] = copy_for_input(self->job, self->plan->fed_by[input], input);
+    for (size_t input = 0; input < count; input++)
+        if (copies[input].data) {
+            resize_input(self->job, input, copies[input].dims, copies[input].rank);
+            write_input(self->job, input, copies[input].data,
+                        linnet_tensor_byte_size(port_tensor(self->job, INPUT, input)));
+        }
+}
+
+bool advance_sample(sample *self) {
+    scoped(feed_back, self);
+    bool more = false;
+    for (size_t input = 0; input < port_count(self->job, INPUT); input++)
+        more |= self->sounds[input] && next_window(self, input);
+    return more;
+}

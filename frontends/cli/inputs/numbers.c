@@ -1,0 +1,199 @@
+/* Numbers as text, with any common separator. Where a comma might be part of a number, it stops and does not guess. */
+#include "inputs/inputs.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <strings.h>
+
+enum { LONGEST_NUMBER = 400, SHOWN_CHARACTERS = 40 };
+
+static const char blanks[] = " \t\"'[]{}";
+static const char no_break_space[] = "\xC2\xA0", minus_sign[] = "\xE2\x88\x92";
+
+typedef struct table {
+    const char *path;
+    bool decimal_comma;
+    const char *separators; /* Those that end a cell; blanks only part numbers. */
+    size_t line, count, rows, widest;
+    double *reals;
+    int64_t *integers; /* Exact where a double is not. Only for an input of 64-bit integers. */
+    bool is_unsigned, has_fraction;
+    size_t comma_line; /* The first with a comma that could be a decimal one, or 0. */
+    const char *comma_example;
+} table;
+
+static size_t blank_length(const char *text) {
+    size_t length = 0;
+    for (size_t step; (step = strncmp(text + length, no_break_space, 2) == 0 ? 2 : strspn(text + length, blanks));)
+        length += step;
+    return length;
+}
+
+static size_t word_length(const char *text, const char *separators) {
+    size_t length = 0;
+    while (text[length] && !strchr(separators, text[length]) && !blank_length(text + length))
+        length++;
+    return length;
+}
+
+static bool parse_word(table *self, const char *word, size_t length) {
+    char text[LONGEST_NUMBER + 1] = "", *end;
+    bool negative = strncmp(word, minus_sign, 3) == 0;
+    if (length > LONGEST_NUMBER || (self->decimal_comma && memchr(word, '.', length)))
+        return false;
+    snprintf(text, sizeof text, "%s%.*s", negative ? "-" : "", (int)length - 3 * negative, word + 3 * negative);
+    if (self->decimal_comma && strchr(text, ','))
+        *strchr(text, ',') = '.';
+    if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
+        snprintf(text, sizeof text, "%d", length == strlen("true"));
+    double value = self->reals[self->count] = strtod(text, &end);
+    if (end == text || *end)
+        return false;
+    if (self->integers) {
+        errno = 0;
+        int64_t exact = self->is_unsigned ? (int64_t)strtoull(text, &end, 10) : strtoll(text, &end, 10);
+        self->integers[self->count] = exact;
+        self->has_fraction |= *end || errno || (self->is_unsigned && value < 0);
+    }
+    self->count++;
+    return true;
+}
+
+static bool has_comma_between_digits(const char *word, size_t length) {
+    const char *comma = memchr(word, ',', length);
+    return comma && comma > word && isdigit((unsigned char)comma[-1]) && isdigit((unsigned char)comma[1]);
+}
+
+static _Noreturn void fail_comma(const table *self) {
+    fail("%s, line %zu: the comma in '%s' may be a decimal comma, a mark for thousands or a separator. For a decimal "
+         "comma add --decimal-comma; otherwise write numbers like 1234.5, with one kind of separator",
+         self->path, self->comma_line, self->comma_example);
+}
+
+/* Commas part the numbers of a plain CSV line. Inside quotes, or where something else parts them, one such as in
+ * "1,5" belongs to a number. */
+static void vet_commas(table *self, const char *line) {
+    size_t words = 0, suspects = 0;
+    bool quoted = false, other_commas = false;
+    for (size_t length; *(line += strspn(line, " \t;|:\"'")); line += length) {
+        length = strcspn(line, " \t;|:\"'");
+        const char *comma = memchr(line, ',', length), *rest = comma ? comma + 1 : line;
+        size_t left = (size_t)(line + length - rest);
+        bool grouped = has_comma_between_digits(line, length);
+        bool single =
+            grouped && !memchr(rest, ',', left) && !(memchr(rest, '.', left) && memchr(line, '.', length - left));
+        bool in_quotes = grouped && line[length] == '"' && strspn(rest, "0123456789") > 0 &&
+                         (single || strspn(rest, "0123456789") == 3);
+        quoted |= in_quotes;
+        suspects += single;
+        other_commas |= comma && !single;
+        words++;
+        if ((single || in_quotes) && !self->comma_line) {
+            self->comma_line = self->line;
+            self->comma_example = format_text("%.*s", length < SHOWN_CHARACTERS ? (int)length : SHOWN_CHARACTERS, line);
+        }
+    }
+    if (quoted || (suspects && words > 1 && !other_commas))
+        fail_comma(self);
+}
+
+static _Noreturn void fail_word(const table *self, const char *word, size_t length) {
+    fail("%s, line %zu: '%.*s' is not a number%s", self->path, self->line,
+         length < SHOWN_CHARACTERS ? (int)length : SHOWN_CHARACTERS, word,
+         self->decimal_comma && memchr(word, '.', length) ? " with a decimal comma" : "");
+}
+
+/* Words above the numbers, such as a title or the names of columns. */
+static bool is_heading(table *self, const char *line) {
+    while (blank_length(line) || (*line && strchr(self->separators, *line)))
+        line += blank_length(line) ? blank_length(line) : 1;
+    bool begins_with_letter = isalpha((unsigned char)*line) || *line == '_' || (unsigned char)*line >= 0x80;
+    if (self->count || !begins_with_letter)
+        return false;
+    bool is_number = parse_word(self, line, word_length(line, self->separators));
+    self->count = 0;
+    return !is_number;
+}
+
+static void read_line(table *self, const char *line) {
+    size_t before = self->count, cells_ended = 0;
+    while (*line && *line != '#') {
+        size_t length = word_length(line, self->separators), gap = blank_length(line);
+        for (size_t i = 0; i < gap; i++)
+            cells_ended += line[i] == '\t' && i && line[i - 1] == '\t' ? 2 : 0;
+        cells_ended += !gap && !length;
+        if (length && cells_ended > 1 && self->count > before)
+            fail("%s, line %zu: there is an empty cell before '%.*s'", self->path, self->line,
+                 length < SHOWN_CHARACTERS ? (int)length : SHOWN_CHARACTERS, line);
+        if (length && !parse_word(self, line, length))
+            fail_word(self, line, length);
+        cells_ended = length ? 0 : cells_ended;
+        line += length ? length : gap ? gap : 1;
+    }
+    self->rows += self->count > before;
+    self->widest = self->count - before > self->widest ? self->count - before : self->widest;
+}
+
+static table read_table(const char *path, const char *text, linnet_type type, bool decimal_comma) {
+    size_t most = strlen(text) / 2 + 2;
+    table found = {.path = path,
+                   .decimal_comma = decimal_comma,
+                   .separators = decimal_comma ? ";:|" : ",;:|",
+                   .reals = temporary(most, sizeof(double)),
+                   .integers = type == LINNET_INT64 || type == LINNET_UINT64 ? temporary(most, sizeof(int64_t)) : NULL,
+                   .is_unsigned = type == LINNET_UINT64};
+    for (char *rest = format_text("%s", text); rest;) {
+        char *line = strsep(&rest, "\n");
+        found.line++;
+        line[strcspn(line, "#")] = '\0';
+        if (is_heading(&found, line)) {
+            if (strncmp(line, "sep=", 4) != 0)
+                note_once("line %zu is skipped as a heading: %.*s", found.line, SHOWN_CHARACTERS, line);
+            continue;
+        }
+        if (!decimal_comma)
+            vet_commas(&found, line);
+        read_line(&found, line);
+    }
+    if (!found.count)
+        fail("%s holds no numbers", path);
+    return found;
+}
+
+static array as_row(const table *found, linnet_type type) {
+    bool exact = found->integers && !found->has_fraction;
+    return (array){.type = exact ? type : LINNET_FLOAT64,
+                   .element_size = 8,
+                   .count = found->count,
+                   .rank = 1,
+                   .dims = {(int32_t)found->count},
+                   .data = exact ? (void *)found->integers : (void *)found->reals};
+}
+
+array parse_numbers(const char *path, const char *text, linnet_type type) {
+    table found = read_table(path, text, type, false);
+    return as_row(&found, type);
+}
+
+void feed_numbers(sample *self, size_t input, const char *path, const char *text) {
+    const linnet_tensor *tensor = declared_input(self->job, input);
+    table found = read_table(path, text, linnet_tensor_type(tensor), self->plan->settings.decimal_comma);
+    array values = as_row(&found, linnet_tensor_type(tensor));
+    values.rank = linnet_tensor_rank(tensor);
+    bool fits = shape_for_count(self->job, input, found.count, values.dims);
+    /* "1,5" on each line is two columns only if the input has room for just that. */
+    bool confirmed = fits && (found.count == linnet_tensor_element_count(tensor) || values.dims[values.rank - 1] == 2);
+    if (found.comma_line && found.widest <= 2 && !confirmed && !strchr(text, '.'))
+        fail_comma(&found);
+    if (!fits)
+        fail_mismatch(self->job, input, path,
+                      format_text("%zu number%s in %zu row%s of up to %zu", found.count, plural(found.count),
+                                  found.rows, plural(found.rows), found.widest),
+                      found.rows > 1 && found.widest > 1 &&
+                              (found.widest - 1) * (found.rows - 1) <= linnet_tensor_element_count(tensor) &&
+                              found.count > linnet_tensor_element_count(tensor)
+                          ? "does it have a column or a row of indices, or marks for thousands?"
+                          : NULL);
+    feed_array(self, input, path, "text", &values);
+}

@@ -1,0 +1,248 @@
+/* Matches the words on the command line to the model's inputs. */
+#include "common/unicode.h"
+#include "inputs/inputs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <math.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_SAMPLES = 1 << 28, HIGHEST_RATE = 1000000 };
+
+const flag input_flags[] = {
+    {"mean", "M[,M,M]", "a picture's values, 0 to 255, become (value - M) / S", 0},
+    {"std", "S[,S,S]", "(default for both: the model's metadata)", 0},
+    {"resize", NULL, "give each input the shape of its picture or array", 0},
+    {"quantize", NULL, "arrays and text hold real values, to be quantized for a quantized input", 0},
+    {"decimal-comma", NULL, "numbers in text are written like 1,5", 0},
+    {"rate", "HZ", "the sample rate that the model takes (default: its metadata, else the file's)", 0},
+    {"window", "LENGTH", "the sound in one run, where the model leaves that open (default: all)", 0},
+    {0},
+};
+
+const flag stream_flags[] = {
+    {"hop", "LENGTH", "from one window of sound to the next, such as 160, 10ms or 0.5s (default: a window)", 0},
+    {"feedback", "OUT=IN", "after each run, copy that output into that input, by name or number; may be repeated", 0},
+    {"keep-state", NULL, "keep the model's state from one file of a batch to the next", 0},
+    {0},
+};
+
+static channel_values parse_channels(const arguments *args, const char *name) {
+    const char *text = flag_text(args, name);
+    channel_values result = {0};
+    if (!text)
+        return result;
+    for (const char *rest = text; result.count < MAX_CHANNELS;) {
+        char *end;
+        float value = strtof(rest, &end);
+        if (end == rest || (*end && *end != ',') || !isfinite(value))
+            break;
+        if (strcmp(name, "std") == 0 && value == 0)
+            fail_usage("--std must not be zero");
+        result.values[result.count++] = value;
+        if (!*end)
+            return result;
+        rest = end + 1;
+    }
+    fail_usage("--%s takes a number, or one for each channel joined by commas, not '%s'", name, text);
+}
+
+static duration parse_duration(const arguments *args, const char *name) {
+    const char *text = flag_text(args, name);
+    if (!text)
+        return (duration){0};
+    char *unit;
+    double number = strtod(text, &unit);
+    if (number > 0 && number <= MOST_SAMPLES && !*unit && number == floor(number))
+        return (duration){.samples = (size_t)number};
+    if (number > 0 && number <= MOST_SAMPLES && (strcmp(unit, "s") == 0 || strcmp(unit, "ms") == 0))
+        return (duration){.seconds = *unit == 'm' ? number / 1000 : number};
+    fail_usage("--%s takes a number of samples, or a time such as 10ms or 0.5s, not '%s'", name, text);
+}
+
+static input_settings read_settings(const arguments *args) {
+    return (input_settings){.mean = parse_channels(args, "mean"),
+                            .std = parse_channels(args, "std"),
+                            .window = parse_duration(args, "window"),
+                            .hop = parse_duration(args, "hop"),
+                            .rate = (int)flag_integer(args, "rate", 1, HIGHEST_RATE, 0),
+                            .resize = flag_on(args, "resize"),
+                            .quantize = flag_on(args, "quantize"),
+                            .decimal_comma = flag_on(args, "decimal-comma"),
+                            .keep_state = flag_on(args, "keep-state")};
+}
+
+static const char **grown(const char **items, size_t count) {
+    bool is_full = (count & (count - 1)) == 0;
+    if (!is_full)
+        return items;
+    const char **larger = (const char **)temporary(2 * count + 1, sizeof *items);
+    for (size_t i = 0; i < count; i++)
+        larger[i] = items[i];
+    return larger;
+}
+
+void add_file(file_list *list, const char *path, const char *name) {
+    const char *slash = strrchr(path, '/');
+    list->paths = grown(list->paths, list->count);
+    list->names = grown(list->names, list->count);
+    list->paths[list->count] = path;
+    list->names[list->count++] = name ? name : slash ? slash + 1 : path;
+}
+
+static int is_shown(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && strcmp(entry->d_name, "Thumbs.db") != 0 &&
+           strcmp(entry->d_name, "desktop.ini") != 0;
+}
+
+/* Links to folders are not followed, since they can form a circle. What cannot be read stays on the list, and fails
+ * in its turn. */
+static void add_folder(file_list *list, const char *folder, size_t root_length) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_shown, versionsort);
+    if (count < 0 && strlen(folder) <= root_length)
+        fail("cannot read the folder %s: %s", folder, strerror(errno));
+    if (count < 0) {
+        add_file(list, folder, folder + root_length);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        const char *path = format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
+        struct stat info;
+        if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
+            add_folder(list, path, root_length);
+        else if (stat(path, &info) != 0 || S_ISREG(info.st_mode))
+            add_file(list, path, path + root_length);
+        free(entries[i]);
+    }
+    free((void *)entries);
+}
+
+static void add_listed_files(file_list *list, const char *path) {
+    file source = read_file(path);
+    char *text = defer(free, decode_text(source.data, source.size));
+    if (!text)
+        fail("%s is not a list of files: it is not text", path);
+    while (text) {
+        const char *line = strsep(&text, "\n");
+        if (line[strspn(line, " \t")])
+            add_file(list, line, NULL);
+    }
+}
+
+static void add_word(file_list *list, const char *word) {
+    size_t before = list->count;
+    bool is_list = *word == '@' && access(word, F_OK) != 0;
+    list->is_batch |= before || is_list || is_folder(word);
+    if (is_list)
+        add_listed_files(list, word + 1);
+    else if (is_folder(word))
+        add_folder(list, word, strlen(word) + !ends_with(word, "/"));
+    else
+        add_file(list, word, NULL);
+    if (list->count == before)
+        fail("%s holds no files", word + is_list);
+}
+
+/* Takes a word of the form NAME=FILE. Both parts may hold "=" themselves. */
+static bool assign_by_name(const job *self, const char *word, file_list *files) {
+    for (const char *equals = strchr(word, '='); equals; equals = strchr(equals + 1, '=')) {
+        size_t input = find_port(self, INPUT, format_text("%.*s", (int)(equals - word), word));
+        if (input == SIZE_MAX)
+            continue;
+        if (files[input].count)
+            fail_usage("input '%s' is given twice", port_name(self, INPUT, input));
+        files[input].named = true;
+        add_word(&files[input], equals + 1);
+        return true;
+    }
+    size_t length = strcspn(word, "=/");
+    if (word[length] == '=' && *word != '@' && access(word, F_OK) != 0)
+        fail("there is no file %s and no input '%.*s'; the inputs are %s", word, (int)length, word,
+             port_names(self, INPUT));
+    return false;
+}
+
+/* Words go to the open inputs in order; those that an output feeds come last, as the state to start from. */
+static void assign_in_order(const job *self, input_plan *plan, const char **words, size_t count) {
+    size_t inputs = port_count(self, INPUT), *open = temporary(inputs, sizeof *open), open_count = 0, unfed = 0;
+    for (int fed = 0; fed < 2; fed++)
+        for (size_t i = 0; i < inputs; i++)
+            if (!plan->files[i].count && (plan->fed_by[i] != SIZE_MAX) == fed) {
+                open[open_count++] = i;
+                unfed += !fed;
+            }
+    bool all_archives = open_count > 0;
+    for (size_t i = 0; i < count; i++)
+        all_archives &= ends_with(words[i], ".npz");
+    bool one_list = unfed == 1 || (count > open_count && all_archives);
+    if (count > open_count && !one_list)
+        fail("the model has %zu input%s without a name given, but there are %zu files; for a batch, give a folder or "
+             "@LIST for an input",
+             open_count, plural(open_count), count);
+    for (size_t i = 0; i < count; i++)
+        add_word(&plan->files[open[one_list ? 0 : i]], words[i]);
+}
+
+static void link_feedback(const job *self, input_plan *plan, const char *link) {
+    const char *equals = strchr(link, '=');
+    if (!equals)
+        fail_usage("--feedback takes OUTPUT=INPUT, not '%s'", link);
+    size_t output = require_port(self, OUTPUT, format_text("%.*s", (int)(equals - link), link));
+    size_t input = require_port(self, INPUT, equals + 1);
+    if (plan->fed_by[input] != SIZE_MAX)
+        fail_usage("input '%s' is fed back twice", port_name(self, INPUT, input));
+    plan->fed_by[input] = output;
+}
+
+/* Files from different folders can have one name, and their results must not overwrite each other. */
+static void make_names_unique(const file_list *list) {
+    json_t *uses = json_temporary(json_object());
+    for (size_t i = 0; i < list->count; i++) {
+        const char *name = list->names[i];
+        json_int_t number = json_integer_value(at(uses, name));
+        while (at(uses, list->names[i]))
+            list->names[i] = format_text("%s-%" JSON_INTEGER_FORMAT, name, ++number);
+        json_object_set_new_nocheck(uses, list->names[i], json_integer(1));
+        json_object_set_new_nocheck(uses, name, json_integer(number ? number : 1));
+    }
+}
+
+const char *sample_path(const input_plan *plan, size_t index, const char *folder) {
+    return folder && plan->batch ? format_text("%s/%s", folder, plan->batch->names[index]) : folder;
+}
+
+input_plan empty_plan(const job *self) {
+    size_t inputs = port_count(self, INPUT);
+    input_plan plan = {.files = temporary(inputs, sizeof *plan.files),
+                       .fed_by = temporary(inputs, sizeof *plan.fed_by),
+                       .sample_count = 1};
+    for (size_t i = 0; i < inputs; i++)
+        plan.fed_by[i] = SIZE_MAX;
+    return plan;
+}
+
+input_plan plan_inputs(const job *self, const arguments *args) {
+    size_t inputs = port_count(self, INPUT), unnamed_count = 0;
+    input_plan plan = empty_plan(self);
+    plan.settings = read_settings(args);
+    for (size_t i = 0; flag_repeat(args, "feedback", i); i++)
+        link_feedback(self, &plan, flag_repeat(args, "feedback", i));
+    const char **unnamed = (const char **)temporary(args->operand_count, sizeof *unnamed);
+    for (size_t i = 0; i < args->operand_count; i++)
+        if (!assign_by_name(self, args->operands[i], plan.files))
+            unnamed[unnamed_count++] = args->operands[i];
+    assign_in_order(self, &plan, unnamed, unnamed_count);
+    for (const file_list *list = plan.files; list < plan.files + inputs; list++) {
+        if (!list->is_batch)
+            continue;
+        if (plan.batch && list->count != plan.sample_count)
+            fail("one input has %zu files and another %zu, so they cannot be paired", plan.sample_count, list->count);
+        plan.batch = plan.batch ? plan.batch : list;
+        plan.sample_count = list->count;
+    }
+    if (plan.batch)
+        make_names_unique(plan.batch);
+    return plan;
+}

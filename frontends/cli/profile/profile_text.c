@@ -1,0 +1,66 @@
+/* linnet bench --profile: where the time goes, by step and by kernel. */
+#include "profile/profile.h"
+
+double sum_at(const json_t *rows, const char *key) {
+    double sum = 0;
+    EACH(row, rows)
+        sum += number_at(row, key);
+    return sum;
+}
+
+const char *time_text(double ms) {
+    double value = ms >= 1000 ? ms / 1000 : ms >= 1 ? ms : ms * 1000;
+    return format_text("%.*f %s",
+                       value >= 100  ? 0
+                       : value >= 10 ? 1
+                                     : 2,
+                       value,
+                       ms >= 1000 ? "s"
+                       : ms >= 1  ? "ms"
+                                  : "us");
+}
+
+const char *nodes_text(const json_t *row) {
+    const char *list = NULL;
+    EACH(node, at(row, "nodes"))
+        list =
+            join(list, format_text("%s %s", value_text(node), value_text(json_array_get(at(row, "ops"), node_index))));
+    list = list ? list : "(moves data)";
+    return number_at(row, "subgraph") > 0 ? format_text("subgraph %.0f: %s", number_at(row, "subgraph"), list) : list;
+}
+
+static void print_heading(const char *first, const char *last) {
+    print_line("%s", "");
+    print_line("%5s %10s %6s %13s %8s %7s  %-9s %s", first, "time, us", "time", "multiply-adds", "of peak", "GB/s",
+               "backend", last);
+}
+
+static void print_figures(double number, const json_t *row, double whole_ms) {
+    double ms = number_at(row, "median_ms");
+    const char *share =
+        json_is_number(at(row, "share_of_peak")) ? format_text("%.0f%%", 100 * number_at(row, "share_of_peak")) : "-";
+    print_part("%5.0f %10.1f %5.1f%% %13.0f %8s %7.1f  %-9s ", number, ms * 1e3, whole_ms > 0 ? 100 * ms / whole_ms : 0,
+               number_at(row, "multiply_adds"), share, ms > 0 ? number_at(row, "bytes") / ms / 1e6 : 0,
+               text_at(row, "backend"));
+}
+
+void print_profile(const json_t *report) {
+    const json_t *peak = at(report, "peak");
+    double whole_ms = sum_at(at(report, "steps"), "median_ms");
+    print_line("core's peak   %.0f G multiply-adds a second in float32, %.0f G in int8",
+               number_at(peak, "float32") / 1e9, number_at(peak, "int8") / 1e9);
+    print_line("share of peak %.0f%%", 100 * number_at(report, "share_of_peak"));
+    print_heading("step", format_text("%-24s nodes", "kernel"));
+    EACH(step, at(report, "steps")) {
+        print_figures((double)step_index, step, whole_ms);
+        print_part("%-24s %s", text_at(step, "kernel"), nodes_text(step));
+        EACH(size, at(step, "shape"))
+            print_part("%s%s", size_index ? "x" : " -> ", value_text(size));
+        print_line("%s", text_at(step, "fallback") ? format_text(" (%s)", text_at(step, "fallback")) : "");
+    }
+    print_heading("steps", "kernel");
+    EACH(kernel, at(report, "kernels")) {
+        print_figures(number_at(kernel, "steps"), kernel, whole_ms);
+        print_line("%s", text_at(kernel, "kernel"));
+    }
+}

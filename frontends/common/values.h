@@ -1,0 +1,33 @@
+/* A tensor's elements as numbers. */
+#ifndef LINNET_COMMON_VALUES_H
+#define LINNET_COMMON_VALUES_H
+
+#include <linnet/linnet.h>
+
+bool has_real_values(linnet_type type); /* Not strings, handles or complex numbers. */
+bool is_float_type(linnet_type type);
+bool is_quantized(const linnet_tensor *tensor);
+
+/* One element of an array of a type that has real values. */
+double load_value(linnet_type type, const void *data, size_t index);
+/* Rounds to the nearest value of the type, half to even, and saturates integers. */
+void store_value(linnet_type type, void *data, size_t index, double value);
+
+double stored_value(const linnet_tensor *tensor, size_t index);
+double real_value(const linnet_tensor *tensor, size_t index); /* Dequantized. */
+/* An element's real value is scale * (stored - zero_point). They are 1 and 0 if the tensor is not quantized. */
+double scale_at(const linnet_tensor *tensor, size_t index, double *zero_point);
+/* Quantizes a value for that element of the tensor, and stores it in `data`. */
+void store_real(const linnet_tensor *tensor, void *data, size_t index, double value);
+
+/* Where a picture or a mask has its sides and channels. */
+typedef struct image_layout {
+    size_t height_axis; /* The width follows it. */
+    int channels;
+    bool planar;
+} image_layout;
+
+/* Whether the shape can hold a picture of 1, 3 or 4 channels: as HWC, CHW or HW, behind any dimensions of 1. */
+bool find_image_layout(const linnet_tensor *tensor, image_layout *found);
+
+#endif
