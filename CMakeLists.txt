@@ -42,7 +42,7 @@ add_library(linnet::linnet_static ALIAS linnet_static)
 
 # Each front end declares its own switch, and looks for what it needs.
 foreach(part cli delegate tflite_c python)
-  include(frontends/${part}/part.cmake OPTIONAL)
+  include(frontends/${part}/part.cmake)
 endforeach()
 
 if(LINNET_MUSL_BESIDE_GLIBC AND TARGET linnet_cli)

@@ -2,8 +2,9 @@ include_guard(GLOBAL)
 
 # A library that programs written for TFLite load. It holds a private copy of Linnet, and needs nothing of its host.
 function(linnet_add_stand_alone_library name kind)
-  add_library(${name} ${kind} ${ARGN} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/tflite_abi.c)
-  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  set(common ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  add_library(${name} ${kind} ${ARGN} ${common}/stand_alone.c ${common}/tflite_abi.c)
+  target_include_directories(${name} PRIVATE ${common})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   target_link_libraries(${name} PRIVATE linnet_static)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)

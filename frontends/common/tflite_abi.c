@@ -48,3 +48,12 @@ bool tfl_has_shape_of(const tfl_tensor *tensor, const linnet_tensor *like) {
     return tensor->dims && (size_t)tensor->dims->size == rank &&
            memcmp(tensor->dims->data, linnet_tensor_dims(like), rank * sizeof(int32_t)) == 0;
 }
+
+linnet_status tfl_feed_input(linnet_runner *runner, size_t input, const tfl_tensor *tensor, linnet_error *error) {
+    if (!tensor->data && !tensor->bytes) /* It is empty, or has strings that were never set. */
+        return linnet_runner_bind_input(runner, input, NULL, 0, error);
+    if (tensor->data && !tensor->is_variable && tensor->type != TFL_STRING &&
+        linnet_runner_bind_input(runner, input, tensor->data, tensor->bytes, error) == LINNET_OK)
+        return LINNET_OK;
+    return linnet_runner_write_input(runner, input, tensor->data, tensor->bytes, error);
+}

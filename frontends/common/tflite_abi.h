@@ -3,7 +3,7 @@
 #ifndef LINNET_COMMON_TFLITE_ABI_H
 #define LINNET_COMMON_TFLITE_ABI_H
 
-#include <linnet/linnet.h>
+#include "stand_alone.h"
 
 #define TFL_EXPORT __attribute__((visibility("default")))
 
@@ -151,5 +151,8 @@ int32_t tfl_from_linnet_type(linnet_type type);
 tfl_ints *tfl_new_ints(const int32_t *values, size_t count);
 
 bool tfl_has_shape_of(const tfl_tensor *tensor, const linnet_tensor *like);
+
+/* Has the next run read the tensor where it lies now. Variables, strings and misaligned data are copied. */
+linnet_status tfl_feed_input(linnet_runner *runner, size_t input, const tfl_tensor *tensor, linnet_error *error);
 
 #endif

@@ -42,7 +42,7 @@ static const struct layout {
 } layouts[] = {
     {" ADD SUB MUL DIV L2_NORMALIZATION ", {ACTIVATION}},
     {" CONV_2D ", {WINDOW, ACTIVATION, DILATION}},
-    {" DEPTHWISE_CONV_2D ", {WINDOW, FIELD(INT, NULL), ACTIVATION, DILATION}},
+    {" DEPTHWISE_CONV_2D ", {WINDOW, FIELD(INT, "depth_multiplier"), ACTIVATION, DILATION}},
     {" TRANSPOSE_CONV ", {WINDOW, {INT, "fused_activation_function", 4}}},
     {" CONV_3D CONV_3D_TRANSPOSE ",
      {WINDOW, FIELD(INT, "stride_d"), DILATION, FIELD(INT, "dilation_d_factor"), ACTIVATION}},
@@ -121,7 +121,13 @@ static const field *find_fields(const char *op) {
     return NULL;
 }
 
-bool knows_attributes(const char *op) { return find_fields(op) != NULL; }
+bool knows_attribute(const char *op, const char *attribute) {
+    const field *fields = find_fields(op);
+    for (size_t i = 0; fields && i < MOST_FIELDS; i++)
+        if (fields[i].attribute && strcmp(fields[i].attribute, attribute) == 0)
+            return true;
+    return false;
+}
 
 typedef struct reader {
     const char *data;

@@ -27,7 +27,8 @@ static size_t measure_registration(tfl_context *context) {
         return 0;
     host_node first = find_node(context, 0), second = find_node(context, 1);
     uintptr_t start = (uintptr_t)first.registration, size = (uintptr_t)second.node - start;
-    bool is_plausible = start - (uintptr_t)first.node == sizeof(tfl_node) &&
+    uintptr_t node_size = start - (uintptr_t)first.node; /* The oldest hosts lack its last field. */
+    bool is_plausible = node_size >= offsetof(tfl_node, might_have_side_effect) && node_size <= sizeof(tfl_node) &&
                         size >= offsetof(tfl_registration, external) && size <= 2 * sizeof(tfl_registration);
     return is_plausible ? size : 0;
 }
@@ -72,11 +73,11 @@ static linnet_status check_model(const linnet_model *model, bool is_builtin, lin
     for (size_t s = 0; s < linnet_model_subgraph_count(model); s++)
         for (size_t n = 0; n < linnet_model_node_count(model, s); n++) {
             TRY(linnet_model_check_node(model, NULL, s, n, why));
-            /* It would run with defaults in the place of the host's values. */
-            linnet_attribute first;
-            if ((is_builtin || s > 0) && linnet_model_node_attribute(model, s, n, 0, &first) &&
-                !knows_attributes(linnet_model_node(model, s, n)->op))
-                return FAIL(why, LINNET_UNSUPPORTED, "the delegate cannot read its attributes");
+            /* It would run with a default in the place of the host's value. */
+            linnet_attribute read;
+            for (size_t i = 0; (is_builtin || s > 0) && linnet_model_node_attribute(model, s, n, i, &read); i++)
+                if (!knows_attribute(linnet_model_node(model, s, n)->op, read.name))
+                    return FAIL(why, LINNET_UNSUPPORTED, "the delegate cannot read its attribute %s", read.name);
         }
     return LINNET_OK;
 }

@@ -58,6 +58,6 @@ linnet_status describe_tensor(const tfl_context *context, int32_t index, linnet_
 /* attributes.c. The first applies to the node that was added last. */
 linnet_status describe_attributes(const host_graph *graph, host_node node, linnet_builder *builder,
                                   linnet_error *error);
-bool knows_attributes(const char *op);
+bool knows_attribute(const char *op, const char *attribute);
 
 #endif

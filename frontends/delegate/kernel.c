@@ -121,17 +121,6 @@ static linnet_status prepare(partition *self, tfl_context *context, linnet_error
     return LINNET_OK;
 }
 
-/* State stays in the host's variables, since the host resets them without notice. It is copied in and out. */
-static linnet_status feed_input(linnet_runner *runner, size_t input, const tfl_tensor *tensor, linnet_error *error) {
-    /* Strings that were never set are empty. */
-    if (!tensor->data && !tensor->bytes)
-        return linnet_runner_bind_input(runner, input, NULL, 0, error);
-    if (tensor->data && !tensor->is_variable && tensor->type != TFL_STRING &&
-        linnet_runner_bind_input(runner, input, tensor->data, tensor->bytes, error) == LINNET_OK)
-        return LINNET_OK;
-    return linnet_runner_write_input(runner, input, tensor->data, tensor->bytes, error);
-}
-
 /* Whether the run can write straight into the host's tensor. */
 static bool fits_in_place(const tfl_tensor *tensor, const linnet_tensor *own) {
     return tensor->memory != TFL_DYNAMIC && tensor->type != TFL_STRING && tfl_has_shape_of(tensor, own) &&
@@ -174,7 +163,7 @@ static linnet_status invoke(partition *self, tfl_context *context, linnet_error 
         TRY(linnet_runner_prepare(runner, error));
     size_t inputs = linnet_runner_input_count(runner), outputs = linnet_runner_output_count(runner);
     for (size_t i = 0; i < inputs; i++)
-        TRY(feed_input(runner, i, host_input(self, context, i), error));
+        TRY(tfl_feed_input(runner, i, host_input(self, context, i), error));
     for (size_t i = 0; i < outputs; i++) {
         tfl_tensor *tensor = host_output(self, context, i);
         if (!fits_in_place(tensor, linnet_runner_output(runner, i)) ||
@@ -184,6 +173,7 @@ static linnet_status invoke(partition *self, tfl_context *context, linnet_error 
     TRY(linnet_runner_run(runner, error));
     for (size_t i = 0; i < outputs; i++)
         TRY(deliver_output(context, host_output(self, context, i), linnet_runner_output(runner, i), error));
+    /* State stays in the host's variables, since the host resets them without notice. */
     for (size_t i = 0; i < inputs; i++) {
         tfl_tensor *tensor = host_input(self, context, i);
         if (tensor->is_variable && tensor->bytes)

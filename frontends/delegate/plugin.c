@@ -9,13 +9,6 @@
 
 #include "armnn_options.h"
 
-static const char *const level_names[] = {"debug", "info", "warning", "error"};
-
-static void print_log(void *user, linnet_log_level level, const char *message) {
-    (void)user;
-    fprintf(stderr, "linnet: %s: %s\n", level_names[level], message);
-}
-
 void plugin_log(const plugin *self, linnet_log_level level, const char *format, ...) {
     if (level < self->log_level)
         return;
@@ -25,14 +18,6 @@ void plugin_log(const plugin *self, linnet_log_level level, const char *format, 
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     print_log(NULL, level, message);
-}
-
-void set_error(linnet_error *error, linnet_status status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->message, sizeof error->message, format, arguments);
-    va_end(arguments);
-    error->status = status;
 }
 
 static linnet_status set_option(plugin *self, const char *name, const char *value, linnet_error *error) {
@@ -45,7 +30,7 @@ static linnet_status set_option(plugin *self, const char *name, const char *valu
         self->threads = (int)strtol(value, NULL, 10);
     self->has_precision |= strcasecmp(name, "precision") == 0;
     for (int level = LINNET_LOG_DEBUG; level <= LINNET_LOG_ERROR; level++)
-        if (strcasecmp(name, "log_level") == 0 && strcasecmp(value, level_names[level]) == 0)
+        if (strcasecmp(name, "log_level") == 0 && strcasecmp(value, log_level_name((linnet_log_level)level)) == 0)
             self->log_level = (linnet_log_level)level;
     return LINNET_OK;
 }

@@ -7,15 +7,6 @@
 
 #include "tflite_abi.h"
 
-#define TRY(call)                                                                                                      \
-    do {                                                                                                               \
-        linnet_status tried = (call);                                                                                  \
-        if (tried != LINNET_OK)                                                                                        \
-            return tried;                                                                                              \
-    } while (0)
-
-#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
-
 typedef struct plugin {
     tfl_delegate base;
     void *spare[8]; /* Zeros, for the fields that later hosts may append. */
@@ -40,12 +31,7 @@ void release_plugin(plugin *self);
 linnet_status compile_for_host(plugin *self, const tfl_context *context, const linnet_model *model,
                                linnet_program **program, linnet_error *error);
 
-/* To standard error: a host's only channel is for failures. */
 PRINTF_LIKE(3) void plugin_log(const plugin *self, linnet_log_level level, const char *format, ...);
-
-PRINTF_LIKE(3) void set_error(linnet_error *error, linnet_status status, const char *format, ...);
-#define FAIL(error, status, ...) (set_error(error, status, __VA_ARGS__), status)
-#define OUT_OF_MEMORY(error) FAIL(error, LINNET_OUT_OF_MEMORY, "out of memory")
 
 /* The delegate's `prepare`, in claim.c. */
 tfl_status claim_nodes(tfl_context *context, tfl_delegate *delegate);

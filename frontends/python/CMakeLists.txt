@@ -1,4 +1,6 @@
-add_library(linnet_python MODULE native/describe.c native/module.c native/session.c native/tensors.c)
+add_library(linnet_python MODULE
+  native/call.c native/describe.c native/module.c native/session.c native/tensors.c ../common/armnn_options.c)
+target_include_directories(linnet_python PRIVATE ../common)
 target_link_libraries(linnet_python PRIVATE linnet_static Python::Module)
 # The stable ABI: one build serves Python 3.11 and everything after it.
 target_compile_definitions(linnet_python PRIVATE Py_LIMITED_API=0x030B0000)
@@ -9,12 +11,25 @@ target_link_options(linnet_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclud
 set(package ${PROJECT_BINARY_DIR}/python/linnet)
 set_target_properties(linnet_python PROPERTIES
   PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${package})
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS linnet/*.py linnet/*.pyi linnet/py.typed)
+function(linnet_link_into_package name original)
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
+  file(CREATE_LINK ${original} ${package}/${name} SYMBOLIC)
+endfunction()
+set(originals ${CMAKE_CURRENT_SOURCE_DIR}/linnet)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${originals} linnet/*.py linnet/*.pyi linnet/py.typed)
 foreach(source ${sources})
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC COPY_ON_ERROR)
+  linnet_link_into_package(${source} ${originals}/${source})
 endforeach()
+# The wheel carries these two.
+if(TARGET linnet_delegate)
+  linnet_link_into_package(liblinnet_delegate.so ${PROJECT_BINARY_DIR}/liblinnet_delegate.so)
+  add_dependencies(linnet_python linnet_delegate)
+endif()
+if(TARGET linnet_tflite_c)
+  linnet_link_into_package(compat/libtensorflowlite_c.so ${PROJECT_BINARY_DIR}/compat/libtensorflowlite_c.so)
+  add_dependencies(linnet_python linnet_tflite_c)
+endif()
 
 if(SKBUILD)
   install(TARGETS linnet_python DESTINATION linnet COMPONENT wheel)

@@ -44,8 +44,6 @@ def test_details_are_those_of_litert(name):
     ours, theirs = linnet.Interpreter(model_content=content), LiteRtInterpreter(model_content=content)
     for getter in ("get_input_details", "get_output_details", "get_tensor_details"):
         actual, expected = getattr(ours, getter)(), getattr(theirs, getter)()
-        for entry in expected:
-            entry["quantization_parameters"].pop("block_size", None)
         np.testing.assert_equal(actual, expected)
     assert ours.get_input_details()[0]["shape"].dtype == np.int32
 

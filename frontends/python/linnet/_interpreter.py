@@ -5,14 +5,16 @@ import numbers
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linnet import _options, _tensors
+from linnet._delegates import options_of
 from linnet._native import Session
 from linnet._records import Node, Normalization, ProgramInfo, Step, TensorDetails
+from linnet._session import Entry, entries, open_session
 
 
 class OpResolverType(enum.Enum):
@@ -24,29 +26,10 @@ class OpResolverType(enum.Enum):
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
 
 
-def load_delegate(library: str, options: Mapping[str, object] | None = None) -> NoReturn:
-    """Raises ValueError, as LiteRT does when a delegate will not load, so that programs fall back to the CPU."""
-    raise ValueError(f"Failed to load delegate from {library}: Linnet loads no delegates; choose `backends` instead")
-
-
-class _Entry(NamedTuple):
-    key: str
-    subgraph: int
-    inputs: list[tuple[str, int]]
-    outputs: list[tuple[str, int]]
-
-
-def _resize(session: Session, subgraph: int, index: SupportsIndex, shape: ArrayLike) -> None:
-    dims = np.asarray(shape)
-    if dims.ndim != 1 or not all(0 <= size < 2**31 and size == int(size) for size in dims.tolist()):
-        raise ValueError(f"a shape is a list of sizes from 0 to 2**31 - 1, not {dims.tolist()}")
-    session.resize(subgraph, index, dims.astype(np.int32).tobytes())
-
-
 class SignatureRunner:
     """Runs one signature: call it with an array for each input, by name. See `Interpreter.get_signature_runner`."""
 
-    def __init__(self, session: Session, entry: _Entry, lock: threading.Lock) -> None:
+    def __init__(self, session: Session, entry: Entry, lock: threading.Lock) -> None:
         self._session = session
         self._subgraph = entry.subgraph
         self._inputs = dict(sorted(entry.inputs))
@@ -64,7 +47,8 @@ class SignatureRunner:
                 if not session.write_array(subgraph, index, value):
                     array = np.asarray(value)
                     _tensors.check(session, subgraph, index, array)
-                    _resize(session, subgraph, index, array.shape)
+                    if _tensors.resize(session, subgraph, index, array.shape):
+                        session.clear_recurrent_state(subgraph)
                     _tensors.write(session, subgraph, index, array)
             session.run(subgraph)
             return {name: _tensors.read(session, subgraph, index) for name, index in self._outputs.items()}
@@ -106,8 +90,6 @@ class Interpreter:
         for keyword in experimental:
             if not keyword.startswith("experimental_"):
                 raise TypeError(f"Interpreter() got an unexpected keyword argument {keyword!r}")
-        if experimental_delegates:
-            raise ValueError("Linnet loads no delegates; choose `backends` instead")
 
         chosen: dict[str, _options.OptionValue] = {}
         # By value, so that LiteRT's own enumerators serve as well.
@@ -122,18 +104,17 @@ class Interpreter:
             chosen["threads"] = int(num_threads)
         if experimental_preserve_all_tensors:
             chosen["keep_tensors"] = True
+        for delegate in experimental_delegates or ():
+            chosen.update(options_of(delegate))
         chosen.update(options or {})
 
-        if model_path and model_content is None:
-            source = os.fsencode(model_path)
+        if model_path and not model_content:
+            self._session = open_session(os.fsdecode(model_path), chosen)
         elif model_content is not None and not model_path:
-            # Anything but bytes is copied, since its owner could change it.
-            source = model_content if isinstance(model_content, bytes) else bytes(memoryview(model_content))
+            self._session = open_session(model_content, chosen)
         else:
             raise ValueError("give either `model_path` or `model_content`")
-        settings = _options.as_settings(chosen)
-        self._session = Session(source, bool(model_path), settings, _options.log, np.empty, _tensors.PLAIN_DTYPES)
-        self._main, *signatures = (_Entry(*entry) for entry in self._session.signatures())
+        self._main, *signatures = entries(self._session)
         self._signatures = {entry.key: entry for entry in signatures}
         self._signature_lock = threading.Lock()
         self._allocated = False
@@ -178,7 +159,7 @@ class Interpreter:
 
     def resize_tensor_input(self, input_index: SupportsIndex, tensor_size: ArrayLike, strict: bool = False) -> None:
         """Gives an input, named by its tensor index, a new shape. `strict` allows only dimensions declared as -1."""
-        _, _, shape, declared, *_ = self._session.tensor(0, input_index)
+        _, _, _, declared, *_ = self._session.tensor(0, input_index)
         wanted = tuple(np.ravel(tensor_size).tolist())
         if strict and (
             len(wanted) != len(declared) or any(old not in (-1, new) for old, new in zip(declared, wanted, strict=True))
@@ -187,8 +168,9 @@ class Interpreter:
                 f"cannot resize input {input_index} from {list(declared)} to {list(wanted)}: "
                 "a strict resize changes only the dimensions that are -1"
             )
-        _resize(self._session, 0, input_index, tensor_size)
-        self._allocated = self._allocated and wanted == shape
+        if _tensors.resize(self._session, 0, input_index, tensor_size):
+            self._allocated = False
+            self._session.clear_recurrent_state(0)  # LiteRT does so when it allocates for the new shape.
 
     def reset_all_variables(self) -> None:
         """Returns variables, hash tables and random generators to how they were before the first run."""
@@ -225,6 +207,28 @@ class Interpreter:
         if signature_key not in self._signatures:
             raise ValueError(f"Invalid signature_key {signature_key!r}: the model has {sorted(self._signatures)}")
         return SignatureRunner(self._session, self._signatures[signature_key], self._signature_lock)
+
+    # These two are private in LiteRT as well, but many scripts call them.
+
+    def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
+        return {
+            key: {"inputs": dict(sorted(entry.inputs)), "outputs": dict(sorted(entry.outputs))}
+            for key, entry in sorted(self._signatures.items())
+        }
+
+    def _get_ops_details(self) -> list[dict[str, Any]]:
+        types = [details["dtype"] for details in self.get_tensor_details()]
+        return [
+            {
+                "index": index,
+                "op_name": node.op,
+                "inputs": np.array(node.inputs, np.int32),
+                "outputs": np.array(node.outputs, np.int32),
+                "operand_types": [types[tensor] for tensor in node.inputs if tensor >= 0],
+                "result_types": [types[tensor] for tensor in node.outputs if tensor >= 0],
+            }
+            for index, node in enumerate(self.get_nodes())
+        ]
 
     # What follows is Linnet's own.
 

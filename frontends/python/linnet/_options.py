@@ -20,11 +20,15 @@ def list_options() -> list[Option]:
     return [Option(*row) for row in _native.options()]
 
 
+def warn(message: str) -> None:
+    _LOGGER.warning("%s", message)
+
+
 def log(level: int, message: str) -> None:
     _LOGGER.log(_LEVELS[level], "%s", message)
 
 
-def _as_text(value: OptionValue) -> str:
+def as_text(value: OptionValue) -> str:
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, Sequence) and not isinstance(value, str):
@@ -36,4 +40,4 @@ def as_settings(options: Mapping[str, OptionValue]) -> list[tuple[str, str]]:
     """Gives the options as text. Unless they say otherwise, the library logs what the logger would pass on."""
     level = next((level for level in _LEVELS if _LOGGER.isEnabledFor(level)), logging.ERROR)
     settings = {"log_level": logging.getLevelName(level).lower(), **options}
-    return [(name, _as_text(value)) for name, value in settings.items()]
+    return [(name, as_text(value)) for name, value in settings.items()]

@@ -11,6 +11,7 @@ class QuantizationParameters(TypedDict):
     scales: NDArray[np.float32]
     zero_points: NDArray[np.int32]
     quantized_dimension: int
+    block_size: int
 
 
 class TensorDetails(TypedDict):

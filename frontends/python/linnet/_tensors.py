@@ -48,7 +48,7 @@ def _type_and_shape(session: Session, subgraph: int, index: SupportsIndex) -> tu
 
 
 def details(session: Session, subgraph: int, index: SupportsIndex) -> TensorDetails:
-    name, number, shape, declared_shape, scale_bytes, zero_point_bytes, axis = session.tensor(subgraph, index)
+    name, number, shape, declared_shape, scale_bytes, zero_point_bytes, axis, block = session.tensor(subgraph, index)
     scales = np.frombuffer(scale_bytes, np.float32).copy()
     zero_points = np.frombuffer(zero_point_bytes, np.int32).copy()
     return {
@@ -58,9 +58,24 @@ def details(session: Session, subgraph: int, index: SupportsIndex) -> TensorDeta
         "shape_signature": np.array(declared_shape, np.int32),
         "dtype": _scalar_type(_TYPE_NAMES[number]),
         "quantization": (float(scales[0]), int(zero_points[0])) if len(scales) == 1 else (0.0, 0),
-        "quantization_parameters": {"scales": scales, "zero_points": zero_points, "quantized_dimension": axis},
+        "quantization_parameters": {
+            "scales": scales,
+            "zero_points": zero_points,
+            "quantized_dimension": axis,
+            "block_size": block,
+        },
         "sparsity_parameters": {},
     }
+
+
+def resize(session: Session, subgraph: int, index: SupportsIndex, shape: ArrayLike) -> bool:
+    """Tells whether that changed the input's shape."""
+    dims = np.asarray(shape)
+    if dims.ndim != 1 or not all(0 <= size < 2**31 and size == int(size) for size in dims.tolist()):
+        raise ValueError(f"a shape is a list of sizes from 0 to 2**31 - 1, not {dims.tolist()}")
+    _, before = _type_and_shape(session, subgraph, index)
+    session.resize(subgraph, index, dims.astype(np.int32).tobytes())
+    return before != tuple(dims.tolist())
 
 
 def view(session: Session, subgraph: int, index: SupportsIndex) -> NDArray[Any]:
@@ -113,6 +128,22 @@ def check(session: Session, subgraph: int, index: SupportsIndex, array: NDArray[
             f"Cannot set tensor: Got value of type {array.dtype.name.upper()} but expected type {name.upper()} "
             f"for input {index}, name: {session.tensor(subgraph, index)[0]}"
         )
+
+
+def convert(session: Session, subgraph: int, index: SupportsIndex, value: ArrayLike) -> NDArray[Any]:
+    """Gives an array of the tensor's type, contiguous and aligned, and copies only if it must.
+
+    Python's numbers have no width of their own, so they take the tensor's. An array of another type is a ValueError.
+    """
+    array = np.asarray(value)
+    plain = PLAIN_DTYPES[session.tensor(subgraph, index)[1]]
+    if plain is not None and not hasattr(value, "dtype") and isinstance(value, list | tuple | int | float | complex):
+        with np.errstate(all="ignore"):
+            typed = array.astype(plain) if array.dtype.kind in "biuf" or array.dtype.kind == plain.kind else array
+        if plain.kind in "fc" or np.array_equal(typed, array):
+            array = typed
+    check(session, subgraph, index, array)
+    return array if plain is None else np.require(array, plain, ["C", "A"]).view(plain)
 
 
 def write(session: Session, subgraph: int, index: SupportsIndex, value: ArrayLike) -> None:

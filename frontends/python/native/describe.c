@@ -31,10 +31,11 @@ PyObject *session_tensor(PyObject *object, PyObject *args) {
     const int32_t *declared_dims = linnet_tensor_declared_dims(tensor, &declared_rank);
     self->views++; /* Making a tuple may collect garbage, and so run Python. */
     PyObject *description = Py_BuildValue(
-        "NiNNNNi", text_object(linnet_tensor_name(tensor)), (int)linnet_tensor_type(tensor),
+        "NiNNNNii", text_object(linnet_tensor_name(tensor)), (int)linnet_tensor_type(tensor),
         int_tuple(linnet_tensor_dims(tensor), linnet_tensor_rank(tensor)), int_tuple(declared_dims, declared_rank),
         bytes_object(quantization->scales, quantization->count * sizeof(float)),
-        bytes_object(quantization->zero_points, quantization->count * sizeof(int32_t)), (int)quantization->axis);
+        bytes_object(quantization->zero_points, quantization->count * sizeof(int32_t)), (int)quantization->axis,
+        (int)quantization->block_size);
     self->views--;
     return description;
 }

@@ -1,5 +1,7 @@
 #include "session.h"
 
+#include "armnn_options.h"
+
 PyObject *text_object(const char *text) {
     return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace") : Py_NewRef(Py_None);
 }
@@ -22,6 +24,23 @@ PyObject *int_tuple(const int32_t *values, size_t count) {
     return tuple;
 }
 
+/* None for a name that is not Arm NN's. Else Linnet's name or None, its value, and a warning or "". */
+static PyObject *module_translate_armnn_option(PyObject *module, PyObject *args) {
+    (void)module;
+    const char *name, *value;
+    if (!PyArg_ParseTuple(args, "ss", &name, &value))
+        return NULL;
+    if (!is_armnn_option(name))
+        Py_RETURN_NONE;
+    armnn_setting setting;
+    linnet_error error;
+    if (translate_armnn_option(name, value, &setting, &error) != LINNET_OK)
+        return raise_error(PyExc_ValueError, &error);
+    bool concerns_linnet = setting.name && strcmp(setting.name, ARMNN_NO_FALLBACK) != 0;
+    return Py_BuildValue("NNN", text_object(concerns_linnet ? setting.name : NULL), text_object(setting.value),
+                         text_object(setting.warning));
+}
+
 static bool fill_module(PyObject *module) {
     module_state *state = PyModule_GetState(module);
     state->dtype_name = PyUnicode_InternFromString("dtype");
@@ -42,7 +61,11 @@ static void free_module(void *module) {
     Py_CLEAR(state->dtype_name);
 }
 
-static PyMethodDef functions[] = {{"options", module_options, METH_NOARGS, NULL}, {0}};
+static PyMethodDef functions[] = {
+    {"options", module_options, METH_NOARGS, NULL},
+    {"translate_armnn_option", module_translate_armnn_option, METH_VARARGS, NULL},
+    {0},
+};
 
 static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,

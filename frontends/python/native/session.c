@@ -1,6 +1,8 @@
 /* A session's life: opening, compiling, resizing and running. */
 #include "session.h"
 
+#include "recurrent_state.h"
+
 /* The library may take long, so it is entered without the GIL; `busy` turns other callers away meanwhile. */
 static PyThreadState *enter_library(session *self) {
     self->busy = true;
@@ -152,7 +154,7 @@ const linnet_tensor *find_tensor(session *self, Py_ssize_t subgraph, Py_ssize_t 
     return live ? live : declared;
 }
 
-static bool begin_change(session *self, Py_ssize_t subgraph) {
+bool begin_change(session *self, Py_ssize_t subgraph) {
     if (!check_movable(self) || !compile(self))
         return false;
     if (select_subgraph(self, subgraph))
@@ -217,6 +219,15 @@ static PyObject *session_reset(PyObject *object, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
+static PyObject *session_clear_recurrent_state(PyObject *object, PyObject *args) {
+    session *self = (session *)object;
+    Py_ssize_t subgraph;
+    if (!PyArg_ParseTuple(args, "n", &subgraph) || !begin_change(self, subgraph))
+        return NULL;
+    clear_recurrent_state(self->runner);
+    Py_RETURN_NONE;
+}
+
 static PyObject *session_program(PyObject *object, PyObject *unused) {
     (void)unused;
     session *self = (session *)object;
@@ -241,8 +252,10 @@ static PyMethodDef methods[] = {
     {"resize", session_resize, METH_VARARGS, NULL},
     {"prepare", session_prepare, METH_O, NULL},
     {"run", session_run, METH_O, NULL},
+    {"call", session_call, METH_VARARGS, NULL},
     {"cancel", session_cancel, METH_NOARGS, NULL},
     {"reset", session_reset, METH_NOARGS, NULL},
+    {"clear_recurrent_state", session_clear_recurrent_state, METH_VARARGS, NULL},
     {"program", session_program, METH_NOARGS, NULL},
     {"measure_peak", session_measure_peak, METH_O, NULL},
     {"write_array", (PyCFunction)(void (*)(void))session_write_array, METH_FASTCALL, NULL},

@@ -42,6 +42,8 @@ PyObject *int_tuple(const int32_t *values, size_t count);
 
 /* These return false or NULL with an exception set. */
 bool check_idle(const session *self);
+/* Compiles if need be and selects the subgraph, for a call that may move the runner's memory. */
+bool begin_change(session *self, Py_ssize_t subgraph);
 /* The runner's tensor where the runner has one, else the model's. Selects the subgraph if a signature leads to it. */
 const linnet_tensor *find_tensor(session *self, Py_ssize_t subgraph, Py_ssize_t index);
 
@@ -53,6 +55,15 @@ PyObject *session_read_strings(PyObject *object, PyObject *args);
 PyObject *session_view(PyObject *object, PyObject *args);
 /* The position of a tensor among the inputs of a subgraph, which must be the selected one; else -1. */
 int input_position(const session *self, Py_ssize_t subgraph, Py_ssize_t index);
+/* A borrowed reference; None for strings and for elements that NumPy cannot hold as they are. */
+PyObject *dtype_of(const session *self, const linnet_tensor *tensor);
+/* Whether a contiguous array has the tensor's type and shape. */
+bool is_laid_out_as(const session *self, const linnet_tensor *tensor, const PyObject *dtype, const Py_buffer *buffer);
+/* An uninitialized array for a tensor that has a dtype. Unless it fails, the caller releases `buffer`. */
+PyObject *new_array_like(const session *self, const linnet_tensor *tensor, Py_buffer *buffer);
+
+/* call.c */
+PyObject *session_call(PyObject *object, PyObject *args);
 
 /* describe.c */
 PyObject *session_tensor(PyObject *object, PyObject *args);

@@ -26,15 +26,15 @@ static bool parse_address(PyObject *const *args, Py_ssize_t count, Py_ssize_t ex
     return *index != -1 || !PyErr_Occurred();
 }
 
-/* A borrowed reference; None for strings and for elements that NumPy cannot hold as they are. */
-static PyObject *dtype_of(const session *self, const linnet_tensor *tensor) {
+PyObject *dtype_of(const session *self, const linnet_tensor *tensor) {
     Py_ssize_t type = (Py_ssize_t)linnet_tensor_type(tensor);
     return type < PyTuple_Size(self->dtypes) ? PyTuple_GetItem(self->dtypes, type) : Py_None;
 }
 
-static bool has_shape(const linnet_tensor *tensor, const Py_buffer *buffer) {
+bool is_laid_out_as(const session *self, const linnet_tensor *tensor, const PyObject *dtype, const Py_buffer *buffer) {
     const int32_t *dims = linnet_tensor_dims(tensor);
-    bool same = (size_t)buffer->ndim == linnet_tensor_rank(tensor);
+    bool same =
+        dtype != Py_None && dtype == dtype_of(self, tensor) && (size_t)buffer->ndim == linnet_tensor_rank(tensor);
     for (int i = 0; same && i < buffer->ndim; i++)
         same = buffer->shape[i] == dims[i];
     return same && (size_t)buffer->len == linnet_tensor_byte_size(tensor);
@@ -65,8 +65,7 @@ PyObject *session_write_array(PyObject *object, PyObject *const *args, Py_ssize_
     }
     const linnet_tensor *tensor = find_tensor(self, subgraph, index);
     int input = input_position(self, subgraph, index);
-    bool written =
-        tensor && input >= 0 && dtype != Py_None && dtype == dtype_of(self, tensor) && has_shape(tensor, &buffer);
+    bool written = tensor && input >= 0 && is_laid_out_as(self, tensor, dtype, &buffer);
     if (written && buffer.len) {
         void *memory = linnet_runner_input_data(self->runner, (size_t)input);
         if (memory)
@@ -78,15 +77,20 @@ PyObject *session_write_array(PyObject *object, PyObject *const *args, Py_ssize_
     return tensor ? PyBool_FromLong(written) : NULL;
 }
 
-static PyObject *copy_to_array(session *self, const linnet_tensor *tensor, PyObject *dtype) {
+PyObject *new_array_like(const session *self, const linnet_tensor *tensor, Py_buffer *buffer) {
     PyObject *shape = int_tuple(linnet_tensor_dims(tensor), linnet_tensor_rank(tensor));
-    PyObject *array = shape ? PyObject_CallFunctionObjArgs(self->new_array, shape, dtype, NULL) : NULL;
+    PyObject *array = shape ? PyObject_CallFunctionObjArgs(self->new_array, shape, dtype_of(self, tensor), NULL) : NULL;
     Py_XDECREF(shape);
+    if (array && PyObject_GetBuffer(array, buffer, PyBUF_WRITABLE) < 0)
+        Py_CLEAR(array);
+    return array;
+}
+
+static PyObject *copy_to_array(const session *self, const linnet_tensor *tensor) {
     Py_buffer buffer;
-    if (!array || PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE) < 0) {
-        Py_XDECREF(array);
+    PyObject *array = new_array_like(self, tensor, &buffer);
+    if (!array)
         return NULL;
-    }
     if (buffer.len)
         memcpy(buffer.buf, linnet_tensor_data(tensor), (size_t)buffer.len);
     PyBuffer_Release(&buffer);
@@ -102,11 +106,10 @@ PyObject *session_read_array(PyObject *object, PyObject *const *args, Py_ssize_t
     const linnet_tensor *tensor = find_tensor(self, subgraph, index);
     if (!tensor || !check_readable(tensor))
         return NULL;
-    PyObject *dtype = dtype_of(self, tensor);
-    if (dtype == Py_None)
+    if (dtype_of(self, tensor) == Py_None)
         Py_RETURN_NONE;
     self->views++;
-    PyObject *array = copy_to_array(self, tensor, dtype);
+    PyObject *array = copy_to_array(self, tensor);
     self->views--;
     return array;
 }

@@ -1,0 +1,25 @@
+/* Errors and logging for the libraries that programs written for TFLite load. */
+#ifndef LINNET_COMMON_STAND_ALONE_H
+#define LINNET_COMMON_STAND_ALONE_H
+
+#include <linnet/linnet.h>
+
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        linnet_status tried = (call);                                                                                  \
+        if (tried != LINNET_OK)                                                                                        \
+            return tried;                                                                                              \
+    } while (0)
+
+#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
+
+PRINTF_LIKE(3) void set_error(linnet_error *error, linnet_status status, const char *format, ...);
+#define FAIL(error, status, ...) (set_error(error, status, __VA_ARGS__), status)
+#define OUT_OF_MEMORY(error) FAIL(error, LINNET_OUT_OF_MEMORY, "out of memory")
+
+/* As the option `log_level` spells it. */
+const char *log_level_name(linnet_log_level level);
+/* Writes a line to standard error: TFLite's own channels are for failures only. */
+linnet_log_fn print_log;
+
+#endif

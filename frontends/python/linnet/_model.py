@@ -1,0 +1,148 @@
+"""The short way to run a model: call it with arrays."""
+
+import mmap
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from numpy.typing import ArrayLike, NDArray
+
+from linnet import _options, _tensors
+from linnet._records import TensorDetails
+from linnet._session import entries, open_session
+
+
+def _by_name(ports: Sequence[tuple[str, int]], named: Sequence[tuple[str, int]]) -> dict[str, int]:
+    """Files may leave tensors without names, or give two the same. Then all go by their positions."""
+    renamed = {} if named is ports else {index: name for name, index in named}
+    names = [renamed.get(index, name) for name, index in ports]
+    if not all(names) or len(set(names)) < len(names):
+        names = [str(position) for position in range(len(ports))]
+    return {name: index for name, (_, index) in zip(names, ports, strict=True)}
+
+
+class Model:
+    """A compiled model: `scores = Model("mobilenet.tflite")(pixels)`.
+
+    A run reads the caller's arrays where they lie and writes into new ones, without the GIL. Inputs take the shapes of
+    their arrays. Calls from several threads wait for each other. A pickle holds the file, the signature and the
+    options, so it can go to another machine; it does not hold the state of a recurrent model.
+    """
+
+    def __init__(
+        self, source: str | os.PathLike[str] | bytes | bytearray | memoryview, /, **options: _options.OptionValue
+    ) -> None:
+        """Opens a path or a file's content, and compiles it with any of `linnet.list_options()`.
+
+        Raises ValueError for a bad file or option, and RuntimeError for operators that Linnet lacks.
+        """
+        self._content: bytes | mmap.mmap
+        if isinstance(source, str | os.PathLike):
+            self._session = open_session(os.fsdecode(source), options)
+            # For pickling, by when the path may lead elsewhere. Pages that are never read cost no memory.
+            with open(source, "rb") as file:
+                self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        else:
+            self._content = source if isinstance(source, bytes) else bytes(memoryview(source))
+            self._session = open_session(self._content, options)
+        self._session.program()  # Compiles it.
+        self._options = options
+        self._lock = threading.Lock()
+        self._main, *signatures = entries(self._session)
+        self._signatures = {entry.key: entry for entry in signatures}
+        self._enter(None)
+
+    def _enter(self, key: str | None) -> None:
+        entry = self._main if key is None else self._signatures[key]
+        self._key, self._subgraph = key, entry.subgraph
+        # The main entry has only its tensors' names. A signature for the same subgraph has better ones.
+        twin = next((other for other in self._signatures.values() if key is None and other.subgraph == 0), entry)
+        self._inputs = _by_name(entry.inputs, twin.inputs)
+        self._outputs = _by_name(entry.outputs, twin.outputs)
+        self._input_tensors = tuple(self._inputs.values())
+        self._output_tensors = tuple(dict.fromkeys(self._outputs.values()))
+
+    @property
+    def inputs(self) -> dict[str, TensorDetails]:
+        """Describes the inputs by name, in the order in which a call takes them."""
+        return self._describe(self._inputs)
+
+    @property
+    def outputs(self) -> dict[str, TensorDetails]:
+        """Describes the outputs by name, in the order in which a call gives them."""
+        return self._describe(self._outputs)
+
+    @property
+    def signatures(self) -> list[str]:
+        """The keys that `signature` takes."""
+        return list(self._signatures)
+
+    def signature(self, key: str) -> Self:
+        """Gives the same model, with its weights and state, entered through a signature."""
+        if key not in self._signatures:
+            raise ValueError(f"there is no signature {key!r}: the model has {self.signatures}")
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        other._enter(key)
+        return other
+
+    def __call__(self, /, *arrays: ArrayLike, **named: ArrayLike) -> Any:
+        """Runs on inputs given in order or by name. Gives the output if there is one, and else a tuple of them."""
+        if named or len(arrays) != len(self._inputs):
+            rest = list(self._inputs)[len(arrays) :]
+            if len(arrays) > len(self._inputs) or named.keys() != set(rest):
+                raise TypeError(
+                    f"the model's inputs are {list(self._inputs)}, but got {len(arrays)} in order and {list(named)}"
+                )
+            arrays += tuple(named[name] for name in rest)
+        results = self._run(arrays)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+        """Runs on inputs by name, and gives the outputs by name."""
+        if inputs.keys() != self._inputs.keys():
+            raise ValueError(f"the model's inputs are {list(self._inputs)}, but got {list(inputs)}")
+        return dict(zip(self._outputs, self._run(tuple(inputs[name] for name in self._inputs)), strict=True))
+
+    def reset(self) -> None:
+        """Returns variables, hash tables and random generators to how they were before the first run."""
+        with self._lock:
+            self._session.reset()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"content": bytes(self._content), "options": self._options, "signature": self._key}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        Model.__init__(self, state["content"], **state["options"])
+        if state["signature"] is not None:
+            self._enter(state["signature"])
+
+    def _describe(self, ports: Mapping[str, int]) -> dict[str, TensorDetails]:
+        with self._lock:
+            return {name: _tensors.details(self._session, self._subgraph, index) for name, index in ports.items()}
+
+    def _run(self, values: tuple[ArrayLike, ...]) -> list[NDArray[Any]]:
+        with self._lock:
+            results = self._session.call(self._subgraph, self._input_tensors, values, self._output_tensors)
+            if results is None:
+                results = self._convert_and_run(values)
+            by_index = {
+                index: _tensors.read(self._session, self._subgraph, index) if result is None else result
+                for index, result in zip(self._output_tensors, results, strict=True)
+            }
+        return [by_index[index] for index in self._outputs.values()]
+
+    def _convert_and_run(self, values: tuple[ArrayLike, ...]) -> list[NDArray[Any] | None]:
+        session, subgraph, inputs, outputs = self._session, self._subgraph, self._input_tensors, self._output_tensors
+        arrays = tuple(_tensors.convert(session, subgraph, *pair) for pair in zip(inputs, values, strict=True))
+        for index, array in zip(inputs, arrays, strict=True):
+            _tensors.resize(session, subgraph, index, array.shape)
+        session.prepare(subgraph)
+        results = session.call(subgraph, inputs, arrays, outputs)
+        if results is None:  # Strings and packed integers are not laid out as NumPy has them.
+            for index, array in zip(inputs, arrays, strict=True):
+                _tensors.write(session, subgraph, index, array)
+            results = session.call(subgraph, (), (), outputs)
+        assert results is not None
+        return results

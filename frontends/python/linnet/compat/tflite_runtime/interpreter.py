@@ -1,0 +1,1 @@
+from linnet._stand_in import *  # noqa: F403

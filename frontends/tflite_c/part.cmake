@@ -1,0 +1,5 @@
+set(LINNET_TFLITE_C ${linnet_part_default} CACHE STRING "Build TFLite's C API on Linnet: ON, OFF or AUTO")
+if(LINNET_TFLITE_C)
+  include(frontends/common/stand_alone.cmake)
+  add_subdirectory(frontends/tflite_c)
+endif()

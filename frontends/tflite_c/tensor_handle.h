@@ -1,0 +1,27 @@
+/* A TfLiteTensor that mirrors one of a runner's tensors. Programs read its fields directly, and keep both its address
+ * and that of its data from one run to the next. */
+#ifndef LINNET_TFLITE_C_TENSOR_HANDLE_H
+#define LINNET_TFLITE_C_TENSOR_HANDLE_H
+
+#include "tflite_abi.h"
+
+/* `shown.memory` says whose the data is: the handle's if TFL_DYNAMIC, the application's if TFL_CUSTOM_MEMORY, else
+ * the runner's. */
+typedef struct tensor_handle {
+    tfl_tensor shown;
+    const linnet_tensor *source;
+    int input, output; /* Its position in the runner; -1 if it is none. */
+    size_t capacity;   /* Of the application's memory. */
+    tfl_affine affine;
+    struct tensor_handle *next;
+} tensor_handle;
+
+/* NULL if memory runs out. It has no shape or data until it is shown. */
+tensor_handle *create_handle(const linnet_tensor *source);
+void destroy_handle(tensor_handle *handle);
+
+/* Each brings it up to date with the runner, whose selected subgraph must be the tensor's. */
+void show_input(tensor_handle *handle, linnet_runner *runner);
+linnet_status show_result(tensor_handle *handle, linnet_error *error);
+
+#endif
