@@ -18,7 +18,7 @@ LN_INLINE ln_vf hard_sigmoid(ln_vf x) {
     X(CLAMP, 1, LN_BATCH, ln_vclamp(a, params->range))                                                                 \
     X(LEAKY_RELU, 1, LN_BATCH, slope_below_zero(a, ln_vsplat(params->alpha)))                                          \
     X(HARD_SWISH, 1, LN_BATCH, ln_vmul(a, hard_sigmoid(a)))                                                            \
-    X(NEG, 1, LN_BATCH, -a)
+    X(NEG, 1, LN_BATCH, ln_vnegate(a))
 
 OPERATIONS(LN_DEFINE_ROWS)
 

@@ -3,7 +3,8 @@
 
 /* A minimum is the negated maximum of the negated values. */
 LN_INLINE ln_vf fold(ln_vf so_far, ln_vf input, ln_combine how) {
-    return how == LN_COMBINE_SUM ? ln_vadd(input, so_far) : ln_vlarger(how == LN_COMBINE_MAX ? input : -input, so_far);
+    return how == LN_COMBINE_SUM ? ln_vadd(input, so_far)
+                                 : ln_vlarger(how == LN_COMBINE_MAX ? input : ln_vnegate(input), so_far);
 }
 
 LN_INLINE float combine_row(const float *row, size_t count, ln_combine how) {

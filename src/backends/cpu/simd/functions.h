@@ -38,21 +38,23 @@ LN_INLINE ln_vf ln_vlog(ln_vf x) {
     ln_vi denormal = x < 0x1p-126f;
     ln_vu bits = (ln_vu)ln_vselect(denormal, ln_vmul(x, ln_vsplat(0x1p24f)), x) - ROOT_HALF_BITS;
     ln_vf n = ln_vfloat(((ln_vi)bits >> 23) - (denormal & 24)), m = (ln_vf)((bits & 0x7fffff) + ROOT_HALF_BITS);
-    ln_vf s = ln_vsub(m, ln_vsplat(1)) / ln_vadd(m, ln_vsplat(1));
+    ln_vf s = ln_vquotient(ln_vsub(m, ln_vsplat(1)), ln_vadd(m, ln_vsplat(1)));
     ln_vf y = ln_vfma(ln_vmul(n, ln_vsplat(0.693147181f)), s, ln_vpolynomial(ln_vmul(s, s), series, LN_COUNT(series)));
     ln_vf special = ln_vselect(x == 0, ln_vsplat(-INFINITY), ln_vsplat(NAN));
     return ln_vselect(x > 0, ln_vselect(x == INFINITY, x, y), special);
 }
 
-LN_INLINE ln_vf ln_vlogistic(ln_vf x) { return 1.0f / ln_vadd(ln_vsplat(1), ln_vexp(-x)); }
+LN_INLINE ln_vf ln_vlogistic(ln_vf x) {
+    return ln_vquotient(ln_vsplat(1), ln_vadd(ln_vsplat(1), ln_vexp(ln_vnegate(x))));
+}
 
 /* Near zero the quotient would cancel, so a series takes over. */
 LN_INLINE ln_vf ln_vtanh(ln_vf x) {
     static const float series[] = {62.0f / 2835, -17.0f / 315, 2.0f / 15, -1.0f / 3, 1};
     ln_vf magnitude = ln_vabs(x), e = ln_vexp(ln_vmul(magnitude, ln_vsplat(-2)));
-    ln_vf far = ln_vsub(ln_vsplat(1), e) / ln_vadd(ln_vsplat(1), e);
+    ln_vf far = ln_vquotient(ln_vsub(ln_vsplat(1), e), ln_vadd(ln_vsplat(1), e));
     ln_vf near = ln_vmul(magnitude, ln_vpolynomial(ln_vmul(x, x), series, LN_COUNT(series)));
-    return ln_vwith_sign(ln_vselect(magnitude < 0.3f, near, far), x);
+    return ln_vwith_sign(ln_vselect(ln_vless(magnitude, ln_vsplat(0.3f)), near, far), x);
 }
 
 /* For x up to 0. The polynomial is a minimax fit, good to 1e-7. */

@@ -12,8 +12,8 @@
  *   ln_vgather_words, ln_vscatter_words   from that order to the order of memory, and back
  *   ln_vadd16_saturated, ln_vmin_q8, ln_vmax_q8
  *   ln_vlookup16(table, indices)     bytes from the same 128 bits of `table`; an index of 128 or more gives 0
- *   ln_vdot2(sums, a, w)             adds the products of each pair of int16; not on NEON, which widens as it
- * multiplies ln_vdot4(sums, a, w)             the same for four ln_q8 by four int8, if LN_HAS_DOT4
+ *   ln_vdot2(sums, a, w)             adds the products of each pair of int16; not on NEON
+ *   ln_vdot4(sums, a, w)             the same for four ln_q8 by four int8, if LN_HAS_DOT4
  *
  * With LN_SIMD_HALF, ln_vf holds float16 and only plain arithmetic exists. Kernels that are also built so take the size
  * of an element from ln_real.
@@ -109,13 +109,31 @@ LN_INLINE ln_vf ln_vloaded_once(ln_vf v) {
     return v;
 }
 
-LN_INLINE ln_vi ln_vis_negative(ln_vf a) {
-#if defined(LN_SIMD_NEON)
-    return (ln_vi)vcltq_f32(LN_F32(a), vdupq_n_f32(0));
-#else
-    return (ln_vi)(a < 0);
-#endif
+#if defined(LN_SIMD_NEON) && !defined(__aarch64__)
+/* GCC would take these lane by lane, even through the intrinsics. */
+#define LN_COMPARE(relation)                                                                                           \
+    ln_vi mask;                                                                                                        \
+    __asm__(relation ".f32 %q0, %q1, %q2" : "=w"(mask) : "w"(a), "w"(b));                                              \
+    return mask
+LN_INLINE ln_vi ln_vless(ln_vf a, ln_vf b) { LN_COMPARE("vclt"); }
+LN_INLINE ln_vi ln_vless_or_equal(ln_vf a, ln_vf b) { LN_COMPARE("vcle"); }
+LN_INLINE ln_vf ln_vnegate(ln_vf a) { return (ln_vf)((ln_vi)a ^ INT32_MIN); }
+
+/* An estimate and two of Newton's steps leave about two units in the last place. */
+LN_INLINE ln_vf ln_vquotient(ln_vf a, ln_vf b) {
+    float32x4_t inverse = vrecpeq_f32(LN_F32(b));
+    LN_UNROLLED(step, 2)
+        inverse = vmulq_f32(inverse, vrecpsq_f32(LN_F32(b), inverse));
+    return ln_vmul(a, (ln_vf)inverse);
 }
+#else
+LN_INLINE ln_vi ln_vless(ln_vf a, ln_vf b) { return (ln_vi)(a < b); }
+LN_INLINE ln_vi ln_vless_or_equal(ln_vf a, ln_vf b) { return (ln_vi)(a <= b); }
+LN_INLINE ln_vf ln_vnegate(ln_vf a) { return -a; }
+LN_INLINE ln_vf ln_vquotient(ln_vf a, ln_vf b) { return a / b; }
+#endif
+
+LN_INLINE ln_vi ln_vis_negative(ln_vf a) { return ln_vless(a, ln_vsplat(0)); }
 
 LN_INLINE ln_vf ln_vselect(ln_vi mask, ln_vf yes, ln_vf no) {
     return (ln_vf)((mask & (ln_vi)yes) | (~mask & (ln_vi)no));

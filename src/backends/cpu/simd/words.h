@@ -14,7 +14,7 @@ LN_INLINE ln_vf ln_vwith_sign(ln_vf magnitude, ln_vf of) { return (ln_vf)((ln_vi
 /* NaN becomes `low`. */
 LN_INLINE ln_vf ln_vat_least(ln_vf x, ln_vf low) {
 #if defined(LN_SIMD_NEON)
-    return ln_vselect((ln_vi)vcgeq_f32(LN_F32(x), LN_F32(low)), x, low);
+    return ln_vselect(ln_vless_or_equal(low, x), x, low);
 #else
     return ln_vmax(x, low);
 #endif
