@@ -3,9 +3,14 @@
 #   make          the library and the command, in build/release
 #   make demo     classifies a sample picture
 #   make test     all tests; ARGS goes to pytest
+#   make aarch64  a cross build, in build/aarch64; also armv7, armv7-softfp and android; ARGS goes to cmake
+#   make static   the command as one file; also musl, and both behind aarch64- or armv7-
+#   make aarch64-wheel, make armv7-wheel    the Python package, in dist; ARGS goes to pip
+#   make test-cross    the tests of those builds, under qemu; ARGS goes to pytest
 #   make bench    Linnet beside LiteRT and OpenVINO; try ARGS=--help
 #                 bench-kernels and bench-scaling are the smaller benchmarks
 #                 bench-arm counts instructions under qemu, beside LiteRT's AArch64 build
+#                 bench-loops puts the Arm kernels' inner loops through llvm-mca
 #   make docs     writes docs/operators.md from the code
 #   make lint     format, clang-tidy, ruff and mypy
 
@@ -14,8 +19,13 @@ VENV_PYTHON := $(CURDIR)/.venv/bin/python
 CONFIGURE := cmake --preset release --log-level=WARNING -DLINNET_CLI=ON
 WITH_PYTHON := -DLINNET_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
 SHAPES := examples/shapes
+PYTEST := PYTHONPATH="$(CURDIR)/$(BUILD)/python" OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" -m pytest -q \
+	-n auto --maxprocesses 8 --dist worksteal
+STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
+PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
+WHEELS := aarch64-wheel armv7-wheel
 
-.PHONY: all demo test bench bench-kernels bench-scaling bench-arm docs lint clean
+.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-arm bench-loops docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -31,17 +41,42 @@ test:
 	$(CONFIGURE) $(WITH_PYTHON) -DLINNET_TESTS=ON
 	cmake --build --preset release
 	ctest --preset release --parallel $$(nproc)
-	PYTHONPATH="$(CURDIR)/$(BUILD)/python" "$(VENV_PYTHON)" -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+	$(PYTEST) $(ARGS)
+
+$(PORTS):
+	@test $@ != android -o -d "$(ANDROID_NDK_HOME)" || { echo "Set ANDROID_NDK_HOME to the NDK's folder." >&2; exit 2; }
+	@scripts/setup $@
+	cmake --preset $@ --log-level=WARNING $(ARGS)
+	cmake --build --preset $@
+
+$(WHEELS):
+	@scripts/setup $@
+	scripts/arm-wheel $(@:-wheel=) dist $(ARGS)
+
+# ctest leaves the kernel tests to pytest, which runs them as each core.
+test-cross:
+	@scripts/setup cross
+	$(CONFIGURE) $(WITH_PYTHON) -DLINNET_TESTS=ON
+	cmake --build --preset release --target all linnet_puppet
+	$(MAKE) --no-print-directory aarch64 armv7 ARGS=-DLINNET_TESTS=ON
+	$(MAKE) --no-print-directory armv7-softfp $(if $(LINNET_TEST_FULL),$(STATIC),aarch64-static armv7-musl) ARGS=
+	set -e; for preset in aarch64 armv7 armv7-softfp; do cmake --build --preset $$preset --target linnet_puppet; done
+	set -e; for preset in aarch64 armv7; do ctest --preset $$preset --parallel $$(nproc) --exclude-regex kernels; done
+	$(PYTEST) -m emulated $(ARGS)
 
 bench: SCRIPT := compare
 bench-kernels: SCRIPT := kernels
 bench-scaling: SCRIPT := scaling
 bench-arm: SCRIPT := arm
 bench bench-kernels bench-scaling bench-arm:
-	@scripts/setup $(if $(filter arm,$(SCRIPT)),cross,bench)
+	@scripts/setup $(if $(filter arm,$(SCRIPT)),qemu,bench)
 	$(CONFIGURE) $(WITH_PYTHON)
 	cmake --build --preset release --target linnet_python linnet_cli
 	PYTHONPATH=$(BUILD)/python:tests/python OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" bench/$(SCRIPT).py $(ARGS)
+
+bench-loops:
+	@scripts/setup loops
+	python3 bench/inner_loops.py $(ARGS)
 
 docs:
 	@scripts/setup test

@@ -143,19 +143,12 @@ def count(work: Workload, cpu: str, peer: Profile | None, plugin: Path, args: ar
 
 def measure_memory(work: Workload, cpu: str, args: argparse.Namespace) -> None:
     with Puppet(CORES[cpu], args.build) as puppet:
-
-        def mebibytes(field: str) -> float:
-            return (
-                int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{puppet.process.pid}/status").read_text())[0]) / 1024
-            )
-
         puppet.open_file(ROOT / "examples/shapes/shapes.tflite")  # Once this is answered, the emulator has started.
-        before = mebibytes("VmRSS")
+        before = puppet.resident_bytes()
         puppet.open_file(work.path, **args.option)
         puppet.run(work.inputs)
-        print(
-            table_line(work.name, puppet.isa, f"{puppet.memory_used / 2**20:.1f}", f"{mebibytes('VmHWM') - before:.1f}")
-        )
+        sizes = puppet.memory_used, puppet.resident_bytes("VmHWM") - before
+        print(table_line(work.name, puppet.isa, *(f"{size / 2**20:.1f}" for size in sizes)))
 
 
 def compare(cpu: str, plugin: Path, args: argparse.Namespace) -> list[Row]:

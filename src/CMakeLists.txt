@@ -6,7 +6,7 @@ list(FILTER sources EXCLUDE REGEX "/backends/(cpu/kernels|opencl)/")
 # What every part of the library, and every test of its insides, is compiled with.
 add_library(linnet_internal INTERFACE)
 target_include_directories(linnet_internal INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(linnet_internal INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+target_compile_definitions(linnet_internal INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64 _TIME_BITS=64)
 # Quantized results must not depend on whether the compiler fuses a multiply with an add.
 target_compile_options(linnet_internal INTERFACE -ffp-contract=off -fno-math-errno)
 

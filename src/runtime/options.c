@@ -52,7 +52,7 @@ static linnet_status parse_number(const char *text, uint64_t limit, size_t *valu
     if (*text < '0' || *text > '9' || errno || number > limit || (!rest && *end))
         return ln_fail(err, LINNET_BAD_ARGUMENT, "'%.100s' is not a whole number from 0 to %llu", text,
                        (unsigned long long)limit);
-    *value = (size_t)number;
+    *value = number < SIZE_MAX ? (size_t)number : SIZE_MAX;
     if (rest)
         *rest = end;
     return LINNET_OK;
@@ -70,7 +70,7 @@ static linnet_status parse_size(void *member, const char *text, linnet_error *er
     static const char *const units[] = {"", "K", "M", "G", "B", "KiB", "MiB", "GiB", NULL};
     size_t number;
     const char *unit;
-    LN_TRY(parse_number(text, SIZE_MAX, &number, &unit, err));
+    LN_TRY(parse_number(text, UINT64_MAX, &number, &unit, err));
     int index = find_word(unit, strlen(unit), units);
     if (index < 0)
         return ln_fail(err, LINNET_BAD_ARGUMENT, "'%.100s' is not a size such as 1048576, 512K, 64M or 2G", text);

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import struct
 import subprocess
 import tempfile
@@ -11,7 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from shared_data import ROOT
+from shared_data import ROOT, missing
+
+FULL = bool(os.environ.get("LINNET_TEST_FULL"))
 
 
 @dataclass(frozen=True)
@@ -88,8 +91,26 @@ def emulator(core, folder, root=None):
     return [*command, "-L", str(folder), "-E", "LD_LIBRARY_PATH=/lib" if root is None else "OPENBLAS_NUM_THREADS=1"]
 
 
-def emulator_program(core):
-    return _EMULATORS[core.preset][0]
+def built(preset, name):
+    """The path of a file that a preset builds."""
+    path = ROOT / "build" / preset / name
+    if not path.exists():
+        missing(f"{path} does not exist; `make test-cross` builds it")
+    return path
+
+
+def _environment():
+    """Without the cap on instruction sets, so that the emulated core alone decides."""
+    return {name: value for name, value in os.environ.items() if name != "LINNET_ISA"}
+
+
+def emulate(core, *words, root=None, **environment):
+    """Runs a program as `core`, expects success, and returns what it printed."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*emulator(core, Path(folder), root), *map(str, words)]
+        result = subprocess.run(command, env=_environment() | environment, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, f"status {result.returncode}\n{result.stdout}{result.stderr}"
+    return result.stdout
 
 
 def puppet_path(core, build=None):
@@ -126,9 +147,8 @@ class Puppet:
         self._start()
 
     def _start(self):
-        environment = {name: value for name, value in os.environ.items() if name != "LINNET_ISA"}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen(self._command, env=environment, cwd=self._folder.name, **pipes)
+        self.process = subprocess.Popen(self._command, env=_environment(), cwd=self._folder.name, **pipes)
 
     def __enter__(self):
         return self
@@ -165,6 +185,10 @@ class Puppet:
         status, message = self._number(), self._blob().decode(errors="replace")
         if status:
             raise RefusedError(status, message)
+
+    def resident_bytes(self, field="VmRSS"):
+        """Of the whole process, with the emulator's own. VmHWM is the peak."""
+        return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) * 1024
 
     def open_file(self, path, offset=0, **options):
         """Sets `isa` and `threads`. There is one thread unless the options say otherwise."""

@@ -1,21 +1,17 @@
-"""The builds for other processors, under qemu: `.ci/run cross` makes them. Select a core with -k, as `-k cortex-a53`.
+"""The builds for other processors, under qemu: `make test-cross` makes them. Select a core with -k.
 
 Each core takes its own sample of the conformance suite; LINNET_TEST_FULL=1 gives each of them all of it.
 """
-
-import contextlib
-import os
-import shutil
 
 import numpy as np
 import pytest
 
 from agreement import assert_outputs_agree, is_quantized
-from emulation import CORES, Puppet, emulator_program, puppet_path
+from emulation import CORES, FULL, built, emulate
 from engines import open_linnet, run
 from known_deviations import KNOWN_DEVIATIONS
 from model_agreement import litert_results, model_disagreement, run_each
-from shared_data import missing, or_placeholder
+from shared_data import ROOT, or_placeholder
 from test_models import subject_named
 from test_op_suite import CASES, load
 from tflite_file import unpack
@@ -23,7 +19,8 @@ from tflite_file import unpack
 pytestmark = pytest.mark.emulated
 
 # Every case runs on this many of the cores.
-CORES_PER_CASE = len(CORES) if os.environ.get("LINNET_TEST_FULL") else 2
+CORES_PER_CASE = len(CORES) if FULL else 2
+KERNEL_TESTS = sorted(source.stem for source in ROOT.glob("tests/c/test_kernels_*.c"))
 # Whether a model is fully quantized, and so must give the bytes that it gives here.
 MODELS = {
     "person_detect_96_int8": True,
@@ -39,21 +36,14 @@ MODELS = {
 }
 
 
-@pytest.fixture(scope="module")
-def puppet_of():
-    """Starts each core's process once."""
-    with contextlib.ExitStack() as stack:
-        started = {}
-
-        def find(name):
-            core = CORES[name]
-            if not puppet_path(core).exists() or not shutil.which(emulator_program(core)):
-                missing(f"there is no {puppet_path(core)} or no qemu; `.ci/run cross` provides both")
-            if name not in started:
-                started[name] = stack.enter_context(Puppet(core))
-            return started[name]
-
-        yield find
+@pytest.mark.parametrize("program", KERNEL_TESTS)
+@pytest.mark.parametrize("name", [name for name, core in CORES.items() if core.preset != "armv7-softfp"])
+def test_kernels_agree_with_the_reference(name, program):
+    """Two cores have every Arm kernel between them, and run every trial. The rest run a sample."""
+    core, settings = CORES[name], {} if FULL or name in ("max", "cortex-a7") else {"LINNET_TEST_ONE_IN": "8"}
+    if core.isa == "avx2":
+        settings["LINNET_TEST_WHOLE_VECTORS"] = "1"
+    assert "[       OK ]" in emulate(core, built(core.preset, f"tests/c/{program}"), **settings)
 
 
 def sampled_cases():

@@ -14,7 +14,7 @@ from engines import BACKENDS, open_linnet, run
 from operator_cases import Port, case, random_values
 
 ATTEMPTS = int(os.environ.get("LINNET_RANDOM_ATTEMPTS", "100"))
-EXTREMES = [2**31 - 1, -(2**31), 2**16, 2**30, 2**63 - 1, -(2**63)]
+EXTREMES = [2**31 - 1, -(2**31), 2**16, 2**30, 2**63 - 1, -(2**63), 2**32, 2**32 + 1]
 
 # Inputs > outputs, then the options. x is data, s a scalar of its type, b booleans, i any integers, n one integer,
 # v an integer for each axis of the data and p a pair for each. An option that ends in [] is a list.
@@ -80,7 +80,7 @@ def random_case(op, rng):
     rank = 4 if "DEPTH" in op else rng.choice([0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 8])
 
     def integer(wide=False):
-        return rng.choice(EXTREMES[: 6 if wide else 4] if rng.random() < 0.06 else [0, 0, 0, 1, 1, 1, 2, 2, 3, -1, -2])
+        return rng.choice(EXTREMES[: 8 if wide else 4] if rng.random() < 0.06 else [0, 0, 0, 1, 1, 1, 2, 2, 3, -1, -2])
 
     def any_shape(rank):
         return [rng.choice([0, 1, 1, 1, 2, 2, 2, 2, 3, 4] if rank < 8 else [1, 2]) for _ in range(rank)]

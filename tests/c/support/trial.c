@@ -149,6 +149,9 @@ typedef struct fenced {
 } fenced;
 
 static fenced fence(size_t bytes, bool at_end) {
+    /* qemu 7 reads all lanes of a masked AVX2 load, as no real core does. */
+    if (getenv("LINNET_TEST_WHOLE_VECTORS"))
+        bytes += 32;
     size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = ln_round_up(bytes, page), length = inner + 2 * page;
     char *mapping = mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_true(mapping != MAP_FAILED && mprotect(mapping + page, inner, PROT_READ | PROT_WRITE) == 0);
@@ -251,6 +254,11 @@ void trial_check(trial *t, int32_t output, const char *kernel, const char *forma
 
     sketch_ends(t->builder, t->inputs, t->input_count, INTS(output));
     linnet_model *model = sketch_finish(t->builder);
+    const char *one_in = getenv("LINNET_TEST_ONE_IN");
+    if (one_in && trial_random(t, (uint32_t)ln_max(strtoul(one_in, NULL, 10), 1)) != 0) {
+        linnet_model_close(model);
+        return;
+    }
     linnet_runner *reference = run_reference(t, model);
     for (const ln_isa *isa = ln_isas; isa->name; isa++) {
         unsigned needs = isa->needs | (t->half ? LN_CPU_FP16 : 0);

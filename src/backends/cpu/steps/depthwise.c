@@ -37,7 +37,8 @@ static size_t block_count(const layout *f) { return ln_div_up(f->period, f->bloc
 
 /* 16-bit layers keep their scales, and then their biases, behind the blocks. */
 static size_t packed_bytes(const layout *f) {
-    return block_count(f) * (f->block_bytes + (f->form == SHORTS ? f->lanes * (sizeof(float) + sizeof(int64_t)) : 0));
+    size_t behind = f->form == SHORTS ? f->lanes * (sizeof(float) + sizeof(int64_t)) : 0;
+    return ln_size_mul(block_count(f), ln_size_add(f->block_bytes, behind));
 }
 
 static int32_t weight_steps(const layout *f, const ln_tensor *weights, size_t tap, size_t channel) {
@@ -299,7 +300,7 @@ static layout choose_layout(const ln_lowering *l, const ln_node *node, const ln_
     f.block_channels = f.lanes;
     if (f.product.kind != LN_PRODUCT_Q8) {
         f.form = f.product.kind == LN_PRODUCT_Q16 ? SHORTS : FLOATS;
-        f.block_bytes = (f.taps + (f.form == FLOATS)) * ln_vector_bytes(l->kernels);
+        f.block_bytes = ln_size_mul(f.taps + (f.form == FLOATS), ln_vector_bytes(l->kernels));
         if (f.form == SHORTS || 2 * f.channels > f.lanes)
             return f;
     } else {

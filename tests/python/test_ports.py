@@ -1,0 +1,105 @@
+"""What `make aarch64` and its like produce: commands that run, libraries that load on any page size, and wheels."""
+
+import json
+import zipfile
+
+import pytest
+from elftools.elf.constants import E_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from command import DEMO_ARGUMENTS, SHAPES, report_of
+from emulation import CORES, FULL, built, emulate
+from shared_data import ROOT, shared
+from test_packaging import call, needed_libraries
+
+pytestmark = pytest.mark.emulated
+
+# Presets, with the least core that each is for. `make test-cross` builds the last four only in its full form.
+DYNAMIC = {"aarch64": "cortex-a53", "armv7": "cortex-a9-no-neon", "armv7-softfp": "cortex-a7-softfp"}
+STATIC = {"aarch64-static": "cortex-a53", "armv7-musl": "cortex-a7"}
+if FULL:
+    STATIC |= {"static": "nehalem", "musl": "nehalem", "armv7-static": "cortex-a7", "aarch64-musl": "cortex-a76"}
+WHEELS = {"aarch64": ("arm64", "cortex-a76", "aarch64")}
+if FULL:
+    WHEELS |= {"armv7": ("armhf", "cortex-a7", "armv7l")}
+
+CLASSIFY_A_SQUARE = f"""
+import linnet, numpy
+interpreter = linnet.Interpreter({str(SHAPES / "shapes.tflite")!r}, num_threads=2)
+interpreter.allocate_tensors()
+picture = -numpy.ones((1, 32, 32, 3), numpy.float32)
+picture[0, 7:25, 7:25] = 1
+interpreter.set_tensor(interpreter.get_input_details()[0]["index"], picture)
+interpreter.invoke()
+print(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]).argmax())
+"""
+
+
+def segments(path, kind):
+    with path.open("rb") as stream:
+        return [segment.header for segment in ELFFile(stream).iter_segments(kind)]
+
+
+def assert_suits_16_kb_pages(path):
+    loaded = segments(path, "PT_LOAD")
+    assert loaded
+    for segment in loaded:
+        assert segment.p_align >= 16384, path
+        assert (segment.p_vaddr - segment.p_offset) % segment.p_align == 0, path
+
+
+@pytest.mark.parametrize(("preset", "core"), (DYNAMIC | STATIC).items())
+def test_the_command_classifies_a_photo_as_it_does_here(preset, core):
+    words = "run", shared("models/vww_mobilenet_v1_96_int8.tflite"), shared("inputs/grace_hopper.bmp"), "--threads", 2
+    report = json.loads(emulate(CORES[core], built(preset, "linnet"), *words, "--json"))
+    assert report["outputs"] == report_of(*words)["outputs"]
+
+
+@pytest.mark.parametrize(("preset", "core"), DYNAMIC.items())
+def test_the_shared_library_runs_and_needs_only_libc(preset, core):
+    assert emulate(CORES[core], built(preset, "classify"), SHAPES / "shapes.tflite").startswith("circle")
+    assert "liblinnet" in needed_libraries(built(preset, "classify"))
+    assert needed_libraries(built(preset, "liblinnet.so")) <= {"libc", "libm", "libpthread", "libdl"}
+
+
+@pytest.mark.parametrize("preset", STATIC)
+def test_a_static_command_needs_no_loader(preset):
+    command = built(preset, "linnet")
+    assert not segments(command, "PT_INTERP")
+    assert (b"GLIBC_TUNABLES" in command.read_bytes()) != preset.endswith("musl")
+    assert_suits_16_kb_pages(command)
+
+
+@pytest.mark.parametrize("preset", [*DYNAMIC, "release"])
+def test_everything_that_ships_suits_16_kb_pages(preset):
+    folder = built(preset, "liblinnet.so").parent
+    for path in [folder / "linnet", *folder.rglob("*.so")]:
+        assert_suits_16_kb_pages(path)
+
+
+@pytest.mark.parametrize(
+    ("preset", "abi"),
+    [("armv7", E_FLAGS.EF_ARM_ABI_FLOAT_HARD), ("armv7-softfp", E_FLAGS.EF_ARM_ABI_FLOAT_SOFT)],
+)
+def test_both_float_abis_compute_in_hardware(preset, abi):
+    library = built(preset, "liblinnet.so")
+    with library.open("rb") as stream:
+        assert ELFFile(stream)["e_flags"] & abi
+    assert "__aeabi_fmul" not in call("readelf", "--symbols", "--wide", library)
+
+
+@pytest.mark.parametrize("target", WHEELS)
+def test_the_wheel_gives_the_module_and_the_command(target, tmp_path):
+    architecture, name, machine = WHEELS[target]
+    call(ROOT / "scripts/arm-wheel", target, tmp_path)
+    (wheel,) = tmp_path.glob(f"linnet_runtime-*-abi3-linux_{machine}.whl")
+    core, site = CORES[name], tmp_path / "site"
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(site)
+    root = call(ROOT / "scripts/arm-root", architecture).strip()
+    assert emulate(core, f"{root}/usr/bin/python3", "-c", CLASSIFY_A_SQUARE, root=root, PYTHONPATH=str(site)) == "1\n"
+    (command,) = site.glob("*.data/scripts/linnet")
+    command.chmod(0o755)
+    assert "star" in emulate(core, command, "run", *DEMO_ARGUMENTS, root=root).splitlines()[1]
+    for path in [command, *site.rglob("*.so")]:
+        assert_suits_16_kb_pages(path)
