@@ -204,6 +204,7 @@ typedef struct job {
     linnet_program *program;
     linnet_runner *runner;
     const linnet_signature *entry;
+    bool shapes_given; /* The user has set the shapes of its inputs, and they stand in for those in the file. */
 } job;
 
 job *open_model(const char *path, const char *signature, const linnet_options *options);
@@ -233,11 +234,14 @@ const linnet_tensor *tensor_in(const job *self, size_t subgraph, int32_t index);
 
 /* ---- base/watcher.c ---- */
 
+/* A temporary: "tensor7" or "subgraph1_tensor7", and the second time that it is computed, "tensor7_2". */
+const char *tensor_key(size_t subgraph, size_t tensor, size_t visit);
+
 /* One value of a tensor during a run. */
 typedef struct sighting {
     size_t subgraph, node; /* The node is SIZE_MAX for an input. */
     const linnet_tensor *tensor;
-    const char *key; /* "tensor7" or "subgraph1_tensor7"; the second time it is computed, "tensor7_2". */
+    const char *key;
 } sighting;
 
 typedef struct watcher {

@@ -3,9 +3,8 @@
 #include <signal.h>
 
 const command *const commands[] = {
-    &run_command,
-    &bench_command,
-    NULL,
+    &inspect_command,         &run_command, &bench_command, &compare_command, &execute_network_command,
+    &benchmark_model_command, NULL,
 };
 
 typedef struct invocation {

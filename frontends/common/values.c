@@ -7,6 +7,12 @@ bool has_real_values(linnet_type type) {
     return linnet_type_bits(type) && type != LINNET_RESOURCE && type != LINNET_COMPLEX64 && type != LINNET_COMPLEX128;
 }
 
+bool has_values(const linnet_tensor *tensor) {
+    linnet_type type = linnet_tensor_type(tensor);
+    return type != LINNET_RESOURCE && type != LINNET_VARIANT &&
+           (linnet_tensor_data(tensor) || !linnet_tensor_element_count(tensor));
+}
+
 bool is_float_type(linnet_type type) {
     return type == LINNET_FLOAT32 || type == LINNET_FLOAT16 || type == LINNET_FLOAT64 || type == LINNET_BFLOAT16 ||
            type == LINNET_FLOAT8_E4M3FN || type == LINNET_FLOAT8_E5M2;

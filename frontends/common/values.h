@@ -4,7 +4,8 @@
 
 #include <linnet/linnet.h>
 
-bool has_real_values(linnet_type type); /* Not strings, handles or complex numbers. */
+bool has_real_values(linnet_type type);       /* Not strings, handles or complex numbers. */
+bool has_values(const linnet_tensor *tensor); /* False for handles, and for a tensor whose data cannot be seen. */
 bool is_float_type(linnet_type type);
 bool is_quantized(const linnet_tensor *tensor);
 

@@ -1,22 +1,25 @@
 /* The library's observer, made safe for code that fails, and with a name for each value that it sees. */
 #include "cli.h"
+#include "common/values.h"
+
+const char *tensor_key(size_t subgraph, size_t tensor, size_t visit) {
+    return format_text("%stensor%zu%s", subgraph ? format_text("subgraph%zu_", subgraph) : "", tensor,
+                       visit > 1 ? format_text("_%zu", visit) : "");
+}
 
 static void show_current(void *context) {
     watcher *self = context;
     sighting *seen = &self->current;
-    const char *place = seen->subgraph ? format_text("subgraph%zu_", seen->subgraph) : "";
-    const char *name = format_text("%stensor%zu", place, linnet_tensor_index(seen->tensor));
-    json_int_t visit = json_integer_value(at(self->visits, name)) + 1;
-    put(self->visits, name, json_integer(visit));
-    seen->key = visit > 1 ? format_text("%s_%" JSON_INTEGER_FORMAT, name, visit) : name;
+    const char *name = tensor_key(seen->subgraph, linnet_tensor_index(seen->tensor), 1);
+    size_t visit = (size_t)number_at(self->visits, name) + 1;
+    put(self->visits, name, json_size(visit));
+    seen->key = tensor_key(seen->subgraph, linnet_tensor_index(seen->tensor), visit);
     self->see(self->user, seen);
 }
 
 static void observe(void *user, size_t subgraph, size_t node, const linnet_tensor *tensor) {
     watcher *self = user;
-    linnet_type type = linnet_tensor_type(tensor);
-    bool has_values = linnet_tensor_data(tensor) || !linnet_tensor_element_count(tensor);
-    if (self->failed || !has_values || type == LINNET_RESOURCE || type == LINNET_VARIANT)
+    if (self->failed || !has_values(tensor))
         return;
     self->current = (sighting){.subgraph = subgraph, .node = node, .tensor = tensor};
     self->failed = !attempt(show_current, self, &self->why);

@@ -117,8 +117,7 @@ static size_t run_batch(session *self, json_t *report) {
             continue;
         failed++;
         put(self->result, "error", json_name(why.message));
-        bool names_file = strstr(why.message, path);
-        note("error: %s%s%s", names_file ? "" : path, names_file ? "" : ": ", why.message);
+        note_failed_file(path, &why);
     }
     put(report, "failed", json_size(failed));
     if (failed)

@@ -26,8 +26,7 @@ bool shape_for_count(const job *self, size_t input, size_t count, int32_t *dims)
     return true;
 }
 
-/* Whether the array has the declared dims, apart from dimensions of 1 such as the batch. */
-static bool same_but_for_ones(const array *values, const int32_t *dims, size_t rank) {
+bool same_but_for_ones(const array *values, const int32_t *dims, size_t rank) {
     for (size_t i = 0, j = 0;; i++, j++) {
         while (i < values->rank && values->dims[i] == 1)
             i++;

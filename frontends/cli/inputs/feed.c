@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 
 const linnet_tensor *declared_input(const job *self, size_t input) {
+    if (self->shapes_given)
+        return port_tensor(self, INPUT, input);
     return linnet_model_tensor(self->model, self->entry->subgraph, (size_t)self->entry->inputs[input]);
 }
 
@@ -79,8 +81,7 @@ static void feed_strings(sample *self, size_t input, const file *source) {
     describe_input(self, input, source->path, "text", NULL);
 }
 
-/* Its text if it could be a table of numbers, else NULL. */
-static const char *as_numbers(const file *source) {
+const char *as_numbers(const file *source) {
     const char *text = defer(free, decode_text(source->data, source->size));
     for (const char *c = text; c && *c; c++)
         if ((unsigned char)*c < ' ' && *c != '\n' && *c != '\t')
@@ -123,6 +124,24 @@ static void feed_file(sample *self, size_t input, const char *path) {
                           "it is no picture, sound or array, nor text in UTF-8 or in UTF-16 with a byte-order mark");
         feed_numbers(self, input, path, text);
     }
+}
+
+void feed_dumped_input(sample *self, size_t input, const char *path) {
+    file source = read_file(path);
+    array values = parse_npy(&source);
+    const input_plan *own = self->plan;
+    input_plan dumped = *own;
+    dumped.settings.resize = true;
+    dumped.settings.quantize =
+        is_float_type(values.type) && numpy_kind(linnet_tensor_type(declared_input(self->job, input)));
+    self->plan = &dumped;
+    feed_array(self, input, path, "npy", &values);
+    self->plan = own;
+}
+
+void note_failed_file(const char *path, const failure *why) {
+    bool names_file = strstr(why->message, path);
+    note("error: %s%s%s", names_file ? "" : path, names_file ? "" : ": ", why->message);
 }
 
 /* An earlier sample may have left values in it. */

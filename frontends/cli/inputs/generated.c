@@ -31,7 +31,7 @@ void fill_with_default_noise(const job *self, size_t input) {
         fill_with_noise(self, input, 0, 1);
 }
 
-void resize_from_text(const job *self, size_t input, const char *text) {
+void resize_from_text(job *self, size_t input, const char *text) {
     int32_t dims[LINNET_MAX_RANK];
     size_t rank = 0;
     for (const char *rest = text; *rest;) {
@@ -43,6 +43,7 @@ void resize_from_text(const job *self, size_t input, const char *text) {
         rest = end + (*end != '\0');
     }
     resize_input(self, input, dims, rank);
+    self->shapes_given = true;
 }
 
 typedef struct input_copy {

@@ -78,8 +78,14 @@ sample *feed_given_inputs(const job *self, const arguments *args);
 /* Once a run's outputs have been read: feeds them back, and moves on to the next window. False if there is none. */
 bool advance_sample(sample *self);
 
+/* An .npy file of a dump. It has the shape that its run had, and floats in it are real values. */
+void feed_dumped_input(sample *self, size_t input, const char *path);
+/* Says on stderr that a batch goes on without this file. */
+void note_failed_file(const char *path, const failure *why);
+
 /* Between the readers. */
-const linnet_tensor *declared_input(const job *self, size_t input); /* As the file has it, before any resize. */
+const char *as_numbers(const file *source); /* Its text if it could be a table of numbers, else NULL. */
+const linnet_tensor *declared_input(const job *self, size_t input); /* Before any file resized it. */
 void resize_input(const job *self, size_t input, const int32_t *dims, size_t rank);
 void write_input(const job *self, size_t input, const void *data, size_t size);
 void write_strings(const job *self, size_t input, const char *const *strings, const size_t *lengths, size_t count);
@@ -95,7 +101,7 @@ void fill_with_noise(const job *self, size_t input, double low, double high);
 /* The same, over a range that is safe for the input's type. */
 void fill_with_default_noise(const job *self, size_t input);
 /* `text` is like "1,224,224,3" or "1x224x224x3". */
-void resize_from_text(const job *self, size_t input, const char *text);
+void resize_from_text(job *self, size_t input, const char *text);
 
 /* The shapes and values of all inputs, to give to another runner of the same model. */
 struct input_copy *copy_inputs(const job *self);
@@ -112,6 +118,8 @@ typedef struct array {
 
 /* Whether a row of `count` elements can fill the input, and with which dims. */
 bool shape_for_count(const job *self, size_t input, size_t count, int32_t *dims);
+/* Whether the array has these dims, apart from dimensions of 1 such as the batch. */
+bool same_but_for_ones(const array *values, const int32_t *dims, size_t rank);
 void feed_array(sample *self, size_t input, const char *path, const char *kind, const array *values);
 
 bool is_npy(const file *source);

@@ -28,7 +28,7 @@ array tensor_array(const linnet_tensor *tensor, bool dequantize) {
                     .rank = linnet_tensor_rank(tensor),
                     .data = (unsigned char *)linnet_tensor_data(tensor)};
     memcpy(result.dims, linnet_tensor_dims(tensor), result.rank * sizeof *result.dims);
-    if (result.type == LINNET_RESOURCE || result.type == LINNET_VARIANT || (result.count && !result.data))
+    if (!has_values(tensor))
         fail("the %s tensor '%s' has no values to show", linnet_type_name(result.type), linnet_tensor_name(tensor));
     if (result.type == LINNET_STRING) {
         pad_strings(tensor, &result);

@@ -1,0 +1,61 @@
+/* Predicts the memory of a run from a prepared runner, which has packed its weights and only reserved the rest. */
+#include "inspect/inspect.h"
+
+#include <math.h>
+
+/* What a first run adds to any process: pages of kernels and of libm, and each thread's stack. */
+enum { CODE_BYTES = 256 << 10, STACK_BYTES = 32 << 10 };
+
+typedef struct file_use {
+    double read_whole, tables;
+} file_use;
+
+static bool is_table(const linnet_node *node, size_t input) {
+    return strncmp(node->op, "GATHER", strlen("GATHER")) == 0 ? input == 0
+                                                              : strcmp(node->op, "EMBEDDING_LOOKUP") == 0 && input == 1;
+}
+
+/* The constants that a run reads from the mapped file. A backend has its own copy of those of a product. */
+static void add_file_use(file_use *use, const job *self, const linnet_step *step, json_t *counted) {
+    bool packs = step->multiply_adds && strcmp(step->backend, "reference") != 0;
+    for (size_t n = 0; !packs && n < step->node_count; n++) {
+        const linnet_node *node = linnet_model_node(self->model, step->subgraph, (size_t)step->nodes[n]);
+        for (size_t i = 0; node && i < node->input_count; i++) {
+            const linnet_tensor *tensor = linnet_model_tensor(self->model, step->subgraph, (size_t)node->inputs[i]);
+            const char *address = format_text("%p", linnet_tensor_data(tensor));
+            if (!linnet_tensor_is_constant(tensor) || at(counted, address))
+                continue;
+            put(counted, address, json_true());
+            *(is_table(node, i) ? &use->tables : &use->read_whole) += (double)linnet_tensor_byte_size(tensor);
+        }
+    }
+}
+
+/* Whether some of the run is planned only once it gets there. */
+static bool has_pending_work(const job *self) {
+    size_t subgraph = self->entry->subgraph;
+    for (size_t n = 0; n < linnet_model_node_count(self->model, subgraph); n++)
+        if (linnet_runner_node_placement(self->runner, subgraph, n, NULL) == LINNET_PLACEMENT_PENDING)
+            return true;
+    for (size_t i = 0; i < linnet_runner_step_count(self->runner); i++)
+        if (strcmp(linnet_runner_step(self->runner, i)->kernel, "runtime") == 0)
+            return true;
+    return false;
+}
+
+json_t *predict_memory(const job *self) {
+    double resident = resident_bytes(), loading_peak = peak_resident_bytes();
+    double held = (double)linnet_program_memory_used(self->program),
+           working = (double)linnet_runner_working_memory(self->runner);
+    file_use use = {0};
+    json_t *counted = json_temporary(json_object());
+    for (size_t i = 0; i < linnet_runner_step_count(self->runner); i++)
+        if (linnet_runner_step(self->runner, i)->subgraph == self->entry->subgraph)
+            add_file_use(&use, self, linnet_runner_step(self->runner, i), counted);
+    double first_run = CODE_BYTES + STACK_BYTES * (double)linnet_program_thread_count(self->program);
+    double peak = fmax(loading_peak, resident + working + use.read_whole + first_run);
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:b}", "peak_bytes", json_size((uint64_t)peak), "held_bytes",
+                     json_size((uint64_t)held), "working_bytes", json_size((uint64_t)working), "mapped_bytes",
+                     json_size((uint64_t)use.read_whole), "table_bytes", json_size((uint64_t)use.tables), "complete",
+                     !has_pending_work(self));
+}
