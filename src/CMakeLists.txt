@@ -56,7 +56,7 @@ elseif(LINNET_ARM32)
   linnet_add_kernels(neon NEON "${neon_kernels}" -march=armv7-a -mfpu=neon)
 endif()
 
-include(backends/opencl/part.cmake OPTIONAL)
+include(backends/opencl/part.cmake)
 
 get_property(objects GLOBAL PROPERTY linnet_objects)
 add_library(linnet SHARED ${objects})

@@ -87,13 +87,24 @@ typedef struct ln_partition {
     const size_t *last_reader; /* A position among the subgraph's nodes; SIZE_MAX if the value must outlast the run. */
     const bool *settled; /* Has its values already, and keeps them until shapes change: constants, shape arithmetic. */
     size_t end;          /* Readers from this position on are outside the partition. */
+    size_t tensor_count; /* In the subgraph. */
     void *compiled;      /* The backend's own. */
+    bool *at_fault;      /* By position among `nodes`. A device that fails to compile may say for which of them. */
 } ln_partition;
 
 /* Whether a tensor that the partition computes must be in its `data` afterwards. */
 static inline bool ln_escapes(const ln_partition *partition, const ln_tensor *tensor) {
     return partition->last_reader[tensor->index] >= partition->end;
 }
+
+/* What only a backend has that computes in a device's memory. If it fails to compile, with LINNET_UNSUPPORTED or
+ * LINNET_SYSTEM_ERROR, the runtime may place the nodes elsewhere. */
+typedef struct ln_device_calls {
+    /* Frees what a partition holds outside its plan, once `compiled` is set and even if compiling then failed. */
+    void (*release)(void *state, const ln_partition *partition);
+    /* A run that leaves each tensor which the device stores in its `data`, and marks it in `shown` by its index. */
+    linnet_status (*trace)(void *state, const ln_partition *partition, bool *shown, const ln_run *run);
+} ln_device_calls;
 
 typedef struct ln_backend {
     const char *name;
@@ -106,6 +117,7 @@ typedef struct ln_backend {
      */
     linnet_status (*compile)(void *state, ln_partition *partition, ln_plan *plan);
     linnet_status (*run)(void *state, const ln_partition *partition, const ln_run *run);
+    const ln_device_calls *device; /* NULL for a backend that computes in the host's memory. */
 } ln_backend;
 
 extern const ln_backend ln_reference_backend;

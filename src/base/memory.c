@@ -34,23 +34,28 @@ static void *allocate(const ln_allocator *allocator, size_t bytes) {
     return posix_memalign(&memory, LN_ALIGNMENT, bytes) == 0 ? memory : NULL;
 }
 
+linnet_status ln_charge(ln_heap *heap, size_t bytes, linnet_error *err) {
+    size_t before = atomic_fetch_add(&heap->used, bytes);
+    if (!heap->limit || before + bytes <= heap->limit)
+        return LINNET_OK;
+    ln_refund(heap, bytes);
+    return ln_fail(err, LINNET_OUT_OF_MEMORY, "%zu more bytes, with %zu in use, would pass the memory limit of %zu",
+                   bytes, before, heap->limit);
+}
+
 void *ln_alloc(ln_heap *heap, size_t bytes, linnet_error *err) {
     bytes = ln_max(bytes, 1);
     if (bytes > PTRDIFF_MAX / 2) {
         ln_set_error(err, LINNET_OUT_OF_MEMORY, "more memory is needed than this machine can address");
         return NULL;
     }
-    size_t before = atomic_fetch_add(&heap->used, bytes);
-    bool over_limit = heap->limit && before + bytes > heap->limit;
-    void *memory = over_limit ? NULL : allocate(&heap->allocator, bytes);
+    if (ln_charge(heap, bytes, err) != LINNET_OK)
+        return NULL;
+    void *memory = allocate(&heap->allocator, bytes);
     if (memory)
         return memory;
-    atomic_fetch_sub(&heap->used, bytes);
-    if (over_limit)
-        ln_set_error(err, LINNET_OUT_OF_MEMORY, "%zu more bytes, with %zu in use, would pass the memory limit of %zu",
-                     bytes, before, heap->limit);
-    else
-        ln_set_error(err, LINNET_OUT_OF_MEMORY, "out of memory: could not allocate %zu bytes", bytes);
+    ln_refund(heap, bytes);
+    ln_set_error(err, LINNET_OUT_OF_MEMORY, "out of memory: could not allocate %zu bytes", bytes);
     return NULL;
 }
 
@@ -58,7 +63,7 @@ void ln_free(ln_heap *heap, void *memory, size_t bytes) {
     if (!memory)
         return;
     bytes = ln_max(bytes, 1);
-    atomic_fetch_sub(&heap->used, bytes);
+    ln_refund(heap, bytes);
     if (heap->allocator.allocate)
         heap->allocator.release(heap->allocator.user, memory, bytes);
     else if (is_mapped(bytes))

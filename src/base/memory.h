@@ -25,6 +25,9 @@ typedef struct ln_heap {
 /* Uninitialized and aligned to LN_ALIGNMENT. On failure gives NULL, with LINNET_OUT_OF_MEMORY in `err`. */
 void *ln_alloc(ln_heap *heap, size_t bytes, linnet_error *err);
 void ln_free(ln_heap *heap, void *memory, size_t bytes);
+/* Counts memory from elsewhere, such as a device's, against the limit. */
+linnet_status ln_charge(ln_heap *heap, size_t bytes, linnet_error *err);
+static inline void ln_refund(ln_heap *heap, size_t bytes) { atomic_fetch_sub(&heap->used, bytes); }
 
 /* Hints that memory is about to be written whole. One call costs less than a fault for each page. */
 void ln_prefault(void *memory, size_t bytes);

@@ -69,8 +69,7 @@ static linnet_status compare_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-/* In the first SELECT, a vector of conditions lies along the first axis and not the last. */
-static ln_shape condition_shape(const ln_node *node) {
+ln_shape ln_condition_shape(const ln_node *node) {
     ln_shape shape = node->in[0]->shape;
     if (ln_is(node, LN_OP_SELECT) && shape.rank == 1)
         while (shape.rank < node->in[1]->shape.rank)
@@ -87,7 +86,7 @@ static linnet_status select_check(const ln_node *node, linnet_error *err) {
 static linnet_status select_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
     (void)err;
     const uint8_t *conditions = node->in[0]->data;
-    ln_shape shape = condition_shape(node);
+    ln_shape shape = ln_condition_shape(node);
     ln_walk walk = ln_walk_broadcast(&writer->to->shape, &shape, &node->in[1]->shape, &node->in[2]->shape);
     for (const ln_row *row = &walk.row; ln_walk_next(&walk);)
         for (size_t i = 0, end = 0; i < row->length; i = end) {
@@ -101,7 +100,7 @@ static linnet_status select_write(const ln_node *node, ln_writer *writer, linnet
 }
 
 static linnet_status select_infer(ln_node *node, linnet_error *err) {
-    ln_shape condition = condition_shape(node), *out = &node->out[0]->shape;
+    ln_shape condition = ln_condition_shape(node), *out = &node->out[0]->shape;
     LN_TRY(ln_broadcast_shapes(out, &node->in[1]->shape, &node->in[2]->shape, err));
     LN_TRY(ln_broadcast_shapes(out, &condition, out, err));
     return ln_measure_outputs(node, select_write, err);

@@ -35,6 +35,10 @@ typedef struct ln_byte_sum {
 
 ln_byte_sum ln_byte_sum_of(const ln_node *node);
 
+/* The shape by which a selection's conditions broadcast. In the first SELECT, a vector of them lies along the first
+ * axis and not the last. */
+ln_shape ln_condition_shape(const ln_node *node);
+
 /* A check: output 0 has the type of the main input. */
 linnet_status ln_check_same_type(const ln_node *node, linnet_error *err);
 

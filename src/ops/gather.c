@@ -19,8 +19,7 @@ typedef struct gather_attrs {
     int32_t axis, batch_dims;
 } gather_attrs;
 
-/* The first `batch_rank` axes are common to the input and the indices. */
-static linnet_status gather_axes(const ln_node *node, int *axis, int *batch_rank, linnet_error *err) {
+linnet_status ln_gather_axes(const ln_node *node, int *axis, int *batch_rank, linnet_error *err) {
     const gather_attrs *attrs = node->attrs;
     const ln_shape *in = &node->in[0]->shape, *indices = &node->in[1]->shape;
     LN_TRY(ln_resolve_axis(attrs->axis, in->rank, axis, err));
@@ -37,7 +36,7 @@ static linnet_status gather_axes(const ln_node *node, int *axis, int *batch_rank
 static linnet_status gather_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
     const ln_tensor *x = node->in[0], *indices = node->in[1];
     int axis, batch_rank;
-    LN_TRY(gather_axes(node, &axis, &batch_rank, err));
+    LN_TRY(ln_gather_axes(node, &axis, &batch_rank, err));
     size_t outer = ln_shape_product(&x->shape, 0, axis), inner = ln_shape_product(&x->shape, axis + 1, x->shape.rank);
     size_t rows_in_batch = ln_shape_product(&x->shape, batch_rank, axis), size = (size_t)x->shape.dims[axis];
     size_t picks = ln_shape_product(&indices->shape, batch_rank, indices->shape.rank);
@@ -54,7 +53,7 @@ static linnet_status gather_infer(ln_node *node, linnet_error *err) {
     const ln_shape *in = &node->in[0]->shape, *indices = &node->in[1]->shape;
     ln_shape *out = &node->out[0]->shape;
     int axis, batch_rank;
-    LN_TRY(gather_axes(node, &axis, &batch_rank, err));
+    LN_TRY(ln_gather_axes(node, &axis, &batch_rank, err));
     *out = *in;
     out->rank = axis;
     LN_TRY(ln_push_dims(out, indices, batch_rank, indices->rank, err));

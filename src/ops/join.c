@@ -10,7 +10,7 @@ int ln_join_axis(const ln_node *node) {
     return axis < 0 ? axis + node->in[0]->shape.rank + adds_axis(node) : axis;
 }
 
-static bool needs_rescaling(const ln_tensor *x, const ln_tensor *y) {
+bool ln_join_rescales(const ln_tensor *x, const ln_tensor *y) {
     return ln_holds_steps(y) && x->quant.count == 1 && y->quant.count == 1 && !ln_same_quantization(x, y);
 }
 
@@ -20,7 +20,7 @@ static linnet_status join_check(const ln_node *node, linnet_error *err) {
         return ln_fail(err, LINNET_UNSUPPORTED, "it does not take a fused activation");
     for (size_t i = 0; i < node->in_count; i++) {
         LN_TRY(ln_expect_same_type(node->in[i], y, "an input", err));
-        if (needs_rescaling(node->in[i], y)) {
+        if (ln_join_rescales(node->in[i], y)) {
             LN_TRY(ln_expect_quantized(node->in[i], "an input", err));
             LN_TRY(ln_expect_quantized(y, "the output", err));
         }
@@ -39,7 +39,7 @@ static linnet_status join_write(const ln_node *node, ln_writer *writer, linnet_e
         for (size_t i = 0; i < node->in_count; i++) {
             const ln_tensor *x = node->in[i];
             size_t length = stacks ? inner : inner * (size_t)x->shape.dims[axis];
-            if (needs_rescaling(x, y)) {
+            if (ln_join_rescales(x, y)) {
                 ln_requantize_run(y, writer->written, x, row * length, length, rounding);
                 writer->written += length;
             } else {

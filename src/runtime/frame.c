@@ -99,8 +99,11 @@ void ln_frame_destroy(ln_frame *frame) {
         return;
     for (size_t i = 0; frame->slots && i < frame->graph.tensor_count; i++)
         ln_buffer_free(&frame->slots[i].own, frame->heap);
-    for (size_t i = 0; i < frame->segment_count; i++)
+    for (size_t i = 0; i < frame->segment_count; i++) {
+        ln_release_partitions(&frame->segments[i]);
         ln_arena_free(&frame->segments[i].arena);
+        ln_arena_free(&frame->segments[i].notes);
+    }
     ln_buffer_free(&frame->workspace, frame->heap);
     ln_buffer_free(&frame->scratch, frame->heap);
     ln_arena_free(&frame->arena);
@@ -133,9 +136,7 @@ static void abandon(ln_frame *frame, ln_segment *segment) {
 }
 
 static linnet_status refresh(ln_frame *frame, ln_segment *segment, linnet_error *err) {
-    uint64_t stamp = 0;
-    for (size_t i = 0; !segment->eager && i < segment->watched_count; i++)
-        stamp += segment->watched[i]->version;
+    uint64_t stamp = segment->eager ? 0 : ln_segment_stamp(segment);
     if (segment->ready && stamp == segment->stamp)
         return LINNET_OK;
     segment->ready = true;
@@ -162,22 +163,6 @@ static void observe(const ln_frame *frame, const ln_node *node) {
     }
 }
 
-static linnet_status run_eager(ln_frame *frame, ln_segment *segment, const ln_run *run) {
-    LN_TRY(ln_poll(run));
-    ln_node *node = &frame->graph.nodes[segment->first];
-    /* The subgraphs that the runtime calls have steps of their own, which would be counted twice. */
-    bool by_runtime = node->op->traits & LN_RUNTIME, timed = run->profile && !by_runtime;
-    uint64_t start = timed ? ln_now() : 0;
-    if ((by_runtime ? ln_run_control(frame, node, run) : ln_frame_evaluate(frame, node, run->err)) != LINNET_OK) {
-        abandon(frame, segment);
-        return ln_blame_node(node, run->err);
-    }
-    if (timed)
-        segment->steps[0]->nanoseconds += ln_now() - start;
-    observe(frame, node);
-    return LINNET_OK;
-}
-
 static linnet_status run_compiled(ln_frame *frame, ln_segment *segment, const ln_run *run) {
     if (segment->workspace != frame->workspace.data) {
         segment->workspace = frame->workspace.data;
@@ -190,6 +175,30 @@ static linnet_status run_compiled(ln_frame *frame, ln_segment *segment, const ln
             LN_TRY(placed->owner->backend->run(placed->owner->state, &placed->partition, run));
         observe(frame, placed->partition.nodes[0]);
     }
+    return LINNET_OK;
+}
+
+static linnet_status run_eager(ln_frame *frame, ln_segment *segment, const ln_run *run) {
+    LN_TRY(ln_poll(run));
+    ln_node *node = &frame->graph.nodes[segment->first];
+    /* The subgraphs that the runtime calls have steps of their own, which would be counted twice. */
+    bool by_runtime = node->op->traits & LN_RUNTIME, timed = run->profile && !by_runtime;
+    if (!by_runtime && ln_device_backend(frame->program)) {
+        if (ln_offer_to_device(frame, segment, run->err) != LINNET_OK) {
+            abandon(frame, segment);
+            return run->err->status;
+        }
+        if (segment->partition_count)
+            return run_compiled(frame, segment, run);
+    }
+    uint64_t start = timed ? ln_now() : 0;
+    if ((by_runtime ? ln_run_control(frame, node, run) : ln_frame_evaluate(frame, node, run->err)) != LINNET_OK) {
+        abandon(frame, segment);
+        return ln_blame_node(node, run->err);
+    }
+    if (timed)
+        segment->steps[0]->nanoseconds += ln_now() - start;
+    observe(frame, node);
     return LINNET_OK;
 }
 

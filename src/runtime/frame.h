@@ -3,7 +3,7 @@
  * Nodes fall into three kinds:
  *  - early: their outputs follow from shapes and constants alone, so they are evaluated while shapes are inferred;
  *  - eager: the size of an output is known only once the inputs have values, so they are inferred, given memory and run
- *    in one go, on every run;
+ *    in one go, on every run, by their reference code unless a device takes them;
  *  - all others are placed on backends and compiled.
  * Eager nodes cut the list into segments. A segment is prepared again whenever a shape that it reads has changed.
  * Tensors that live within one segment share a planned workspace; the rest have buffers of their own. */
@@ -20,6 +20,13 @@ typedef struct ln_slot {
     uint64_t version;   /* Grows when the shape changes, or the value of a settled tensor may have. */
 } ln_slot;
 
+/* Where a node runs, at the shapes for which it was last placed. */
+typedef struct ln_place {
+    const ln_backend_instance *owner;
+    const char *fallback;        /* Why the preferred backend did not take it. */
+    const char *kept_off_device; /* A reason against the device that the node alone does not show. */
+} ln_place;
+
 typedef struct ln_placed_partition {
     ln_partition partition;
     const ln_backend_instance *owner; /* NULL for an early node, which is listed only to be observed. */
@@ -34,12 +41,23 @@ typedef struct ln_segment {
     const ln_slot **watched; /* The tensors that it reads and does not compute. */
     uint64_t stamp;          /* The sum of their versions when it was prepared. */
     ln_arena arena;
+    ln_arena notes; /* Lasts through all attempts to prepare it. */
     ln_plan plan;
     size_t partition_count, step_count;
     ln_placed_partition *partitions;
     linnet_step **steps;
     void *workspace; /* The one that its tensors point into. */
+    /* An eager node on a device stays compiled while its inputs' versions have this sum, and these their values. */
+    uint64_t offered_stamp;
+    void **offered_values;
 } ln_segment;
+
+static inline uint64_t ln_segment_stamp(const ln_segment *segment) {
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < segment->watched_count; i++)
+        stamp += segment->watched[i]->version;
+    return stamp;
+}
 
 typedef struct ln_frame {
     linnet_runner *runner;
@@ -52,7 +70,8 @@ typedef struct ln_frame {
     size_t *last_reader;
     bool *settled;
     ln_plan_entry **plan_entries;
-    bool *early; /* By node position. */
+    bool *early; /* These two by node position. */
+    ln_place *places;
     size_t segment_count;
     ln_segment *segments;
     ln_buffer workspace, scratch;
@@ -89,6 +108,18 @@ void ln_frame_clear_times(ln_frame *frame);
 /* Between the files that implement frames. */
 linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err);
 linnet_status ln_prepare_segment(ln_frame *frame, ln_segment *segment, linnet_error *err);
+/* For an eager node whose inputs have their values: compiles it into the segment's one partition if the device is the
+ * place for it, and else leaves the segment with none. */
+linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_error *err);
+void ln_release_partitions(ln_segment *segment);
+/* Fills `places` for a segment whose shapes are known, and heeds their `kept_off_device`. */
+void ln_place_nodes(ln_frame *frame, const ln_segment *segment);
+/* Why a backend does not take the node at a position; NULL if it would. */
+const char *ln_refusal(const ln_frame *frame, size_t position, const ln_backend_instance *instance);
+/* Whether the user listed a backend behind the device's, which may then take over its nodes. */
+bool ln_device_has_deputy(const linnet_program *program);
+/* Keeps the nodes that a device's compiled partition gets wrong off it, and adds their steps to `wrong`. */
+linnet_status ln_verify(ln_frame *frame, const ln_placed_partition *placed, size_t *wrong, linnet_error *err);
 /* Infers one node, and gives memory to those of its outputs that are not transient. */
 linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err);
 /* The same, and then runs its reference code. */

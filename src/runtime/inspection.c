@@ -58,6 +58,7 @@ typedef struct site {
     const ln_node *node; /* The one that stands for the file's node after the passes. */
     const ln_backend *backend;
     bool eager;
+    const ln_frame *frame;
 } site;
 
 static bool stands_for(const ln_node *node, size_t index) {
@@ -89,7 +90,7 @@ static site find_site(const linnet_runner *runner, size_t subgraph, size_t index
                 continue;
             if (!segment->ready && !segment->eager)
                 return found;
-            return (site){LINNET_PLACEMENT_BACKEND, node, owner_of(segment, node), segment->eager};
+            return (site){LINNET_PLACEMENT_BACKEND, node, owner_of(segment, node), segment->eager, frame};
         }
     return (site){.placement = LINNET_PLACEMENT_REMOVED};
 }
@@ -109,7 +110,7 @@ const char *linnet_runner_node_refusal(const linnet_runner *runner, size_t subgr
         if (instance->backend == found.backend || strcmp(instance->backend->name, backend) != 0)
             continue;
         if (!found.eager)
-            return instance->backend->declines(instance->state, found.node);
+            return ln_refusal(found.frame, (size_t)(found.node - found.frame->graph.nodes), instance);
         return found.node->op->traits & LN_RUNTIME ? "the runtime itself handles control flow and state"
                                                    : "the size of its output depends on values that the run computes";
     }

@@ -24,6 +24,14 @@ struct linnet_program {
     _Atomic(linnet_runner *) spare_runner;
 };
 
+/* NULL if no backend of the program computes on a device. */
+static inline const ln_backend_instance *ln_device_backend(const linnet_program *program) {
+    for (size_t i = 0; i < program->backend_count; i++)
+        if (program->backends[i].backend->device)
+            return &program->backends[i];
+    return NULL;
+}
+
 /* Runs ln_check_node on every node. What is unsupported is reported in one message, with advice where there is some. */
 linnet_status ln_check_support(const ln_graph *graph, linnet_error *err);
 

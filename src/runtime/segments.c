@@ -34,7 +34,8 @@ static void cut(ln_frame *frame, bool *deferred) {
         bool eager = !early && is_eager(frame, node), late = eager || reads_any(node, deferred);
         if (!current || eager || current->eager || current->deferred != late) {
             current = &frame->segments[frame->segment_count++];
-            *current = (ln_segment){.first = n, .eager = eager, .deferred = late, .arena.heap = frame->heap};
+            *current = (ln_segment){
+                .first = n, .eager = eager, .deferred = late, .arena.heap = frame->heap, .notes.heap = frame->heap};
         }
         current->end = n + 1;
         for (size_t i = 0; i < node->out_count; i++) {
@@ -94,6 +95,7 @@ linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err) {
     LN_NEW(frame->settled, &frame->arena, tensors, err);
     LN_NEW(frame->last_reader, &frame->arena, tensors, err);
     LN_NEW(frame->early, &frame->arena, nodes, err);
+    LN_NEW(frame->places, &frame->arena, nodes, err);
     LN_NEW(frame->segments, &frame->arena, nodes, err);
     for (size_t i = 0; i < tensors; i++)
         frame->settled[i] = frame->graph.tensors[i].constant;

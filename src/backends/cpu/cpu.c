@@ -148,4 +148,4 @@ static linnet_status run(void *state, const ln_partition *partition, const ln_ru
     return ln_run_schedule(partition->compiled, cpu->host->pool, run);
 }
 
-const ln_backend ln_cpu_backend = {"cpu", create, destroy, declines, compile, run};
+const ln_backend ln_cpu_backend = {"cpu", create, destroy, declines, compile, run, NULL};

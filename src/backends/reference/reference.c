@@ -48,4 +48,4 @@ static linnet_status run(void *state, const ln_partition *partition, const ln_ru
     return LINNET_OK;
 }
 
-const ln_backend ln_reference_backend = {"reference", create, destroy, declines, compile, run};
+const ln_backend ln_reference_backend = {"reference", create, destroy, declines, compile, run, NULL};

@@ -1,0 +1,60 @@
+/* The backend's state, one for a program: a context on one device, and what all runners share there. */
+#ifndef LN_BACKENDS_OPENCL_DEVICE_H
+#define LN_BACKENDS_OPENCL_DEVICE_H
+
+#include <pthread.h>
+
+#include "backends/opencl/disk_cache.h"
+#include "backends/opencl/driver.h"
+
+/* Kernels count in 32 bits, and this leaves them room for sums of offsets. */
+enum { LN_CL_LARGEST_BUFFER = 1 << 30 };
+
+typedef struct ln_cl_buffer {
+    cl_mem memory;
+    size_t bytes;
+    struct ln_cl_buffer *next; /* Among those of its owner. */
+
+    /* A planned buffer has no memory of its own. It borrows that of `home`, from its first launch to its last. */
+    bool planned;
+    struct ln_cl_buffer *home;
+    size_t first, last;
+
+    cl_map_flags host_access; /* Whether the host reads it behind each run, and writes it before. */
+    void *mapped;             /* Between runs, if the device shares its memory. */
+} ln_cl_buffer;
+
+typedef struct ln_cl {
+    const ln_host *host;
+    ln_cl_api api;
+    const linnet_device *about;
+    const ln_cl_device *device;
+    cl_context context;
+    cl_command_queue queue; /* In order. */
+    ln_cl_buffer nothing;   /* For the parameters that a kernel does not use. */
+    ln_disk_cache disk;
+
+    pthread_mutex_t lock; /* Held while compiling and tuning, which alone change the rest. */
+    ln_arena arena, scratch;
+    struct ln_cl_program *programs;
+    ln_cl_buffer *constants;
+    bool warned_of_cache;
+} ln_cl;
+
+/* A CPU or the like, whose cores each run a work-group item by item. */
+static inline bool ln_cl_has_wide_vectors(const ln_cl *cl) { return cl->device->vector_width >= 8; }
+
+/* On failure the state must still be closed. */
+linnet_status ln_cl_open(ln_cl *cl, const ln_host *host, linnet_error *err);
+void ln_cl_close(ln_cl *cl);
+
+/* Gives a buffer its `bytes`, which count against the memory limit. `data` may be NULL. */
+linnet_status ln_cl_allocate(const ln_cl *cl, ln_cl_buffer *buffer, const void *data, linnet_error *err);
+/* Frees a list of buffers, with or without memory. */
+void ln_cl_free(const ln_cl *cl, ln_cl_buffer *buffers);
+
+/* Waits for the queue. It also does so after a failure, whose status it passes on, since until then the device may
+ * touch the host's memory. */
+linnet_status ln_cl_wait(const ln_cl *cl, linnet_status so_far, linnet_error *err);
+
+#endif

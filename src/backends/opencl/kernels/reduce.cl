@@ -1,0 +1,43 @@
+/* Sums, products, extremes and where they lie, over any axes. `parts` items of a group share the terms of an output. */
+
+typedef struct partial {
+    number value;
+    int index; /* Of the term that is the extreme; negative if there was no term. */
+} partial;
+
+/* A reduction passes NaN on. The search for an index passes over it, unless it is the first term. */
+INLINE partial combine(const ln_cl_reduce *p, partial old, partial next) {
+    if (old.index < 0 || next.index < 0)
+        return old.index < 0 ? next : old;
+    if (p->operation == LN_CL_SUM || p->operation == LN_CL_PRODUCT)
+        return (partial){p->operation == LN_CL_SUM ? old.value + next.value : old.value * next.value, 0};
+    bool beyond = p->operation == LN_CL_GREATEST ? next.value > old.value : next.value < old.value;
+    if (p->index_words)
+        beyond = beyond || (next.value == old.value && next.index < old.index) || (old.value != old.value && old.index);
+    else
+        beyond = beyond || next.value != next.value;
+    return beyond ? next : old;
+}
+
+KERNEL(ln_cl_reduce) {
+    local partial shares[GROUP_X];
+    int parts = clamp(p.parts, 1, GROUP_X), width = GROUP_X / parts, own = get_local_id(0);
+    int part = p.along_rows ? own % parts : own / width, spacing = p.along_rows ? 1 : width;
+    int output = item_number() / GROUP_X * width + (p.along_rows ? own / parts : own % width);
+    partial total = {0, -1};
+    if (output < p.outputs) {
+        int first = locate(&p.kept, output).x;
+        for (int term = part; term < p.terms; term += parts)
+            total = combine(&p, total, (partial){load_number(a, first + locate(&p.reduced, term).x, p.x), term});
+    }
+    shares[own] = total;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (output < p.outputs && part == 0) {
+        for (int other = 1; other < parts; other++)
+            total = combine(&p, total, shares[own + other * spacing]);
+        for (int word = 0; word < p.index_words; word++)
+            ((global int *)y)[output * p.index_words + word] = word ? 0 : total.index;
+        if (!p.index_words)
+            store_result(y, output, total.value * p.multiplier, p.clamp);
+    }
+}

@@ -1,0 +1,32 @@
+/* A launch is one kernel with its buffers and parameters. All its arguments are set once, so a run only enqueues it. */
+#ifndef LN_BACKENDS_OPENCL_LAUNCH_H
+#define LN_BACKENDS_OPENCL_LAUNCH_H
+
+#include "backends/opencl/programs.h"
+
+typedef struct ln_cl_launch {
+    struct ln_cl_launch *next;
+    ln_cl_variant variant;
+    ln_cl_buffer *operands[LN_CL_OPERANDS]; /* NULL for those that the kernel does not use. */
+    ln_cl_params params;
+    size_t extents[3]; /* See ln_cl_grid. */
+    size_t terms;      /* In each output's sum. */
+    size_t turns;      /* If not 0, it is enqueued this often, and told the turn. */
+
+    cl_kernel kernel;
+    size_t grid[3];
+} ln_cl_launch;
+
+/* The tiles that the launch's kernel can have on this device. */
+const ln_cl_tile *ln_cl_tiles(const ln_cl *cl, const ln_cl_launch *launch);
+const ln_cl_tile *ln_cl_default_tile(const ln_cl *cl, const ln_cl_launch *launch);
+
+/* Makes the kernel, with a tile that is shrunk until it suits the launch and the device. The caller holds the lock. On
+ * failure the launch must still be unbound. */
+linnet_status ln_cl_bind(ln_cl *cl, ln_cl_launch *launch, const ln_cl_tile *tile, linnet_error *err);
+void ln_cl_unbind(const ln_cl *cl, ln_cl_launch *launch);
+linnet_status ln_cl_enqueue(const ln_cl *cl, const ln_cl_launch *launch, linnet_error *err);
+
+static inline cl_mem ln_cl_memory(const ln_cl_buffer *buffer) { return (buffer->home ? buffer->home : buffer)->memory; }
+
+#endif

@@ -1,0 +1,89 @@
+#include "backends/opencl/rules/epilogue.h"
+
+#include "backends/opencl/rules/elementwise.h"
+
+const char *ln_cl_declines_product(const ln_node *node) {
+    ln_product_kind kind = ln_product_of(node).kind;
+    return kind == LN_PRODUCT_FLOAT || kind == LN_PRODUCT_Q8
+               ? NULL
+               : "OpenCL kernels multiply only float32 by floats, and 8 bits by 8 bits";
+}
+
+static bool is_residual(const ln_cl_lowering *l, const ln_node *add, const ln_tensor *sums) {
+    if (!add || !ln_is(add, LN_OP_ADD))
+        return false;
+    const ln_tensor *other = add->in[add->in[0] == sums];
+    return ln_shape_equal(&other->shape, &sums->shape) && ln_cl_is_ready(l, other) && add->out[0]->type == sums->type;
+}
+
+/* Floats get only the usual activations, since each is a program of its own. */
+static bool is_function(const ln_node *node) {
+    if (!node || ln_cl_rule_for(node) != &ln_cl_elementwise_rule)
+        return false;
+    if (node->in[0]->type != LINNET_FLOAT32)
+        return node->in_count == 1 && ln_cl_suits_a_table(node);
+    return ln_is(node, LN_OP_HARD_SWISH) || ln_is(node, LN_OP_LEAKY_RELU) || ln_is(node, LN_OP_LOGISTIC) ||
+           ln_is(node, LN_OP_TANH) || ln_is(node, LN_OP_GELU) || ln_is(node, LN_OP_ELU);
+}
+
+ln_cl_ending ln_cl_fuse(ln_cl_lowering *l, const ln_node *node) {
+    ln_cl_ending ending = {.product = ln_product_of(node), .sums = node->out[0], .output = node->out[0]};
+    ln_node *reader = ln_cl_sole_reader(l, ending.output);
+    if (is_residual(l, reader, ending.output)) {
+        ln_cl_absorb(l, reader);
+        ending.add = reader;
+        ending.output = reader->out[0];
+        reader = ln_cl_sole_reader(l, ending.output);
+    }
+    if (is_function(reader)) {
+        ln_cl_absorb(l, reader);
+        ending.function = reader;
+        ending.output = reader->out[0];
+    }
+    return ending;
+}
+
+static void set_residual(ln_cl_lowering *l, const ln_cl_ending *ending, ln_cl_work *work, ln_cl_epilogue *epilogue) {
+    bool sums_first = ending->add->in[0] == ending->sums;
+    ln_cl_sum sum = ln_cl_sum_of(ending->add);
+    epilogue->sum = sums_first ? sum : (ln_cl_sum){sum.b, sum.a, sum.b_factor, sum.a_factor, sum.shift, sum.clamp};
+    epilogue->has_residual = true;
+    work->d = ln_cl_read(l, ending->add->in[sums_first]);
+}
+
+void ln_cl_set_epilogue(ln_cl_lowering *l, const ln_cl_ending *ending, ln_cl_work *work, ln_cl_epilogue *epilogue,
+                        const void *front, size_t front_bytes) {
+    const ln_product *p = &ending->product;
+    bool quantized = p->kind == LN_PRODUCT_Q8;
+    /* A vector may reach past the last channel. */
+    size_t channels = quantized ? ln_shape_last(&ending->sums->shape) : 0,
+           padded = quantized ? channels + LN_CL_PANEL : 0;
+    size_t multipliers = ln_round_up(front_bytes, LN_ALIGNMENT), zeros = multipliers + padded * sizeof(float);
+    size_t table = zeros + padded * sizeof(int32_t), bytes = table + (quantized && ending->function ? 256 : 0);
+    uint8_t *tables = ln_cl_scratch(l, bytes, 1);
+    if (!tables)
+        return;
+    ln_copy(tables, front, front_bytes);
+    for (size_t c = 0; c < channels; c++) {
+        ((float *)(tables + multipliers))[c] =
+            ln_multiplier(ln_scale(p->input), ln_channel_scale(p->weights, c), ln_scale(ending->sums));
+        ((int32_t *)(tables + zeros))[c] = ln_channel_zero(p->weights, c) + ln_cl_steps_of(p->weights).flip;
+    }
+    *epilogue = (ln_cl_epilogue){.has_bias = p->bias != NULL,
+                                 .multipliers = (int)multipliers,
+                                 .weight_zeros = (int)zeros,
+                                 .clamp = ln_cl_clamp_of(ending->sums, p->activation)};
+    if (p->bias)
+        work->c = ln_cl_read_like(l, p->bias, ln_cl_native(p->bias));
+    if (ending->add)
+        set_residual(l, ending, work, epilogue);
+    if (ending->function && quantized) {
+        ln_cl_fill_table(l, ending->function, tables + table);
+        epilogue->table = (int)table;
+    } else if (ending->function) {
+        work->function = ln_cl_function_name(ending->function);
+        epilogue->argument = ln_cl_function_argument(ending->function);
+    }
+    if (bytes)
+        work->tables = ln_cl_table(l, tables, bytes);
+}

@@ -1,0 +1,24 @@
+/* What convolutions and matrix products share: the kinds that have kernels, and all that follows a sum of products. */
+#ifndef LN_BACKENDS_OPENCL_RULES_EPILOGUE_H
+#define LN_BACKENDS_OPENCL_RULES_EPILOGUE_H
+
+#include "backends/opencl/lower.h"
+
+const char *ln_cl_declines_product(const ln_node *node);
+
+/* A product with the nodes behind it that its kernel computes too. */
+typedef struct ln_cl_ending {
+    ln_product product;
+    const ln_tensor *sums;         /* What the product alone gives. */
+    const ln_node *add, *function; /* Each may be NULL. */
+    const ln_tensor *output;
+} ln_cl_ending;
+
+/* Absorbs a residual ADD and a function of one value, where they follow the node. */
+ln_cl_ending ln_cl_fuse(ln_cl_lowering *l, const ln_node *node);
+
+/* Fills an epilogue, and the work's bias, residual, function and tables. The tables begin with a copy of `front`. */
+void ln_cl_set_epilogue(ln_cl_lowering *l, const ln_cl_ending *ending, ln_cl_work *work, ln_cl_epilogue *epilogue,
+                        const void *front, size_t front_bytes);
+
+#endif
