@@ -166,8 +166,8 @@ typedef struct command {
 } command;
 
 extern const command *const commands[]; /* In main.c; NULL ends it. */
-extern const command run_command, inspect_command, bench_command, compare_command, execute_network_command,
-    benchmark_model_command;
+extern const command run_command, inspect_command, bench_command, compare_command, devices_command, tune_command,
+    execute_network_command, benchmark_model_command;
 
 /* `words` starts at the subcommand's name. */
 arguments parse_arguments(const command *chosen, int count, char **words);

@@ -3,8 +3,15 @@
 #include <signal.h>
 
 const command *const commands[] = {
-    &inspect_command,         &run_command, &bench_command, &compare_command, &execute_network_command,
-    &benchmark_model_command, NULL,
+    &inspect_command,
+    &run_command,
+    &bench_command,
+    &compare_command,
+    &devices_command,
+    &tune_command,
+    &execute_network_command,
+    &benchmark_model_command,
+    NULL,
 };
 
 typedef struct invocation {

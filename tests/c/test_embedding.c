@@ -32,11 +32,14 @@ static uint64_t run_once(const linnet_program *program, unsigned seed) {
 static void every_option_takes_its_default_and_refuses_nonsense(void **state) {
     (void)state;
     linnet_options *options = sketch_options(NULL);
+    char too_long[2000] = {0};
+    memset(too_long, 'x', sizeof too_long - 1);
     assert_true(linnet_option_count() > 0 && !linnet_option_at(linnet_option_count()));
     for (size_t i = 0; i < linnet_option_count(); i++) {
         const linnet_option_info *info = linnet_option_at(i);
         expect_ok(linnet_options_set(options, info->name, info->default_value, &error));
-        expect_error(linnet_options_set(options, info->name, "nonsense", &error), LINNET_BAD_ARGUMENT, info->name);
+        const char *nonsense = strcmp(info->type, "text") == 0 ? too_long : "nonsense";
+        expect_error(linnet_options_set(options, info->name, nonsense, &error), LINNET_BAD_ARGUMENT, info->name);
     }
     expect_error(linnet_options_set(options, "thread", "1", &error), LINNET_BAD_ARGUMENT, "unknown option");
     linnet_options_destroy(options);
