@@ -28,6 +28,8 @@ bool attempt(void (*work)(void *context), void *context, failure *why);
 /* Only frees what `work` made, and passes a failure on. */
 void scoped(void (*work)(void *context), void *context);
 _Noreturn void fail(const char *format, ...) PRINTF_LIKE(1);
+/* For what is wrong with every file of a batch alike: it always ends the process. */
+_Noreturn void fail_all(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void fail_usage(const char *format, ...) PRINTF_LIKE(1); /* Always ends the process. */
 void check(linnet_status status, const linnet_error *error);
 
@@ -194,6 +196,7 @@ const char *suggestion(const char *word, const char *prefix, const char *const *
 extern const flag engine_flags[];
 /* Temporary options that log to stderr, set from those of `engine_flags` that were given. */
 linnet_options *make_options(const arguments *args);
+bool asks_for_half(const arguments *args); /* Whether any flag sets the precision to fp16. */
 void set_option(linnet_options *options, const char *name, const char *value);
 void apply_setting(linnet_options *options, const char *setting); /* "NAME=VALUE" */
 

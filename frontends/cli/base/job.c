@@ -1,6 +1,8 @@
 /* A model with its program and runner, and the entry that the arguments choose. */
 #include "cli.h"
 
+#include <strings.h>
+
 const flag engine_flags[] = {
     {"signature", "KEY", "the signature to use (default: the first subgraph)", 0},
     {"backends", "LIST", "backends in order of preference, such as opencl,cpu or reference", 0},
@@ -47,6 +49,16 @@ linnet_options *make_options(const arguments *args) {
     for (size_t i = 0; flag_repeat(args, "option", i); i++)
         apply_setting(options, flag_repeat(args, "option", i));
     return options;
+}
+
+bool asks_for_half(const arguments *args) {
+    static const char *const flags[] = {"precision", "option", "against"};
+    const char *value;
+    for (size_t f = 0; f < COUNT(flags); f++)
+        for (size_t i = 0; (value = flag_repeat(args, flags[f], i)); i++)
+            if (strcasecmp(value, "fp16") == 0 || strcasecmp(value, "precision=fp16") == 0)
+                return true;
+    return false;
 }
 
 static void check_job(const job *self, linnet_status status, const linnet_error *error) {

@@ -52,24 +52,29 @@ static _Noreturn void stop(const char *message, int status) {
     _Exit(status);
 }
 
+/* Declares `why`, and formats the calling function's arguments into it. */
+#define FORMAT_FAILURE(why, format)                                                                                    \
+    failure why;                                                                                                       \
+    va_list values;                                                                                                    \
+    va_start(values, format);                                                                                          \
+    vsnprintf((why).message, sizeof(why).message, format, values);                                                     \
+    va_end(values)
+
 void fail(const char *format, ...) {
-    failure why;
-    va_list values;
-    va_start(values, format);
-    vsnprintf(why.message, sizeof why.message, format, values);
-    va_end(values);
+    FORMAT_FAILURE(why, format);
     if (!innermost)
         stop(why.message, EXIT_BAD_INPUT);
     *innermost->why = why;
     longjmp(innermost->escape, 1);
 }
 
+void fail_all(const char *format, ...) {
+    FORMAT_FAILURE(why, format);
+    stop(why.message, EXIT_BAD_INPUT);
+}
+
 void fail_usage(const char *format, ...) {
-    failure why;
-    va_list values;
-    va_start(values, format);
-    vsnprintf(why.message, sizeof why.message, format, values);
-    va_end(values);
+    FORMAT_FAILURE(why, format);
     stop(why.message, EXIT_BAD_USAGE);
 }
 

@@ -7,7 +7,6 @@
 #include "common/values.h"
 
 #include <math.h>
-#include <strings.h>
 
 static const flag compare_flags[] = {
     {"against", "BASELINE",
@@ -118,7 +117,10 @@ static void judge_outputs(const comparison *self) {
             note_once("warning: the baseline has no values for output %zu '%s'", i, port_name(self->plain, OUTPUT, i));
             continue;
         }
-        difference gap = measure_difference(tensor, &expected, whole_bound(&self->rules, tensor));
+        bool every_node_judged = baseline_has_tensors(self->baseline) && !json_object_size(self->drifting);
+        bound limit = every_node_judged && only_nodes_count(&self->rules) ? (bound){INFINITY, INFINITY, 1}
+                                                                          : whole_bound(&self->rules, tensor);
+        difference gap = measure_difference(tensor, &expected, limit);
         json_t *entry = record(self, &self->outputs, format_text("%zu", i), tensor, &gap);
         if (entry) {
             put(entry, "name", json_name(port_name(self->plain, OUTPUT, i)));
@@ -160,6 +162,9 @@ static void judge_sample(void *context) {
     self->fed = feed_sample(self->plain, &self->plan, self->index);
     start_baseline(self->baseline, self->fed, self->index);
     fill_open_inputs(self);
+    const json_t *index = baseline_index(self->baseline);
+    self->rules.foreign = baseline_is_saved(self->baseline) && !index;
+    self->rules.half |= text_at(index, "precision") && strcmp(text_at(index, "precision"), "fp16") == 0;
     if (!self->plan.settings.keep_state)
         linnet_runner_reset(self->watched->runner);
     restart_keys(self->watcher);
@@ -189,16 +194,6 @@ static json_t *judge_samples(comparison *self) {
     return errors;
 }
 
-static bool asks_for_half(const arguments *args) {
-    static const char *const flags[] = {"precision", "option", "against"};
-    const char *value;
-    for (size_t f = 0; f < COUNT(flags); f++)
-        for (size_t i = 0; (value = flag_repeat(args, flags[f], i)); i++)
-            if (strcasecmp(value, "fp16") == 0 || strcasecmp(value, "precision=fp16") == 0)
-                return true;
-    return false;
-}
-
 static json_t *first_divergent(const json_t *entries) {
     EACH(entry, entries)
         if (json_is_false(at(entry, "agrees")))
@@ -221,7 +216,6 @@ static void open_comparison(comparison *self, const arguments *args) {
     self->baseline = open_baseline(args, self->plain, make_options(args));
     self->plan = plan_inputs(self->plain, args);
     self->plan.settings.quiet_zeros = true;
-    self->rules.foreign = baseline_is_saved(self->baseline);
     study_model(&self->rules);
 }
 

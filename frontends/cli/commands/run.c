@@ -130,7 +130,7 @@ static int run(const arguments *args) {
                     .settings = {.top = (size_t)flag_integer(args, "top", 1, 1000000, 5),
                                  .threshold = flag_number(args, "threshold", -1e9, 1e9, 0.5),
                                  .all_values = flag_on(args, "all")},
-                    .dump.dequantize = flag_on(args, "dequantize")};
+                    .dump = {.dequantize = flag_on(args, "dequantize"), .half = asks_for_half(args)}};
     linnet_options *options = make_options(args);
     if (flag_text(args, "dump"))
         self.watcher = watch_tensors(options, dump_tensor, &self.dump);

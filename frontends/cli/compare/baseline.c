@@ -131,6 +131,14 @@ static const char *saved_path(const baseline *self, const char *name) {
     return path && access(path, F_OK) == 0 ? path : NULL;
 }
 
+const json_t *baseline_index(const baseline *self) {
+    const char *path = self->folder ? format_text("%s/index.json", self->folder) : NULL;
+    const json_t *index = path ? json_temporary(json_load_file(path, 0, NULL)) : NULL;
+    if (number_at(index, "format_version") > DUMP_FORMAT_VERSION)
+        fail("%s was written by a later version of linnet", path);
+    return at(index, "format_version") ? index : NULL;
+}
+
 static const char *entry_key(const baseline *self, size_t tensor, size_t visit) {
     return tensor_key(self->candidate->entry->subgraph, tensor, visit);
 }

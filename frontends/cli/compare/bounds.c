@@ -8,7 +8,7 @@ static const double float32_model = 1e-3, amplified_model = 0.1, flipped_choices
 static const double foreign_steps_8 = 2, foreign_steps_16 = 64;
 
 typedef struct operand_types {
-    bool reads_floats, reads_quantized_weights, writes_floats, writes_quantized;
+    bool reads_floats, reads_quantized, writes_floats, writes_quantized;
 } operand_types;
 
 static operand_types types_of(const linnet_model *model, size_t subgraph, const linnet_node *node) {
@@ -16,7 +16,7 @@ static operand_types types_of(const linnet_model *model, size_t subgraph, const 
     for (size_t i = 0; i < node->input_count; i++) {
         const linnet_tensor *input = linnet_model_tensor(model, subgraph, (size_t)node->inputs[i]);
         found.reads_floats |= input && is_float_type(linnet_tensor_type(input));
-        found.reads_quantized_weights |= input && is_quantized(input);
+        found.reads_quantized |= input && is_quantized(input);
     }
     for (size_t i = 0; i < node->output_count; i++) {
         const linnet_tensor *output = linnet_model_tensor(model, subgraph, (size_t)node->outputs[i]);
@@ -28,21 +28,19 @@ static operand_types types_of(const linnet_model *model, size_t subgraph, const 
 
 /* Such a node quantizes its float input on the fly. */
 static bool is_hybrid(operand_types types) {
-    return types.reads_floats && types.reads_quantized_weights && types.writes_floats;
+    return types.reads_floats && types.reads_quantized && types.writes_floats;
 }
 
-/* Rounding a computed float to 8 bits turns its last digit into a whole step, which later layers spread. */
 void study_model(bound_rules *self) {
     const linnet_model *model = self->job->model;
-    bool rounds_floats = false, has_quantized = false;
     for (size_t s = 0; s < linnet_model_subgraph_count(model); s++)
         for (size_t n = 0; n < linnet_model_node_count(model, s); n++) {
             operand_types types = types_of(model, s, linnet_model_node(model, s, n));
-            rounds_floats |= is_hybrid(types) || (self->has_floats && types.reads_floats && types.writes_quantized);
+            self->rounds_floats |=
+                is_hybrid(types) || (self->has_floats && types.reads_floats && types.writes_quantized);
             self->has_floats |= types.reads_floats && types.writes_floats;
-            has_quantized |= types.writes_quantized;
+            self->has_quantized |= types.writes_quantized;
         }
-    self->amplifies = rounds_floats || self->half || (self->foreign && has_quantized);
 }
 
 static bound with_users_limits(const bound_rules *self, bound limit) {
@@ -68,12 +66,18 @@ bound node_bound(const bound_rules *self, const sighting *seen) {
 }
 
 bound whole_bound(const bound_rules *self, const linnet_tensor *tensor) {
-    bound limit = {.relative = self->amplifies        ? amplified_model
+    /* Rounding to few bits turns a difference in the last digit into a whole step, which later layers spread. */
+    bool amplifies = self->rounds_floats || self->half || (self->foreign && self->has_quantized);
+    bound limit = {.relative = amplifies              ? amplified_model
                                : bits_of(tensor) < 32 ? half_node
                                                       : float32_model,
-                   .steps = self->amplifies ? amplified_model * (bits_of(tensor) <= 8 ? UINT8_MAX : UINT16_MAX) : 0,
-                   .share = self->amplifies    ? 5 * flipped_choices
+                   .steps = amplifies ? amplified_model * (bits_of(tensor) <= 8 ? UINT8_MAX : UINT16_MAX) : 0,
+                   .share = amplifies          ? 5 * flipped_choices
                             : self->has_floats ? flipped_choices
                                                : 0};
     return with_users_limits(self, limit);
+}
+
+bool only_nodes_count(const bound_rules *self) {
+    return self->foreign && self->has_quantized && self->relative < 0 && self->steps < 0;
 }

@@ -19,7 +19,7 @@ typedef struct bound_rules {
     bool foreign;    /* Whether the baseline may come from another runtime. */
     double relative; /* These two are the user's, or negative. */
     double steps;
-    bool has_floats, amplifies; /* Set by study_model. */
+    bool has_floats, has_quantized, rounds_floats; /* Set by study_model. */
 } bound_rules;
 
 void study_model(bound_rules *self);
@@ -27,6 +27,9 @@ void study_model(bound_rules *self);
 bound node_bound(const bound_rules *self, const sighting *seen);
 /* For a tensor in which the differences of many nodes have added up. */
 bound whole_bound(const bound_rules *self, const linnet_tensor *tensor);
+/* Whether outputs go unjudged once every node has been. Runtimes round quantized values differently, and no bound holds
+ * for what a deep model makes of that. */
+bool only_nodes_count(const bound_rules *self);
 
 /* ---- difference.c ---- */
 
@@ -54,6 +57,8 @@ typedef struct baseline baseline;
 baseline *open_baseline(const arguments *args, const job *candidate, linnet_options *options);
 bool baseline_is_saved(const baseline *self);
 bool baseline_has_tensors(const baseline *self); /* Intermediate ones. */
+/* The index of the current sample's dump, if Linnet made that; else NULL. */
+const json_t *baseline_index(const baseline *self);
 json_t *describe_baseline(const baseline *self);
 /* Begins a sample. A dump's inputs fill those of the sample that have no file. */
 void start_baseline(baseline *self, sample *fed, size_t index);

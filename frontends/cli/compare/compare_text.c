@@ -27,6 +27,9 @@ static const char *error_text(const json_t *entry) {
         return "identical";
     if (json_is_null(at(entry, "error")))
         return "NaN or infinity on one side only";
+    if (json_is_null(at(entry, "allowed")))
+        return format_text("off by %.2g %s, which is not judged: runtimes round differently, and that adds up", error,
+                           strcmp(text_at(entry, "unit"), "steps") == 0 ? "steps" : "of the largest magnitude");
     if (strcmp(text_at(entry, "unit"), "relative") == 0)
         return format_text("off by %.2g of the largest magnitude, where %g is allowed", error, allowed);
     return format_text("%s %.0f %s%s, where %.0f %s allowed",

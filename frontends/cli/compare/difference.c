@@ -118,6 +118,8 @@ difference measure_difference(const linnet_tensor *tensor, const array *given, b
 }
 
 double severity(const difference *self) {
+    if (!self->mismatch && isinf(self->allowed))
+        return fmin(self->error, 1e6) / 1e9; /* Within any bound, and yet the worst run can be told. */
     return self->mismatch ? INFINITY : self->error > 0 ? self->error / self->allowed : 0;
 }
 

@@ -6,7 +6,8 @@ enum { MAX_PIXELS = 1 << 28 };
 
 bool is_picture(const file *source) {
     int width, height, channels;
-    return is_pnm(source) || stbi_info_from_memory(source->data, (int)source->size, &width, &height, &channels);
+    return is_pnm(source) || is_packed_bmp(source) ||
+           stbi_info_from_memory(source->data, (int)source->size, &width, &height, &channels);
 }
 
 void check_picture_size(const file *source, int width, int height) {
@@ -80,7 +81,10 @@ static unsigned level_for(const picture *image, size_t pixel, int channel, int c
 }
 
 picture decode_picture(const file *source, int channels) {
-    picture stored = is_pnm(source) ? decode_pnm(source) : decode_with_stb(source), image = stored;
+    picture stored = is_pnm(source)          ? decode_pnm(source)
+                     : is_packed_bmp(source) ? decode_packed_bmp(source)
+                                             : decode_with_stb(source);
+    picture image = stored;
     int orientation = exif_orientation(source);
     bool transposed = orientation >= 5;
     bool from_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;

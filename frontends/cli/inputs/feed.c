@@ -121,7 +121,8 @@ static void feed_file(sample *self, size_t input, const char *path) {
                                        : as_numbers(&source);
         if (!text)
             fail_mismatch(self->job, input, path, format_text("%zu bytes", source.size),
-                          "it is no picture, sound or array, nor text in UTF-8 or in UTF-16 with a byte-order mark");
+                          "it is not PNG, JPEG, BMP, GIF, PNM, WAV, FLAC, .npy or .npz, nor numbers in UTF-8, or in "
+                          "UTF-16 with a byte-order mark");
         feed_numbers(self, input, path, text);
     }
 }

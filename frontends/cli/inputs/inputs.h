@@ -139,11 +139,13 @@ void feed_npz(sample *self, size_t input, const file *source);
 array parse_numbers(const char *path, const char *text, linnet_type type);
 void feed_numbers(sample *self, size_t input, const char *path, const char *text);
 
-/* ---- picture.c, decode.c, exif.c, pnm.c ---- */
+/* ---- picture.c, decode.c, exif.c, packed_bmp.c, pnm.c ---- */
 
 bool is_picture(const file *source);
 bool is_pnm(const file *source);
 picture decode_pnm(const file *source);
+bool is_packed_bmp(const file *source);
+picture decode_packed_bmp(const file *source);
 /* EXIF's number for how the picture is stored, from 1 (upright) to 8. */
 int exif_orientation(const file *source);
 /* Upright, and with 1, 3 or 4 channels. */

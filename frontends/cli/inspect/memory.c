@@ -3,8 +3,7 @@
 
 #include <math.h>
 
-/* What a first run adds to any process: pages of kernels and of libm, and each thread's stack. */
-enum { CODE_BYTES = 256 << 10, STACK_BYTES = 32 << 10 };
+enum { STACK_BYTES = 32 << 10 }; /* About what a run touches of each thread's stack. */
 
 typedef struct file_use {
     double read_whole, tables;
@@ -52,8 +51,8 @@ json_t *predict_memory(const job *self) {
     for (size_t i = 0; i < linnet_runner_step_count(self->runner); i++)
         if (linnet_runner_step(self->runner, i)->subgraph == self->entry->subgraph)
             add_file_use(&use, self, linnet_runner_step(self->runner, i), counted);
-    double first_run = CODE_BYTES + STACK_BYTES * (double)linnet_program_thread_count(self->program);
-    double peak = fmax(loading_peak, resident + working + use.read_whole + first_run);
+    double stacks = STACK_BYTES * (double)linnet_program_thread_count(self->program);
+    double peak = fmax(loading_peak, resident + working + use.read_whole + stacks);
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:b}", "peak_bytes", json_size((uint64_t)peak), "held_bytes",
                      json_size((uint64_t)held), "working_bytes", json_size((uint64_t)working), "mapped_bytes",
                      json_size((uint64_t)use.read_whole), "table_bytes", json_size((uint64_t)use.tables), "complete",

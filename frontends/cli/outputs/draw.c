@@ -75,6 +75,11 @@ static void draw_detection(const canvas *self, const json_t *entry) {
     draw_caption(self, left, top, entry, format_text("%.2f", number_at(entry, "score")));
 }
 
+static size_t mask_pixel(const canvas *self, const mask *grid, int x, int y) {
+    size_t row = (size_t)((fmin(y, self->height - 1) + 0.5) / self->height * (double)grid->height);
+    return row * grid->width + (size_t)((fmin(x, self->width - 1) + 0.5) / self->width * (double)grid->width);
+}
+
 /* Class 0 is left as it is, being the background in nearly all models. */
 static void draw_mask(const canvas *self, const mask *grid, const json_t *shares) {
     size_t *classes = temporary(grid->height * grid->width, sizeof *classes);
@@ -85,11 +90,14 @@ static void draw_mask(const canvas *self, const mask *grid, const json_t *shares
         palette[i] = class_colour((double)i);
     for (int y = 0; y < self->height; y++)
         for (int x = 0; x < self->width; x++, pixel++) {
-            size_t row = (size_t)((y + 0.5) / self->height * (double)grid->height);
-            size_t index = classes[row * grid->width + (size_t)((x + 0.5) / self->width * (double)grid->width)];
+            size_t index = classes[mask_pixel(self, grid, x, y)];
+            bool on_border = index != classes[mask_pixel(self, grid, x + self->stroke, y)] ||
+                             index != classes[mask_pixel(self, grid, x, y + self->stroke)];
             for (int c = 0; index && c < 3; c++)
                 pixel->level[c] =
                     (uint8_t)(pixel->level[c] + mask_opacity * (palette[index].level[c] - pixel->level[c]));
+            if (on_border)
+                *pixel = (colour){{UINT8_MAX, UINT8_MAX, UINT8_MAX}};
         }
     int line = (FONT_HEIGHT + 2) * self->stroke, y = 0;
     EACH(entry, shares)
@@ -142,8 +150,8 @@ static canvas compose(const sample *fed, const run_meaning *meaning, const json_
     const json_t *outputs = at(result, "outputs"), *detections = at(result, "detections");
     if (masked == SIZE_MAX && !meaning->detects) {
         if (pictured == SIZE_MAX)
-            fail("--draw has nothing to draw: no output is a mask or a picture, nor are they a detector's boxes, "
-                 "classes, scores and count");
+            fail_all("--draw has nothing to draw: no output is a mask or a picture, nor are they a detector's boxes, "
+                     "classes, scores and count");
         return from_output(&meaning->outputs[pictured].grid, json_array_get(outputs, pictured));
     }
     canvas self = from_input(fed);

@@ -77,7 +77,7 @@ static bool apply_labels(output_meaning *self, const label_list *labels) {
 static _Noreturn void fail_labels(const label_source *source, const output_meaning *nearest, bool labels_given) {
     const label_list *list = &source->list;
     if (!nearest)
-        fail("%s cannot be used: no output of the model holds classes", source->origin);
+        fail_all("%s cannot be used: no output of the model holds classes", source->origin);
     size_t classes = nearest->classes ? nearest->classes : mask_class_count(&nearest->grid);
     const char *advice = !labels_given ? "; give others with --labels, or none with --no-labels"
                          : list->count == classes + 1 && list->numbered && !list->names[0]
@@ -86,8 +86,8 @@ static _Noreturn void fail_labels(const label_source *source, const output_meani
                          : list->count + 1 == classes
                              ? "; if class 0 is the background, add a first line that says \"background\""
                              : "";
-    fail("%s has %zu label%s, but the model has %s%zu classes%s", source->origin, list->count, plural(list->count),
-         nearest->classes ? "" : "at least ", classes, advice);
+    fail_all("%s has %zu label%s, but the model has %s%zu classes%s", source->origin, list->count, plural(list->count),
+             nearest->classes ? "" : "at least ", classes, advice);
 }
 
 static size_t distance(size_t a, size_t b) { return a > b ? a - b : b - a; }

@@ -81,12 +81,14 @@ output_files *start_output_files(const sample *fed, const char *folder, bool deq
 void save_outputs(output_files *self, const json_t *result); /* After each run; notes the files in the result. */
 void finish_output_files(output_files *self);
 
+enum { DUMP_FORMAT_VERSION = 1 };
+
 /* Saves every tensor that a watcher sees, with an index. */
 typedef struct tensor_dump {
     const job *job;
     const char *folder;
     json_t *tensors;
-    bool dequantize;
+    bool dequantize, half;
 } tensor_dump;
 
 void start_dump(tensor_dump *self, const char *folder);

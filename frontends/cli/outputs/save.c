@@ -5,7 +5,7 @@
 #include <errno.h>
 
 /* Every header has this size, which has room for any shape, so that one can be replaced once the length is known. */
-enum { HEADER_SIZE = 256, BEFORE_DICTIONARY = 10, DUMP_FORMAT_VERSION = 1 };
+enum { HEADER_SIZE = 256, BEFORE_DICTIONARY = 10 };
 
 static void pad_strings(const linnet_tensor *tensor, array *result) {
     size_t length;
@@ -166,7 +166,9 @@ void dump_tensor(void *dump, const sighting *seen) {
 }
 
 void finish_dump(const tensor_dump *self) {
-    save_json(index_path(self),
-              json_temporary(json_pack("{s:i, s:o, s:O}", "format_version", DUMP_FORMAT_VERSION, "model",
-                                       json_name(self->job->path), "tensors", self->tensors)));
+    json_t *index = json_temporary(json_pack("{s:i}", "format_version", DUMP_FORMAT_VERSION));
+    describe_job(index, self->job);
+    put(index, "precision", json_string(self->half ? "fp16" : "fp32"));
+    json_object_set(index, "tensors", self->tensors);
+    save_json(index_path(self), index);
 }

@@ -2,6 +2,8 @@
  */
 #include "profile/profile.h"
 
+#include <math.h>
+
 enum { SLOWEST_SHOWN = 10 };
 
 static const char head[] =
@@ -13,7 +15,7 @@ static const char head[] =
     "@media (prefers-color-scheme: dark) { :root { --page: #15181c; --ink: #e6e9ed; --faint: #9aa5b1; --line: #30363d "
     "} }\n"
     "body { font: 15px/1.45 system-ui, sans-serif; background: var(--page); color: var(--ink);"
-    " max-width: 1100px; margin: 0 auto; padding: 16px 20px 48px }\n"
+    " max-width: 1200px; margin: 0 auto; padding: 16px 20px 48px }\n"
     "h1 { font-size: 24px; margin: 12px 0 0; overflow-wrap: anywhere } h2 { font-size: 18px; margin: 36px 0 4px }\n"
     "p { color: var(--faint); margin: 4px 0 12px; overflow-wrap: anywhere } td a { color: inherit }\n"
     "dl { display: flex; flex-wrap: wrap; gap: 12px 40px; margin: 20px 0 } dt { color: var(--faint) }\n"
@@ -25,7 +27,9 @@ static const char head[] =
     ".grid { stroke: var(--line) } .roof { stroke: var(--faint); stroke-width: 1.5; fill: none }\n"
     ".wide { overflow-x: auto } table { border-collapse: collapse; width: 100%; font-size: 13px }\n"
     "th, td { text-align: left; vertical-align: top; padding: 3px 8px; border-bottom: 1px solid var(--line) }\n"
-    "th { color: var(--faint); font-weight: normal } small { color: var(--faint); overflow-wrap: anywhere }\n"
+    "th { color: var(--faint); font-weight: normal } \n"
+    "small { color: var(--faint); display: block; max-width: 260px; overflow: hidden; text-overflow: ellipsis;"
+    " white-space: nowrap }\n"
     ".n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums } .w { white-space: nowrap }\n"
     "tr:target { outline: 2px solid var(--mark) }\n"
     "</style>\n";
@@ -86,9 +90,9 @@ static void write_step(const page *self, size_t index, bool is_target) {
     fprintf(self->stream, "<tr class='%s'%s>", html(text_at(step, "backend")),
             is_target ? format_text(" id='step%zu'", index) : "");
     write_number(self, format_text("<a href='#step%zu'>%zu</a>", index, index));
-    fprintf(self->stream, "<td>%s<br><small>%s</small></td><td class='w'>%s</td>", html(nodes_text(step)),
-            html(format_text("%.60s", text_at(step, "tensor") ? text_at(step, "tensor") : "")),
-            value_text(at(step, "shape")));
+    const char *tensor = html(text_at(step, "tensor"));
+    fprintf(self->stream, "<td>%s<small title='%s'>%s</small></td><td class='w'>%s</td>", html(nodes_text(step)),
+            tensor, tensor, value_text(at(step, "shape")));
     write_text(self, text_at(step, "backend"));
     write_text(self, text_at(step, "kernel"));
     write_work(self, step);
@@ -119,6 +123,11 @@ static void write_headline(const page *self) {
         if (*figures[i][1])
             fprintf(self->stream, "<div><dt>%s</dt><dd>%s</dd></div>\n", figures[i][0], figures[i][1]);
     fputs("</dl>\n", self->stream);
+    if (fabs(self->whole_ms / number_at(report, "median_ms") - 1) > 0.25)
+        fprintf(self->stream,
+                "<p>The steps were timed in separate runs, and add up to %s. That is far from the median, so "
+                "the machine was busy, or the steps are too short to time well.</p>\n",
+                time_text(self->whole_ms));
 }
 
 static void write_changes(const page *self, const json_t *changes) {
