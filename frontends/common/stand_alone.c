@@ -2,6 +2,8 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 void set_error(linnet_error *error, linnet_status status, const char *format, ...) {
     va_list arguments;
@@ -19,4 +21,24 @@ const char *log_level_name(linnet_log_level level) {
 void print_log(void *user, linnet_log_level level, const char *message) {
     (void)user;
     fprintf(stderr, "linnet: %s: %s\n", log_level_name(level), message);
+}
+
+static linnet_status visit_each(char *list, option_fn *visit, void *user, linnet_error *error) {
+    for (char *rest, *item = strtok_r(list, ";", &rest); item; item = strtok_r(NULL, ";", &rest)) {
+        char *colon = strchr(item, ':');
+        if (!colon)
+            return FAIL(error, LINNET_BAD_ARGUMENT, "'%.100s' is not of the form name:value", item);
+        *colon = '\0';
+        TRY(visit(user, item, colon + 1, error));
+    }
+    return LINNET_OK;
+}
+
+linnet_status visit_environment_options(option_fn *visit, void *user, linnet_error *error) {
+    const char *given = getenv("LINNET_OPTIONS");
+    char *list = strdup(given ? given : "");
+    linnet_error cause;
+    linnet_status status = list ? visit_each(list, visit, user, &cause) : OUT_OF_MEMORY(&cause);
+    free(list);
+    return status == LINNET_OK ? status : FAIL(error, status, "LINNET_OPTIONS: %s", cause.message);
 }

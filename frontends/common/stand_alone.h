@@ -22,4 +22,8 @@ const char *log_level_name(linnet_log_level level);
 /* Writes a line to standard error: TFLite's own channels are for failures only. */
 linnet_log_fn print_log;
 
+/* Visits each name:value in LINNET_OPTIONS. A program written for another runtime has no other way to give them. */
+typedef linnet_status option_fn(void *user, const char *name, const char *value, linnet_error *error);
+linnet_status visit_environment_options(option_fn *visit, void *user, linnet_error *error);
+
 #endif

@@ -89,25 +89,8 @@ void TfLiteInterpreterOptionsSetUseNNAPI(tfl_options *options, bool enable) { (v
 
 /* ---- Compiling ---- */
 
-static linnet_status set_each(linnet_options *settings, char *list, linnet_error *error) {
-    for (char *rest, *item = strtok_r(list, ";", &rest); item; item = strtok_r(NULL, ";", &rest)) {
-        char *colon = strchr(item, ':');
-        if (!colon)
-            return FAIL(error, LINNET_BAD_ARGUMENT, "'%.100s' is not of the form name:value", item);
-        *colon = '\0';
-        TRY(linnet_options_set(settings, item, colon + 1, error));
-    }
-    return LINNET_OK;
-}
-
-/* A program that was written for TFLite has no other way to be given Linnet's options. */
-static linnet_status set_from_environment(linnet_options *settings, linnet_error *error) {
-    const char *given = getenv("LINNET_OPTIONS");
-    char *list = strdup(given ? given : "");
-    linnet_error cause;
-    linnet_status status = list ? set_each(settings, list, &cause) : OUT_OF_MEMORY(&cause);
-    free(list);
-    return status == LINNET_OK ? status : FAIL(error, status, "LINNET_OPTIONS: %s", cause.message);
+static linnet_status set_option(void *settings, const char *name, const char *value, linnet_error *error) {
+    return linnet_options_set(settings, name, value, error);
 }
 
 static linnet_status translate(const tfl_options *options, linnet_options *settings, linnet_error *error) {
@@ -123,7 +106,7 @@ static linnet_status translate(const tfl_options *options, linnet_options *setti
     snprintf(text, sizeof text, "%d", threads > 1 ? threads : 1);
     TRY(linnet_options_set(settings, "threads", text, error));
     linnet_options_set_log(settings, print_log, NULL);
-    return set_from_environment(settings, error);
+    return visit_environment_options(set_option, settings, error);
 }
 
 linnet_status compile_model(const linnet_model *model, const tfl_options *options, linnet_program **program,
