@@ -1,9 +1,11 @@
 """Linnet works once installed, away from the checkout: as a C library, from a wheel, and from git."""
 
+import contextlib
 import os
 import re
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -90,8 +92,18 @@ def test_the_library_needs_only_libc_and_exports_only_its_headers(prefix):
     assert exported == set(re.findall(r"^LINNET_API [^(]*?(\w+)\(", headers, re.MULTILINE))
 
 
+@contextlib.contextmanager
+def build_like_a_preset():
+    """An environment in which pip clones within this checkout, and builds afresh two folders below its sources. The
+    compiler then sees the relative paths that it sees under a preset, so CI's ccache has nearly every object."""
+    (ROOT / "build").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as build, tempfile.TemporaryDirectory(dir=build) as scratch:
+        yield {"SKBUILD_BUILD_DIR": os.path.relpath(build, ROOT), "TMPDIR": scratch}
+
+
 def build_wheel(folder):
-    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    with build_like_a_preset() as environment:
+        call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT, **environment)
     (wheel,) = folder.glob("linnet_runtime-*-abi3-*.whl")
     return wheel
 
@@ -106,7 +118,8 @@ def git_address(folder):
 def test_pip_install_gives_the_module_and_the_command(source, tmp_path):
     programs = tmp_path / "venv/bin"
     call(sys.executable, "-m", "venv", programs.parent)
-    call(programs / "pip", "install", source(tmp_path), cwd=tmp_path)
+    with build_like_a_preset() as environment:
+        call(programs / "pip", "install", source(tmp_path), cwd=tmp_path, **environment)
     assert call(programs / "python", "-c", USE_THE_MODULE, cwd=tmp_path).strip() == "1"
     path = f"{programs}{os.pathsep}{os.defpath}"
     assert "star" in call("linnet", "run", *DEMO_ARGUMENTS, cwd=tmp_path, PATH=path).splitlines()[1]

@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 from command import DEMO_ARGUMENTS, SHAPES, report_of
 from emulation import CORES, FULL, built, emulate
 from shared_data import ROOT, shared
-from test_packaging import call, needed_libraries
+from test_packaging import build_like_a_preset, call, needed_libraries
 
 pytestmark = pytest.mark.emulated
 
@@ -19,6 +19,8 @@ DYNAMIC = {"aarch64": "cortex-a53", "armv7": "cortex-a9-no-neon", "armv7-softfp"
 STATIC = {"aarch64-static": "cortex-a53", "armv7-musl": "cortex-a7"}
 if FULL:
     STATIC |= {"static": "nehalem", "musl": "nehalem", "armv7-static": "cortex-a7", "aarch64-musl": "cortex-a76"}
+# Debian has no Jansson for the soft-float ABI that installs beside the others, so that build has no command.
+COMMANDS = {preset: core for preset, core in (DYNAMIC | STATIC).items() if preset != "armv7-softfp"}
 WHEELS = {"aarch64": ("arm64", "cortex-a76", "aarch64")}
 if FULL:
     WHEELS |= {"armv7": ("armhf", "cortex-a7", "armv7l")}
@@ -48,7 +50,7 @@ def assert_suits_16_kb_pages(path):
         assert (segment.p_vaddr - segment.p_offset) % segment.p_align == 0, path
 
 
-@pytest.mark.parametrize(("preset", "core"), (DYNAMIC | STATIC).items())
+@pytest.mark.parametrize(("preset", "core"), COMMANDS.items())
 def test_the_command_classifies_a_photo_as_it_does_here(preset, core):
     words = "run", shared("models/vww_mobilenet_v1_96_int8.tflite"), shared("inputs/grace_hopper.bmp"), "--threads", 2
     report = json.loads(emulate(CORES[core], built(preset, "linnet"), *words, "--json"))
@@ -73,7 +75,7 @@ def test_a_static_command_needs_no_loader(preset):
 @pytest.mark.parametrize("preset", [*DYNAMIC, "release"])
 def test_everything_that_ships_suits_16_kb_pages(preset):
     folder = built(preset, "liblinnet.so").parent
-    for path in [folder / "linnet", *folder.rglob("*.so")]:
+    for path in [*folder.glob("linnet"), *folder.rglob("*.so")]:
         assert_suits_16_kb_pages(path)
 
 
@@ -91,7 +93,8 @@ def test_both_float_abis_compute_in_hardware(preset, abi):
 @pytest.mark.parametrize("target", WHEELS)
 def test_the_wheel_gives_the_module_and_the_command(target, tmp_path):
     architecture, name, machine = WHEELS[target]
-    call(ROOT / "scripts/arm-wheel", target, tmp_path)
+    with build_like_a_preset() as environment:
+        call(ROOT / "scripts/arm-wheel", target, tmp_path, **environment)
     (wheel,) = tmp_path.glob(f"linnet_runtime-*-abi3-linux_{machine}.whl")
     core, site = CORES[name], tmp_path / "site"
     with zipfile.ZipFile(wheel) as archive:
