@@ -222,8 +222,11 @@ static linnet_status claim_subgraph(claim *c, tfl_context *context) {
         return OUT_OF_MEMORY(c->error);
     bool is_one_partition = find_outputs(&c->graph);
     resource_scope scope = any_uses_resources(&c->graph) ? find_resource_scope(&c->graph) : RESOURCES_SHARED;
-    if (scope == RESOURCES_DELEGATED)
+    if (scope == RESOURCES_DELEGATED) {
+        plugin_log(self, LINNET_LOG_INFO, "the delegate takes %d of the %d nodes of an initializer, with its caller",
+                   c->graph.plan->size, c->graph.plan->size);
         return LINNET_OK;
+    }
     TRY(choose_nodes(c, scope == RESOURCES_PRIVATE && is_one_partition));
     find_weights(c);
     return replace_nodes(c);

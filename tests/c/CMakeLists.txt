@@ -24,3 +24,5 @@ foreach(source ${tests})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
+
+add_subdirectory(hosts)

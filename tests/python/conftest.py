@@ -1,7 +1,9 @@
 import contextlib
+import functools
 
 import pytest
 
+from delegate_hosts import Host
 from emulation import CORES, Puppet, built
 
 pytest.register_assert_rewrite("agreement")
@@ -20,3 +22,15 @@ def puppet_of():
             return started[name]
 
         yield find
+
+
+@pytest.fixture(scope="session")
+def host_named():
+    """Gives the process of a TFLite host, and starts each once."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda name: stack.enter_context(Host(name)))
+
+
+@pytest.fixture(params=["litert", pytest.param("tflite-runtime", marks=pytest.mark.outside)])
+def host(request, host_named):
+    return host_named(request.param)
