@@ -1,4 +1,4 @@
-/* Linnet: runs .tflite models.
+/* Linnet: runs .tflite models, and ONE's .circle models.
  *
  * A model is the parsed file. A program is a model compiled with options. A runner holds the memory and state of one
  * execution. Threads may share models and programs; a runner serves one thread at a time. Each handle keeps alive the

@@ -17,7 +17,7 @@ static const struct {
     {MAGIC(0, "\211HDF"), "an HDF5 (Keras) model; convert it to .tflite"},
     {MAGIC(0, "GGUF"), "a GGUF model"},
     {MAGIC(0, "LITERTLM"), "a LiteRT-LM bundle; extract the .tflite model from it"},
-    {MAGIC(4, "CIR0"), "a circle model"},
+
     {MAGIC(4, "ORTM"), "an ONNX Runtime model; convert the original to .tflite"},
     {MAGIC(4, "ET1"), "an ExecuTorch program; convert the original to .tflite"},
     {MAGIC(8, "{\""), "safetensors weights, which hold no graph"},

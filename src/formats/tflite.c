@@ -1,4 +1,4 @@
-/* The structure of a .tflite file: buffers, operators, subgraphs and signatures. */
+/* The structure of a .tflite or .circle file: buffers, operators, subgraphs and signatures. */
 #include "formats/tflite.h"
 
 #include <stdio.h>
@@ -18,7 +18,14 @@ enum {
 };
 enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
 enum { OPCODE_OLD_CODE, OPCODE_CUSTOM_NAME, OPCODE_CODE = 3 };
-enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS, SUBGRAPH_NAME };
+enum {
+    SUBGRAPH_TENSORS,
+    SUBGRAPH_INPUTS,
+    SUBGRAPH_OUTPUTS,
+    SUBGRAPH_OPERATORS,
+    SUBGRAPH_NAME,
+    SUBGRAPH_CIRCLE_CHANNELS_FIRST
+};
 enum {
     OPERATOR_OPCODE,
     OPERATOR_INPUTS,
@@ -63,14 +70,16 @@ static linnet_status read_buffers(ln_reader *r, ln_fb_vector tables) {
 static linnet_status read_opcode(ln_reader *r, ln_fb_table table, opcode *result) {
     /* The old field is a byte. Old files have only that, and new ones saturate it. */
     int32_t old_code = (int32_t)ln_fb_int(table, OPCODE_OLD_CODE, 1), code = (int32_t)ln_fb_int(table, OPCODE_CODE, 4);
-    code = code > old_code ? code : old_code;
+    /* circle's own operators are negative in either. */
+    bool negative = r->circle && (code < 0 || old_code < 0);
+    code = (code > old_code) != negative ? code : old_code;
     if (code == LN_OP_CUSTOM) {
         const char *name = ln_fb_text(table, OPCODE_CUSTOM_NAME);
         const ln_op *op = ln_find_op(name);
         *result = (opcode){op && op->custom_name ? op : NULL, *name ? name : "CUSTOM"};
         return LINNET_OK;
     }
-    *result = (opcode){ln_find_builtin(code), ln_builtin_name(code)};
+    *result = code < 0 && !r->circle ? (opcode){0} : (opcode){ln_find_builtin(code), ln_builtin_name(code)};
     if (!result->name) {
         char name[32];
         int length = snprintf(name, sizeof name, "BUILTIN_%d", code);
@@ -145,6 +154,10 @@ static linnet_status read_subgraph(ln_reader *r, ln_fb_table table, const opcode
                                    ln_graph *graph, size_t index) {
     ln_subgraph *subgraph = &graph->subgraphs[index];
     subgraph->name = ln_fb_text(table, SUBGRAPH_NAME);
+    if (r->circle && ln_fb_uint(table, SUBGRAPH_CIRCLE_CHANNELS_FIRST, 1))
+        return ln_fail(
+            r->err, LINNET_UNSUPPORTED,
+            "subgraph %zu has the data format CHANNELS_FIRST, which ONE has dropped; convert the model again", index);
     LN_TRY(read_ints(r, table, SUBGRAPH_INPUTS, &subgraph->inputs, &subgraph->input_count));
     LN_TRY(read_ints(r, table, SUBGRAPH_OUTPUTS, &subgraph->outputs, &subgraph->output_count));
     linnet_status status = ln_read_tensors(r, ln_fb_tables(table, SUBGRAPH_TENSORS), subgraph);
@@ -222,7 +235,7 @@ static linnet_status read_metadata(ln_reader *r, ln_fb_vector tables, ln_extras 
 
 static linnet_status read_model(ln_reader *r, ln_fb_table model, ln_graph *graph, ln_extras *extras) {
     uint64_t version = ln_fb_uint(model, MODEL_VERSION, 4);
-    if (version != SCHEMA_VERSION)
+    if (version != SCHEMA_VERSION && !r->circle)
         return ln_fail(r->err, LINNET_BAD_MODEL, "the file has schema version %llu, and only %d is in use",
                        (unsigned long long)version, SCHEMA_VERSION);
     extras->description = ln_fb_text(model, MODEL_DESCRIPTION);
@@ -244,7 +257,8 @@ static linnet_status read_model(ln_reader *r, ln_fb_table model, ln_graph *graph
 linnet_status ln_read_tflite(const ln_file *file, ln_graph *graph, ln_extras *extras, ln_arena *arena,
                              ln_arena *scratch, linnet_error *err) {
     ln_reader reader = {.fb = ln_fb_open(file->data, file->size), .arena = arena, .scratch = scratch, .err = err};
-    if (!ln_fb_has_identifier(&reader.fb, "TFL3"))
+    reader.circle = ln_fb_has_identifier(&reader.fb, "CIR0");
+    if (!reader.circle && !ln_fb_has_identifier(&reader.fb, "TFL3"))
         return ln_refuse_foreign_file(file, err);
     linnet_status status = read_model(&reader, ln_fb_root(&reader.fb), graph, extras);
     /* Any other complaint may be only a consequence. */

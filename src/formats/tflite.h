@@ -1,4 +1,4 @@
-/* Reads a .tflite file. The graph points into the file, and has yet to pass ln_check_graph. */
+/* Reads a .tflite or .circle file. The graph points into the file, and has yet to pass ln_check_graph. */
 #ifndef LN_FORMATS_TFLITE_H
 #define LN_FORMATS_TFLITE_H
 

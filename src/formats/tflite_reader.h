@@ -18,6 +18,7 @@ typedef struct ln_file_buffer {
 
 typedef struct ln_reader {
     ln_fb fb;
+    bool circle; /* ONE's dialect, which gives a few fields other meanings. */
     ln_arena *arena, *scratch;
     linnet_error *err;
     ln_file_buffer *buffers;

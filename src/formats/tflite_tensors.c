@@ -11,7 +11,8 @@ enum {
     TENSOR_IS_VARIABLE,
     TENSOR_SPARSITY,
     TENSOR_SHAPE_SIGNATURE,
-    TENSOR_EXTERNAL_BUFFER = 10
+    TENSOR_EXTERNAL_BUFFER = 10,
+    TENSOR_CIRCLE_COMPRESSION = 10
 };
 enum { QUANT_SCALES = 2, QUANT_ZERO_POINTS, QUANT_DETAILS, QUANT_AXIS = 6 };
 enum { DETAILS_BLOCKWISE = 2, DETAILS_MULTI_AXIS };
@@ -48,13 +49,26 @@ static linnet_status attach_buffer(ln_reader *r, ln_tensor *tensor, ln_file_buff
     return LINNET_OK;
 }
 
-static linnet_status read_tensor(ln_reader *r, ln_fb_table table, ln_tensor *tensor, bool is_input) {
-    uint64_t type = ln_fb_uint(table, TENSOR_TYPE, 1), buffer = ln_fb_uint(table, TENSOR_BUFFER, 4);
+/* circle counts its own types downwards. */
+static linnet_status read_type(ln_reader *r, ln_fb_table table, ln_tensor *tensor) {
+    static const char *const lacking[] = {"GGML_Q4_0", "GGML_Q4_1", "GGML_Q8_0", "GGML_Q8_1", "MXFP4", "MXINT8"};
+    int64_t type = ln_fb_int(table, TENSOR_TYPE, 1);
+    if (r->circle && type < -1 && -2 - type < (int64_t)LN_COUNT(lacking))
+        return ln_fail(r->err, LINNET_UNSUPPORTED, "its type is %s, which Linnet lacks", lacking[-2 - type]);
+    type = r->circle && type == -1 ? LINNET_UINT4 : (uint8_t)type;
     if (type >= LN_TYPE_COUNT)
         return ln_fail(r->err, LINNET_UNSUPPORTED, "its type, number %d, is unknown", (int)type);
     tensor->type = (linnet_type)type;
+    return LINNET_OK;
+}
+
+static linnet_status read_tensor(ln_reader *r, ln_fb_table table, ln_tensor *tensor, bool is_input) {
+    uint64_t buffer = ln_fb_uint(table, TENSOR_BUFFER, 4);
+    LN_TRY(read_type(r, table, tensor));
     tensor->variable = ln_fb_uint(table, TENSOR_IS_VARIABLE, 1);
-    if (ln_fb_uint(table, TENSOR_EXTERNAL_BUFFER, 4))
+    if (r->circle && ln_fb_uint(table, TENSOR_CIRCLE_COMPRESSION, 1))
+        return ln_fail(r->err, LINNET_UNSUPPORTED, "its values are compressed; export without compression");
+    if (!r->circle && ln_fb_uint(table, TENSOR_EXTERNAL_BUFFER, 4))
         return ln_fail(r->err, LINNET_UNSUPPORTED, "its values are in another file; export with the weights embedded");
     if (buffer && buffer >= r->buffer_count)
         return ln_fail(r->err, LINNET_BAD_MODEL, "its buffer %llu does not exist", (unsigned long long)buffer);
@@ -180,6 +194,8 @@ static linnet_status read_quantization(ln_reader *r, ln_fb_table table, const ln
                                        ln_tensor *tensor) {
     ln_fb_table blockwise = ln_fb_union(table, QUANT_DETAILS, DETAILS_BLOCKWISE);
     ln_fb_table multi_axis = ln_fb_union(table, QUANT_DETAILS, DETAILS_MULTI_AXIS);
+    if (r->circle && (blockwise.at || multi_axis.at))
+        return ln_fail(r->err, LINNET_UNSUPPORTED, "it has MX quantization, which Linnet lacks");
     if (blockwise.at)
         return read_blockwise(r, blockwise, subgraph, tensor);
     if (!multi_axis.at)

@@ -225,7 +225,11 @@ typedef enum ln_opcode {
     LN_OP_AUDIO_SPECTROGRAM,
     LN_OP_MFCC,
     LN_OP_HADAMARD_ROTATION,
-    LN_OPCODE_COUNT
+    /* Only in ONE's .circle format, which counts its own operators downwards. */
+    LN_OP_INSTANCE_NORM = -2,
+    LN_OP_GRU = -5,
+    LN_OP_RMS_NORM = -6,
+    LN_OP_ROPE = -7
 } ln_opcode;
 #undef LN_OPCODE
 

@@ -62,7 +62,10 @@
     X(read_variable) X(assign_variable) X(hashtable) X(hashtable_import) X(hashtable_find) X(hashtable_size) \
     X(densify)
 
-#define ALL(X) ELEMENTWISE(X) REDUCTIONS(X) MOVEMENT(X) INDEXING(X) LAYERS(X) RECURRENT(X) DETECTION(X) CONTROL(X)
+#define CIRCLE(X) X(instance_norm) X(rms_norm) X(rope) X(gru)
+
+#define ALL(X) \
+    ELEMENTWISE(X) REDUCTIONS(X) MOVEMENT(X) INDEXING(X) LAYERS(X) RECURRENT(X) DETECTION(X) CONTROL(X) CIRCLE(X)
 /* clang-format on */
 
 #define DECLARE(name) extern const ln_op ln_op_##name;

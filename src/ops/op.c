@@ -4,7 +4,11 @@ const char *ln_builtin_name(int32_t code) {
 #define NAME(name) #name,
     static const char *const names[] = {LN_BUILTIN_OPS(NAME)};
 #undef NAME
-    return code >= 0 && code < LN_BUILTIN_COUNT ? names[code] : NULL;
+    static const char *const circle_names[] = {NULL,  NULL,       "INSTANCE_NORM", "BCQ_FULLY_CONNECTED", "BCQ_GATHER",
+                                               "GRU", "RMS_NORM", "ROPE",          "RUN_MODEL",           "ATTENTION"};
+    if (code < 0)
+        return code > -(int32_t)LN_COUNT(circle_names) ? circle_names[-code] : NULL;
+    return code < LN_BUILTIN_COUNT ? names[code] : NULL;
 }
 
 const char *ln_op_name(const ln_op *op) { return op->custom_name ? op->custom_name : ln_builtin_name(op->code); }

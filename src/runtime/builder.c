@@ -469,7 +469,7 @@ linnet_status linnet_builder_set_variable(linnet_builder *builder, int32_t tenso
     STEP(set_variable(builder, tensor, error));
 }
 
-const char *linnet_builtin_operator_name(int32_t code) { return ln_builtin_name(code); }
+const char *linnet_builtin_operator_name(int32_t code) { return code < 0 ? NULL : ln_builtin_name(code); }
 
 linnet_status linnet_builder_add_node(linnet_builder *builder, const char *op, const int32_t *inputs,
                                       size_t input_count, const int32_t *outputs, size_t output_count,

@@ -89,6 +89,18 @@ static void softmax_matches_on_every_remainder(void **state) {
     }
 }
 
+static void circles_norms_match(void **state) {
+    (void)state;
+    for (int32_t channels = 2; channels <= 35; channels += 3) {
+        trial t = trial_begin(FLOAT32);
+        int32_t x = trial_input(&t, INTS(1 + channels % 4, 3, channels == 5 ? 200 : 2, channels));
+        int32_t y = trial_node(&t, channels % 2 ? "INSTANCE_NORM" : "RMS_NORM",
+                               INTS(x, trial_bias(&t, channels), trial_bias(&t, channels)));
+        linnet_builder_set_float(t.builder, "epsilon", 0.01f, NULL);
+        trial_check(&t, y, "rsqrt", "%d channels", channels);
+    }
+}
+
 static void places_of_extremes_match_along_any_axis(void **state) {
     (void)state;
     EACH_PLAIN_FLAVOUR(f) {
@@ -238,6 +250,7 @@ int main(void) {
         cmocka_unit_test(pools_match_on_every_remainder),
         cmocka_unit_test(reductions_match_along_rows_and_columns),
         cmocka_unit_test(softmax_matches_on_every_remainder),
+        cmocka_unit_test(circles_norms_match),
         cmocka_unit_test(places_of_extremes_match_along_any_axis),
         cmocka_unit_test(fourier_transforms_match_on_every_remainder),
         cmocka_unit_test(a_product_and_its_sum_are_one_step),

@@ -35,9 +35,29 @@ static const char introduction[] =
     "| --- | --- | --- | --- |\n";
 
 /* The inputs that are tried in turn until an operator accepts them; see add_operand. */
-static const char *const forms[] = {"x",   "xx",  "xc",  "xd",  "xm",  "xh",   "xa",
-                                    "xt",  "xs",  "xp",  "ax",  "scx", "xoss", "xos",
-                                    "xsa", "xpv", "xhq", "xea", "ul",  "u",    "ummmmmmmm---bbbb--rr----"};
+static const char *const forms[] = {"x",
+                                    "xx",
+                                    "xc",
+                                    "xd",
+                                    "xm",
+                                    "xh",
+                                    "xa",
+                                    "xt",
+                                    "xs",
+                                    "xp",
+                                    "ax",
+                                    "scx",
+                                    "xoss",
+                                    "xos",
+                                    "xsa",
+                                    "xb",
+                                    "xbb",
+                                    "xpv",
+                                    "xhq",
+                                    "xea",
+                                    "ul",
+                                    "u",
+                                    "ummmmmmmm---bbbb--rr----"};
 
 static int32_t add_value(linnet_builder *b, linnet_type type, bool constant, const int32_t *dims, size_t rank) {
     static const double zeros[2 * 8 * 8];
@@ -178,7 +198,7 @@ static void print_row(FILE *page, const ln_op *op, const linnet_options *options
     /* One rule serves all element-wise operators, so having it says nothing about one of them. */
     if (!on_cpu && !(op->traits & LN_ELEMENTWISE) && ln_rule_for(&(ln_node){.op = op}))
         fail_msg("the CPU backend has a rule for %s but takes none of the forms; add one", ln_op_name(op));
-    fprintf(page, "| %s%s | ", ln_op_name(op), op->custom_name ? " (custom)" : "");
+    fprintf(page, "| %s%s | ", ln_op_name(op), op->custom_name ? " (custom)" : op->code < 0 ? " (.circle)" : "");
     print_types(page, op->types);
     fputs("| ", page);
     print_types(page, on_cpu);
@@ -195,7 +215,7 @@ static int by_name(const void *a, const void *b) {
 }
 
 static void print_page(FILE *page) {
-    size_t order[LN_OPCODE_COUNT];
+    size_t order[2 * LN_BUILTIN_COUNT];
     assert_in_range(ln_op_count(), 1, LN_COUNT(order));
     for (size_t i = 0; i < ln_op_count(); i++)
         order[i] = i;

@@ -21,6 +21,8 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_ARG_MAX:
     case LN_OP_ARG_MIN: return &ln_arg_rule;
     case LN_OP_RFFT2D: return &ln_fft_rule;
+    case LN_OP_INSTANCE_NORM:
+    case LN_OP_RMS_NORM: return &ln_norm_rule;
     case LN_OP_SOFTMAX: return &ln_softmax_rule;
     case LN_OP_RESIZE_BILINEAR: return &ln_bilinear_rule;
     case LN_OP_RESIZE_NEAREST_NEIGHBOR:

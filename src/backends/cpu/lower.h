@@ -55,7 +55,7 @@ void ln_narrow_floats(const ln_kernels *half, void *to, const float *from, size_
 
 extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule, ln_matmul_rule, ln_lstm_rule,
     ln_pool_rule, ln_reduce_rule, ln_softmax_rule, ln_arg_rule, ln_fft_rule, ln_elementwise_rule, ln_bilinear_rule,
-    ln_remap_rule, ln_view_rule, ln_reshape_rule, ln_join_rule;
+    ln_remap_rule, ln_view_rule, ln_reshape_rule, ln_join_rule, ln_norm_rule;
 
 /* NULL for an operator without kernels. */
 const ln_rule *ln_rule_for(const ln_node *node);
@@ -122,6 +122,12 @@ static inline double ln_vector_cycles(const ln_lowering *l, const ln_value *v, d
 /* Steps that others build on. */
 linnet_status ln_add_unary(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *in,
                            const ln_value *out);
+/* An operand with fewer pixels than the result has one for each of as many equal runs of the result's. */
+linnet_status ln_add_broadcast(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *in,
+                               size_t count, const ln_value *out);
+/* Combines equal runs of pixels into one each. The node gives the types. */
+linnet_status ln_add_column_reduction(ln_lowering *l, const ln_node *node, ln_combine how, bool averages,
+                                      int32_t activation, ln_value in, const ln_value *out);
 /* Runs a kernel that needs whole rows, with about `operations` for each vector. */
 linnet_status ln_add_row_step(ln_lowering *l, const char *name, void (*kernel)(const ln_rows *),
                               const ln_row_params *params, const ln_value *in, const ln_value *out, double operations);

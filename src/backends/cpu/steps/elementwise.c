@@ -158,6 +158,20 @@ linnet_status ln_add_unary(ln_lowering *l, ln_row_op op, const ln_row_params *pa
     return add_rows_step(l, op, params, in, 1, &(outer_dims){1, {out->pixels}, {{1}, {0}}}, out);
 }
 
+linnet_status ln_add_broadcast(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *in,
+                               size_t count, const ln_value *out) {
+    size_t runs = 1;
+    for (size_t i = 0; i < count; i++)
+        runs = in[i].pixels < out->pixels ? ln_max(runs, in[i].pixels) : runs;
+    outer_dims outer = {2, {runs, out->pixels / runs}, {{0}}};
+    for (size_t i = 0; i < count; i++) {
+        bool whole = in[i].pixels == out->pixels;
+        outer.strides[i][0] = whole ? outer.dims[1] : in[i].pixels > 1;
+        outer.strides[i][1] = whole;
+    }
+    return add_rows_step(l, op, params, in, count, &outer, out);
+}
+
 static outer_dims outer_dims_of(const ln_shape *shape, const ln_tensor *const *inputs, size_t count) {
     size_t strides[MOST_OPERANDS][LINNET_MAX_RANK] = {{0}};
     for (size_t i = 0; i < count; i++) {

@@ -117,9 +117,8 @@ static ln_window runs_of(size_t batches, size_t pixels, size_t length) {
         .x = {1, 1, 1, 1, 1, 0}};
 }
 
-/* Combines each `count` pixels in turn into one. */
-static linnet_status add_column_reduction(ln_lowering *l, const ln_node *node, ln_combine how, bool averages,
-                                          int32_t activation, ln_value in, const ln_value *out) {
+linnet_status ln_add_column_reduction(ln_lowering *l, const ln_node *node, ln_combine how, bool averages,
+                                      int32_t activation, ln_value in, const ln_value *out) {
     size_t count = in.pixels / out->pixels, pixels = count;
     pool_step *p;
     if (in.size == sizeof(float) && count >= (size_t)2 * PIXELS_PER_PARTIAL_SUM) {
@@ -164,7 +163,7 @@ static linnet_status lower_pool(ln_lowering *l, const ln_node *node) {
     LN_TRY(ln_read_value(l, node->in[0], &in));
     LN_TRY(ln_write_value(l, node->out[0], &out));
     if (covers(&window.y) && covers(&window.x))
-        return add_column_reduction(l, node, how, averages, activation, in, &out);
+        return ln_add_column_reduction(l, node, how, averages, activation, in, &out);
     pool_step *p;
     LN_TRY(add_pool(l, how, &window, &in, &out, &p));
     set_types(p, node, activation);
@@ -220,7 +219,7 @@ static linnet_status lower_reduction(ln_lowering *l, const ln_node *node) {
     in = in_rows ? in : ln_with_channels(in, channels);
     out = out_rows ? out : ln_with_channels(out, parts[2]);
     if (!along_rows)
-        return add_column_reduction(l, node, how, averages, LN_ACT_NONE, in, &out);
+        return ln_add_column_reduction(l, node, how, averages, LN_ACT_NONE, in, &out);
     ln_row_params params = {.alpha = averages ? 1 / (float)parts[1] : 1};
     return ln_add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM + how], &params, &in, &out, 2);
 }
