@@ -127,6 +127,12 @@ void commit_file(new_file *self);
 void save_json(const char *path, const json_t *value);
 void remove_drafts(void);
 
+/* ---- base/package.c ---- */
+
+/* The model's file: the path itself, or the first model of an nnpackage. Its `data` is NULL unless it was in a zip. */
+file locate_model(const char *path);
+bool is_model_path(const char *path); /* By its ending, or as a package. */
+
 /* ---- base/measure.c ---- */
 
 double now_ms(void);
@@ -203,6 +209,7 @@ void apply_setting(linnet_options *options, const char *setting); /* "NAME=VALUE
 /* A model with its program and runner. It is closed when the attempt ends. */
 typedef struct job {
     const char *path, *signature;
+    size_t file_bytes;
     linnet_model *model;
     linnet_program *program;
     linnet_runner *runner;

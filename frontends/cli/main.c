@@ -30,7 +30,7 @@ static const command *require_command(const char *name) {
     const command *found = find_command(name);
     if (found)
         return found;
-    if (ends_with(name, ".tflite"))
+    if (is_model_path(name))
         fail_usage("a command must come before the model, as in 'linnet inspect %s'", name);
     const char *names[COUNT(commands)];
     for (size_t i = 0; commands[i]; i++)

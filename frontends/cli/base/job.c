@@ -80,10 +80,14 @@ static void close_job(void *object) {
 }
 
 job *open_model(const char *path, const char *signature, const linnet_options *options) {
+    file source = locate_model(path); /* First, since its bytes must outlive the model. */
     job *self = defer(close_job, temporary(1, sizeof *self));
-    *self = (job){.path = path, .signature = signature};
+    *self = (job){.path = path, .signature = signature, .file_bytes = source.size};
     linnet_error error;
-    check(linnet_model_open(path, options, &self->model, &error), &error);
+    if (source.data)
+        check_job(self, linnet_model_open_memory(source.data, source.size, options, &self->model, &error), &error);
+    else
+        check(linnet_model_open(source.path, options, &self->model, &error), &error);
     self->entry = linnet_model_find_signature(self->model, signature);
     if (self->entry)
         return self;

@@ -4,13 +4,12 @@
 #include "profile/profile.h"
 
 #include <math.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #define NO_EFFECT "accepted, and has no effect"
 
 static const flag benchmark_flags[] = {
-    {"graph", "FILE", "the model", 0},
+    {"graph", "FILE", "the model: .tflite, .circle or an nnpackage", 0},
     {"num_threads", "N", "threads to compute on (default: 1, or with an external delegate, Linnet's choice)", 0},
     {"signature_to_run_for", "KEY", "the signature to run", 0},
     {"num_runs", "N", "the fewest timed runs (default: 50)", 0},
@@ -218,9 +217,8 @@ static double load(job **self, const arguments *args, const linnet_options *opti
     prepare_job(*self);
     double ms = now_ms() - start;
     fill_inputs(*self, args);
-    struct stat info;
     SAY(args, "Loaded model %s", path);
-    SAY(args, "The input model file size (MB): %g", stat(path, &info) == 0 ? (double)info.st_size / 1e6 : 0);
+    SAY(args, "The input model file size (MB): %g", (double)(*self)->file_bytes / 1e6);
     SAY(args, "Initialized session in %gms.", round(ms * 1e3) / 1e3);
     return ms;
 }

@@ -5,7 +5,7 @@
 #define NO_EFFECT "accepted, and has no effect"
 
 static const flag execute_flags[] = {
-    {"model-path", "FILE", "the model", 'm'},
+    {"model-path", "FILE", "the model: .tflite, .circle or an nnpackage", 'm'},
     {"compute", "LIST", "backends in order of preference; may be repeated. Choices: [ CpuAcc, GpuAcc, CpuRef ]", 'c'},
     {"input-tensor-data", "FILES", "a comma list, with a file for each input; further sets serve further iterations",
      'd'},

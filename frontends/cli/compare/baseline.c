@@ -95,7 +95,7 @@ baseline *open_baseline(const arguments *args, const job *candidate, linnet_opti
         if (access(word, F_OK) != 0)
             fail("--against %s: that is no backend, instruction set, precision or NAME=VALUE, and no file or folder",
                  word);
-        if (ends_with(word, ".tflite"))
+        if (is_model_path(word))
             model = word;
         else if (is_folder(word))
             self->root = word;

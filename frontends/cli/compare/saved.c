@@ -34,7 +34,7 @@ static size_t output_named(const job *self, const char *name) {
     return found;
 }
 
-static void read_archive(const job *self, const char *path, array *outputs) {
+static void read_named_outputs(const job *self, const char *path, array *outputs) {
     file source = read_file(path);
     size_t count = 0;
     const npz_member *members = read_npz(&source, &count);
@@ -53,7 +53,7 @@ array *read_saved_outputs(const job *self, const char *const *paths, size_t coun
     for (size_t i = 0, next = 0; i < count; i++) {
         bool is_text;
         if (paths[i] && ends_with(paths[i], ".npz"))
-            read_archive(self, paths[i], outputs);
+            read_named_outputs(self, paths[i], outputs);
         else if (next == port_count(self, OUTPUT))
             fail("the model has %zu output%s, but there are more files to compare with", next, plural(next));
         else if (next++, paths[i])

@@ -1,4 +1,5 @@
 /* Tells the formats of a sample's files apart, and carries state from one run to the next. */
+#include "base/archive.h"
 #include "common/unicode.h"
 #include "common/values.h"
 #include "inputs/inputs.h"
@@ -103,7 +104,7 @@ static void feed_file(sample *self, size_t input, const char *path) {
     if (is_npy(&source) || ends_with(path, ".npy")) {
         array values = parse_npy(&source);
         feed_array(self, input, path, "npy", &values);
-    } else if (ends_with(path, ".npz") || (!fits_raw && is_npz(&source))) {
+    } else if (ends_with(path, ".npz") || (!fits_raw && is_zip(source.data, source.size))) {
         feed_npz(self, input, &source);
     } else if (takes_strings) {
         feed_strings(self, input, &source);

@@ -131,7 +131,6 @@ typedef struct npz_member {
     file content;
 } npz_member;
 
-bool is_npz(const file *source);
 npz_member *read_npz(const file *source, size_t *count);
 void feed_npz(sample *self, size_t input, const file *source);
 

@@ -1,63 +1,16 @@
 /* NumPy's .npz files: a zip of .npy files, which go to the inputs by name. */
-#include "base/libraries.h"
+#include "base/archive.h"
 #include "inputs/inputs.h"
 
-bool is_npz(const file *source) { return source->size >= 4 && memcmp(source->data, "PK\3\4", 4) == 0; }
-
-#if HAVE_ZIP
-#include <limits.h>
-#include <zip.h>
-
-static void close_archive(void *archive) { FROM(LIB_ZIP, zip_discard)(archive); }
-static void close_member(void *member) { FROM(LIB_ZIP, zip_fclose)(member); }
-
-static zip_t *open_archive(const file *source) {
-    zip_source_t *bytes = FROM(LIB_ZIP, zip_source_buffer_create)(source->data, source->size, 0, NULL);
-    zip_t *archive = bytes ? FROM(LIB_ZIP, zip_open_from_source)(bytes, ZIP_RDONLY, NULL) : NULL;
-    if (archive)
-        return defer(close_archive, archive);
-    FROM(LIB_ZIP, zip_source_free)(bytes);
-    fail("%s is a damaged .npz file: it is cut off, or is no zip archive", source->path);
-}
-
-static npz_member read_member(const file *source, zip_t *archive, size_t index) {
-    zip_stat_t info;
-    zip_file_t *member = FROM(LIB_ZIP, zip_stat_index)(archive, index, 0, &info) == 0
-                             ? FROM(LIB_ZIP, zip_fopen_index)(archive, index, 0)
-                             : NULL;
-    if (!member)
-        fail("cannot read %s: %s", source->path, FROM(LIB_ZIP, zip_strerror)(archive));
-    defer(close_member, member);
-    file content = {.path = format_text("%s (%s)", source->path, info.name), .size = (size_t)info.size};
-    if (info.size > INT_MAX)
-        fail("%s is 2 GiB or larger", content.path);
-    content.data = temporary(content.size + 1, 1);
-    /* The checksum is tested only by the read that meets the end. */
-    if (FROM(LIB_ZIP, zip_fread)(member, content.data, info.size) != (zip_int64_t)info.size ||
-        FROM(LIB_ZIP, zip_fread)(member, &(char){0}, 1) != 0)
-        fail("%s is damaged: %s", content.path, FROM(LIB_ZIP, zip_file_strerror)(member));
-    size_t length = strlen(info.name) - (ends_with(info.name, ".npy") ? strlen(".npy") : 0);
-    return (npz_member){format_text("%.*s", (int)length, info.name), content};
-}
-
 npz_member *read_npz(const file *source, size_t *count) {
-    require_library(LIB_ZIP, format_text("%s: reading .npz files", source->path));
-    zip_t *archive = open_archive(source);
-    *count = (size_t)FROM(LIB_ZIP, zip_get_num_entries)(archive, 0);
-    npz_member *members = temporary(*count, sizeof *members);
-    for (size_t i = 0; i < *count; i++)
-        members[i] = read_member(source, archive, i);
+    archive zip = open_archive(source, ".npz file");
+    npz_member *members = temporary(*count = zip.count, sizeof *members);
+    for (size_t i = 0; i < zip.count; i++) {
+        size_t length = strlen(zip.names[i]) - (ends_with(zip.names[i], ".npy") ? strlen(".npy") : 0);
+        members[i] = (npz_member){format_text("%.*s", (int)length, zip.names[i]), read_member(&zip, i)};
+    }
     return members;
 }
-
-#else
-
-npz_member *read_npz(const file *source, size_t *count) {
-    (void)count;
-    fail("%s: reading .npz files needs %s", source->path, missing_library(LIB_ZIP));
-}
-
-#endif
 
 /* numpy.savez calls the arrays that it is given without names arr_0, arr_1 and so on. */
 static size_t input_for(const job *self, const char *name, size_t first_input) {

@@ -15,7 +15,7 @@ typedef struct table {
     const char *path;
     bool decimal_comma;
     const char *separators; /* Those that end a cell; blanks only part numbers. */
-    size_t line, count, rows, widest;
+    size_t line, count, rows, widest, narrowest, narrowest_line;
     double *reals;
     int64_t *integers; /* Exact where a double is not. Only for an input of 64-bit integers. */
     bool is_unsigned, has_fraction;
@@ -104,21 +104,43 @@ static _Noreturn void fail_word(const table *self, const char *word, size_t leng
          self->decimal_comma && memchr(word, '.', length) ? " with a decimal comma" : "");
 }
 
-/* Words above the numbers, such as a title or the names of columns. */
+static bool is_number(table *self, const char *word, size_t length) {
+    size_t count = self->count;
+    bool parsed = length && parse_word(self, word, length);
+    self->count = count;
+    return parsed;
+}
+
+/* Words above the numbers, such as a title or the names of columns. If half its cells are numbers, it is a row of data.
+ */
 static bool is_heading(table *self, const char *line) {
-    while (blank_length(line) || (*line && strchr(self->separators, *line)))
-        line += blank_length(line) ? blank_length(line) : 1;
-    bool begins_with_letter = isalpha((unsigned char)*line) || *line == '_' || (unsigned char)*line >= 0x80;
-    if (self->count || !begins_with_letter)
+    const char *first = line;
+    while (blank_length(first) || (*first && strchr(self->separators, *first)))
+        first += blank_length(first) ? blank_length(first) : 1;
+    bool begins_with_letter = isalpha((unsigned char)*first) || *first == '_' || (unsigned char)*first >= 0x80;
+    if (self->count || !begins_with_letter || is_number(self, first, word_length(first, self->separators)))
         return false;
-    bool is_number = parse_word(self, line, word_length(line, self->separators));
-    self->count = 0;
-    return !is_number;
+    size_t cells = 0, numbers = 0;
+    for (const char *cell = line; *cell; cells++) {
+        size_t length = strcspn(cell, ",;\t"), gap = strspn(cell, " \"");
+        numbers += gap < length && word_length(cell + gap, ",;") + 1 >= length - gap &&
+                   is_number(self, cell + gap, word_length(cell + gap, ",;"));
+        cell += length + (cell[length] != '\0');
+    }
+    return 2 * numbers < cells;
+}
+
+/* A spreadsheet's "#N/A" or "#DIV/0!" is a missing value, and must not pass for a comment. */
+static void cut_comment(char *line) {
+    char *mark = line + strcspn(line, "#");
+    size_t length = *mark ? strspn(mark + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0") : 0;
+    if (strncmp(mark, "#N/A", 4) != 0 && !(length && mark[1 + length] && strchr("!?", mark[1 + length])))
+        *mark = '\0';
 }
 
 static void read_line(table *self, const char *line) {
     size_t before = self->count, cells_ended = 0;
-    while (*line && *line != '#') {
+    while (*line) {
         size_t length = word_length(line, self->separators), gap = blank_length(line);
         for (size_t i = 0; i < gap; i++)
             cells_ended += line[i] == '\t' && i && line[i - 1] == '\t' ? 2 : 0;
@@ -131,8 +153,13 @@ static void read_line(table *self, const char *line) {
         cells_ended = length ? 0 : cells_ended;
         line += length ? length : gap ? gap : 1;
     }
-    self->rows += self->count > before;
-    self->widest = self->count - before > self->widest ? self->count - before : self->widest;
+    size_t width = self->count - before;
+    self->rows += width > 0;
+    self->widest = width > self->widest ? width : self->widest;
+    if (width && (!self->narrowest || width < self->narrowest)) {
+        self->narrowest = width;
+        self->narrowest_line = self->line;
+    }
 }
 
 static table read_table(const char *path, const char *text, linnet_type type, bool decimal_comma) {
@@ -146,7 +173,7 @@ static table read_table(const char *path, const char *text, linnet_type type, bo
     for (char *rest = format_text("%s", text); rest;) {
         char *line = strsep(&rest, "\n");
         found.line++;
-        line[strcspn(line, "#")] = '\0';
+        cut_comment(line);
         if (is_heading(&found, line)) {
             if (strncmp(line, "sep=", 4) != 0)
                 note_once("line %zu is skipped as a heading: %.*s", found.line, SHOWN_CHARACTERS, line);
@@ -176,6 +203,14 @@ array parse_numbers(const char *path, const char *text, linnet_type type) {
     return as_row(&found, type);
 }
 
+static const char *advice_for(const table *found, size_t wanted) {
+    if (found->count < wanted && found->narrowest < found->widest)
+        return format_text("line %zu has only %zu", found->narrowest_line, found->narrowest);
+    bool has_margin = found->rows > 1 && found->widest > 1 && (found->widest - 1) * (found->rows - 1) <= wanted;
+    return has_margin && found->count > wanted ? "does it have a column or a row of indices, or marks for thousands?"
+                                               : NULL;
+}
+
 void feed_numbers(sample *self, size_t input, const char *path, const char *text) {
     const linnet_tensor *tensor = declared_input(self->job, input);
     table found = read_table(path, text, linnet_tensor_type(tensor), self->plan->settings.decimal_comma);
@@ -190,10 +225,6 @@ void feed_numbers(sample *self, size_t input, const char *path, const char *text
         fail_mismatch(self->job, input, path,
                       format_text("%zu number%s in %zu row%s of up to %zu", found.count, plural(found.count),
                                   found.rows, plural(found.rows), found.widest),
-                      found.rows > 1 && found.widest > 1 &&
-                              (found.widest - 1) * (found.rows - 1) <= linnet_tensor_element_count(tensor) &&
-                              found.count > linnet_tensor_element_count(tensor)
-                          ? "does it have a column or a row of indices, or marks for thousands?"
-                          : NULL);
+                      advice_for(&found, linnet_tensor_element_count(tensor)));
     feed_array(self, input, path, "text", &values);
 }

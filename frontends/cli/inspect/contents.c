@@ -2,8 +2,6 @@
 #include "common/labels.h"
 #include "inspect/inspect.h"
 
-#include <sys/stat.h>
-
 enum { LONGEST_SHOWN_TEXT = 200 };
 
 static json_t *json_floats(const float *values, size_t count) {
@@ -124,8 +122,7 @@ static json_t *describe_weights(const linnet_model *model) {
 }
 
 void add_contents(json_t *report, const job *self) {
-    struct stat info;
-    put(report, "file_bytes", stat(self->path, &info) == 0 ? json_size((uint64_t)info.st_size) : json_null());
+    put(report, "file_bytes", json_size(self->file_bytes));
     put(report, "description", json_name(linnet_model_description(self->model)));
     put(report, "properties", describe_properties(self->model));
     put(report, "metadata", describe_blobs(self->model, linnet_model_metadata));

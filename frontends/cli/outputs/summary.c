@@ -31,10 +31,11 @@ json_t *json_element(const linnet_tensor *tensor, size_t index) {
 }
 
 static void add_statistics(json_t *summary, const linnet_tensor *tensor) {
-    size_t count = linnet_tensor_element_count(tensor), finite = 0;
+    size_t count = linnet_tensor_element_count(tensor), finite = 0, nans = 0;
     double low = INFINITY, high = -INFINITY, sum = 0;
     for (size_t i = 0; i < count; i++) {
         double value = real_value(tensor, i);
+        nans += isnan(value) != 0;
         if (!isfinite(value))
             continue;
         low = value < low ? value : low;
@@ -46,6 +47,7 @@ static void add_statistics(json_t *summary, const linnet_tensor *tensor) {
     put(summary, "max", json_measure(high));
     put(summary, "mean", json_measure(finite ? sum / (double)finite : NAN));
     put(summary, "non_finite", json_size(count - finite));
+    put(summary, "nan", json_size(nans));
 }
 
 static json_t *describe_class(const output_meaning *meaning, size_t index, const char *measure, double value) {

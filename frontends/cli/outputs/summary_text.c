@@ -53,7 +53,8 @@ static void print_output(const json_t *output, size_t number) {
     EACH(entry, at(output, "mask"))
         print_line("  %6.2f%% of the pixels  %s", 100 * number_at(entry, "share"), class_text(entry));
     if (number_at(output, "non_finite") > 0)
-        print_line("  %.0f of the values are NaN or infinite", number_at(output, "non_finite"));
+        print_line("  not finite: %.0f NaN, %.0f infinite", number_at(output, "nan"),
+                   number_at(output, "non_finite") - number_at(output, "nan"));
 }
 
 static void print_detections(const json_t *result) {
