@@ -26,3 +26,8 @@ foreach(source ${tests})
 endforeach()
 
 add_subdirectory(hosts)
+
+# The simulator runs only natively, and is not built for the thread sanitizer.
+if(TARGET linnet_opencl AND NOT CMAKE_CROSSCOMPILING AND NOT LINNET_SANITIZE MATCHES thread)
+  add_subdirectory(opencl)
+endif()

@@ -158,7 +158,7 @@ static fenced fence(size_t bytes, bool at_end) {
     return (fenced){mapping, mapping + page + (at_end ? inner - bytes : 0), length};
 }
 
-static void expect_kernel(const trial *t, const linnet_runner *runner, const char *kernel, const char *label) {
+void trial_expect_kernel(const trial *t, const linnet_runner *runner, const char *kernel, const char *label) {
     bool found = false;
     for (size_t i = 0; i < linnet_runner_step_count(runner); i++) {
         const linnet_step *step = linnet_runner_step(runner, i);
@@ -172,7 +172,7 @@ static void expect_kernel(const trial *t, const linnet_runner *runner, const cha
         fail_msg("%s: no step ran the kernel '%s'", label, kernel);
 }
 
-static void expect_agreement(const trial *t, const linnet_tensor *expected, const void *actual, const char *label) {
+void trial_expect_agreement(const trial *t, const linnet_tensor *expected, const void *actual, const char *label) {
     bool pairs = linnet_tensor_type(expected) == LINNET_COMPLEX64;
     size_t count = linnet_tensor_element_count(expected) * (pairs ? 2 : 1),
            size = linnet_tensor_byte_size(expected) / count;
@@ -214,8 +214,8 @@ static uint64_t run_fenced(const trial *t, const linnet_model *model, linnet_opt
     buffers[inputs] = fence(linnet_tensor_byte_size(expected), at_end);
     expect_ok(linnet_runner_bind_output(runner, 0, buffers[inputs].data, linnet_tensor_byte_size(expected), &error));
     expect_ok(linnet_runner_run(runner, &error));
-    expect_kernel(t, runner, kernel, label);
-    expect_agreement(t, expected, buffers[inputs].data, label);
+    trial_expect_kernel(t, runner, kernel, label);
+    trial_expect_agreement(t, expected, buffers[inputs].data, label);
     uint64_t checksum = sketch_checksum(runner, 0);
     linnet_runner_destroy(runner);
     linnet_program_destroy(program);
@@ -224,7 +224,7 @@ static uint64_t run_fenced(const trial *t, const linnet_model *model, linnet_opt
     return checksum;
 }
 
-static linnet_runner *run_reference(trial *t, const linnet_model *model) {
+linnet_runner *trial_run_reference(trial *t, const linnet_model *model) {
     linnet_options *options = sketch_options("backends", "reference", "threads", "1", NULL);
     linnet_program *program;
     linnet_runner *runner;
@@ -259,7 +259,7 @@ void trial_check(trial *t, int32_t output, const char *kernel, const char *forma
         linnet_model_close(model);
         return;
     }
-    linnet_runner *reference = run_reference(t, model);
+    linnet_runner *reference = trial_run_reference(t, model);
     for (const ln_isa *isa = ln_isas; isa->name; isa++) {
         unsigned needs = isa->needs | (t->half ? LN_CPU_FP16 : 0);
         /* All instruction sets with NEON share one set of kernels for float16. */

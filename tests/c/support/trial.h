@@ -55,4 +55,9 @@ int32_t trial_depthwise(trial *t, int32_t input, trial_window window, int32_t ch
 void trial_check(trial *t, int32_t output, const char *kernel, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
+/* Its parts, for the tests of other backends. The reference runner has had its inputs filled, and has run. */
+linnet_runner *trial_run_reference(trial *t, const linnet_model *model);
+void trial_expect_kernel(const trial *t, const linnet_runner *runner, const char *kernel, const char *label);
+void trial_expect_agreement(const trial *t, const linnet_tensor *expected, const void *actual, const char *label);
+
 #endif

@@ -149,7 +149,9 @@ INLINE void store_result(target to, int at, reals value, ln_cl_clamp range) {
 /* Takes stored bytes, and gives one. */
 INLINE ints add_bytes(ints a, ints b, ln_cl_sum sum) {
     ints total = ((a ^ sum.a.flip) - sum.a.zero) * sum.a_factor + ((b ^ sum.b.flip) - sum.b.zero) * sum.b_factor;
-    return clamp((total + (1 << (sum.shift - 1))) >> sum.shift, (int)sum.clamp.low, (int)sum.clamp.high) + sum.clamp.zero;
+    /* Both limits are vectors, since there is a driver that gets the form with scalars wrong. */
+    ints low = (int)sum.clamp.low, high = (int)sum.clamp.high;
+    return clamp((total + (1 << (sum.shift - 1))) >> sum.shift, low, high) + sum.clamp.zero;
 }
 
 INLINE ints look_up(source table, ints index) {

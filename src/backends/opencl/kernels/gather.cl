@@ -9,7 +9,8 @@ KERNEL(ln_cl_gather) {
     bool inside = true;
     UNROLLED(i, LN_CL_RANK) {
         if (i < p.depth) {
-            uint index = ((global const int *)b)[(pick * p.depth + i) * p.index_stride];
+            source from = b + (pick * p.depth + i) * p.index_bytes;
+            uint index = p.index_bytes == 2 ? *(global const short *)from : *(global const int *)from;
             inside = inside && index < p.sizes[i];
             position = position * p.sizes[i] + index;
         }

@@ -119,7 +119,7 @@ typedef struct ln_cl_copy {
 /* y[row][pick][...] = x[row][position][...], where `depth` indices give the position. */
 typedef struct ln_cl_gather {
     int inner, picks, rows_in_batch, positions, depth, sizes[LN_CL_RANK];
-    int index_stride; /* 2 for int64, of which the lower half is read. */
+    int index_bytes; /* 2, 4, or 8, of which the lower half is read. */
     int filler, filler_bytes;
 } ln_cl_gather;
 

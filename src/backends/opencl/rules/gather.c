@@ -43,8 +43,8 @@ static picking picking_of(const ln_node *node) {
 
 static const char *declines_gather(const ln_node *node) {
     picking p = picking_of(node);
-    bool plain =
-        p.x->type == node->out[0]->type && ln_type_in(p.indices->type, LN_INDEX_TYPES) && p.depth <= LN_CL_RANK;
+    bool plain = p.x->type == node->out[0]->type && ln_type_in(p.indices->type, LN_INDEX_TYPES | LN_TYPE(INT16)) &&
+                 p.depth <= LN_CL_RANK;
     return plain ? NULL : "there is no OpenCL kernel for this operator on these types";
 }
 
@@ -63,7 +63,7 @@ static void lower_gather(ln_cl_lowering *l, const ln_node *node) {
     ln_cl_work work = {.a = ln_cl_read(l, p.x),
                        .params.gather = {.rows_in_batch = (int)ln_shape_product(&p.x->shape, p.batch_rank, p.axis),
                                          .depth = p.depth,
-                                         .index_stride = p.indices->type == LINNET_INT64 ? 2 : 1}};
+                                         .index_bytes = (int)ln_type_size(p.indices->type)}};
     work.b = ln_cl_read(l, p.indices);
     ln_cl_alias(l, node->out[0], add_gather(l, &work, &p.x->shape, p.axis, picks));
     ln_cl_download(l, p.indices);
@@ -96,8 +96,9 @@ static ln_cl_value remap(ln_cl_lowering *l, const ln_node *node, ln_cl_value fro
         return from;
     const ln_tensor *y = node->out[0],
                     *filler = ln_is(node, LN_OP_PAD) || ln_is(node, LN_OP_PADV2) ? ln_input(node, 2) : NULL;
-    ln_cl_work work = {.a = from,
-                       .params.gather = {.depth = 1, .index_stride = 1, .filler = ln_cl_is_bytes(y) ? ln_zero(y) : 0}};
+    ln_cl_work work = {
+        .a = from,
+        .params.gather = {.depth = 1, .index_bytes = sizeof *indices, .filler = ln_cl_is_bytes(y) ? ln_zero(y) : 0}};
     work.b = ln_cl_table(l, indices, (size_t)size * sizeof *indices);
     if (filler) {
         work.c = ln_cl_read_like(l, filler, from);

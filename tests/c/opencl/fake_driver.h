@@ -1,0 +1,27 @@
+/* An OpenCL driver that passes each call on to Oclgrind, unless it is told to fail, to lie or to miscompile. */
+#ifndef LN_TESTS_OPENCL_FAKE_DRIVER_H
+#define LN_TESTS_OPENCL_FAKE_DRIVER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The library exports one, named `fake_driver`. */
+typedef struct fake {
+    size_t failing_call; /* Counted from 1; 0 for none. */
+    bool keeps_failing;  /* From that call on, as a device that is lost. */
+
+    /* It poses as a GPU with memory of its own, unless these say otherwise. */
+    bool is_wide_cpu, shares_memory;
+    size_t device_group, kernel_group; /* The largest work-groups; 0 for Oclgrind's. */
+    const char *driver_version;
+
+    /* In programs whose source has `marker`, the first `right` becomes `wrong`, which must have its length. */
+    const char *marker, *right, *wrong;
+    bool refuses_binaries;
+
+    size_t calls, source_builds, binary_builds, launches, waits, buffers_made, maps, copies;
+    long handles;       /* Made and not released; mappings too. */
+    const char *failed; /* The call that it last made fail. */
+} fake;
+
+#endif
