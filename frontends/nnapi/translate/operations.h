@@ -1,0 +1,84 @@
+/* The kinds of operation: which operands each takes, and the function that translates it. */
+#ifndef LINNET_NNAPI_TRANSLATE_OPERATIONS_H
+#define LINNET_NNAPI_TRANSLATE_OPERATIONS_H
+
+#include "translate/translator.h"
+
+#define TYPE_BIT(name) (UINT32_C(1) << NN_##name)
+#define REAL_TENSORS (TYPE_BIT(TENSOR_FLOAT32) | TYPE_BIT(TENSOR_FLOAT16))
+#define BYTE_TENSORS (TYPE_BIT(TENSOR_QUANT8_ASYMM) | TYPE_BIT(TENSOR_QUANT8_ASYMM_SIGNED))
+#define SYMMETRIC_BYTE_TENSORS (TYPE_BIT(TENSOR_QUANT8_SYMM) | TYPE_BIT(TENSOR_QUANT8_SYMM_PER_CHANNEL))
+#define ANY_TENSOR                                                                                                     \
+    (REAL_TENSORS | BYTE_TENSORS | TYPE_BIT(TENSOR_INT32) | TYPE_BIT(TENSOR_BOOL8) | TYPE_BIT(TENSOR_QUANT8_SYMM) |    \
+     TYPE_BIT(TENSOR_QUANT16_SYMM) | TYPE_BIT(TENSOR_QUANT16_ASYMM))
+
+typedef void translate_fn(translator *t);
+
+/* Inputs and outputs are spelled with a letter for each operand:
+ *
+ *   x  a tensor of the main type, which the first x fixes    i  an INT32 scalar
+ *   w  weights for that type, hybrid or per channel too      b  a BOOL scalar
+ *   s  a bias for that type                                  f  a FLOAT32 scalar, FLOAT16 if the main type is
+ *   n  an int32 tensor                                       v  f for a float main type, or else i
+ *   c  a bool tensor        r  a float tensor                m  a model
+ *   q  an 8-bit tensor      h  a 16-bit symmetric tensor     t  any tensor        a  any tensor or scalar
+ *
+ * A number behind a letter repeats it, and `*` repeats it any number of times. The list may end at any `|`. Spaces part
+ * the forms of an operation that has several. */
+typedef struct operation_kind {
+    const char *name;
+    const char *inputs, *outputs; /* NULL if they are not checked. */
+    uint32_t main_types;
+    translate_fn *translate; /* NULL for control flow, and for what is unsupported. */
+    const char *op;          /* The name in TFLite, if it differs and `translate` serves several. */
+} operation_kind;
+
+/* NULL if there is no such code. */
+const operation_kind *find_operation_kind(int32_t code);
+static inline const char *counterpart(const translator *t) {
+    return t->op->kind->op ? t->op->kind->op : t->op->kind->name;
+}
+
+/* Checks the number and types of an operation's operands, and sets its form. */
+int match_signature(const nn_model *model, operation *op);
+/* Checks that the models of an IF or a WHILE suit its other operands. */
+int match_callees(const nn_model *model, const operation *op);
+
+/* ---- arithmetic.c ---- */
+
+translate_fn translate_direct, translate_fused, translate_fully_connected, translate_batch_matmul, translate_elu,
+    translate_cast, translate_softmax, translate_log_softmax, translate_l2_normalization, translate_lrn,
+    translate_reduction, translate_arg_extreme, translate_lsh_projection, translate_multinomial;
+
+/* Reads a fuse code, and sets it on the last node. */
+void set_fused_activation(translator *t, size_t position);
+void check_bias_scale(translator *t);
+tensor weights_input(translator *t, size_t position);
+tensor as_real(translator *t, tensor x);
+/* The same values in the type and quantization of `like`. */
+tensor converted(translator *t, tensor x, tensor like);
+tensor clamped(translator *t, tensor x, double low, double high);
+/* To mean 0 and variance 1 over `axes`. */
+tensor standardized(translator *t, tensor x, tensor axes, float epsilon);
+/* For a result that Linnet may give as a scalar: NNAPI's tensors have at least one dimension. */
+void set_tensor_output(translator *t, tensor result);
+
+/* ---- images.c ---- */
+
+translate_fn translate_convolution, translate_depthwise, translate_grouped, translate_transposed, translate_pool,
+    translate_resize, translate_blocks, translate_batch_to_space, translate_space_to_batch,
+    translate_instance_normalization;
+
+/* ---- movement.c ---- */
+
+translate_fn translate_copying, translate_concatenation, translate_pack, translate_split, translate_squeeze,
+    translate_transpose, translate_pad_v2, translate_mirror_pad, translate_strided_slice, translate_gather,
+    translate_channel_shuffle;
+
+/* ---- recurrent.c and detection.c ---- */
+
+translate_fn translate_rnn, translate_sequence_rnn, translate_bidirectional_rnn, translate_lstm,
+    translate_sequence_lstm, translate_bidirectional_lstm, translate_quantized_lstm, translate_16_bit_lstm,
+    translate_svdf, translate_detection;
+
+#endif

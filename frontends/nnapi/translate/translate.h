@@ -1,0 +1,36 @@
+/* Turns a run of NNAPI's operations into a Linnet model.
+ *
+ * In NNAPI every parameter is an operand, which may be an input or the result of another operation, and any shape may
+ * be unknown until the model runs. In Linnet's graph many of them are fixed. So a translation records what it has
+ * assumed about the values that it was shown, and ends before an operation that asks about a value not yet computed. */
+#ifndef LINNET_NNAPI_TRANSLATE_TRANSLATE_H
+#define LINNET_NNAPI_TRANSLATE_TRANSLATE_H
+
+#include "model.h"
+
+/* About one operand that comes from outside the translation. Whether it is omitted always matters. */
+typedef struct assumption {
+    uint32_t operand;
+    enum { ABOUT_PRESENCE, ABOUT_SHAPE, ABOUT_DATA } extent;
+    value seen;
+} assumption;
+
+typedef struct translation {
+    linnet_model *graph; /* NULL if it cannot be made without values. */
+    size_t end;          /* The place of the first operation that it leaves out. */
+    operand_list inputs, outputs;
+    size_t assumption_count;
+    assumption *assumptions;
+} translation;
+
+/* `values` has one for each operand, or is NULL ahead of any execution. Free the result even after a failure. */
+linnet_status translate(const nn_model *model, size_t first, const value *values, translation *result,
+                        linnet_error *error);
+bool translation_suits(const translation *made, const value *values);
+void free_translation(translation *made);
+
+/* Whether Linnet runs an operation, as far as can be told ahead of an execution. */
+linnet_status check_operation(const nn_model *model, size_t place, linnet_error *error);
+linnet_status check_operations(const nn_model *model, linnet_error *error);
+
+#endif
