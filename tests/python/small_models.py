@@ -55,6 +55,17 @@ def running_sum():
     return model.finish([y])
 
 
+def running_sum_of_a_sequence():
+    """Takes [1, length, 1], and gives the sum of all values so far at each step."""
+    model = ModelWriter()
+    x = model.input([1, 1, 1], np.float32, shapeSignature=[1, -1, 1])
+    one, zero = model.constant(np.ones((1, 1), np.float32)), model.constant(np.zeros(1, np.float32))
+    state, y = model.tensor([1, 1], np.float32, isVariable=True), model.tensor([1, 1, 1], np.float32)
+    model.node("UNIDIRECTIONAL_SEQUENCE_RNN", [x, one, one, zero, state], [y], "SequenceRNNOptions")
+    model.signature("sum", {"x": x}, {"y": y})
+    return model.finish()
+
+
 def loop_while_true():
     """Never ends if its input is true."""
     model = ModelWriter()

@@ -209,6 +209,35 @@ def test_state_persists_can_be_set_and_resets(make):
     assert add(1) == 11
 
 
+def test_a_resize_clears_recurrent_state(make):
+    interpreter = make(model_content=small_models.running_sum_of_a_sequence())
+    sequences = [np.ones((1, length, 1), np.float32) for length in (2, 2, 3)]
+    assert [run(interpreter, [x])[0].max() for x in sequences] == [2, 4, 3]
+    signature = interpreter.get_signature_runner()
+    assert [signature(x=x)["y"].max() for x in sequences] == [2, 4, 3]
+
+
+def test_the_private_lists_that_scripts_use_are_those_of_litert():
+    content = small_models.subtract_or_negate()
+    ours, theirs = linnet.Interpreter(model_content=content), LiteRtInterpreter(model_content=content)
+    np.testing.assert_equal(ours._get_ops_details(), theirs._get_ops_details())
+    assert ours._get_full_signature_list() == theirs._get_full_signature_list()
+
+
+def test_the_delegates_of_linnet_and_arm_nn_become_options(caplog):
+    options = {"backends": "CpuRef", "number-of-threads": 3, "memory-import": True}
+    for library in ("/opt/armnn/libarmnnDelegate.so.29", linnet.delegate_path()):
+        interpreter = allocated(experimental_delegates=[linnet.load_delegate(library, options)])
+        assert {step.backend for step in interpreter.get_steps()} == {"reference"}
+        assert interpreter.get_program_info().threads == 3
+    assert "memory-import has no effect" in caplog.text
+    for bad in ({"backends": "Abacus"}, {"no-such-option": 1}):
+        with pytest.raises(ValueError, match="Failed to load delegate"):
+            linnet.load_delegate("libarmnnDelegate.so", bad)
+    with pytest.raises(ValueError, match="load_delegate"):
+        allocated(experimental_delegates=[object()])
+
+
 def test_signatures(make):
     interpreter = make(model_content=small_models.subtract_or_negate())
     assert interpreter.get_signature_list() == {

@@ -1,4 +1,4 @@
-"""Runs .tflite models. `Model` is called with arrays; `Interpreter` takes the same calls as LiteRT's."""
+"""Runs .tflite and .circle models. `Model` is called with arrays; `Interpreter` takes the same calls as LiteRT's."""
 
 from linnet import _native
 from linnet._delegates import Delegate, load_delegate

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from linnet import _options, _tensors
 from linnet._delegates import options_of
 from linnet._native import Session
+from linnet._nnpackage import find_model
 from linnet._records import Node, Normalization, ProgramInfo, Step, TensorDetails
 from linnet._session import Entry, entries, open_session
 
@@ -82,7 +83,7 @@ class Interpreter:
         options: Mapping[str, _options.OptionValue] | None = None,
         **experimental: object,
     ) -> None:
-        """Opens a model from a path or from bytes; raises ValueError if it is missing, damaged or foreign.
+        """Opens a .tflite or .circle file, its bytes, or an nnpackage; raises ValueError if it is missing or damaged.
 
         `backends` lists backends in order of preference. `options` sets any of `linnet.list_options()`. LiteRT's other
         `experimental_*` keywords tune its own delegates, and are accepted and ignored.
@@ -109,7 +110,7 @@ class Interpreter:
         chosen.update(options or {})
 
         if model_path and not model_content:
-            self._session = open_session(os.fsdecode(model_path), chosen)
+            self._session = open_session(find_model(os.fsdecode(model_path)), chosen)
         elif model_content is not None and not model_path:
             self._session = open_session(model_content, chosen)
         else:

@@ -9,6 +9,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike, NDArray
 
 from linnet import _options, _tensors
+from linnet._nnpackage import find_model
 from linnet._records import TensorDetails
 from linnet._session import entries, open_session
 
@@ -33,13 +34,15 @@ class Model:
     def __init__(
         self, source: str | os.PathLike[str] | bytes | bytearray | memoryview, /, **options: _options.OptionValue
     ) -> None:
-        """Opens a path or a file's content, and compiles it with any of `linnet.list_options()`.
+        """Opens a .tflite or .circle file, its bytes, or an nnpackage. It takes any of `linnet.list_options()`.
 
         Raises ValueError for a bad file or option, and RuntimeError for operators that Linnet lacks.
         """
         self._content: bytes | mmap.mmap
         if isinstance(source, str | os.PathLike):
-            self._session = open_session(os.fsdecode(source), options)
+            source = find_model(os.fsdecode(source))
+        if isinstance(source, str):
+            self._session = open_session(source, options)
             # For pickling, by when the path may lead elsewhere. Pages that are never read cost no memory.
             with open(source, "rb") as file:
                 self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
