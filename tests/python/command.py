@@ -8,10 +8,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
+
 from shared_data import ROOT, missing
 
 SHAPES = ROOT / "examples/shapes"
-DEMO_ARGUMENTS = [SHAPES / "shapes.tflite", SHAPES / "star.png", "--labels", SHAPES / "labels.txt"]
+DEMO_MODEL = SHAPES / "shapes.tflite"
+DEMO_ARGUMENTS = [DEMO_MODEL, SHAPES / "star.png", "--labels", SHAPES / "labels.txt"]
 DEMO_ARGUMENTS += ["--mean", "127.5", "--std", "127.5"]
 
 
@@ -39,8 +42,8 @@ def linnet_command(*words, status=0, **keywords):
     return result
 
 
-def report_of(*words):
-    return json.loads(linnet_command(*words, "--json").stdout)
+def report_of(*words, **keywords):
+    return json.loads(linnet_command(*words, "--json", **keywords).stdout)
 
 
 def error_of(*words):
@@ -51,3 +54,7 @@ def error_of(*words):
     assert line.startswith("linnet: error: ")
     assert all(remark.startswith("linnet: ") and "error" not in remark for remark in remarks)
     return line
+
+
+def assert_same(actual, expected):
+    np.testing.assert_array_equal(actual, expected, strict=True)

@@ -1,8 +1,11 @@
 import contextlib
 import functools
 
+import numpy as np
 import pytest
+from PIL import Image
 
+from command import linnet_command
 from delegate_hosts import Host
 from emulation import CORES, Puppet, built
 
@@ -34,3 +37,32 @@ def host_named():
 @pytest.fixture(params=["litert", pytest.param("tflite-runtime", marks=pytest.mark.outside)])
 def host(request, host_named):
     return host_named(request.param)
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes bytes, an array or a picture to a file, and gives its path."""
+
+    def write(name, content, **settings):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+        elif isinstance(content, Image.Image):
+            content.save(path, **settings)
+        else:
+            np.save(path, content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def output_of(save, tmp_path):
+    """Runs a model's bytes through the command, and gives its first output."""
+
+    def run(model, *words):
+        linnet_command("run", save("model.tflite", model), *words, "--output-dir", tmp_path / "new/folder")
+        return np.load(tmp_path / "new/folder/out0.npy")
+
+    return run

@@ -78,3 +78,23 @@ def loop_while_true():
         model.node("LOGICAL_OR", [flag, flag], [same])
         model.outputs([same])
     return model.finish()
+
+
+def double_three_times(factor=2):
+    """A loop whose body, subgraph 2, multiplies the input in node 1, giving 'doubled'."""
+    model = ModelWriter()
+    x, results = model.input([2], np.float32), [model.tensor([], np.int32), model.tensor([2], np.float32)]
+    model.node(
+        "WHILE", [model.constant(np.int32(0)), x], results, "WhileOptions", condSubgraphIndex=1, bodySubgraphIndex=2
+    )
+    model.outputs(results[1:])
+    model.subgraph()
+    turn, _, goes_on = model.input([], np.int32), model.input([2], np.float32), model.tensor([], np.bool_)
+    model.node("LESS", [turn, model.constant(np.int32(3))], [goes_on])
+    model.outputs([goes_on])
+    model.subgraph()
+    turn, value = model.input([], np.int32), model.input([2], np.float32)
+    next_turn, doubled = model.tensor([], np.int32), model.tensor([2], np.float32, name="doubled")
+    model.node("ADD", [turn, model.constant(np.int32(1))], [next_turn], "AddOptions")
+    model.node("MUL", [value, model.constant(np.float32([factor, factor]))], [doubled], "MulOptions")
+    return model.finish([next_turn, doubled])

@@ -1,147 +1,33 @@
-"""The linnet command, on models and files made here."""
+"""The linnet command as a whole: usage, help, errors, signatures, batches and packages."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import resource
+import signal
+import subprocess
+import zipfile
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import small_models
-from command import SHAPES, error_of, linnet_command, report_of
+from command import (
+    DEMO_ARGUMENTS,
+    DEMO_MODEL,
+    SHAPES,
+    clean_environment,
+    command_path,
+    error_of,
+    linnet_command,
+    report_of,
+)
 from small_models import passthrough
 
-DEMO_MODEL = SHAPES / "shapes.tflite"
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
-
-
-@pytest.fixture
-def save(tmp_path):
-    """Writes bytes, an array or a picture to a file, and gives its path."""
-
-    def write(name, content):
-        path = tmp_path / name
-        if isinstance(content, bytes):
-            path.write_bytes(content)
-        elif isinstance(content, Image.Image):
-            content.save(path)
-        else:
-            np.save(path, content)
-        return path
-
-    return write
-
-
-@pytest.fixture
-def output_of(save, tmp_path):
-    def run(model, *words):
-        linnet_command("run", save("model.tflite", model), *words, "--output-dir", tmp_path / "new/folder")
-        return np.load(tmp_path / "new/folder/out0.npy")
-
-    return run
-
-
-def assert_same(actual, expected):
-    np.testing.assert_array_equal(actual, expected, strict=True)
-
-
-@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?", "c8", "c16"])
-def test_npy_and_raw_files_round_trip(dtype, save, output_of):
-    array = (np.arange(24) - 3).reshape(2, 3, 4).astype(dtype)
-    model = passthrough(array.shape, array.dtype)
-    foreign = np.asfortranarray(array).astype(array.dtype.newbyteorder(">"))
-    for path in (save("plain.npy", array), save("foreign.npy", foreign), save("bytes.raw", array.tobytes())):
-        assert_same(output_of(model, path), array)
-
-
-@pytest.mark.parametrize("version", [(2, 0), (3, 0)])
-def test_later_npy_versions(version, tmp_path, output_of):
-    with open(tmp_path / "x.npy", "wb") as stream:
-        np.lib.format.write_array(stream, np.int32([5]), version)
-    assert_same(output_of(passthrough([1], np.int32), tmp_path / "x.npy"), np.int32([5]))
-
-
-@pytest.mark.parametrize("array", [np.float32(2), np.zeros((0, 2), np.float32)])
-def test_scalars_and_empty_arrays(array, save, output_of):
-    assert_same(output_of(passthrough(array.shape, np.float32), save("x.npy", array)), array)
-
-
-def test_strings(save, output_of):
-    words = ["", "café", "\N{BIRD}€"]
-    encoded = np.array([word.encode() for word in words])
-    for array in (np.array(words), encoded):
-        assert_same(output_of(passthrough([3], "string"), save("x.npy", array)), encoded)
-    assert output_of(passthrough([1], "string"), save("x.txt", b"some text")).tolist() == [b"some text"]
-
-
-def test_an_array_may_lack_the_batch_or_fill_a_dynamic_dimension(save, output_of):
-    model = small_models.double_then_add_one()
-    assert output_of(model, save("x.npy", np.float32([1, 2, 3]))).tolist() == [[3, 5, 7]]
-    assert output_of(model, save("x.npy", np.ones((2, 3), np.float32))).tolist() == [[3, 3, 3]] * 2
-    assert output_of(passthrough([2], np.int8), save("x.npy", np.int8([[1, 2, 3]])), "--resize").tolist() == [[1, 2, 3]]
-
-
-@pytest.mark.parametrize("ending", ["png", "bmp", "ppm"])
-def test_pictures_keep_their_pixels(ending, save, output_of):
-    path = save(f"picture.{ending}", Image.fromarray(PIXELS))
-    assert_same(output_of(passthrough([1, 6, 8, 3], np.uint8, scale=0.3, zero_point=9), path), PIXELS[None])
-
-
-def test_pictures_fit_the_inputs_layout_and_channels(save, output_of):
-    colour, grey = save("colour.png", Image.fromarray(PIXELS)), save("grey.png", Image.fromarray(PIXELS[..., 0]))
-    with_alpha = save("alpha.png", Image.fromarray(np.dstack([PIXELS, PIXELS[..., 0]])))
-    assert_same(output_of(passthrough([1, 3, 6, 8], np.uint8), colour)[0], PIXELS.transpose(2, 0, 1))
-    assert_same(output_of(passthrough([6, 8, 3], np.uint8), with_alpha), PIXELS)
-    assert_same(output_of(passthrough([6, 8, 3], np.uint8), grey), PIXELS[..., [0, 0, 0]])
-    assert_same(output_of(passthrough([1, 6, 8], np.uint8), grey)[0], PIXELS[..., 0])
-    assert_same(output_of(passthrough([1, 1, 1, 3], np.uint8, shapeSignature=[1, -1, -1, 3]), colour)[0], PIXELS)
-    luminance = output_of(passthrough([1, 6, 8, 1], np.uint8), colour)[0, ..., 0]
-    np.testing.assert_allclose(luminance, PIXELS @ [0.299, 0.587, 0.114], atol=2)
-
-
-def test_pictures_are_normalized_and_quantized(save, output_of):
-    path, shape = save("picture.png", Image.fromarray(PIXELS)), PIXELS.shape
-    flags, real = ["--mean", "100,110,120", "--std", "50"], (PIXELS - [100, 110, 120]) / 50
-    np.testing.assert_allclose(output_of(passthrough(shape, np.float32), path, *flags), real, atol=1e-6)
-    quantized = passthrough(shape, np.int8, scale=0.0171, zero_point=-5)
-    np.testing.assert_allclose(output_of(quantized, path, *flags), np.clip(real / 0.0171 - 5, -128, 127), atol=0.501)
-    assert_same(output_of(quantized, path), (PIXELS.astype(int) - 128).astype(np.int8))
-
-
-@pytest.mark.parametrize("size", [(9, 7), (35, 27), (70, 90)])
-def test_resizing_is_antialiased_bilinear(size, save, output_of):
-    picture = Image.fromarray(np.random.default_rng(1).integers(0, 256, (40, 50, 3), np.uint8))
-    actual = output_of(passthrough([*size[::-1], 3], np.uint8), save("noise.png", picture)).astype(int)
-    # Pillow weighs the border otherwise.
-    assert abs(actual - np.asarray(picture.resize(size, Image.Resampling.BILINEAR)))[1:-1, 1:-1].max() <= 1
-
-
-def test_a_jpeg_is_known_by_its_content(save, output_of):
-    photo = save("photo", save("photo.jpg", Image.new("RGB", (40, 30), (200, 100, 50))).read_bytes())
-    assert abs(output_of(passthrough([4, 4, 3], np.uint8), photo).astype(int) - [200, 100, 50]).max() <= 2
-
-
-@pytest.mark.parametrize(
-    ("text", "best"),
-    [
-        (b"ant\nbee\ncat\n", "bee"),
-        (b"\xef\xbb\xbf0  ant\r\n1  bumble bee\r\n2  cat\r\n\r\n", "bumble bee"),
-        (b"1:bee\n2:cat", "bee"),
-        (b"1 euro\n2 euro\n5 euro\n", "2 euro"),
-        (b"background\nant\nbee\ncat\n", "bee"),
-        (b"ant\n\ncat\n", None),
-        (b"ant\nb\xffe\ncat\n", "b\ufffde"),
-    ],
-)
-def test_label_files(text, best, save):
-    model, scores = save("m.tflite", passthrough([1, 3], np.int8, scale=0.5, zero_point=1)), np.int8([[3, 9, -1]])
-    (output,) = report_of("run", model, save("x.npy", scores), "--labels", save("labels.txt", text))["outputs"]
-    assert output["top"][0] == {"index": 1, "label": best, "score": 4}
-    assert [entry["index"] for entry in output["top"]] == [1, 0, 2]
-
-
-def test_the_summary_of_values_that_are_not_finite(save):
-    array = np.float16([[1, np.nan], [-np.inf, -2.5]])
-    (output,) = report_of("run", save("m.tflite", passthrough([2, 2], np.float16)), save("x.npy", array))["outputs"]
-    assert output["first"] == [1, None, None, -2.5]
-    assert [output[key] for key in ("min", "max", "mean", "non_finite")] == [-2.5, 1, -0.75, 2]
 
 
 def test_names_cannot_drive_the_terminal(save):
@@ -169,7 +55,7 @@ def test_signatures_and_named_inputs(save, output_of):
     assert "'a', 'b'" in error_of("run", path, f"c={a}")
 
 
-@pytest.mark.parametrize("subcommand", ["run", "bench"])
+@pytest.mark.parametrize("subcommand", ["run", "bench", "compare"])
 def test_bad_models_give_one_error(subcommand, save, tmp_path):
     content = DEMO_MODEL.read_bytes()
     for path in (
@@ -243,19 +129,197 @@ def test_help_lists_the_librarys_options():
     assert "memory_limit (size" in linnet_command("run", "--help").stdout
 
 
-def test_bench():
-    report = report_of("bench", DEMO_MODEL, "--runs", 7, "--threads", 2, "--option", "isa=portable", "--profile")
-    assert (report["runs"], report["threads"], report["isa"]) == (7, 2, "portable")
-    assert 0 < report["load_ms"] < report["first_result_ms"]
-    assert 0 < report["min_ms"] <= report["median_ms"] <= report["p90_ms"]
-    assert report["peak_memory_bytes"] > DEMO_MODEL.stat().st_size
-    ops = {node: op for step in report["steps"] for node, op in zip(step["nodes"], step["ops"], strict=True)}
-    assert ops == dict(enumerate(["CONV_2D"] * 3 + ["FULLY_CONNECTED", "SOFTMAX"]))
-    work = 16 * 16 * 16 * 27 + 8 * 8 * 32 * 144 + 4 * 4 * 32 * 288 + 512 * 5
-    for table in (report["steps"], report["kernels"]):
-        assert sum(row["multiply_adds"] for row in table) == work
-    assert report["steps"][0]["share_of_peak"] > 0
+def subcommands():
+    return re.findall(r"^  (\w+)  +[A-Z]", linnet_command("--help").stdout, re.MULTILINE)
 
-    text = linnet_command("bench", DEMO_MODEL, "--runs", 1, "--profile").stdout
-    for words in ("load time", "first result", "median", "p90", "peak memory", "3 FULLY_CONNECTED"):
-        assert words in text
+
+def test_every_subcommand_has_help_with_examples_and_json():
+    names = subcommands()
+    assert {"inspect", "run", "bench", "compare", "ExecuteNetwork", "benchmark_model"} <= set(names)
+    for name in names:
+        text = linnet_command(name, "--help").stdout
+        assert f"Examples:\n  linnet {name}" in text
+        assert "--json" in text
+        assert linnet_command("help", name).stdout == text
+
+
+def test_the_examples_and_the_docs_use_only_flags_that_exist():
+    known = {"--help", "--version", "--man", "--bash-completion", "--install"}
+    for name in subcommands():
+        examples, options = linnet_command(name, "--help").stdout.split("Examples:")[1].split("\nOptions:")
+        flags = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", options, re.MULTILINE))
+        assert set(re.findall(r" (--[\w-]+)", examples)) <= flags
+        known |= flags
+    assert set(re.findall(r"[ `](--[a-z][\w-]+)", (SHAPES.parents[1] / "docs/cli.md").read_text())) <= known
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        (["inspcet"], "'inspect'"),
+        (["benchmark"], "'bench'"),
+        (["executenetwork"], "'ExecuteNetwork'"),
+        (["run", DEMO_MODEL, "--lables=x"], "'--labels'"),
+        ([DEMO_MODEL], "linnet inspect"),
+    ],
+)
+def test_a_mistyped_word_gets_a_suggestion(words, hint):
+    assert hint in linnet_command(*words, status=2).stderr
+
+
+def test_the_man_page_is_sound_and_has_every_subcommand():
+    source = linnet_command("--man").stdout
+    page = subprocess.run(["groff", "-man", "-Tascii", "-P-cbou", "-ww"], input=source, capture_output=True, text=True)
+    assert (page.returncode, page.stderr) == (0, "")
+    assert all(f"linnet {name} " in page.stdout for name in subcommands())
+    assert "--against BASELINE" in page.stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [("ins", ["inspect"]), ("bench --tr", ["--trace"]), ("run m --option thr", ["threads="]), ("run pho", [])],
+)
+def test_bash_completion(line, expected):
+    script = linnet_command("--bash-completion").stdout
+    script += f"COMP_WORDS=(linnet {line}); COMP_CWORD={len(line.split())}; _linnet; echo ${{COMPREPLY[@]}}"
+    shell = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True, env=clean_environment())
+    assert shell.stdout.split() == expected
+
+
+@pytest.fixture
+def batch(save):
+    """A model, and a folder in which the second of four files is bad."""
+    for name, content in {
+        "1.txt": b"1 2",
+        "2.txt": b"1 two",
+        "10.txt": b"5 6",
+        "more/1.txt": b"7 8",
+        ".hidden": b"",
+    }.items():
+        save(f"in/{name}", content)
+    return save("m.tflite", passthrough([2], np.int32)), save("in/1.txt", b"1 2").parent
+
+
+def test_one_bad_file_does_not_lose_the_batch(batch, tmp_path):
+    result = linnet_command("run", *batch, "--json", "--output-dir", tmp_path / "out", status=1)
+    report = json.loads(result.stdout)
+    assert [entry["outputs"][0]["first"] for entry in report["results"] if "error" not in entry] == [
+        [1, 2],
+        [5, 6],
+        [7, 8],
+    ]
+    assert report["failed"] == 1
+    assert "'two' is not a number" in report["results"][1]["error"]
+    assert "\r" not in result.stderr
+    saved = {
+        str(path.parent.relative_to(tmp_path / "out")): np.load(path).tolist() for path in tmp_path.glob("out/**/*.npy")
+    }
+    assert saved == {"1.txt": [1, 2], "10.txt": [5, 6], "more/1.txt": [7, 8]}
+
+
+def test_a_batch_from_a_list_or_from_several_words(batch, save, tmp_path):
+    model, folder = batch
+    files = [folder / "1.txt", folder / "more/1.txt"]
+    listing = save("list.txt", "".join(f"{path}\r\n" for path in files).encode("utf-8-sig"))
+    for words in (files, [f"@{listing}"]):
+        results = report_of("run", model, *words, "--output-dir", tmp_path / "out")["results"]
+        assert [np.load(entry["outputs"][0]["file"]).tolist() for entry in results] == [[1, 2], [7, 8]]
+
+
+def test_state_is_reset_between_files_unless_it_is_kept(save):
+    words = "run", save("m.tflite", small_models.running_sum()), save("a.txt", b"1"), save("b.txt", b"2")
+    for flags, expected in (([], [[1], [2]]), (["--keep-state"], [[1], [3]])):
+        assert [entry["outputs"][0]["first"] for entry in report_of(*words, *flags)["results"]] == expected
+
+
+def test_a_batch_shows_progress_on_a_terminal(batch):
+    screen, terminal = pty.openpty()
+    linnet_command("run", *batch, status=1, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as stream:
+        while part := stream.read(4096):
+            shown += part
+    assert b"] 0/4 files" in shown
+    assert shown.splitlines()[-1].endswith(b"linnet: 1 of 4 files failed")
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [(["run", "--output-dir", "."], "out0.npy"), (["bench", "--runs=1", "--report", "r.html"], "r.html")],
+)
+def test_a_file_that_cannot_be_finished_leaves_the_old_one(words, name, save):
+    model, old = save("m.tflite", passthrough([9999], np.float32)), save(f"out/{name}", b"old")
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    assert "cannot write" in linnet_command(*words, model, status=1, cwd=old.parent, preexec_fn=limit_files).stderr
+    assert [(path.name, path.read_bytes()) for path in old.parent.iterdir()] == [(name, b"old")]
+
+
+def test_an_interrupted_run_leaves_no_file(save, tmp_path):
+    words = [save("m.tflite", small_models.loop_while_true()), save("x.txt", b"1"), "--output-dir", tmp_path / "out"]
+    with subprocess.Popen([command_path(), "run", *words], env=clean_environment()) as process:
+        while not list(tmp_path.glob("out/.*")) and process.poll() is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.01)
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.fixture(params=["folder", "folder in a folder", "stored zip", "deflated zip with a top folder"])
+def package(request, save, tmp_path):
+    """Packs the demo's model with a manifest, which is JSON's bytes or changes to a good one."""
+
+    def pack(manifest):
+        if isinstance(manifest, dict):
+            good = {
+                "major-version": "1",
+                "models": ["./nets/a.tflite"],
+                "model-types": ["tflite"],
+                "configs": ["c.cfg"],
+            }
+            manifest = json.dumps(good | manifest).encode()
+        top = "top/" if request.param.endswith(("a folder", "top folder")) else ""
+        members = {f"{top}metadata/MANIFEST": manifest, f"{top}nets/a.tflite": DEMO_MODEL.read_bytes()}
+        if "zip" not in request.param:
+            for name, content in members.items():
+                save(f"package/{name}", content)
+            return tmp_path / "package"
+        method = zipfile.ZIP_STORED if "stored" in request.param else zipfile.ZIP_DEFLATED
+        with zipfile.ZipFile(tmp_path / "package.zip", "w", method) as archive:
+            for name, content in members.items():
+                archive.writestr(name, content)
+        return tmp_path / "package.zip"
+
+    return pack
+
+
+def test_an_nnpackage_stands_for_its_first_model(package):
+    path = package({"models": ["./nets/a.tflite", "b.bin"], "model-types": ["tflite", "bin"]})
+    assert report_of("run", path, *DEMO_ARGUMENTS[1:])["outputs"] == report_of("run", *DEMO_ARGUMENTS)["outputs"]
+    assert report_of("inspect", path)["file_bytes"] == DEMO_MODEL.stat().st_size
+    assert not report_of("compare", DEMO_MODEL, "--against", path)["baseline"]["saved"]
+    linnet_command("ExecuteNetwork", "-m", path, "-c", "CpuAcc")
+
+
+def test_bad_nnpackages_are_refused_by_name(package):
+    for manifest, complaint in [
+        ({"model-types": ["bin"]}, "of type 'bin'"),
+        ({"model-connect": [{"from": "0:0:0", "to": ["1:0:0"]}]}, "model-connect"),
+        ({"pkg-inputs": ["0:0:0"]}, "pkg-inputs"),
+        ({"models": ["nets/../../a.tflite"]}, "outside the package"),
+        ({"models": [str(DEMO_MODEL)]}, "outside the package"),
+        ({"models": ["absent.tflite"]}, "absent.tflite"),
+        ({"models": "nets/a.tflite"}, "names no model"),
+        (b'{"models": [', "as JSON"),
+    ]:
+        assert complaint in error_of("inspect", package(manifest))
+
+
+def test_a_link_cannot_lead_out_of_an_nnpackage(save):
+    root = save("package/metadata/MANIFEST", b'{"models": ["a.tflite"]}').parents[1]
+    (root / "a.tflite").symlink_to(DEMO_MODEL)
+    assert "outside the package" in error_of("run", root)

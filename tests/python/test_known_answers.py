@@ -1,9 +1,7 @@
 """The command gives the answers that the test data records for its photos and sounds."""
 
 import json
-import wave
 
-import numpy as np
 import pytest
 
 from command import DEMO_ARGUMENTS, linnet_command, report_of
@@ -24,34 +22,27 @@ def test_the_demo_sees_a_star():
 
 
 @pytest.mark.parametrize("case", or_placeholder(list(ANSWERS)))
-def test_known_answer(case, tmp_path):
+def test_known_answer(case):
     inputs = shared("inputs")
     name, answer = ANSWERS[case]
-    source, flags = inputs / name, ["--output-dir", tmp_path, "--threads", 3]
-    if "x/127.5-1" in answer["preprocessing"]:
-        flags += ["--mean", 127.5, "--std", 127.5]
-    if name.endswith(".wav"):
-        with wave.open(str(source)) as sound:
-            samples = np.frombuffer(sound.readframes(15600), "<i2") / np.float32(32768)
-        np.save(source := tmp_path / "sound.npy", samples)
+    # The other models carry their labels, and all say how to scale their pixels or take them as they are.
+    flags = ["--labels", inputs / "imagenet_labels.txt"] if answer["model"].startswith("mobilenet") else []
+    report = report_of("run", shared(f"models/{answer['model']}"), inputs / name, "--threads", 3, *flags)
+    result = report["windows"][0] if name.endswith(".wav") else report
     if "top1_label" in answer:
-        flags += ["--labels", inputs / ("yamnet_labels.txt" if name.endswith(".wav") else "imagenet_labels.txt")]
-
-    outputs = report_of("run", shared(f"models/{answer['model']}"), source, *flags)["outputs"]
-    arrays = [np.load(output["file"]) for output in outputs]
-    if "top1_label" in answer:
-        best = outputs[0]["top"][0]
+        best = result["outputs"][0]["top"][0]
         assert (best["index"], best["label"]) == (answer["top1_index"], answer["top1_label"])
-        assert len(outputs[0]["top"]) == 5
     elif "top_class_index" in answer:
-        boxes, classes, *_ = arrays
-        assert classes[0, 0] == answer["top_class_index"]
-        assert boxes[0, 0] == pytest.approx(answer["box_ymin_xmin_ymax_xmax"], abs=0.03)
+        best = result["detections"][0]
+        assert (best["index"], best["label"]) == (answer["top_class_index"], answer["top_class_label"])
+        assert best["box"] == pytest.approx(answer["box_ymin_xmin_ymax_xmax"], abs=0.03)
     else:
-        classes = arrays[0].argmax(axis=-1).ravel()
-        shares = np.bincount(classes) / classes.size
-        assert shares[1:].argmax() + 1 == answer["largest_foreground_index"]
-        assert shares[1:].max() == pytest.approx(answer["pixel_share"], abs=0.03)
+        best = next(entry for entry in result["outputs"][0]["mask"] if entry["index"])
+        assert (best["index"], best["label"]) == (
+            answer["largest_foreground_index"],
+            answer["largest_foreground_label"],
+        )
+        assert best["share"] == pytest.approx(answer["pixel_share"], abs=0.03)
 
 
 def test_labels_and_normalization_come_from_the_metadata():

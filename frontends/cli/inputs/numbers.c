@@ -138,6 +138,16 @@ static void cut_comment(char *line) {
         *mark = '\0';
 }
 
+/* Where commas part the cells too, a spreadsheet quotes each number that has a decimal comma. */
+static void mark_separating_commas(char *line) {
+    if (!strchr(line, '"') || strpbrk(line, ";\t"))
+        return;
+    for (bool quoted = false; *line; line++) {
+        quoted ^= *line == '"';
+        *line = *line == ',' && !quoted ? ';' : *line;
+    }
+}
+
 static void read_line(table *self, const char *line) {
     size_t before = self->count, cells_ended = 0;
     while (*line) {
@@ -179,7 +189,9 @@ static table read_table(const char *path, const char *text, linnet_type type, bo
                 note_once("line %zu is skipped as a heading: %.*s", found.line, SHOWN_CHARACTERS, line);
             continue;
         }
-        if (!decimal_comma)
+        if (decimal_comma)
+            mark_separating_commas(line);
+        else
             vet_commas(&found, line);
         read_line(&found, line);
     }

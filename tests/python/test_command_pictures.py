@@ -1,0 +1,195 @@
+"""Pictures as inputs of the command."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from command import assert_same, error_of, report_of
+from shared_data import shared
+from small_models import passthrough
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
+ORIENTATION_TAG = 0x112
+
+
+@pytest.mark.parametrize("ending", ["png", "bmp", "ppm"])
+def test_pictures_keep_their_pixels(ending, save, output_of):
+    path = save(f"picture.{ending}", Image.fromarray(PIXELS))
+    assert_same(output_of(passthrough([1, 6, 8, 3], np.uint8, scale=0.3, zero_point=9), path), PIXELS[None])
+
+
+def test_pictures_fit_the_inputs_layout_and_channels(save, output_of):
+    colour, grey = save("colour.png", Image.fromarray(PIXELS)), save("grey.png", Image.fromarray(PIXELS[..., 0]))
+    with_alpha = save("alpha.png", Image.fromarray(np.dstack([PIXELS, PIXELS[..., 0]])))
+    assert_same(output_of(passthrough([1, 3, 6, 8], np.uint8), colour)[0], PIXELS.transpose(2, 0, 1))
+    assert_same(output_of(passthrough([6, 8, 3], np.uint8), with_alpha), PIXELS)
+    assert_same(output_of(passthrough([6, 8, 3], np.uint8), grey), PIXELS[..., [0, 0, 0]])
+    assert_same(output_of(passthrough([1, 6, 8], np.uint8), grey)[0], PIXELS[..., 0])
+    assert_same(output_of(passthrough([1, 1, 1, 3], np.uint8, shapeSignature=[1, -1, -1, 3]), colour)[0], PIXELS)
+    luminance = output_of(passthrough([1, 6, 8, 1], np.uint8), colour)[0, ..., 0]
+    np.testing.assert_allclose(luminance, PIXELS @ [0.299, 0.587, 0.114], atol=2)
+
+
+def test_pictures_are_normalized_and_quantized(save, output_of):
+    path, shape = save("picture.png", Image.fromarray(PIXELS)), PIXELS.shape
+    flags, real = ["--mean", "100,110,120", "--std", "50"], (PIXELS - [100, 110, 120]) / 50
+    np.testing.assert_allclose(output_of(passthrough(shape, np.float32), path, *flags), real, atol=1e-6)
+    quantized = passthrough(shape, np.int8, scale=0.0171, zero_point=-5)
+    np.testing.assert_allclose(output_of(quantized, path, *flags), np.clip(real / 0.0171 - 5, -128, 127), atol=0.501)
+    assert_same(output_of(quantized, path), (PIXELS.astype(int) - 128).astype(np.int8))
+
+
+@pytest.mark.parametrize("size", [(9, 7), (35, 27), (70, 90)])
+def test_resizing_is_antialiased_bilinear(size, save, output_of):
+    picture = Image.fromarray(np.random.default_rng(1).integers(0, 256, (40, 50, 3), np.uint8))
+    actual = output_of(passthrough([*size[::-1], 3], np.uint8), save("noise.png", picture)).astype(int)
+    # Pillow weighs the border otherwise.
+    assert abs(actual - np.asarray(picture.resize(size, Image.Resampling.BILINEAR)))[1:-1, 1:-1].max() <= 1
+
+
+def test_a_jpeg_is_known_by_its_content(save, output_of):
+    photo = save("photo", save("photo.jpg", Image.new("RGB", (40, 30), (200, 100, 50))).read_bytes())
+    assert abs(output_of(passthrough([4, 4, 3], np.uint8), photo).astype(int) - [200, 100, 50]).max() <= 2
+
+
+def exif(orientation, byte_order="<"):
+    data = Image.Exif()
+    data[0x10F], data[ORIENTATION_TAG], data.endian = "Maker", orientation, byte_order
+    return data.tobytes()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_turns_a_picture_as_pillow_does(orientation, save, output_of):
+    model = passthrough([1, 1, 1, 3], np.uint8, shapeSignature=[1, -1, -1, 3])
+    for name, byte_order in (("x.png", "<"), ("x.jpg", ">")):
+        path = save(name, Image.fromarray(PIXELS), exif=exif(orientation, byte_order), subsampling=0, quality=100)
+        np.testing.assert_allclose(
+            output_of(model, path)[0], np.asarray(ImageOps.exif_transpose(Image.open(path)), int), atol=3
+        )
+
+
+def png_of_16_bits(values):
+    """Pillow writes only grey ones."""
+
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    height, width, channels = values.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, {3: 2, 4: 6}[channels], 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows, 1)) + chunk(b"IEND", b"")
+
+
+def packed_bmp(image, bits):
+    """Run-length encoded: each row is a run of two pixels, and then stretches of plain ones."""
+    indices, palette = np.asarray(image)[::-1], np.uint8(image.getpalette()).reshape(-1, 3)
+
+    def packed(part):
+        if bits == 8:
+            return part.tobytes()
+        pairs = np.pad(part, (0, len(part) % 2)).reshape(-1, 2)
+        return (pairs[:, 0] << 4 | pairs[:, 1]).tobytes()
+
+    data = b""
+    for row in indices:
+        data += b"\1" + packed(row[:1]) + b"\1" + packed(row[1:2]) if bits == 8 else b"\2" + packed(row[:2])
+        for part in np.array_split(row[2:], len(row) // 200 + 2):
+            data += bytes([0, len(part)]) + packed(part) + bytes(len(packed(part)) % 2)
+        data += b"\0\0"
+    table = np.pad(palette[:, ::-1], ((0, 0), (0, 1))).tobytes()
+    info = struct.pack(
+        "<IiiHHIIiiII", 40, *image.size, 1, bits, 1 if bits == 8 else 2, len(data) + 2, 0, 0, len(palette), 0
+    )
+    start = 14 + len(info) + len(table)
+    return struct.pack("<2sIII", b"BM", start + len(data) + 2, 0, start) + info + table + data + b"\0\1"
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_run_length_encoded_bmp(bits, save, output_of):
+    image, model = Image.fromarray(PIXELS).quantize(16), passthrough(PIXELS.shape, np.uint8)
+    content = packed_bmp(image, bits)
+    assert_same(output_of(model, save("x.bmp", content)), np.asarray(image.convert("RGB")))
+    assert "ends too soon" in error_of("run", save("m.tflite", model), save("x.bmp", content[:-9]))
+
+
+def test_16_bits_keep_their_precision(save, output_of):
+    values = np.random.default_rng(2).integers(0, 65536, PIXELS.shape)
+    for content in (png_of_16_bits(values), b"P6 8 6 65535\n" + values.astype(">u2").tobytes()):
+        np.testing.assert_allclose(
+            output_of(passthrough(values.shape, np.float32), save("x", content)), values / 257, rtol=1e-6
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"P1\n# note\n3 2\n010 101", [255, 0, 255, 0, 255, 0]),
+        (b"P4 3 2\n\x40\xa0", [255, 0, 255, 0, 255, 0]),
+        (b"P2 3 2 5\n0 1 2\n3 4 5\n", [0, 51, 102, 153, 204, 255]),
+        (b"P5 3 2 5\n\0\1\2\3\4\5", [0, 51, 102, 153, 204, 255]),
+    ],
+)
+def test_kinds_of_pnm(content, expected, save, output_of):
+    assert output_of(passthrough([1, 2, 3, 1], np.uint8), save("x.pnm", content)).ravel().tolist() == expected
+
+
+def test_the_cat_is_the_same_in_every_form(save, tmp_path):
+    cat = Image.open(shared("inputs/cat.bmp")).convert("RGB")
+    wide, grey, palette = np.asarray(cat, np.uint16) * 257, cat.convert("L"), cat.quantize()
+    forms = {
+        **{f"colour.{ending}": cat for ending in ("png", "bmp", "ppm")},
+        **{f"grey.{ending}": grey for ending in ("png", "bmp", "pgm", "jpg")},
+        **{f"palette.{ending}": palette for ending in ("png", "bmp", "gif")},
+        **{f"alpha.{ending}": cat.convert("RGBA") for ending in ("png", "bmp")},
+        "grey-alpha.png": grey.convert("LA"),
+        "grey-16.png": Image.fromarray(np.asarray(grey, np.uint16) * 257),
+        "colour-16.png": png_of_16_bits(wide),
+        "alpha-16.png": png_of_16_bits(np.dstack([wide, np.full_like(wide[..., 0], 65535)])),
+        "colour-16.ppm": b"P6 %d %d 65535\n" % cat.size + wide.astype(">u2").tobytes(),
+        "text.ppm": b"P3 %d %d 255\n" % cat.size + " ".join(map(str, cat.tobytes())).encode(),
+        "packed.bmp": packed_bmp(palette, 8),
+        "baseline.jpg": cat,
+        "print.jpg": cat.convert("CMYK"),
+    }
+    for name, content in forms.items():
+        save(f"cats/{name}", content, quality=90, compress_level=1)
+    save("cats/progressive.jpg", cat, quality=90, progressive=True)
+    save("cats/keyed.png", palette, transparency=0)
+    for orientation, angle in ((3, 180), (6, 90), (8, 270)):
+        save(f"cats/turned-{orientation}.jpg", cat.rotate(angle, expand=True), quality=90, exif=exif(orientation))
+    results = report_of("run", shared("models/mobilenet_v2_224_int8.tflite"), tmp_path / "cats", "--threads", 1)[
+        "results"
+    ]
+    assert len(results) == len(forms) + 5
+    assert [entry["file"] for entry in results if entry["outputs"][0]["top"][0]["index"] != 286] == []
+
+
+def test_the_command_says_how_it_scaled_the_pixels(save):
+    stated, silent = (
+        shared("models/mobilenet_v1_025_224_float32.tflite"),
+        save("m.tflite", passthrough(PIXELS.shape, np.float32)),
+    )
+    picture = save("x.png", Image.fromarray(PIXELS))
+    for words, remark in [
+        ([stated], "(value - 127.5) / 127.5, from the model's metadata"),
+        ([stated, "--mean=1,2,3", "--std=4"], "(value - [1, 2, 3]) / 4, from the command line"),
+        ([silent], "pixels stay 0 to 255"),
+    ]:
+        assert remark in report_of("run", *words, picture)["inputs"][0]["conversion"]
+
+
+def test_a_real_model_with_channels_first():
+    imagenet = [
+        "--mean",
+        "123.7,116.3,103.5",
+        "--std",
+        "58.4,57.1,57.4",
+        "--labels",
+        shared("inputs/imagenet_labels.txt"),
+    ]
+    report = report_of("run", shared("models/mobilenet_v2_224_nchw_int8.tflite"), shared("inputs/bird.bmp"), *imagenet)
+    best = report["outputs"][0]["top"][0]
+    assert (best["index"], best["label"]) == (19, "chickadee")
