@@ -9,6 +9,7 @@
 #   make test-cross    the tests of those builds, under qemu; ARGS goes to pytest
 #   make bench    Linnet beside LiteRT and OpenVINO; try ARGS=--help
 #                 bench-kernels and bench-scaling are the smaller benchmarks
+#                 bench-delegate times Linnet inside LiteRT, beside Linnet by itself
 #                 bench-opencl times the OpenCL backend's start, and its matrix kernel beside CLBlast
 #                 bench-arm counts instructions under qemu, beside LiteRT's AArch64 build
 #                 bench-loops puts the Arm kernels' inner loops through llvm-mca
@@ -26,7 +27,7 @@ STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
 
-.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-opencl bench-arm bench-loops docs lint clean
+.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-opencl bench-arm bench-loops docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -68,9 +69,10 @@ test-cross:
 bench: SCRIPT := compare
 bench-kernels: SCRIPT := kernels
 bench-scaling: SCRIPT := scaling
+bench-delegate: SCRIPT := delegate
 bench-arm: SCRIPT := arm
 bench-opencl: SCRIPT := opencl
-bench bench-kernels bench-scaling bench-opencl bench-arm:
+bench bench-kernels bench-scaling bench-delegate bench-opencl bench-arm:
 	@scripts/setup $(if $(filter arm,$(SCRIPT)),qemu,bench)
 	$(CONFIGURE) $(WITH_PYTHON)
 	cmake --build --preset release --target linnet_python linnet_cli

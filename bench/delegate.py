@@ -45,7 +45,7 @@ def main() -> None:
         for threads in args.threads:
             engines = start_both(content, threads)
             # The host's own kernels would round differently.
-            np.testing.assert_equal(*(engine.run(inputs) for engine in engines))
+            np.testing.assert_equal(engines[1].run(inputs), engines[0].run(inputs))
             rounds = [
                 [time_block(engine.invoke, args.block_ms / 1e3) for engine in engines] for _ in range(args.rounds)
             ]

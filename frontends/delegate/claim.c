@@ -1,8 +1,7 @@
 /* Decides which nodes of a subgraph Linnet takes, and has the host replace them with kernels. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "kernel.h"
+#include "host_version.h"
 #include "resources.h"
 
 typedef struct claim {
@@ -13,45 +12,6 @@ typedef struct claim {
     int32_t declined;
     linnet_error *error;
 } claim;
-
-/* No call gives a host's version. But it keeps each node just before its registration in one array, so two neighbours
- * show the registration's size. 0 if they do not. */
-static size_t measure_registration(tfl_context *context) {
-    tfl_ints *plan;
-    if (context->get_execution_plan(context, &plan) != TFL_OK)
-        return 0;
-    int32_t last = 0;
-    for (int32_t i = 0; i < plan->size; i++)
-        last = plan->data[i] > last ? plan->data[i] : last;
-    if (last == 0)
-        return 0;
-    host_node first = find_node(context, 0), second = find_node(context, 1);
-    uintptr_t start = (uintptr_t)first.registration, size = (uintptr_t)second.node - start;
-    uintptr_t node_size = start - (uintptr_t)first.node; /* The oldest hosts lack its last field. */
-    bool is_plausible = node_size >= offsetof(tfl_node, might_have_side_effect) && node_size <= sizeof(tfl_node) &&
-                        size >= offsetof(tfl_registration, external) && size <= 2 * sizeof(tfl_registration);
-    return is_plausible ? size : 0;
-}
-
-/* The registration is passed by value. With 32 bits its size moves the arguments that follow, so it must be right. */
-static bool can_call_replace(const plugin *self, const host_graph *graph) {
-    size_t size = self->registration_size;
-    return sizeof(void *) == 8 || (size ? size <= sizeof(tfl_registration) : graph->plan->size > 1);
-}
-
-static tfl_status call_replace(plugin *self, tfl_context *context, const tfl_ints *nodes) {
-    size_t size = self->registration_size;
-    if (sizeof(void *) == 8 || size == 0 || size == sizeof(tfl_registration))
-        return context->replace_nodes(context, partition_kernel, nodes, &self->base);
-    /* The shorter registration and the two arguments, laid out as they would be in registers and on the stack. */
-    struct words {
-        const void *at[sizeof(tfl_registration) / sizeof(void *) + 2];
-    } words = {0};
-    memcpy(&words, &partition_kernel, size);
-    words.at[size / sizeof(void *)] = nodes;
-    words.at[size / sizeof(void *) + 1] = &self->base;
-    return ((tfl_status(*)(tfl_context *, struct words))(void (*)(void))context->replace_nodes)(context, words);
-}
 
 /* The host shows a graph's outputs only as those of a partition that holds every node. Gives whether it would really
  * make one partition of them. */
@@ -82,10 +42,33 @@ static linnet_status check_model(const linnet_model *model, bool is_builtin, lin
     return LINNET_OK;
 }
 
+static bool is_computed(const host_graph *graph, int32_t tensor) {
+    for (int32_t n = 0; n < graph->plan->size; n++) {
+        const tfl_ints *outputs = find_node(graph->context, graph->plan->data[n]).node->outputs;
+        for (int32_t i = 0; i < outputs->size; i++)
+            if (outputs->data[i] == tensor)
+                return true;
+    }
+    return false;
+}
+
+/* Early converters gave RESHAPE a shape input without values. The host lets that pass in its own RESHAPE, but refuses
+ * to run any other kernel that has such an input. */
+static bool has_dummy_shape(const host_graph *graph, host_node node) {
+    const tfl_ints *inputs = node.node->inputs;
+    if (!is_op(node, "RESHAPE") || inputs->size < 2 || inputs->data[1] < 0)
+        return false;
+    const tfl_tensor *shape = &graph->context->tensors[inputs->data[1]];
+    return !is_constant(shape) && shape->bytes && shape->dims && shape->dims->size != 1 &&
+           !is_computed(graph, inputs->data[1]);
+}
+
 static linnet_status check_node(host_graph *graph, int32_t index, linnet_error *why) {
     host_node node = find_node(graph->context, index);
     if (!*node.op || is_op(node, "DELEGATE"))
         return FAIL(why, LINNET_UNSUPPORTED, *node.op ? "another delegate has it" : "its operator is unknown");
+    if (has_dummy_shape(graph, node))
+        return FAIL(why, LINNET_UNSUPPORTED, "its shape input has no values");
     const tfl_ints *outputs = node.node->outputs;
     for (int32_t i = 0; i < outputs->size; i++)
         if (outputs->data[i] < 0)
@@ -123,7 +106,9 @@ static linnet_status open_initializer(claim *c) {
         return LINNET_OK;
     c->initializer_index = index;
     c->graph.initializer = &c->initializer;
-    return open_host_graph(&c->initializer, subgraph, true, c->error);
+    TRY(open_host_graph(&c->initializer, subgraph, c->error));
+    c->initializer.is_current = true;
+    return LINNET_OK;
 }
 
 static linnet_status choose_nodes(claim *c, bool may_own_resources) {
@@ -207,14 +192,17 @@ static bool any_uses_resources(const host_graph *graph) {
     return false;
 }
 
+/* After another delegate, a plan of one node may stand for many. */
+static bool has_two_nodes(const host_graph *graph) {
+    return graph->plan->size > 1 || (graph->plan->size == 1 && graph->plan->data[0] > 0);
+}
+
 static linnet_status claim_subgraph(claim *c, tfl_context *context) {
     plugin *self = c->owner;
-    size_t measured = measure_registration(context);
-    self->registration_size = measured ? measured : self->registration_size;
-    /* In an older host these two would lie past the end of the context. */
-    bool is_current =
-        self->registration_size >= sizeof(tfl_registration) && context->acquire_subgraph && context->release_subgraph;
-    TRY(open_host_graph(&c->graph, context, is_current, c->error));
+    TRY(open_host_graph(&c->graph, context, c->error));
+    if (has_two_nodes(&c->graph))
+        measure_host(self, context);
+    c->graph.is_current = is_current_host(self, context);
     if (c->graph.plan->size == 0)
         return LINNET_OK;
     c->taken = calloc((size_t)c->graph.plan->size, sizeof *c->taken);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-linnet_status open_host_graph(host_graph *graph, tfl_context *context, bool is_current, linnet_error *error) {
-    *graph = (host_graph){.context = context, .is_current = is_current};
+linnet_status open_host_graph(host_graph *graph, tfl_context *context, linnet_error *error) {
+    *graph = (host_graph){.context = context};
     tfl_ints *plan;
     if (context->get_execution_plan(context, &plan) != TFL_OK)
         return FAIL(error, LINNET_SYSTEM_ERROR, "the host does not list its nodes");

@@ -32,7 +32,7 @@ typedef struct host_node {
 } host_node;
 
 /* Close it even after a failure. */
-linnet_status open_host_graph(host_graph *graph, tfl_context *context, bool is_current, linnet_error *error);
+linnet_status open_host_graph(host_graph *graph, tfl_context *context, linnet_error *error);
 void close_host_graph(host_graph *graph);
 
 /* If the host will not say, the result is a nameless node without tensors. */

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host_version.h"
+
 typedef struct partition {
     plugin *owner;
     description described;
@@ -31,6 +33,10 @@ static void *init_partition(tfl_context *context, const char *buffer, size_t len
     host_graph *graph = owner->in_progress;
     if (!graph)
         return NULL;
+    if (!owner->registration_size) { /* A graph of one node now has a second: this kernel. */
+        measure_host(owner, context);
+        graph->is_current = is_current_host(owner, context);
+    }
     partition *self = calloc(1, sizeof *self);
     linnet_error error = {LINNET_OUT_OF_MEMORY, "out of memory"};
     if (self) {

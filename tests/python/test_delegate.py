@@ -151,6 +151,14 @@ def test_shapes_that_the_model_cannot_take_are_an_error_that_names_the_operator(
         host.run(small_models.double_then_add_one(), [[ROW]])
 
 
+def test_a_reshape_whose_shape_input_has_no_values_stays_with_the_host(host):
+    model = ModelWriter()
+    x, square, y = model.input([1, 4], np.float32), model.tensor([2, 2], np.float32), model.tensor([2, 2], np.float32)
+    model.node("RESHAPE", [x, model.tensor([], np.int32)], [square], "ReshapeOptions", newShape=[2, 2])
+    model.node("NEG", [square], [y])
+    assert assert_agrees_with_host(host, model.finish([y]), [[ROW]]).declined == ["RESHAPE"]
+
+
 def test_a_damaged_node_is_left_to_the_host():
     model = ModelWriter()
     x, y = model.input([1, 4], np.float32), model.tensor([1, 4], np.float32)
@@ -215,8 +223,8 @@ def accumulator(detour):
 @pytest.mark.parametrize("kernels", ["BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"])
 @pytest.mark.parametrize("detour", [False, True])
 def test_a_resource_variable_is_wholly_linnets_or_wholly_the_hosts(host, detour, kernels):
-    result = host.run(accumulator(detour), [[ROW]] * 3, kernels=kernels)
-    np.testing.assert_equal(result.runs, [[1 + ROW * count] for count in (1, 2, 3)])
+    result = host.run(accumulator(detour), [[ROW], [ROW], [np.tile(ROW, (2, 1))]], kernels=kernels)
+    np.testing.assert_equal(result.runs, [[1 + ROW], [1 + 2 * ROW], [np.tile(1 + 3 * ROW, (2, 1))]])
     on_variables = {"CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"}
     assert set(result.declined) == (on_variables | {"RESHAPE"} if detour else set())
 

@@ -26,11 +26,13 @@ foreach(library linnet linnet_static)
 endforeach()
 """
 USE_THE_MODULE = f"""
-import importlib.metadata, importlib.resources, sys
+import ctypes, importlib.metadata, importlib.resources, sys
 import linnet, numpy
 assert linnet.__file__.startswith(sys.prefix)
 assert importlib.metadata.version("linnet-runtime") == linnet.__version__
 assert importlib.resources.files(linnet).joinpath("py.typed").is_file()
+assert ctypes.CDLL(linnet.delegate_path()).tflite_plugin_create_delegate
+assert ctypes.CDLL(linnet.tflite_c_path()).TfLiteSchemaVersion() == 3
 interpreter = linnet.Interpreter({str(SHAPES / "shapes.tflite")!r})
 interpreter.allocate_tensors()
 picture = -numpy.ones((1, 32, 32, 3), numpy.float32)
@@ -92,6 +94,12 @@ def test_the_library_needs_only_libc_and_exports_only_its_headers(prefix):
     assert exported == set(re.findall(r"^LINNET_API [^(]*?(\w+)\(", headers, re.MULTILINE))
 
 
+def test_the_libraries_for_tflite_programs_are_installed_where_they_shadow_nothing(prefix):
+    (library,), (delegate,), (c_api,) = map(prefix.rglob, ["liblinnet.so", "liblinnet_delegate.so", "libtensorflow*"])
+    assert (delegate.parent, c_api) == (library.parent, library.parent / "linnet/compat/libtensorflowlite_c.so")
+    assert needed_libraries(delegate) | needed_libraries(c_api) <= {"libc", "libm", "libpthread", "libdl"}
+
+
 @contextlib.contextmanager
 def build_like_a_preset():
     """An environment in which pip clones within this checkout, and builds afresh two folders below its sources. The
@@ -121,6 +129,8 @@ def test_pip_install_gives_the_module_and_the_command(source, tmp_path):
     with build_like_a_preset() as environment:
         call(programs / "pip", "install", source(tmp_path), cwd=tmp_path, **environment)
     assert call(programs / "python", "-c", USE_THE_MODULE, cwd=tmp_path).strip() == "1"
+    unmodified = "from tflite_runtime.interpreter import Interpreter; print(Interpreter.__module__)"
+    assert call(programs / "python", "-m", "linnet.compat", "-c", unmodified, cwd=tmp_path).startswith("linnet.")
     path = f"{programs}{os.pathsep}{os.defpath}"
     assert "star" in call("linnet", "run", *DEMO_ARGUMENTS, cwd=tmp_path, PATH=path).splitlines()[1]
     assert needed_libraries(programs / "linnet") <= {"libc", "libm", "libpthread", "libdl"}

@@ -1,4 +1,4 @@
-"""libtensorflowlite_c.so. Tests that take `either` also run on TFLite's own library, which shows that they are alike."""
+"""libtensorflowlite_c.so. Tests that take `either` also run on TFLite's own library, to show that they are alike."""
 
 import contextlib
 import ctypes as c
