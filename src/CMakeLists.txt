@@ -27,11 +27,15 @@ set(common_kernels ${real_kernels} thin_f32 functions_f32 reductions_f32 winogra
 set(dot_kernels gemm_int depthwise_int add_q8)
 set(all_kernels ${common_kernels} ${dot_kernels} gemm_f32)
 set(neon_kernels ${common_kernels} arm/gemm_int depthwise_int arm/add_q8 arm/gemm_real)
+set(kernel_optimization -O2)
+if(LINNET_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(kernel_optimization -Og) # Unrolled code with a check on each access takes minutes to compile.
+endif()
 function(linnet_add_kernels isa simd kernels)
   list(TRANSFORM kernels REPLACE "(.+)" "backends/cpu/kernels/\\1.c")
   linnet_add_objects(linnet_${isa} ${kernels})
   target_compile_definitions(linnet_${isa} PRIVATE LN_ISA_NAME=${isa} LN_SIMD_${simd})
-  target_compile_options(linnet_${isa} PRIVATE -O2 ${ARGN})
+  target_compile_options(linnet_${isa} PRIVATE ${kernel_optimization} ${ARGN})
 endfunction()
 
 include(CheckSymbolExists)
