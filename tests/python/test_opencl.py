@@ -79,9 +79,11 @@ def family_of(model):
     """The first family that a case has an operator of, if it has only such operators on float32, int8 or uint8."""
     graph = model.subgraphs[0]
     nodes = [(op_name(model, node), node) for node in graph.operators or [] if op_name(model, node) not in OF_SHAPES]
-    types = {TYPE_NAMES[graph.tensors[(node.inputs if op in JUDGES else node.outputs)[0]].type] for op, node in nodes}
     ops = {op for op, _ in nodes}
-    if is_hybrid(model) or types - {"float32", "int8", "uint8"} or ops - set(" ".join(FAMILIES.values()).split()):
+    if ops - set(" ".join(FAMILIES.values()).split()) or is_hybrid(model):
+        return None
+    types = {TYPE_NAMES[graph.tensors[(node.inputs if op in JUDGES else node.outputs)[0]].type] for op, node in nodes}
+    if types - {"float32", "int8", "uint8"}:
         return None
     return next((family for family, names in FAMILIES.items() if ops & set(names.split())), None)
 
