@@ -13,6 +13,7 @@
 #                 bench-opencl times the OpenCL backend's start, and its matrix kernel beside CLBlast
 #                 bench-arm counts instructions under qemu, beside LiteRT's AArch64 build
 #                 bench-loops puts the Arm kernels' inner loops through llvm-mca
+#                 bench-gstreamer measures what the GStreamer element adds to a run
 #   make docs     writes docs/operators.md from the code
 #   make lint     format, clang-tidy, ruff and mypy
 
@@ -27,7 +28,7 @@ STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
 
-.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-opencl bench-arm bench-loops docs lint clean
+.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-opencl bench-gstreamer bench-arm bench-loops docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -81,6 +82,13 @@ bench bench-kernels bench-scaling bench-delegate bench-opencl bench-arm:
 bench-loops:
 	@scripts/setup loops
 	python3 bench/inner_loops.py $(ARGS)
+
+bench-gstreamer: ARGS ?= $(addprefix $(or $(LINNET_TEST_DATA),../shared)/models/mobilenet_v2_224_,uint8.tflite int8.tflite)
+bench-gstreamer:
+	@scripts/setup test
+	$(CONFIGURE) -DLINNET_TESTS=ON -DLINNET_GSTREAMER=ON
+	cmake --build --preset release --target gstlinnet gstreamer_overhead
+	GST_PLUGIN_PATH=$(BUILD)/gstreamer-1.0 $(BUILD)/tests/c/pipelines/gstreamer_overhead $(ARGS)
 
 docs:
 	@scripts/setup test

@@ -26,6 +26,7 @@ foreach(source ${tests})
 endforeach()
 
 add_subdirectory(hosts)
+add_subdirectory(pipelines)
 
 # The simulator runs only natively, and is not built for the thread sanitizer.
 if(TARGET linnet_opencl AND NOT CMAKE_CROSSCOMPILING AND NOT LINNET_SANITIZE MATCHES thread)

@@ -37,7 +37,9 @@ def instance_norm(shape, parameters):
     x, gamma, beta = operands = randoms(shape, parameters, parameters)
     axes, lined_up = ((1, 2), (-1,)) if len(shape) == 4 else (2, (-1, 1))
     normalized = (x - x.mean(axes, np.float64, keepdims=True)) / np.sqrt(x.var(axes, np.float64, keepdims=True) + 0.1)
-    model = one_node("INSTANCE_NORM", "InstanceNormOptions", operands, 1, shape, epsilon=0.1, fusedActivationFunction=RELU)
+    model = one_node(
+        "INSTANCE_NORM", "InstanceNormOptions", operands, 1, shape, epsilon=0.1, fusedActivationFunction=RELU
+    )
     return model, [x], np.maximum(normalized * gamma.reshape(lined_up) + beta.reshape(lined_up), 0)
 
 
@@ -57,7 +59,9 @@ def rope(shape, tables, mode):
 def gru(steps, batches, time_first, biased=True, **options):
     features, cells = 5, 7
     bias = (3 * cells,) if biased else None
-    operands = randoms((steps, batches, features), (3 * cells, features), bias, (3 * cells, cells), bias, (batches, cells))
+    operands = randoms(
+        (steps, batches, features), (3 * cells, features), bias, (3 * cells, cells), bias, (batches, cells)
+    )
     x, input_weights, input_bias, state_weights, state_bias, state = (0 if a is None else a for a in operands)
     states = []
     for row in x.astype(np.float64):

@@ -1,0 +1,52 @@
+#include "media.h"
+
+#include <math.h>
+
+#include "values.h"
+
+pixel_rule choose_pixel_rule(linnet_type type, const linnet_normalization *stated, channel_numbers mean,
+                             channel_numbers std) {
+    static const float zero = 0, one = 1, middle = 128;
+    bool given = mean.count || std.count;
+    /* A uint8 input takes the pixels as they are, by convention; its metadata only repeats its quantization. */
+    if (stated && stated->count && (given || type != LINNET_UINT8))
+        return (pixel_rule){mean.count ? mean : (channel_numbers){stated->count, stated->mean},
+                            std.count ? std : (channel_numbers){stated->count, stated->std}, !mean.count || !std.count,
+                            false};
+    bool stored = !given && (type == LINNET_UINT8 || type == LINNET_INT8);
+    return (pixel_rule){mean.count ? mean : (channel_numbers){1, stored && type == LINNET_INT8 ? &middle : &zero},
+                        std.count ? std : (channel_numbers){1, &one}, false, stored};
+}
+
+bool suits_channels(const pixel_rule *rule, int channels) {
+    return (rule->mean.count == 1 || rule->mean.count == (size_t)channels) &&
+           (rule->std.count == 1 || rule->std.count == (size_t)channels);
+}
+
+double stored_pixel(const pixel_rule *rule, const linnet_tensor *tensor, size_t index, size_t channel, double value) {
+    value = (value - rule->mean.values[channel % rule->mean.count]) / rule->std.values[channel % rule->std.count];
+    if (rule->gives_stored)
+        return value;
+    double zero_point, scale = scale_at(tensor, index, &zero_point);
+    return value / scale + zero_point;
+}
+
+bool takes_pcm(const linnet_tensor *tensor) {
+    double zero_point;
+    return linnet_tensor_type(tensor) == LINNET_INT16 && scale_at(tensor, 0, &zero_point) == 1;
+}
+
+const char *why_no_waveform(const linnet_tensor *tensor) {
+    enum { WIDEST_SPAN = 8 };
+    linnet_type type = linnet_tensor_type(tensor);
+    size_t long_axes = 0;
+    for (size_t i = 0; i < linnet_tensor_rank(tensor); i++)
+        long_axes += linnet_tensor_dims(tensor)[i] != 1;
+    if (long_axes > 1 || !linnet_tensor_element_count(tensor) ||
+        !(is_float_type(type) || is_quantized(tensor) || takes_pcm(tensor)))
+        return "that is not one row of samples, and Linnet computes no spectra";
+    double zero_point, span = ldexp(scale_at(tensor, 0, &zero_point), (int)linnet_type_bits(type));
+    if (is_quantized(tensor) && !takes_pcm(tensor) && span > WIDEST_SPAN)
+        return "its range shows that it takes features, and not samples from -1 to 1";
+    return NULL;
+}

@@ -1,0 +1,35 @@
+/* How pictures and sound become a model's input. */
+#ifndef LINNET_COMMON_MEDIA_H
+#define LINNET_COMMON_MEDIA_H
+
+#include <linnet/linnet.h>
+
+enum { MOST_CHANNELS = 4 };
+
+/* One value for all channels, one for each, or none. */
+typedef struct channel_numbers {
+    size_t count;
+    const float *values;
+} channel_numbers;
+
+/* A pixel's value from 0 to 255 becomes (value - mean) / std. */
+typedef struct pixel_rule {
+    channel_numbers mean, std;
+    bool from_metadata; /* One of the two is, at least. */
+    bool gives_stored;  /* The result is the stored value, and not yet to be quantized. */
+} pixel_rule;
+
+/* What the user gives comes first, then what the metadata states, which may be NULL, and then the type's convention. */
+pixel_rule choose_pixel_rule(linnet_type type, const linnet_normalization *stated, channel_numbers mean,
+                             channel_numbers std);
+bool suits_channels(const pixel_rule *rule, int channels);
+/* The value to store in element `index` of the tensor, before rounding. */
+double stored_pixel(const pixel_rule *rule, const linnet_tensor *tensor, size_t index, size_t channel, double value);
+
+/* Whether the stored values are themselves 16-bit samples, and not quantized ones from -1 to 1. */
+bool takes_pcm(const linnet_tensor *tensor);
+/* NULL if the input can take samples, else why not. A model for spectra or pictures would run on them too, and give
+ * nonsense. */
+const char *why_no_waveform(const linnet_tensor *tensor);
+
+#endif

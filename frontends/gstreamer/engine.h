@@ -1,0 +1,46 @@
+/* A loaded model with all that the element's properties said when it was loaded. */
+#ifndef LINNET_GSTREAMER_ENGINE_H
+#define LINNET_GSTREAMER_ENGINE_H
+
+#include <gst/gst.h>
+
+#include "labels.h"
+#include "media.h"
+#include "stand_alone.h"
+
+GST_DEBUG_CATEGORY_EXTERN(linnet_debug);
+#define GST_CAT_DEFAULT linnet_debug
+
+typedef struct settings {
+    char *model, *backends, *labels, *mean, *std, *options;
+    guint threads, rate, hop, top;
+    gdouble threshold;
+    gboolean dequantize, passthrough, post_messages;
+} settings;
+
+void copy_settings(settings *to, const settings *from);
+void clear_settings(settings *self);
+
+/* It is reference counted. Only the streaming thread uses the runner; the rest never changes. */
+typedef struct engine {
+    settings settings;
+    linnet_model *model;
+    linnet_runner *runner;
+    float mean[MOST_CHANNELS], std[MOST_CHANNELS];
+    pixel_rule pixels;
+    label_list labels;
+    GstCaps *input_caps;  /* All that it can take. */
+    GstCaps *output_caps; /* All that it can give. */
+} engine;
+
+/* NULL on failure. The element receives the library's log, and must outlive the engine. */
+engine *load_engine(const settings *wanted, GstElement *element, linnet_error *error);
+engine *ref_engine(engine *self);
+void unref_engine(engine *self); /* Both accept NULL. */
+
+/* An input as the file declares it, whatever it has been resized to. */
+const linnet_tensor *declared_input(const engine *self, size_t input);
+/* Whether converters have put a 1 there for a size that is the user's to choose. */
+bool is_open_dim(const linnet_tensor *tensor, size_t axis);
+
+#endif

@@ -1,0 +1,18 @@
+/* Classes and boxes, for applications that have no use for tensors. */
+#ifndef LINNET_GSTREAMER_FINDINGS_H
+#define LINNET_GSTREAMER_FINDINGS_H
+
+#include <gst/video/video.h>
+
+#include "engine.h"
+
+/* From the property, or else from the model. */
+linnet_status load_labels(engine *model, linnet_error *error);
+
+/* After a run, the structure of a bus message, or NULL if the model gives neither classes nor boxes. */
+linnet_status read_findings(const engine *model, GstStructure **findings, linnet_error *error);
+
+/* One region for each box, or the whole frame for the best class. */
+void attach_regions(GstBuffer *writable, const GstVideoInfo *video, const GstStructure *findings);
+
+#endif

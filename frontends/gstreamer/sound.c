@@ -1,0 +1,121 @@
+#include "sound.h"
+
+#include "values.h"
+
+GstCaps *sound_caps(const engine *model) {
+    const linnet_tensor *tensor = declared_input(model, 0);
+    if (why_no_waveform(tensor))
+        return gst_caps_new_empty();
+    GstCaps *caps = gst_caps_from_string("audio/x-raw, format = (string) { " GST_AUDIO_NE(F32) ", " GST_AUDIO_NE(
+        S16) " }, "
+             "layout = (string) interleaved, channels = (int) 1, rate = " GST_AUDIO_RATE_RANGE);
+    uint32_t rate = model->settings.rate ? model->settings.rate : linnet_model_input_sample_rate(model->model, 0);
+    if (rate && rate <= G_MAXINT)
+        gst_caps_set_simple(caps, "rate", G_TYPE_INT, (int)rate, NULL);
+    return caps;
+}
+
+/* Where the model leaves the length open, the hop gives it. */
+static linnet_status size_window(const engine *model, linnet_error *error) {
+    const linnet_tensor *tensor = declared_input(model, 0);
+    size_t rank = linnet_tensor_rank(tensor), axis = rank;
+    int32_t dims[LINNET_MAX_RANK];
+    for (size_t i = 0; i < rank; i++) {
+        dims[i] = linnet_tensor_dims(tensor)[i];
+        axis = is_open_dim(tensor, i) && linnet_tensor_element_count(tensor) == 1 ? i : axis;
+    }
+    if (axis < rank && !model->settings.hop)
+        return FAIL(error, LINNET_BAD_ARGUMENT, "the model takes any number of samples: set hop to say how many");
+    if (axis < rank)
+        dims[axis] = (int32_t)model->settings.hop;
+    return linnet_runner_resize(model->runner, 0, dims, rank, error);
+}
+
+linnet_status start_sound(sound_feed *self, const engine *model, const GstCaps *caps, linnet_error *error) {
+    GstAudioInfo stream;
+    if (!gst_audio_info_from_caps(&stream, caps))
+        return FAIL(error, LINNET_BAD_INPUT, "the audio's caps are incomplete");
+    if (!self->waiting)
+        self->waiting = gst_adapter_new();
+    else if (!gst_audio_info_is_equal(&stream, &self->stream))
+        drop_samples(self);
+    self->stream = stream;
+    TRY(size_window(model, error));
+    self->window = linnet_tensor_element_count(linnet_runner_input(model->runner, 0));
+    self->hop = model->settings.hop ? model->settings.hop : self->window;
+    return LINNET_OK;
+}
+
+void clear_sound(sound_feed *self) {
+    drop_samples(self);
+    g_clear_object(&self->waiting);
+}
+
+static size_t samples_waiting(const sound_feed *self) {
+    return gst_adapter_available(self->waiting) / (size_t)self->stream.bpf;
+}
+
+static void skip(sound_feed *self) {
+    size_t count = MIN(self->to_skip, samples_waiting(self));
+    gst_adapter_flush(self->waiting, count * (size_t)self->stream.bpf);
+    self->to_skip -= count;
+}
+
+void add_samples(sound_feed *self, GstBuffer *buffer) {
+    if (GST_BUFFER_IS_DISCONT(buffer))
+        drop_samples(self);
+    gst_adapter_push(self->waiting, gst_buffer_ref(buffer));
+    skip(self);
+}
+
+void drop_samples(sound_feed *self) {
+    if (self->waiting)
+        gst_adapter_clear(self->waiting);
+    self->heard = self->to_skip = 0;
+}
+
+bool has_window(const sound_feed *self, bool at_end) {
+    return samples_waiting(self) >= self->window || (at_end && samples_waiting(self) > self->heard);
+}
+
+GstClockTime duration_of(const sound_feed *self, size_t samples) {
+    return gst_util_uint64_scale_int_round(samples, GST_SECOND, self->stream.rate);
+}
+
+static double sample_at(const sound_feed *self, const char *bytes, size_t index) {
+    float real;
+    int16_t whole;
+    if (GST_AUDIO_INFO_IS_FLOAT(&self->stream))
+        return memcpy(&real, bytes + index * sizeof real, sizeof real), real;
+    return memcpy(&whole, bytes + index * sizeof whole, sizeof whole), whole / 32768.0;
+}
+
+linnet_status feed_window(sound_feed *self, const engine *model, GstClockTime *time, GstClockTime *duration,
+                          linnet_error *error) {
+    const linnet_tensor *tensor = linnet_runner_input(model->runner, 0);
+    const size_t count = MIN(self->window, samples_waiting(self)), size = (size_t)self->stream.bpf;
+    void *data = linnet_runner_input_data(model->runner, 0);
+    const char *bytes = data ? gst_adapter_map(self->waiting, count * size) : NULL;
+    if (!bytes)
+        return OUT_OF_MEMORY(error);
+    const double gain = takes_pcm(tensor) ? 32768 : 1;
+    const bool floats = linnet_tensor_type(tensor) == LINNET_FLOAT32;
+    for (size_t i = 0; i < self->window; i++) {
+        double sample = i < count ? sample_at(self, bytes, i) : 0;
+        if (floats)
+            ((float *)data)[i] = (float)sample;
+        else
+            store_real(tensor, data, i, sample * gain);
+    }
+    gst_adapter_unmap(self->waiting);
+
+    guint64 distance;
+    *time = gst_adapter_prev_pts(self->waiting, &distance);
+    if (GST_CLOCK_TIME_IS_VALID(*time))
+        *time += duration_of(self, (size_t)(distance / size));
+    *duration = duration_of(self, self->hop);
+    self->heard = count > self->hop ? count - self->hop : 0;
+    self->to_skip = self->hop;
+    skip(self);
+    return LINNET_OK;
+}

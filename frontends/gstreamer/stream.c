@@ -1,0 +1,110 @@
+#include "stream.h"
+
+#include "findings.h"
+
+static stream_kind kind_of(const GstCaps *caps) {
+    const GstStructure *s = gst_caps_get_structure(caps, 0);
+    return gst_structure_has_name(s, "video/x-raw")   ? VIDEO
+           : gst_structure_has_name(s, "audio/x-raw") ? SOUND
+           : is_flexible(caps)                        ? FLEXIBLE_TENSORS
+                                                      : STATIC_TENSORS;
+}
+
+/* NNStreamer's caps always have a rate, and 0/1 stands for an unknown one. */
+static void set_framerate(const stream *self, const GstCaps *input, GstCaps *output) {
+    int frames = 0, seconds = 1;
+    if (self->kind == SOUND) {
+        frames = self->sound.stream.rate;
+        seconds = (int)MIN(self->sound.hop, G_MAXINT);
+    } else {
+        gst_structure_get_fraction(gst_caps_get_structure(input, 0), "framerate", &frames, &seconds);
+    }
+    gst_caps_set_simple(output, "framerate", GST_TYPE_FRACTION, frames, seconds, NULL);
+}
+
+static linnet_status size_model(stream *self, GstCaps *caps, GstCaps **output_caps, linnet_error *error) {
+    const engine *model = self->model;
+    if (!gst_caps_can_intersect(caps, model->input_caps)) {
+        g_autofree char *given = gst_caps_to_string(caps), *taken = gst_caps_to_string(model->input_caps);
+        return FAIL(error, LINNET_BAD_INPUT, "the stream is %s, but the model takes %s", given, taken);
+    }
+    switch (self->kind) {
+    case VIDEO: TRY(start_video(&self->video, model, caps, error)); break;
+    case SOUND: TRY(start_sound(&self->sound, model, caps, error)); break;
+    case STATIC_TENSORS: TRY(fit_inputs(model, caps, error)); break;
+    case FLEXIBLE_TENSORS: break;
+    }
+    if (self->kind != FLEXIBLE_TENSORS)
+        TRY(linnet_runner_prepare(model->runner, error));
+    if (model->settings.passthrough) {
+        *output_caps = gst_caps_ref(caps);
+        return LINNET_OK;
+    }
+    TRY(present_output_caps(model, self->kind == FLEXIBLE_TENSORS, output_caps, error));
+    set_framerate(self, caps, *output_caps);
+    return LINNET_OK;
+}
+
+linnet_status start_stream(stream *self, engine *model, GstCaps *caps, GstCaps **output_caps, linnet_error *error) {
+    engine *before = self->model;
+    self->model = ref_engine(model);
+    unref_engine(before);
+    self->kind = kind_of(caps);
+    clear_video(&self->video);
+    if (self->kind != SOUND)
+        clear_sound(&self->sound);
+    linnet_status status = size_model(self, caps, output_caps, error);
+    if (status != LINNET_OK)
+        stop_stream(self);
+    return status;
+}
+
+linnet_status agree_on_output(stream *self, const GstCaps *caps, linnet_error *error) {
+    self->outputs.flexible = is_flexible(caps);
+    return self->model->settings.passthrough || self->outputs.flexible
+               ? LINNET_OK
+               : read_tensor_caps(caps, &self->outputs.agreed, error);
+}
+
+void stop_stream(stream *self) {
+    clear_video(&self->video);
+    clear_sound(&self->sound);
+    g_clear_pointer(&self->model, unref_engine);
+}
+
+static linnet_status run(stream *self, GstBuffer *buffer, inference *result, linnet_error *error) {
+    const engine *model = self->model;
+    const bool passthrough = model->settings.passthrough;
+    if (self->kind == SOUND)
+        TRY(feed_window(&self->sound, model, &result->time, &result->duration, error));
+    else if (self->kind == VIDEO)
+        TRY(feed_frame(&self->video, model, buffer, &result->bound, error));
+    else
+        TRY(feed_tensors(&self->inputs, model, buffer, self->kind == FLEXIBLE_TENSORS, &result->bound, error));
+    if (!passthrough)
+        TRY(bind_outputs(&self->outputs, model, error));
+    TRY(linnet_runner_run(model->runner, error));
+    if (!passthrough)
+        TRY(complete_outputs(&self->outputs, model, error));
+    return model->settings.post_messages || passthrough ? read_findings(model, &result->findings, error) : LINNET_OK;
+}
+
+linnet_status infer(stream *self, GstBuffer *buffer, inference *result, linnet_error *error) {
+    *result = self->kind == SOUND
+                  ? (inference){0}
+                  : (inference){.time = GST_BUFFER_PTS(buffer), .duration = GST_BUFFER_DURATION(buffer)};
+    linnet_status status = run(self, buffer, result, error);
+    unbind_all(self->model->runner);
+    release_frame(&self->video);
+    release_inputs(&self->inputs);
+    if (status == LINNET_OK && !self->model->settings.passthrough) {
+        result->tensors = gst_buffer_new();
+        if (self->kind != SOUND)
+            gst_buffer_copy_into(result->tensors, buffer, GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS, 0,
+                                 (gsize)-1);
+        GST_BUFFER_PTS(result->tensors) = result->time;
+        GST_BUFFER_DURATION(result->tensors) = result->duration;
+    }
+    release_outputs(&self->outputs, result->tensors);
+    return status;
+}

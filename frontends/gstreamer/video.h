@@ -1,0 +1,31 @@
+/* Raw video as a model's input. */
+#ifndef LINNET_GSTREAMER_VIDEO_H
+#define LINNET_GSTREAMER_VIDEO_H
+
+#include <gst/video/video.h>
+
+#include "engine.h"
+#include "values.h"
+
+typedef struct video_feed {
+    GstVideoInfo stream, picture; /* As it arrives, and as the model takes it. */
+    GstVideoConverter *converter; /* Only if the two differ, which passing the video through allows. */
+    GstBuffer *converted;
+    image_layout layout;
+    bool stores_pixels;                  /* The tensor's bytes are the picture's, row padding aside. */
+    uint64_t tables[MOST_CHANNELS][256]; /* Room for each byte's element, of any type. */
+    GstVideoFrame mapped;
+} video_feed;
+
+/* Empty if the model takes no picture. */
+GstCaps *video_caps(const engine *model);
+
+/* Clear the feed even if this fails. */
+linnet_status start_video(video_feed *self, const engine *model, const GstCaps *caps, linnet_error *error);
+void clear_video(video_feed *self);
+
+/* The runner may read the buffer until release_frame. */
+linnet_status feed_frame(video_feed *self, const engine *model, GstBuffer *buffer, bool *bound, linnet_error *error);
+void release_frame(video_feed *self);
+
+#endif

@@ -1,0 +1,5 @@
+set(LINNET_NNSTREAMER ${linnet_part_default} CACHE STRING "Build the NNStreamer subplugin: ON, OFF or AUTO")
+if(LINNET_NNSTREAMER AND NOT SKBUILD)
+  include(frontends/common/stand_alone.cmake)
+  add_subdirectory(frontends/nnstreamer)
+endif()

@@ -1,0 +1,272 @@
+/* What gst-launch cannot show of the element. It runs in a folder with the models of test_gstreamer.py. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <gst/check/gstharness.h>
+#include <gst/video/video.h>
+#include <malloc.h>
+#include <stdbool.h>
+
+#define PICTURE(side) "video/x-raw, format=RGB, framerate=30/1, width=" #side ", height=" #side
+#define ONE_FLOAT "other/tensors, format=static, num_tensors=1, dimensions=(string)1, types=float32, framerate=0/1"
+#define SOUND "audio/x-raw, format=F32LE, layout=interleaved, channels=1, rate=1000"
+
+typedef struct rig {
+    GstHarness *harness;
+    GstElement *element;
+    GstBus *bus;
+} rig;
+
+static rig open_rig(const char *description, const char *caps) {
+    rig r = {.element = gst_object_ref_sink(gst_parse_launch(description, NULL)), .bus = gst_bus_new()};
+    gst_element_set_bus(r.element, r.bus);
+    r.harness = gst_harness_new_with_element(r.element, "sink", "src");
+    gst_harness_set_src_caps_str(r.harness, caps);
+    return r;
+}
+
+static void close_rig(rig *r) {
+    gst_harness_teardown(r->harness);
+    gst_bus_set_flushing(r->bus, TRUE);
+    gst_object_unref(r->element);
+    gst_object_unref(r->bus);
+}
+
+static GstBuffer *filled(size_t size, uint8_t value, GstClockTime time) {
+    GstBuffer *buffer = gst_buffer_new_allocate(NULL, size, NULL);
+    gst_buffer_memset(buffer, 0, value, size);
+    GST_BUFFER_PTS(buffer) = time;
+    GST_BUFFER_DURATION(buffer) = GST_MSECOND;
+    return buffer;
+}
+
+static guint64 counter(const rig *r, const char *name) {
+    guint64 value;
+    g_object_get(r->element, name, &value, NULL);
+    return value;
+}
+
+static void expect_bytes(rig *r, GstBuffer *input, size_t size, uint8_t value) {
+    assert_int_equal(gst_harness_push(r->harness, input), GST_FLOW_OK);
+    g_autoptr(GstBuffer) output = gst_harness_try_pull(r->harness);
+    assert_non_null(output);
+    assert_int_equal(gst_buffer_get_size(output), size);
+    assert_int_equal(gst_buffer_memcmp(output, size - 1, &value, 1), 0);
+}
+
+static void expect_error(const rig *r, const char *words) {
+    g_autoptr(GstMessage) message = gst_bus_pop_filtered(r->bus, GST_MESSAGE_ERROR);
+    g_autoptr(GError) error = NULL;
+    assert_non_null(message);
+    gst_message_parse_error(message, &error, NULL);
+    if (!strstr(error->message, words))
+        fail_msg("'%s' lacks '%s'", error->message, words);
+}
+
+#ifdef __SANITIZE_ADDRESS__
+size_t __sanitizer_get_current_allocated_bytes(void);
+static size_t heap_in_use(void) { return __sanitizer_get_current_allocated_bytes(); }
+#else
+static size_t heap_in_use(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+#endif
+
+static void fresh_buffers_are_bound_and_memory_stays_flat(void **state) {
+    (void)state;
+    enum { FRAMES = 10000, SETTLED = 100, BYTES = 8 * 8 * 3 };
+    rig r = open_rig("linnet model=picture8.tflite", PICTURE(8));
+    GstBuffer *earlier[4] = {0}; /* They keep the allocator from giving the same address again. */
+    size_t settled = 0;
+    for (size_t i = 0; i < FRAMES; i++) {
+        GstBuffer *frame = filled(BYTES, (uint8_t)i, i * GST_MSECOND);
+        gst_buffer_replace(&earlier[i % 4], frame);
+        expect_bytes(&r, frame, BYTES, (uint8_t)i);
+        gst_bus_set_flushing(r.bus, TRUE);
+        settled = i == SETTLED ? heap_in_use() : settled;
+    }
+    assert_true(heap_in_use() < settled + FRAMES);
+    assert_int_equal(counter(&r, "zero-copy-inferences"), FRAMES);
+    for (size_t i = 0; i < 4; i++)
+        gst_buffer_unref(earlier[i]);
+    close_rig(&r);
+}
+
+static void cycles_of_playing_leave_memory_flat(void **state) {
+    (void)state;
+    g_autoptr(GstElement) pipeline =
+        gst_object_ref_sink(gst_parse_launch("videotestsrc num-buffers=3 ! linnet name=it model=shapes.tflite "
+                                             "labels=labels.txt threads=2 ! fakesink enable-last-sample=false",
+                                             NULL));
+    g_autoptr(GstElement) element = gst_bin_get_by_name(GST_BIN(pipeline), "it");
+    g_autoptr(GstBus) bus = gst_element_get_bus(pipeline);
+    size_t settled = 0;
+    for (int cycle = 0; cycle < 55; cycle++) {
+        gst_element_set_state(pipeline, GST_STATE_PLAYING);
+        g_autoptr(GstMessage) end =
+            gst_bus_timed_pop_filtered(bus, GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
+        assert_int_equal(GST_MESSAGE_TYPE(end), GST_MESSAGE_EOS);
+        assert_int_equal(counter(&(rig){.element = element}, "inferences"), 3);
+        gst_element_set_state(pipeline, GST_STATE_NULL);
+        settled = cycle == 4 ? heap_in_use() : settled;
+    }
+    assert_true(heap_in_use() < settled + 100000);
+}
+
+static void strides_in_the_metadata_are_followed(void **state) {
+    (void)state;
+    rig r = open_rig("linnet model=picture8.tflite", PICTURE(8));
+    GstBuffer *frame = filled(5 + 8 * 32, 200, 0);
+    for (size_t row = 0; row < 8; row++)
+        gst_buffer_memset(frame, 5 + 32 * row, (uint8_t)row, 24);
+    gst_buffer_add_video_meta_full(frame, 0, GST_VIDEO_FORMAT_RGB, 8, 8, 1, (gsize[4]){5}, (gint[4]){32});
+    expect_bytes(&r, frame, 192, 7);
+    assert_int_equal(counter(&r, "zero-copy-inferences"), 0);
+    close_rig(&r);
+}
+
+static void times_are_kept_and_late_frames_dropped(void **state) {
+    (void)state;
+    rig r = open_rig("linnet model=picture8.tflite", PICTURE(8));
+    g_autoptr(GstBuffer) first = gst_harness_push_and_pull(r.harness, filled(192, 1, GST_SECOND));
+    assert_true(GST_BUFFER_PTS(first) == GST_SECOND && GST_BUFFER_DURATION(first) == GST_MSECOND);
+    gst_harness_push_upstream_event(r.harness, gst_event_new_qos(GST_QOS_TYPE_UNDERFLOW, 2, GST_SECOND, GST_SECOND));
+    assert_int_equal(gst_harness_push(r.harness, filled(192, 2, 3 * GST_SECOND / 2)), GST_FLOW_OK);
+    assert_int_equal(counter(&r, "inferences"), 1);
+    expect_bytes(&r, filled(192, 3, 9 * GST_SECOND), 192, 3);
+    close_rig(&r);
+}
+
+static void latency_counts_the_window_and_the_run(void **state) {
+    (void)state;
+    rig r = open_rig("linnet model=window.tflite", SOUND);
+    gst_harness_set_upstream_latency(r.harness, GST_SECOND);
+    assert_true(gst_harness_query_latency(r.harness) == GST_SECOND + 100 * GST_MSECOND);
+    expect_bytes(&r, filled(400, 0, 0), 400, 0);
+    assert_true(gst_harness_query_latency(r.harness) > GST_SECOND + 100 * GST_MSECOND);
+    g_autoptr(GstMessage) announced = gst_bus_pop_filtered(r.bus, GST_MESSAGE_LATENCY);
+    assert_non_null(announced);
+    close_rig(&r);
+}
+
+static void flush(const rig *r) {
+    GstSegment segment;
+    gst_segment_init(&segment, GST_FORMAT_TIME);
+    gst_harness_push_event(r->harness, gst_event_new_flush_start());
+    gst_harness_push_event(r->harness, gst_event_new_flush_stop(TRUE));
+    gst_harness_push_event(r->harness, gst_event_new_segment(&segment));
+}
+
+static float sum_after_one(const rig *r) {
+    float values[] = {1};
+    g_autoptr(GstBuffer) output = gst_harness_push_and_pull(r->harness, gst_buffer_new_memdup(values, sizeof values));
+    gst_buffer_extract(output, 0, values, sizeof values);
+    return values[0];
+}
+
+static void a_flush_resets_state_and_drops_waiting_sound(void **state) {
+    (void)state;
+    rig r = open_rig("linnet model=running_sum.tflite", ONE_FLOAT);
+    float first = sum_after_one(&r);
+    assert_true(sum_after_one(&r) == first + 1);
+    flush(&r);
+    assert_true(sum_after_one(&r) == first);
+    close_rig(&r);
+
+    r = open_rig("linnet model=window.tflite", SOUND);
+    gst_harness_push(r.harness, filled(300, 1, 0));
+    flush(&r);
+    gst_harness_push(r.harness, filled(300, 2, 0));
+    assert_int_equal(counter(&r, "inferences"), 0);
+    expect_bytes(&r, filled(100, 3, GST_CLOCK_TIME_NONE), 400, 3);
+    close_rig(&r);
+}
+
+static void the_model_is_swapped_while_playing(void **state) {
+    (void)state;
+    rig r = open_rig("linnet model=picture8.tflite", PICTURE(8));
+    expect_bytes(&r, filled(192, 1, 0), 192, 1);
+    g_object_set(r.element, "model", "brightest8.tflite", NULL);
+    expect_bytes(&r, filled(192, 2, 1), 3, 2);
+
+    /* One frame of the old size is still on its way. */
+    g_object_set(r.element, "model", "picture4.tflite", NULL);
+    expect_bytes(&r, filled(192, 3, 2), 3, 3);
+    gst_harness_set_src_caps_str(r.harness, PICTURE(4));
+    expect_bytes(&r, filled(48, 4, 3), 48, 4);
+
+    g_object_set(r.element, "model", "labels.txt", NULL);
+    expect_error(&r, "not a .tflite model");
+    expect_bytes(&r, filled(48, 5, 4), 48, 5);
+    close_rig(&r);
+}
+
+static void upstream_follows_a_swap_to_another_size(void **state) {
+    (void)state;
+    g_autoptr(GstElement) pipeline = gst_object_ref_sink(
+        gst_parse_launch("videotestsrc ! video/x-raw,width=32,height=24 ! videoscale ! queue ! linnet name=it "
+                         "model=picture8.tflite ! appsink name=end sync=false max-buffers=1",
+                         NULL));
+    g_autoptr(GstElement) element = gst_bin_get_by_name(GST_BIN(pipeline), "it");
+    g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(pipeline), "end");
+    gst_element_set_state(pipeline, GST_STATE_PLAYING);
+    for (int swap = 0; swap < 6; swap++) {
+        size_t size = 0;
+        for (int frame = 0; size != (swap % 2 ? 48 : 192); frame++) {
+            g_autoptr(GstSample) sample = NULL;
+            g_signal_emit_by_name(sink, "try-pull-sample", 60 * GST_SECOND, &sample);
+            assert_true(sample && frame < 1000);
+            size = gst_buffer_get_size(gst_sample_get_buffer(sample));
+        }
+        g_object_set(element, "model", swap % 2 ? "picture8.tflite" : "picture4.tflite", NULL);
+    }
+    gst_element_set_state(pipeline, GST_STATE_NULL);
+}
+
+static void video_that_passes_through_has_its_regions(void **state) {
+    (void)state;
+    rig r = open_rig("linnet model=detector.tflite labels=labels.txt passthrough=true",
+                     "video/x-raw, format=I420, framerate=30/1, width=200, height=100");
+    g_autoptr(GstBuffer) frame = gst_harness_push_and_pull(r.harness, filled(30000, 128, 0));
+    assert_int_equal(gst_buffer_get_size(frame), 30000);
+    assert_int_equal(gst_buffer_get_n_meta(frame, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE), 1);
+    GstVideoRegionOfInterestMeta *region = gst_buffer_get_video_region_of_interest_meta(frame);
+    assert_true(region->y == 10 && region->x == 40 && region->h == 40 && region->w == 140);
+    assert_string_equal(g_quark_to_string(region->roi_type), "square");
+    assert_non_null(gst_video_region_of_interest_meta_get_param(region, "box"));
+    close_rig(&r);
+}
+
+static void bad_buffers_are_errors_on_the_bus(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"linnet model=running_sum.tflite", ONE_FLOAT, "has 15 bytes"},
+        {"linnet model=running_sum.tflite", "other/tensors, format=flexible, framerate=0/1", "lacks the header"},
+        {"linnet model=picture8.tflite", PICTURE(8), "does not hold a frame"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        rig r = open_rig(cases[i][0], cases[i][1]);
+        assert_int_equal(gst_harness_push(r.harness, filled(15, 0, 0)), GST_FLOW_ERROR);
+        expect_error(&r, cases[i][2]);
+        close_rig(&r);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(fresh_buffers_are_bound_and_memory_stays_flat),
+        cmocka_unit_test(cycles_of_playing_leave_memory_flat),
+        cmocka_unit_test(strides_in_the_metadata_are_followed),
+        cmocka_unit_test(times_are_kept_and_late_frames_dropped),
+        cmocka_unit_test(latency_counts_the_window_and_the_run),
+        cmocka_unit_test(a_flush_resets_state_and_drops_waiting_sound),
+        cmocka_unit_test(the_model_is_swapped_while_playing),
+        cmocka_unit_test(upstream_follows_a_swap_to_another_size),
+        cmocka_unit_test(video_that_passes_through_has_its_regions),
+        cmocka_unit_test(bad_buffers_are_errors_on_the_bus),
+    };
+    gst_init(NULL, NULL);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    gst_deinit();
+    return failures;
+}

@@ -1,0 +1,138 @@
+"""The NNStreamer subplugin, in a host that is written from NNStreamer's tables."""
+
+import ctypes
+import errno
+import os
+import struct
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from nnstreamer_host import CUSTOM_PROPERTY, RELOAD_MODEL, SUSPEND, Filter, call, framework
+from shared_data import ROOT, shared
+from small_models import passthrough
+from tflite_file import ModelWriter
+
+VALUES = np.float32([[1, -2, 3]])
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(content):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.tflite"
+        path.write_bytes(content)
+        return path
+
+    return saved
+
+
+def unary(op, shape=(1, 3), **details):
+    model = ModelWriter()
+    x, y = model.input(shape, np.float32, name="x", **details), model.tensor(shape, np.float32, name="y")
+    model.node(op, [x], [y])
+    return model.finish([y])
+
+
+def test_it_registers_as_version_1_under_its_name():
+    info = ctypes.create_string_buffer(56)
+    assert ctypes.c_uint64.from_address(framework()).value == 0xDEAFDEAD00010000
+    assert call("getFrameworkInfo", framework(), None, None, info) == 0
+    name, in_place, allocates, *_ = struct.unpack_from("P4i", info)
+    assert (ctypes.string_at(name), in_place, allocates) == (b"linnet", 0, 0)
+    assert call("eventHandler", framework(), None, None, RELOAD_MODEL, None) == 0
+    assert call("eventHandler", framework(), None, None, SUSPEND, None) == -errno.ENOENT
+
+
+def test_it_stays_out_of_a_host_with_the_old_layout():
+    words = [sys.executable, "-c", "import nnstreamer_host; print(nnstreamer_host.framework())"]
+    environment = os.environ | {"POSE_AS_OLD_NNSTREAMER": "1"}
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+    result = subprocess.run(words, cwd=ROOT, env=environment, capture_output=True, text=True, check=True)
+    assert result.stdout == "None\n" and "needs NNStreamer 2.4" in result.stderr
+
+
+def test_mobilenet_sees_the_orange_in_buffers_that_move():
+    orange = np.fromfile(shared("inputs/orange_224x224_rgb.raw"), np.uint8)
+    with Filter(shared("models/mobilenet_v2_224_uint8.tflite"), "NumThreads:2") as host:
+        assert [info[1:] for side in host.infos() for info in side] == [
+            ("uint8", [3, 224, 224, 1]),
+            ("uint8", [1001, 1]),
+        ]
+        frames = [orange, np.zeros_like(orange), orange.copy()]
+        results = [host.invoke([frame])[0] for frame in frames]
+    assert [result.argmax() == 951 for result in results] == [True, False, True]
+
+
+def test_the_detector_describes_outputs_whose_shapes_the_file_lacks():
+    with Filter(shared("models/ssd_mobilenet_v1_300_uint8.tflite")) as host:
+        assert [dims for _, _, dims in host.infos()[1]] == [[4, 10, 1], [10, 1], [10, 1], [1]]
+
+
+def threads_started(path, custom):
+    before = len(os.listdir("/proc/self/task"))
+    with Filter(path, custom) as host:
+        host.invoke([np.zeros(224 * 224 * 3, np.uint8)])
+        return len(os.listdir("/proc/self/task")) - before
+
+
+def test_the_number_of_threads_is_taken_in_any_case():
+    path = shared("models/mobilenet_v2_224_uint8.tflite")
+    assert [threads_started(path, custom) for custom in ("NumThreads:1", "Delegate:XNNPACK, numthreads:4")] == [0, 3]
+
+
+def test_linnets_options_are_taken_and_unknown_keys_only_warn(saved, capfd):
+    path = saved(unary("NEG"))
+    with Filter(path, "backends:cpu,reference,log_level:debug,ExtDelegateLib:x.so") as host:
+        assert np.array_equal(host.invoke([VALUES])[0], -VALUES)
+        assert host.ask("eventHandler", CUSTOM_PROPERTY, struct.pack("P", host.text("NumThreads:many"))) < 0
+    printed = capfd.readouterr().err
+    assert "linnet: debug:" in printed and "'ExtDelegateLib:x.so' is ignored" in printed and "many" in printed
+
+
+@pytest.mark.parametrize(("custom", "hardware"), [("Delegate:GPU", []), ("", [0x2000])])
+def test_asking_for_the_gpu_asks_for_opencl(saved, capfd, custom, hardware):
+    path = saved(unary("NEG"))
+    with Filter(path, "device:no such device"):
+        assert Filter(path, f"device:no such device,{custom}", hardware).status < 0
+    assert "the opencl backend" in capfd.readouterr().err
+
+
+def test_an_open_input_takes_the_streams_size(saved, capfd):
+    with Filter(saved(unary("NEG", shapeSignature=[-1, 3]))) as host:
+        assert host.set_input("float32", [3, 5, 1, 1]) == [("y", "float32", [3, 5])]
+        assert np.array_equal(host.invoke([np.tile(VALUES, (5, 1))])[0], np.tile(-VALUES, (5, 1)))
+        assert host.set_input("float32", [4, 5]) is None and host.set_input("int32", [3, 5]) is None
+    assert "but the stream has float32 4:5" in capfd.readouterr().err
+
+
+def test_an_unaligned_frame_is_copied_and_a_short_one_refused(saved):
+    unaligned = np.frombuffer(b"." + VALUES.tobytes(), np.uint8)[1:]
+    with Filter(saved(unary("NEG"))) as host:
+        assert unaligned.ctypes.data % 4 and np.array_equal(host.invoke([unaligned])[0], -VALUES)
+        assert host.invoke([unaligned[:8]]) is None
+
+
+def test_more_than_sixteen_outputs_continue_in_the_second_table(saved):
+    model = ModelWriter()
+    parts = [model.tensor([1], np.float32) for _ in range(20)]
+    model.node("UNPACK", [model.input([20, 1], np.float32)], parts, "UnpackOptions", num=20)
+    with Filter(saved(model.finish(parts))) as host:
+        assert np.concatenate(host.invoke([np.arange(20, dtype=np.float32)])).tolist() == list(range(20))
+
+
+def test_a_model_is_reloaded_only_if_it_suits_the_stream(saved):
+    with Filter(saved(unary("NEG"))) as host:
+        assert host.reload(saved(unary("ABS"))) == 0
+        assert host.reload(saved(unary("NEG", (1, 4)))) < 0 and host.reload(saved(b"no model")) < 0
+        assert np.array_equal(host.invoke([VALUES])[0], abs(VALUES))
+
+
+def test_a_bad_model_fails_with_its_cause(saved, capfd):
+    host = Filter(saved(b"no model"))
+    assert host.status < 0 and host.state.value is None
+    with Filter(saved(passthrough([1], "string"))) as host:
+        assert host.ask("getModelInfo", 0, *(ctypes.create_string_buffer(1304) for _ in range(2))) < 0
+    printed = capfd.readouterr().err
+    assert "not a .tflite model" in printed and "cannot carry" in printed
