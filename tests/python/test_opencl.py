@@ -11,11 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from ai_edge_litert import interpreter as litert
 
 import linnet
 from agreement import FLOAT_MODEL, Bound, assert_agrees, assert_outputs_agree, is_hybrid, is_quantized
 from command import DEMO_ARGUMENTS, SHAPES, error_of, linnet_command, report_of
-from engines import open_linnet, run
+from engines import open_linnet, open_litert, run
 from known_deviations import KNOWN_DEVIATIONS
 from model_agreement import litert_results, model_disagreement, run_each
 from shared_data import missing, shared
@@ -206,6 +207,18 @@ def test_exit_with_a_live_runner_is_clean(ending, tmp_path):
         {ending}"""
     result = subprocess.run([sys.executable, "-c", script, tmp_path / "model.tflite"], capture_output=True, timeout=300)
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_the_delegate_runs_gpu_acc_on_the_device(device, capfd, tmp_path):
+    content, x = chain_of_products(), np.random.default_rng(0).uniform(-1, 1, (4, 32)).astype(np.float32)
+    delegate = litert.load_delegate(linnet.delegate_path(), {"backends": "GpuAcc,CpuAcc", "logging-severity": "info"})
+    (actual,) = run(open_litert(content, experimental_delegates=[delegate]), [x])
+    log = capfd.readouterr().err
+    assert f"OpenCL device: {device['name']}" in log
+    assert "compiled the OpenCL kernel product" in log
+    assert "runs on the" not in log
+    assert_agrees(actual, *run(open_litert(content), [x]), FLOAT_MODEL)
+    np.testing.assert_array_equal(actual, *run(open_opencl(content), [x]))
 
 
 def test_the_command_lists_devices_and_picks_one(device, monkeypatch):

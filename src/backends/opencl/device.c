@@ -3,7 +3,11 @@
 #include "backends/opencl/programs.h"
 
 linnet_status ln_cl_open(ln_cl *cl, const ln_host *host, linnet_error *err) {
-    *cl = (ln_cl){.host = host, .arena.heap = host->heap, .scratch.heap = host->heap, .nothing.bytes = LN_ALIGNMENT};
+    *cl = (ln_cl){.host = host,
+                  .process = getpid(),
+                  .arena.heap = host->heap,
+                  .scratch.heap = host->heap,
+                  .nothing.bytes = LN_ALIGNMENT};
     pthread_mutex_init(&cl->lock, NULL);
     ln_disk_cache_open(&cl->disk, host->tuning->cache_dir);
     ln_cl_driver driver;
@@ -27,16 +31,25 @@ linnet_status ln_cl_open(ln_cl *cl, const ln_host *host, linnet_error *err) {
 }
 
 void ln_cl_close(ln_cl *cl) {
-    ln_cl_free(cl, cl->constants);
-    ln_cl_free(cl, &cl->nothing);
-    ln_cl_release_programs(cl);
-    if (cl->queue)
-        cl->api.clReleaseCommandQueue(cl->queue);
-    if (cl->context)
-        cl->api.clReleaseContext(cl->context);
+    if (!ln_cl_is_inherited(cl)) {
+        ln_cl_free(cl, cl->constants);
+        ln_cl_free(cl, &cl->nothing);
+        ln_cl_release_programs(cl);
+        if (cl->queue)
+            cl->api.clReleaseCommandQueue(cl->queue);
+        if (cl->context)
+            cl->api.clReleaseContext(cl->context);
+    }
     ln_arena_free(&cl->arena);
     ln_arena_free(&cl->scratch);
     pthread_mutex_destroy(&cl->lock);
+}
+
+linnet_status ln_cl_expect_own(const ln_cl *cl, linnet_error *err) {
+    return ln_cl_is_inherited(cl)
+               ? ln_fail(err, LINNET_SYSTEM_ERROR,
+                         "OpenCL cannot be used in the child of a fork; load the model after forking")
+               : LINNET_OK;
 }
 
 linnet_status ln_cl_allocate(const ln_cl *cl, ln_cl_buffer *buffer, const void *data, linnet_error *err) {

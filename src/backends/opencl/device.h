@@ -3,6 +3,7 @@
 #define LN_BACKENDS_OPENCL_DEVICE_H
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include "backends/opencl/disk_cache.h"
 #include "backends/opencl/driver.h"
@@ -26,6 +27,7 @@ typedef struct ln_cl_buffer {
 
 typedef struct ln_cl {
     const ln_host *host;
+    pid_t process;
     ln_cl_api api;
     const linnet_device *about;
     const ln_cl_device *device;
@@ -43,6 +45,11 @@ typedef struct ln_cl {
 
 /* A CPU or the like, whose cores each run a work-group item by item. */
 static inline bool ln_cl_has_wide_vectors(const ln_cl *cl) { return cl->device->vector_width >= 8; }
+
+/* A fork copies neither a driver's threads nor its hold on the device. Any call in the child, even one that only
+ * releases something, may hang or harm the parent. */
+static inline bool ln_cl_is_inherited(const ln_cl *cl) { return cl->process != getpid(); }
+linnet_status ln_cl_expect_own(const ln_cl *cl, linnet_error *err);
 
 /* On failure the state must still be closed. */
 linnet_status ln_cl_open(ln_cl *cl, const ln_host *host, linnet_error *err);

@@ -165,6 +165,7 @@ static linnet_status compile_locked(ln_cl *cl, ln_partition *partition, ln_plan 
 
 static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan) {
     ln_cl *cl = state;
+    LN_TRY(ln_cl_expect_own(cl, plan->err));
     pthread_mutex_lock(&cl->lock);
     linnet_status status = compile_locked(cl, partition, plan);
     ln_arena_free(&cl->scratch);
@@ -174,6 +175,8 @@ static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan
 
 static void release(void *state, const ln_partition *partition) {
     const ln_cl_schedule *schedule = partition->compiled;
+    if (ln_cl_is_inherited(state))
+        return;
     for (const ln_cl_step *step = schedule->steps; step; step = step->next)
         for (ln_cl_launch *launch = step->launches; launch; launch = launch->next)
             ln_cl_unbind(state, launch);
@@ -181,6 +184,7 @@ static void release(void *state, const ln_partition *partition) {
 }
 
 static linnet_status trace(void *state, const ln_partition *partition, bool *shown, const ln_run *run) {
+    LN_TRY(ln_cl_expect_own(state, run->err));
     return ln_cl_execute(state, partition->compiled, shown, run);
 }
 

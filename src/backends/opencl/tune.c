@@ -219,6 +219,7 @@ size_t ln_opencl_tunable(const ln_partition *partition) {
 
 linnet_status ln_opencl_tune(void *state, const ln_partition *partition, ln_tuner *tuner, linnet_error *err) {
     ln_cl *cl = state;
+    LN_TRY(ln_cl_expect_own(cl, err));
     if (!cl->disk.folder[0] && !tuner->progress.done && ln_opencl_tunable(partition))
         ln_log(cl->host->logger, LINNET_LOG_WARNING, "there is no cache folder, so the tuning will not be kept");
     for (const ln_cl_step *step = ((const ln_cl_schedule *)partition->compiled)->steps; step; step = step->next)

@@ -415,7 +415,27 @@ static void tuning_keeps_no_tile_that_gives_another_result(void **state) {
     release(s);
 }
 
-/* ---- Exit ---- */
+/* ---- Processes ---- */
+
+static void the_child_of_a_fork_gets_an_error_and_leaves_the_driver_alone(void **state) {
+    (void)state;
+    subject s = reversal();
+    linnet_runner *runner = rig_runner(s.model, rig_options("opencl", NULL, NULL));
+    pid_t child = fork();
+    if (!child) {
+        linnet_error error;
+        driver->calls = 0;
+        bool refused = linnet_runner_run(runner, &error) == LINNET_SYSTEM_ERROR && strstr(error.message, "fork");
+        linnet_runner_destroy(runner);
+        _exit(!refused || driver->calls);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    expect_right_result(runner, s);
+    linnet_runner_destroy(runner);
+    release(s);
+}
 
 static void nothing_happens_at_exit_with_a_live_runner(void **state) {
     (void)state;
@@ -438,6 +458,7 @@ static void nothing_happens_at_exit_with_a_live_runner(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(nothing_happens_at_exit_with_a_live_runner),
+        RIG_TEST(the_child_of_a_fork_gets_an_error_and_leaves_the_driver_alone),
         RIG_TEST(each_call_of_the_driver_may_fail),
         RIG_TEST(each_allocation_may_fail),
         RIG_TEST(without_a_driver_only_a_listed_cpu_takes_over),
