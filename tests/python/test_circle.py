@@ -1,6 +1,9 @@
 """ONE's .circle files, against NumPy and, where it has the operator, against ONE's own runtime."""
 
+import importlib.util
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ import pytest
 import linnet
 from agreement import FLOAT, assert_agrees
 from circle_file import one_node, pack, schema
+from command import clean_environment
 from engines import BACKENDS, open_linnet, run
 from shared_data import missing, shared
 
@@ -20,12 +24,19 @@ def randoms(*shapes):
 
 
 @pytest.fixture
-def onert():
-    try:
-        import onert as runtime
-    except ImportError:
+def onert(tmp_path):
+    """In a process of its own, since it cannot find its backends under a sanitizer."""
+    if not importlib.util.find_spec("onert"):
         missing("onert has no wheel for this Python")
-    return lambda path, inputs: runtime.infer.session(str(path)).infer(inputs)[0]
+
+    def infer(path, inputs):
+        np.savez(tmp_path / "in.npz", *inputs)
+        script = "import sys, numpy as np, onert\n"
+        script += "np.save('out', onert.infer.session(sys.argv[1]).infer(list(np.load('in.npz').values()))[0])"
+        subprocess.run([sys.executable, "-c", script, path], cwd=tmp_path, env=clean_environment(), check=True)
+        return np.load(tmp_path / "out.npy")
+
+    return infer
 
 
 def assert_gives(model, inputs, expected):
