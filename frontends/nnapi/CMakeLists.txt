@@ -3,7 +3,7 @@ linnet_add_stand_alone_library(linnet_nnapi SHARED
   api/compilation.c api/device.c api/event.c api/execution.c api/memory.c api/memory_desc.c api/model.c api/order.c
   run/run.c run/settings.c run/stage.c
   translate/arithmetic.c translate/detection.c translate/images.c translate/movement.c translate/operations.c
-  translate/recurrent.c translate/signature.c translate/translate.c translate/translator.c)
+  translate/recurrent.c translate/signature.c translate/support.c translate/translate.c translate/translator.c)
 target_include_directories(linnet_nnapi PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(linnet_nnapi PRIVATE _FILE_OFFSET_BITS=64)
 target_link_options(linnet_nnapi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)

@@ -124,6 +124,10 @@ bool is_fully_declared(const operand_type *type) {
     return type->shape.rank || !is_tensor(type->code);
 }
 
+bool has_length(const operand_type *type, size_t length) {
+    return length && length == byte_size(type->code, &type->shape);
+}
+
 /* ---- Values ---- */
 
 bool is_aligned(const void *data, int32_t code) { return (uintptr_t)data % element_size(code) == 0; }

@@ -36,6 +36,9 @@ bool is_tensor(int32_t code);
 bool is_quantized(int32_t code);
 bool same_elements(const operand_type *a, const operand_type *b);
 bool is_fully_declared(const operand_type *type);
+/* Whether data of this length has the type's shape. One element also passes for a tensor of unknown rank, which is how
+ * TFLite hands over its scalars. */
+bool has_length(const operand_type *type, size_t length);
 /* SIZE_MAX if it is too large to count. */
 size_t byte_size(int32_t code, const shape *s);
 

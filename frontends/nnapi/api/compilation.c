@@ -1,6 +1,6 @@
 /* Compilations, and bursts. A compilation keeps its runners between executions, which leaves a burst nothing to do. */
 #include "api/objects.h"
-#include "translate/translate.h"
+#include "translate/support.h"
 
 int ANeuralNetworksCompilation_create(nn_model *model, nn_compilation **compilation) {
     REQUIRE_POINTERS(compilation);
@@ -86,7 +86,7 @@ int ANeuralNetworksCompilation_setTimeout(nn_compilation *compilation, uint64_t 
 static int compile(nn_compilation *compilation) {
     const nn_model *model = compilation->model;
     linnet_error error;
-    if (check_operations(model, &error) != LINNET_OK)
+    if (check_operations(model, CHECK_TYPES, &error) != LINNET_OK)
         return report(&error, NN_BAD_DATA);
     NN_TRY(choose_settings(&compilation->stages.settings, compilation->preference, model->relaxed));
     return compile_ahead(&compilation->stages, model);

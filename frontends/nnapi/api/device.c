@@ -1,6 +1,6 @@
 /* The one device, and the operations that it supports. */
 #include "api/objects.h"
-#include "translate/translate.h"
+#include "translate/support.h"
 
 struct nn_device {
     const char *name;
@@ -75,10 +75,10 @@ int ANeuralNetworksModel_getSupportedOperationsForDevices(const nn_model *model,
     NN_TRY(check_devices(devices, count));
     for (size_t i = 0; i < model->operation_count; i++) {
         linnet_error error;
-        linnet_status status = check_operation(model, i, &error);
+        linnet_status status = check_operation(model, i, CHECK_SHAPES_TOO, &error);
         if (status == LINNET_OUT_OF_MEMORY)
             return NO_MEMORY();
-        if (status != LINNET_OK)
+        if (status != LINNET_OK && is_logged(LINNET_LOG_WARNING))
             log_line(LINNET_LOG_WARNING, "unsupported: %s", error.message);
         supported[model->operations[i].number] = status == LINNET_OK;
     }

@@ -96,10 +96,12 @@ static int refine(operand_type *type, const operand_type *given, role r) {
 
 static int check_length(const argument *a, role r) {
     bool sized = is_fully_declared(&a->type);
+    if (has_length(&a->type, a->length))
+        return NN_NO_ERROR;
     if (!sized && !r.is_output)
         return REFUSE(NN_BAD_DATA, "input %u has unknown dimensions, so it must be set with a type that gives them",
                       r.position);
-    if (sized && a->length != byte_size(a->type.code, &a->type.shape))
+    if (sized)
         return REFUSE(NN_BAD_DATA, "%s %u is %s %s, which is not %zu bytes", side_name(r.is_output), r.position,
                       type_name(a->type.code), text_of_shape(&a->type.shape).text, a->length);
     return NN_NO_ERROR;

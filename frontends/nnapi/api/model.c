@@ -69,10 +69,9 @@ static int find_operand(nn_model *model, int64_t index, operand **found) {
 
 static int set_constant(operand *o, int32_t index, const void *data, size_t length, bool copy) {
     value given = {.state = VALUE_PRESENT, .shape = o->type.shape, .data = data, .size = length};
-    bool sized = is_fully_declared(&o->type) && o->type.code != NN_MODEL;
-    if (!length && (!data || !sized))
+    if (!length && (!data || !is_fully_declared(&o->type)))
         given = (value){.state = VALUE_OMITTED};
-    else if (!sized || length != byte_size(o->type.code, &o->type.shape))
+    else if (!has_length(&o->type, length))
         return REFUSE(NN_BAD_DATA, "operand %d is %s %s, and cannot be set from %zu bytes", index,
                       type_name(o->type.code), text_of_shape(&o->type.shape).text, length);
     value kept = given;

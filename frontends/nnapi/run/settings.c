@@ -26,14 +26,28 @@ static linnet_status set_option(void *user, const char *name, const char *text, 
     TRY(linnet_options_set(s->options, name, text, error));
     if (strcmp(name, "threads") == 0)
         s->threads = strtoul(text, NULL, 10);
-    if (strcmp(name, "log_level") == 0)
-        s->logs_runs = strcasecmp(text, log_level_name(LINNET_LOG_DEBUG)) == 0;
     return LINNET_OK;
+}
+
+static linnet_status note_log_level(void *least, const char *name, const char *text, linnet_error *error) {
+    (void)error;
+    for (linnet_log_level level = LINNET_LOG_DEBUG; level <= LINNET_LOG_ERROR; level++)
+        if (strcmp(name, "log_level") == 0 && strcasecmp(text, log_level_name(level)) == 0)
+            *(linnet_log_level *)least = level;
+    return LINNET_OK;
+}
+
+bool is_logged(linnet_log_level level) {
+    linnet_log_level least = LINNET_LOG_WARNING;
+    linnet_error ignored; /* A compilation reports it. */
+    visit_environment_options(note_log_level, &least, &ignored);
+    return level >= least;
 }
 
 static linnet_status choose(settings *s, int32_t preference, bool relaxed, linnet_error *error) {
     TRY(linnet_options_create(&s->options, error));
     linnet_options_set_log(s->options, print_log, NULL);
+    s->logs_runs = is_logged(LINNET_LOG_DEBUG);
     if (preference == NN_PREFER_LOW_POWER)
         TRY(set_option(s, "threads", "1", error));
     if (relaxed)

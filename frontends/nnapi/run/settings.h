@@ -11,5 +11,7 @@ typedef struct settings {
 } settings;
 
 int choose_settings(settings *chosen, int32_t preference, bool relaxed);
+/* By the option `log_level`. */
+bool is_logged(linnet_log_level level);
 
 #endif

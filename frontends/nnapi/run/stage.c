@@ -110,19 +110,12 @@ static void return_worker(stage *s, worker *w) {
     s->users--;
 }
 
-static bool has_declared_inputs(const stage *s) {
-    for (uint32_t i = 0; i < s->translation.inputs.count; i++)
-        if (!is_fully_declared(&operand_in(s->model, s->translation.inputs, i)->type))
-            return false;
-    return true;
-}
-
 int compile_ahead(stage_cache *cache, const nn_model *model) {
     linnet_error error;
     worker *w = NULL;
     if (add_stage(cache, model, 0, NULL, &error) != LINNET_OK)
         return report(&error, NN_BAD_DATA);
-    if (!cache->stages || !has_declared_inputs(cache->stages))
+    if (!cache->stages || !has_declared_inputs(model, &cache->stages->translation))
         return NN_NO_ERROR;
     /* Shapes that do not fit together are reported now, while a host can still fall back. */
     take_worker(cache->stages, &w, &error);

@@ -82,13 +82,19 @@ void translate_direct(translator *t) {
         set_output(t, i, outputs[i]);
 }
 
+/* Android rounds down, and gives 0 for a divisor of 0. TFLite's DIV rounds towards zero, and fails. */
+static tensor integer_quotient(translator *t, tensor x, tensor y) {
+    tensor zero = scalar(t, x, 0), divides = APPLY(t, "NOT_EQUAL", PLAIN(BOOL), y, zero);
+    tensor quotient = APPLY(t, "FLOOR_DIV", x, x, APPLY(t, "SELECT_V2", x, divides, y, scalar(t, x, 1)));
+    return APPLY(t, "SELECT_V2", x, divides, quotient, zero);
+}
+
 void translate_fused(translator *t) {
     tensor x = input(t, 0), y = input(t, 1);
-    /* NNAPI's integer quotients are rounded down, and TFLite's towards zero. */
     if (x.type == LINNET_INT32 && strcmp(counterpart(t), "DIV") == 0) {
         if (int_input(t, 2) != LINNET_ACTIVATION_NONE)
             reject(t, "integers take no activation");
-        set_output(t, 0, APPLY(t, "FLOOR_DIV", x, x, y));
+        set_output(t, 0, integer_quotient(t, x, y));
         return;
     }
     set_output(t, 0, APPLY(t, counterpart(t), output_type(t, 0), x, y));

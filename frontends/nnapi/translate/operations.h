@@ -31,6 +31,9 @@ typedef struct operation_kind {
     uint32_t main_types;
     translate_fn *translate; /* NULL for control flow, and for what is unsupported. */
     const char *op;          /* The name in TFLite, if it differs and `translate` serves several. */
+    /* Main types that NNAPI lacks but TFLite offers. Were they refused, TFLite would give up the whole model; being
+     * unsupported, they stay on its own kernels. */
+    uint32_t offered_types;
 } operation_kind;
 
 /* NULL if there is no such code. */
@@ -39,6 +42,8 @@ static inline const char *counterpart(const translator *t) {
     return t->op->kind->op ? t->op->kind->op : t->op->kind->name;
 }
 
+/* Whether it is a kind, or has a type, that is accepted into a model but cannot run. */
+bool is_unsupported(const nn_model *model, const operation *op);
 /* Checks the number and types of an operation's operands, and sets its form. */
 int match_signature(const nn_model *model, operation *op);
 /* Checks that the models of an IF or a WHILE suit its other operands. */

@@ -12,6 +12,7 @@ enum { ACTIVATION_TANH = 4, ACTIVATION_SIGMOID = 6 };
 
 typedef struct gate {
     tensor weights, auxiliary_weights, recurrent_weights, peephole, norm, bias;
+    tensor grid; /* In a quantized layer, what each term of the sum is rounded to. */
 } gate;
 
 /* An RNN has only the cell gate, and no cell state. An LSTM without an input gate couples it to the forget gate. */
@@ -46,19 +47,19 @@ static tensor activated(translator *t, tensor x, int32_t activation) {
 
 static tensor clipped(translator *t, tensor x, float limit) { return limit > 0 ? clamped(t, x, -limit, limit) : x; }
 static tensor rounded(translator *t, tensor x, tensor grid) {
-    return grid.scale > 0 ? as_real(t, converted(t, x, grid)) : x;
+    return x.exists && grid.scale > 0 ? as_real(t, converted(t, x, grid)) : x;
 }
 
 /* What does not depend on the state, for any number of steps at once. The bias comes behind a normalization. */
 static tensor input_sum(translator *t, const gate *g, tensor x, tensor auxiliary) {
-    tensor sum = product(t, x, g->weights, g->norm.exists ? NO_TENSOR : g->bias);
+    tensor sum = rounded(t, product(t, x, g->weights, g->norm.exists ? NO_TENSOR : g->bias), g->grid);
     return g->auxiliary_weights.exists ? plus(t, sum, product(t, auxiliary, g->auxiliary_weights, NO_TENSOR)) : sum;
 }
 
 static tensor open_gate(translator *t, layer *l, int which, const tensor *sums, int32_t activation) {
     const gate *g = &l->gates[which];
-    tensor sum = plus(t, sums[which], product(t, l->output, g->recurrent_weights, NO_TENSOR));
-    sum = plus(t, sum, times(t, l->cell, g->peephole));
+    tensor sum = plus(t, sums[which], rounded(t, product(t, l->output, g->recurrent_weights, NO_TENSOR), g->grid));
+    sum = plus(t, sum, rounded(t, times(t, l->cell, g->peephole), g->grid));
     if (g->norm.exists)
         sum = plus(t, times(t, standardized(t, sum, INTS(t, 1), 1e-8f), g->norm), g->bias);
     return l->opened[which] = activated(t, sum, activation);
@@ -263,10 +264,9 @@ static tensor real_bias(translator *t, tensor stored, double scale) {
     return stored.exists ? times(t, APPLY(t, "CAST", REAL, stored), scalar(t, REAL, scale)) : NO_TENSOR;
 }
 
-/* It is computed in floats, and rounded where NNAPI gives a value a type: at the cell, the hidden state and the output.
- */
+/* It is computed in floats, and rounded wherever NNAPI gives a value a scale. */
 void translate_quantized_lstm(translator *t) {
-    enum { NORMS = 20, CELL_CLIP = 24, PROJECTION_CLIP, HIDDEN_ZERO_POINT = 30, HIDDEN_SCALE };
+    enum { NORMS = 20, CELL_CLIP = 24, PROJECTION_CLIP, SUM_SCALES, HIDDEN_ZERO_POINT = 30, HIDDEN_SCALE };
     tensor x = input(t, 0);
     layer l = read_lstm(t, 0, LSTM_STATES, NORMS);
     l.activation = ACTIVATION_TANH;
@@ -280,15 +280,18 @@ void translate_quantized_lstm(translator *t) {
         /* A normalized sum is kept in steps of 1/1024. */
         double scale = g->norm.exists ? input_type(t, NORMS + i)->scale / 1024.0 : (double)x.scale * g->weights.scale;
         g->bias = real_bias(t, g->bias, scale);
+        g->grid = (tensor){.type = LINNET_INT16, .scale = g->norm.exists ? float_input(t, SUM_SCALES + i) : 0x1p-12f};
         g->weights = as_real(t, g->weights);
         g->recurrent_weights = as_real(t, g->recurrent_weights);
     }
     l.projection_bias = real_bias(t, l.projection_bias, (double)l.hidden_grid.scale * l.projection.scale);
     l.projection = as_real(t, l.projection);
     single_step(t, &l, as_real(t, x));
-    set_output(t, 0, converted(t, l.output, output_type(t, 0)));
+    /* Without a projection, the output has the hidden state's bytes, whatever scale it declares. */
+    tensor output = converted(t, l.output, l.projection.exists ? output_type(t, 0) : l.hidden_grid);
+    set_output(t, 0, APPLY(t, "CAST", output_type(t, 0), output));
     set_output(t, 1, converted(t, l.cell, output_type(t, 1)));
-    set_output(t, 2, converted(t, l.output, output_type(t, 2)));
+    set_output(t, 2, APPLY(t, "CAST", output_type(t, 2), output));
 }
 
 static tensor stacked_gates(translator *t, size_t first) {
@@ -305,8 +308,10 @@ static tensor stacked_gates(translator *t, size_t first) {
 void translate_16_bit_lstm(translator *t) {
     enum { GATE_BIASES = 9, CELL = 13, OUTPUT, BASIC_KERNEL = 1 };
     tensor x = input(t, 0), previous = input(t, OUTPUT), cell = input(t, CELL), bias = stacked_gates(t, GATE_BIASES);
-    tensor left = stacked_gates(t, WEIGHTS), right = stacked_gates(t, RECURRENT_WEIGHTS);
-    tensor weights = APPLY(t, "CONCATENATION", left, left, right);
+    tensor direct = stacked_gates(t, WEIGHTS), recurrent = stacked_gates(t, RECURRENT_WEIGHTS);
+    /* Android puts the recurrent weights first, although the input comes first in what they multiply. TFLite's delegate
+     * cuts its matrix to suit that. */
+    tensor weights = APPLY(t, "CONCATENATION", direct, recurrent, direct);
     set_int(t, "axis", 1);
     tensor results[] = {output_type(t, 1), output_type(t, 0), x, {.type = LINNET_INT16, .scale = 0x1p-12f}};
     add_node(t, "LSTM", (tensor[]){x, previous, weights, bias, cell}, 5, results, COUNT(results));

@@ -99,9 +99,14 @@ static bool has_callees(const nn_model *model, const operation *op) {
     return operand_in(model, op->inputs, first)->callee && operand_in(model, op->inputs, first + 1)->callee;
 }
 
+bool is_unsupported(const nn_model *model, const operation *op) {
+    return !op->kind->inputs ||
+           (op->inputs.count && op->kind->offered_types >> operand_in(model, op->inputs, 0)->type.code & 1);
+}
+
 int match_signature(const nn_model *model, operation *op) {
     const operation_kind *kind = op->kind;
-    if (!kind->inputs)
+    if (is_unsupported(model, op))
         return NN_NO_ERROR;
     if (!can_have(kind->outputs, op->outputs.count))
         return REFUSE(NN_BAD_DATA, "%s cannot have %u outputs", kind->name, op->outputs.count);

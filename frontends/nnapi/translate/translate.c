@@ -31,10 +31,12 @@ bool translation_suits(const translation *made, const value *values) {
 
 static void translate_operation(translator *t, const operation *op) {
     t->op = op;
-    if (op->kind->translate)
-        op->kind->translate(t);
-    else
+    if (!op->kind->translate)
         decline(t, "TFLite has no such operator, and neither has Linnet");
+    else if (is_unsupported(t->model, op))
+        decline(t, "NNAPI does not define it for %s", type_name(input_type(t, 0)->code));
+    else
+        op->kind->translate(t);
 }
 
 /* Translates until `limit`, control flow, or an operation that halts; `result->end` says where that was. */
@@ -63,32 +65,13 @@ linnet_status translate(const nn_model *model, size_t first, const value *values
     return outcome == HALT_FAILED ? error->status : LINNET_OK;
 }
 
-static linnet_status check_nodes(const operation *op, const linnet_model *graph, linnet_error *error) {
-    linnet_error cause;
-    for (size_t i = 0; i < linnet_model_node_count(graph, 0); i++)
-        if (linnet_model_check_node(graph, NULL, 0, i, &cause) != LINNET_OK)
-            return FAIL(error, cause.status, "operation %zu (%s), as %s: %s", op->number, op->kind->name,
-                        linnet_model_node(graph, 0, i)->op, cause.message);
-    return LINNET_OK;
+linnet_status translate_alone(const nn_model *model, size_t place, translation *result, linnet_error *error) {
+    return attempt(model, place, place + 1, NULL, result, error) == HALT_FAILED ? error->status : LINNET_OK;
 }
 
-linnet_status check_operation(const nn_model *model, size_t place, linnet_error *error) {
-    const operation *op = &model->operations[place];
-    if (is_control_flow(op)) {
-        for (uint32_t i = 0; i < op->inputs.count; i++)
-            if (operand_in(model, op->inputs, i)->callee)
-                TRY(check_operations(operand_in(model, op->inputs, i)->callee, error));
-        return LINNET_OK;
-    }
-    translation alone = {0};
-    bool failed = attempt(model, place, place + 1, NULL, &alone, error) == HALT_FAILED;
-    linnet_status status = failed ? error->status : alone.graph ? check_nodes(op, alone.graph, error) : LINNET_OK;
-    free_translation(&alone);
-    return status;
-}
-
-linnet_status check_operations(const nn_model *model, linnet_error *error) {
-    for (size_t i = 0; i < model->operation_count; i++)
-        TRY(check_operation(model, i, error));
-    return LINNET_OK;
+bool has_declared_inputs(const nn_model *model, const translation *made) {
+    for (uint32_t i = 0; i < made->inputs.count; i++)
+        if (!is_fully_declared(&operand_in(model, made->inputs, i)->type))
+            return false;
+    return true;
 }

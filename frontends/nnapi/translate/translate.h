@@ -29,8 +29,9 @@ linnet_status translate(const nn_model *model, size_t first, const value *values
 bool translation_suits(const translation *made, const value *values);
 void free_translation(translation *made);
 
-/* Whether Linnet runs an operation, as far as can be told ahead of an execution. */
-linnet_status check_operation(const nn_model *model, size_t place, linnet_error *error);
-linnet_status check_operations(const nn_model *model, linnet_error *error);
+/* One operation, which is not control flow, ahead of any execution. */
+linnet_status translate_alone(const nn_model *model, size_t place, translation *result, linnet_error *error);
+/* Whether the graph's inputs have their final shapes, and not placeholders. */
+bool has_declared_inputs(const nn_model *model, const translation *made);
 
 #endif
