@@ -32,10 +32,13 @@ static const command *require_command(const char *name) {
         return found;
     if (is_model_path(name))
         fail_usage("a command must come before the model, as in 'linnet inspect %s'", name);
-    const char *names[COUNT(commands)];
-    for (size_t i = 0; commands[i]; i++)
+    size_t count = 0;
+    while (commands[count])
+        count++;
+    const char **names = (const char **)temporary(count, sizeof *names);
+    for (size_t i = 0; i < count; i++)
         names[i] = commands[i]->name;
-    fail_usage("there is no command '%s'.%s", name, suggestion(name, "", names, COUNT(commands) - 1));
+    fail_usage("there is no command '%s'.%s", name, suggestion(name, "", names, count));
 }
 
 static int start(const command *chosen, int count, char **words) {

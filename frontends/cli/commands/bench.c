@@ -20,10 +20,12 @@ static size_t add_latency(json_t *report, const job *self, size_t asked) {
     for (double end = now_ms() + WARM_UP_MS; !asked && now_ms() < end;)
         run_job(self);
     double *times = temporary(most, sizeof *times);
-    for (double spent = 0; runs < most && (asked || runs < FEWEST_RUNS || spent < BUDGET_MS); spent += times[runs++]) {
+    double spent = 0;
+    for (; runs < most && (asked || runs < FEWEST_RUNS || spent < BUDGET_MS); runs++) {
         double start = now_ms();
         run_job(self);
         times[runs] = now_ms() - start;
+        spent += times[runs];
     }
     double median = percentile(times, runs, 0.5);
     put(report, "runs", json_size(runs));

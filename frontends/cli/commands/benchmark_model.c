@@ -148,9 +148,8 @@ static series run_series(const job *self, const arguments *args, long runs, doub
         "Running benchmark for at least %ld iterations and at least %g seconds but terminate if exceeding %g seconds.",
         runs, least_s, most_s);
     fflush(stdout);
-    for (double began = now_ms(), spent_s = 0;
-         ((long)times.count < runs || spent_s < least_s) && (spent_s <= most_s || most_s < 0);
-         spent_s = (now_ms() - began) / 1e3) {
+    double began = now_ms(), spent_s = 0;
+    while (((long)times.count < runs || spent_s < least_s) && (spent_s <= most_s || most_s < 0)) {
         double start = now_ms();
         run_job(self);
         times.last = (now_ms() - start) * 1e3;
@@ -161,6 +160,7 @@ static series run_series(const job *self, const arguments *args, long runs, doub
         times.squares += times.last * times.last;
         if (delay_s > 0)
             nanosleep(&(struct timespec){(time_t)delay_s, (long)(1e9 * fmod(delay_s, 1))}, NULL);
+        spent_s = (now_ms() - began) / 1e3;
     }
     if (times.count)
         SAY(args, "count=%zu first=%.0f curr=%.0f min=%.0f max=%.0f avg=%g std=%.0f", times.count, times.first,
