@@ -1,5 +1,7 @@
 """How the delegate behaves in real hosts. tests/c/hosts/test_delegate.c has the cases that need a mock."""
 
+import contextlib
+import ctypes
 import itertools
 import subprocess
 import sys
@@ -18,6 +20,7 @@ from command import SHAPES
 from delegate_hosts import HostError
 from engines import open_linnet, open_litert, run
 from model_zoo import input_ports, make_inputs, model_bytes
+from tflite_c import Library, tflites_library
 from tflite_file import ModelWriter, unpack
 
 ROW = np.float32([[1, -2, 3, -4]])
@@ -322,6 +325,22 @@ def test_without_an_opencl_library_gpu_acc_falls_back_and_opencl_alone_says_why(
 
 
 # ---- Lifetimes ----
+
+
+@pytest.mark.outside
+def test_tflites_c_library_hosts_it():
+    plugin = ctypes.CDLL(linnet.delegate_path())
+    plugin.tflite_plugin_create_delegate.restype = ctypes.c_void_p
+    delegate = plugin.tflite_plugin_create_delegate(None, None, ctypes.c_size_t(0), None)
+    with contextlib.closing(Library(tflites_library())) as library:
+        interpreter = library.open(
+            SHAPES_MODEL, lambda options: library.InterpreterOptionsAddDelegate(options, delegate)
+        )
+        np.testing.assert_equal(library.run(interpreter, [PICTURE]), run(open_linnet(SHAPES_MODEL), [PICTURE]))
+        assert not np.array_equal(
+            library.run(library.open(SHAPES_MODEL), [PICTURE]), library.run(interpreter, [PICTURE])
+        )
+    plugin.tflite_plugin_destroy_delegate(ctypes.c_void_p(delegate))
 
 
 def test_interpreters_on_several_threads_share_a_delegate():

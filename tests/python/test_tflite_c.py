@@ -12,9 +12,8 @@ import linnet
 import small_models
 from command import SHAPES
 from engines import open_linnet, run
-from environments import packages
 from model_zoo import input_ports, make_inputs, model_bytes
-from tflite_c import FUNCTIONS, Allocation, Library, Tensor, ints
+from tflite_c import FUNCTIONS, Allocation, Library, Tensor, ints, tflites_library
 from tflite_file import ModelWriter, unpack
 
 OK, ERROR, DELEGATE_ERROR, CANCELLED = 0, 1, 2, 8
@@ -30,8 +29,7 @@ def ours():
 
 @pytest.fixture(params=["linnet", pytest.param("tflite", marks=pytest.mark.outside)])
 def either(request):
-    is_ours = request.param == "linnet"
-    path = linnet.tflite_c_path() if is_ours else packages("wake-words") / "pymicro_wakeword/lib/libtensorflowlite_c.so"
+    path = linnet.tflite_c_path() if request.param == "linnet" else tflites_library()
     with contextlib.closing(Library(path)) as library:
         yield library
 

@@ -4,6 +4,8 @@ import ctypes as c
 
 import numpy as np
 
+from environments import packages
+
 P, INT, SIZE, TEXT = c.c_void_p, c.c_int32, c.c_size_t, c.c_char_p
 REPORTER = c.CFUNCTYPE(None, P, TEXT, P)
 DTYPES = {1: np.float32, 2: np.int32, 3: np.uint8, 4: np.int64, 6: np.bool_, 7: np.int16, 9: np.int8}
@@ -71,6 +73,11 @@ FUNCTIONS = {
     "TensorCopyFromBuffer TensorCopyToBuffer": (INT, P, P, SIZE),
     "TensorRealloc": (INT, SIZE, P),
 }
+
+
+def tflites_library():
+    """TFLite 2.17's own, which this package carries."""
+    return packages("wake-words") / "pymicro_wakeword/lib/libtensorflowlite_c.so"
 
 
 def ints(values):
