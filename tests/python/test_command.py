@@ -25,6 +25,7 @@ from command import (
     linnet_command,
     report_of,
 )
+from shared_data import shared
 from small_models import passthrough
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
@@ -90,7 +91,9 @@ def test_bad_inputs_give_one_error(save, tmp_path):
         *(([save(f"half{i}.png", data[: len(data) // 2])], "as a picture") for i, data in enumerate(halves)),
     ]:
         assert complaint in error_of("run", DEMO_MODEL, *words)
-    assert "is a picture" in error_of("run", save("m.tflite", passthrough([1, 40], np.float32)), SHAPES / "star.png")
+    for declared in ([1, 40], [-1, 40], [-1, 40, 1]):
+        rows = passthrough(np.abs(declared), np.float32, shapeSignature=declared)
+        assert "is a picture" in error_of("run", save("m.tflite", rows), SHAPES / "star.png")
 
 
 def test_a_full_disk_is_an_error():
@@ -323,3 +326,9 @@ def test_a_link_cannot_lead_out_of_an_nnpackage(save):
     root = save("package/metadata/MANIFEST", b'{"models": ["a.tflite"]}').parents[1]
     (root / "a.tflite").symlink_to(DEMO_MODEL)
     assert "outside the package" in error_of("run", root)
+
+
+def test_a_circle_file_is_a_model():
+    path = shared("models/circle_sample_conv_float32.circle")
+    assert report_of("run", path, SHAPES / "star.png")["outputs"][0]["shape"] == [1, 3, 110, 110]
+    assert report_of("inspect", path)["runnable"]

@@ -81,6 +81,7 @@ def test_the_two_sides_run_as_asked():
     report_of("compare", *DEMO_ARGUMENTS[:2], "--tolerance", 0, status=DIVERGES)
     other = report_of("compare", DEMO_MODEL, "--against", "portable", "--against", "threads=3")["baseline"]
     assert (other["backends"][0], other["isa"], other["threads"]) == ("cpu", "portable", 3)
+    assert "shows little" in linnet_command("compare", DEMO_MODEL, "--against", "cpu").stderr
     half = report_of("compare", DEMO_MODEL, "--precision", "fp16", "--against", "fp32")
     assert half["tensors"][0]["allowed"] > report["tensors"][0]["allowed"]
 

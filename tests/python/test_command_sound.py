@@ -1,5 +1,7 @@
 """Sound as an input of the command."""
 
+import os
+
 import numpy as np
 import pytest
 import soundfile
@@ -40,6 +42,16 @@ def test_every_sample_format_gives_the_same_values(form, record, output_of):
     exact = SAMPLES if subtype in ("FLOAT", "DOUBLE") else np.int16(SAMPLES * 32768)
     path = record("no-ending", exact, format=container, subtype=subtype)
     assert_same(output_of(passthrough([100], np.float32), path), SAMPLES[None])
+
+
+@pytest.mark.parametrize("name", ["x.wav", "x.flac"])
+def test_sound_through_a_pipe(name, record, save):
+    reader, writer = os.pipe()
+    with open(writer, "wb") as stream:
+        stream.write(record(name, np.int16(SAMPLES * 32768)).read_bytes())
+    with open(reader, "rb") as stream:
+        report = report_of("run", save("m.tflite", passthrough([100], np.float32)), "/dev/stdin", "--all", stdin=stream)
+    assert report["windows"][0]["outputs"][0]["values"] == SAMPLES.tolist()
 
 
 def test_channels_are_mixed_down(record, output_of):

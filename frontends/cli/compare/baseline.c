@@ -83,6 +83,15 @@ static bool try_setting(linnet_options *options, const char *word) {
     return is_setting;
 }
 
+/* A machine may lack the backend or the instruction set that was to make the difference. */
+static void warn_if_alike(const baseline *self, const arguments *args) {
+    json_t *own = json_temporary(json_object()), *other = json_temporary(json_object());
+    describe_job(own, self->candidate);
+    describe_job(other, self->job);
+    if (json_equal(own, other) && !strchr(self->description, '=') && !asks_for_half(args))
+        note("warning: both sides have the same backends and instruction set, so this shows little");
+}
+
 baseline *open_baseline(const arguments *args, const job *candidate, linnet_options *options) {
     baseline *self = temporary(1, sizeof *self);
     *self = (baseline){.candidate = candidate, .files = (const char **)temporary(args->given_count, sizeof(char *))};
@@ -112,6 +121,7 @@ baseline *open_baseline(const arguments *args, const job *candidate, linnet_opti
     self->watcher = watch_tensors(options, keep_tensor, &self->kept);
     self->job = open_job(model, candidate->signature, options);
     require_same_graph(candidate, self->job);
+    warn_if_alike(self, args);
     return self;
 }
 

@@ -51,6 +51,10 @@ static bool has_ending(const char *path, const char *endings) {
     return false;
 }
 
+static bool begins_like_sound(const void *head, size_t size) {
+    return size >= 12 && (memcmp((const char *)head + 8, "WAVE", 4) == 0 || memcmp(head, "fLaC", 4) == 0);
+}
+
 /* Raw bytes can begin like anything by chance, so for a file of just the right size only its name counts. */
 static bool is_sound(const char *path, size_t raw_size) {
     if (has_ending(path, ".wav .flac .ogg .opus .mp3 .aif .aiff"))
@@ -60,10 +64,10 @@ static bool is_sound(const char *path, size_t raw_size) {
     FILE *stream = stat(path, &info) == 0 && S_ISREG(info.st_mode) && (uint64_t)info.st_size != raw_size
                        ? fopen(path, "rb")
                        : NULL;
-    bool has_head = stream && fread(head, sizeof head, 1, stream) == 1;
+    size_t size = stream ? fread(head, 1, sizeof head, stream) : 0;
     if (stream)
         fclose(stream);
-    return has_head && (memcmp(head + 8, "WAVE", 4) == 0 || memcmp(head, "fLaC", 4) == 0);
+    return begins_like_sound(head, size);
 }
 
 /* One string is the whole file; several are its lines. */
@@ -94,7 +98,7 @@ static void feed_file(sample *self, size_t input, const char *path) {
     const linnet_tensor *tensor = port_tensor(self->job, INPUT, input);
     bool takes_strings = linnet_tensor_type(tensor) == LINNET_STRING;
     if (!takes_strings && is_sound(path, linnet_tensor_byte_size(tensor))) {
-        feed_sound(self, input, path);
+        feed_sound(self, input, &(file){.path = path});
         return;
     }
     file source = read_file(path);
@@ -111,6 +115,8 @@ static void feed_file(sample *self, size_t input, const char *path) {
     } else if (has_ending(path, ".png .jpg .jpeg .bmp .gif .ppm .pgm .pbm .pnm") ||
                (!fits_raw && is_picture(&source))) {
         feed_picture(self, input, &source);
+    } else if (!fits_raw && begins_like_sound(source.data, source.size)) {
+        feed_sound(self, input, &source);
     } else if (fits_raw) {
         if (!named_raw && source.size >= 4 && as_numbers(&source))
             note("warning: %s is taken as raw bytes, for its size; if it is text, its name must end in .txt", path);

@@ -167,7 +167,8 @@ typedef struct sound {
     float *values;
 } sound;
 
-void feed_sound(sample *self, size_t input, const char *path);
+/* A source without data is read from its path, piece by piece. */
+void feed_sound(sample *self, size_t input, const file *source);
 bool next_window(sample *self, size_t input); /* False if the window holds nothing new. */
 
 typedef struct sound_format {
@@ -176,7 +177,7 @@ typedef struct sound_format {
 } sound_format;
 
 /* Gives one channel at `rate`, or at the file's own if that is 0. `format` receives the file's. */
-struct sound_file *open_sound(const char *path, int rate, sound_format *format);
+struct sound_file *open_sound(const file *source, int rate, sound_format *format);
 size_t read_sound(struct sound_file *self, float *values, size_t count); /* Fewer only at the end. */
 
 #endif

@@ -1,4 +1,4 @@
-/* BMP files with run-length encoding, which stb does not read. ImageMagick and GIMP write palette pictures so. */
+/* BMP files with run-length encoding, which stb does not read. */
 #include "inputs/inputs.h"
 
 /* Places in the file's headers. */

@@ -89,11 +89,15 @@ void feed_picture(sample *self, size_t input, const file *source) {
         fail_mismatch(self->job, input, source->path, "a picture", NULL);
 
     picture image = decode_picture(source, layout.channels);
-    for (size_t axis = layout.height_axis; axis < layout.height_axis + 2; axis++) {
-        /* Converters put 1 where the size is the caller's to choose. */
-        if (self->plan->settings.resize || (declared_rank == rank && declared[axis] < 0 && dims[axis] <= 1))
-            dims[axis] = axis == layout.height_axis ? image.height : image.width;
-        else if (dims[axis] <= 1)
+    bool is_open[2];
+    for (size_t i = 0; i < 2; i++) /* Converters put 1 where the size is the caller's to choose. */
+        is_open[i] = declared_rank == rank && declared[layout.height_axis + i] < 0 && dims[layout.height_axis + i] <= 1;
+    /* A first axis that alone is open is a batch of rows, and no height. */
+    is_open[0] &= layout.height_axis > 0 || is_open[1];
+    for (size_t i = 0; i < 2; i++) {
+        if (self->plan->settings.resize || is_open[i])
+            dims[layout.height_axis + i] = i ? image.width : image.height;
+        else if (dims[layout.height_axis + i] <= 1)
             fail_mismatch(self->job, input, source->path, "a picture", NULL);
     }
     resize_input(self->job, input, dims, rank);

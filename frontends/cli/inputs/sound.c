@@ -63,7 +63,8 @@ static void write_window(const job *self, size_t input, sound *stream) {
         store_real(tensor, data, i, i < stream->held ? stream->values[i] * gain : 0);
 }
 
-void feed_sound(sample *self, size_t input, const char *path) {
+void feed_sound(sample *self, size_t input, const file *source) {
+    const char *path = source->path;
     const input_settings *settings = &self->plan->settings;
     require_waveform(self->job, input, path);
     if (self->plan->fed_by[input] != SIZE_MAX)
@@ -72,7 +73,7 @@ void feed_sound(sample *self, size_t input, const char *path) {
     int wanted = settings->rate ? settings->rate : stated <= INT32_MAX ? (int)stated : 0;
     sound_format format;
     sound *stream = self->sounds[input] = temporary(1, sizeof *stream);
-    stream->source = open_sound(path, wanted, &format);
+    stream->source = open_sound(source, wanted, &format);
     stream->rate = wanted ? wanted : format.rate;
     stream->length = (size_t)fmin(round(format.seconds * stream->rate), INT32_MAX);
     choose_window(self, input, path, stream);

@@ -3,6 +3,7 @@
 #include "inputs/inputs.h"
 
 #if HAVE_SNDFILE
+#include <errno.h>
 #include <sndfile.h>
 #if HAVE_SAMPLERATE
 #include <samplerate.h>
@@ -63,12 +64,26 @@ static void start_resampling(sound_file *self, int rate) {
 
 static void close_sound(void *handle) { FROM(LIB_SNDFILE, sf_close)(handle); }
 
-sound_file *open_sound(const char *path, int rate, sound_format *format) {
+static void close_stream(void *stream) { fclose(stream); }
+
+/* libsndfile seeks, so what came through a pipe goes into a file without a name. */
+static int descriptor_for(const file *source) {
+    FILE *stream = tmpfile();
+    if (stream)
+        defer(close_stream, stream);
+    if (!stream || fwrite(source->data, 1, source->size, stream) != source->size || fseek(stream, 0, SEEK_SET) != 0)
+        fail("cannot keep %s in a temporary file: %s", source->path, strerror(errno));
+    return fileno(stream);
+}
+
+sound_file *open_sound(const file *source, int rate, sound_format *format) {
+    const char *path = source->path;
     require_library(LIB_SNDFILE, format_text("%s: reading sound", path));
     sound_file *self = temporary(1, sizeof *self);
     self->path = path;
     self->read_frames = FROM(LIB_SNDFILE, sf_readf_float);
-    self->handle = FROM(LIB_SNDFILE, sf_open)(path, SFM_READ, &self->info);
+    self->handle = source->data ? FROM(LIB_SNDFILE, sf_open_fd)(descriptor_for(source), SFM_READ, &self->info, SF_FALSE)
+                                : FROM(LIB_SNDFILE, sf_open)(path, SFM_READ, &self->info);
     if (!self->handle)
         fail("cannot read %s as sound: %s", path, FROM(LIB_SNDFILE, sf_strerror)(NULL));
     defer(close_sound, self->handle);
@@ -109,9 +124,9 @@ size_t read_sound(sound_file *self, float *values, size_t count) {
 
 #else
 
-struct sound_file *open_sound(const char *path, int rate, sound_format *format) {
+struct sound_file *open_sound(const file *source, int rate, sound_format *format) {
     (void)rate, (void)format;
-    fail("%s: reading sound needs %s", path, missing_library(LIB_SNDFILE));
+    fail("%s: reading sound needs %s", source->path, missing_library(LIB_SNDFILE));
 }
 
 size_t read_sound(struct sound_file *self, float *values, size_t count) {

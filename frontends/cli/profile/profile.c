@@ -62,12 +62,15 @@ static json_t *describe_step(const job *self, size_t index, const step_times *ti
     const linnet_step *step = linnet_runner_step(self->runner, index);
     json_t *nodes = json_array(), *ops = json_array();
     const linnet_tensor *result = NULL;
+    int32_t last = -1;
     for (size_t i = 0; i < step->node_count; i++) {
         const linnet_node *node = linnet_model_node(self->model, step->subgraph, (size_t)step->nodes[i]);
         append(nodes, json_integer(step->nodes[i]));
         append(ops, json_name(node ? node->op : "?"));
-        if (node && node->output_count)
+        if (node && node->output_count && step->nodes[i] > last) {
+            last = step->nodes[i];
             result = tensor_in(self, step->subgraph, node->outputs[0]);
+        }
     }
     json_t *entry = json_pack(
         "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "backend", json_name(step->backend), "kernel",
