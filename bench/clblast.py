@@ -29,7 +29,10 @@ class Device:
         platforms, devices, count = (c_void_p * 16)(), (c_void_p * 64)(), c_uint()
         self.cl.clGetPlatformIDs(len(platforms), platforms, byref(count))
         for platform in platforms[: count.value]:
-            if self.cl.clGetDeviceIDs(c_void_p(platform), c_uint64(ALL_DEVICES), len(devices), devices, byref(count)) == 0:
+            if (
+                self.cl.clGetDeviceIDs(c_void_p(platform), c_uint64(ALL_DEVICES), len(devices), devices, byref(count))
+                == 0
+            ):
                 yield from map(c_void_p, devices[: count.value])
 
     def _name_of(self, device: c_void_p) -> str:
@@ -41,7 +44,9 @@ class Device:
         for kernel, values in parameters.items():
             names = (c_char_p * len(values))(*(name.encode() for name in values))
             numbers = (c_size_t * len(values))(*values.values())
-            status = self.blas.CLBlastOverrideParameters(self.id, kernel.encode(), SINGLE, c_size_t(len(values)), names, numbers)
+            status = self.blas.CLBlastOverrideParameters(
+                self.id, kernel.encode(), SINGLE, c_size_t(len(values)), names, numbers
+            )
             if status:
                 raise RuntimeError(f"CLBlast refuses its parameters for {kernel}: {status}")
 
@@ -58,7 +63,9 @@ class Product:
         arrays = (x, weights, weights.T.copy(), np.zeros_like(self.expected))
         create = device.cl.clCreateBuffer
         self.x, *self.weights, self.y = (
-            c_void_p(create(device.context, c_uint64(COPY_HOST_MEMORY), c_size_t(a.nbytes), c_void_p(a.ctypes.data), None))
+            c_void_p(
+                create(device.context, c_uint64(COPY_HOST_MEMORY), c_size_t(a.nbytes), c_void_p(a.ctypes.data), None)
+            )
             for a in arrays
         )
 
@@ -73,7 +80,14 @@ class Product:
         start = time.perf_counter()
         status = device.blas.CLBlastSgemm(
             *(ROW_MAJOR, AS_IT_IS, TRANSPOSED if transposed else AS_IT_IS, *map(c_size_t, self.shape), c_float(1)),
-            *(self.x, zero, c_size_t(terms), self.weights[transposed], zero, c_size_t(terms if transposed else columns)),
+            *(
+                self.x,
+                zero,
+                c_size_t(terms),
+                self.weights[transposed],
+                zero,
+                c_size_t(terms if transposed else columns),
+            ),
             *(c_float(0), self.y, zero, c_size_t(columns), byref(device.queue), None),
         )
         return math.inf if status | device.cl.clFinish(device.queue) else time.perf_counter() - start
@@ -82,7 +96,17 @@ class Product:
         """Checks the last result, and clears it."""
         y, cl = np.zeros_like(self.expected), self.device.cl
         for call, array in ((cl.clEnqueueReadBuffer, y), (cl.clEnqueueWriteBuffer, np.zeros_like(y))):
-            call(self.device.queue, self.y, c_int(1), c_size_t(0), c_size_t(y.nbytes), c_void_p(array.ctypes.data), 0, None, None)
+            call(
+                self.device.queue,
+                self.y,
+                c_int(1),
+                c_size_t(0),
+                c_size_t(y.nbytes),
+                c_void_p(array.ctypes.data),
+                0,
+                None,
+                None,
+            )
         return bool(abs(y - self.expected).max() <= 1e-4 * abs(self.expected).max())
 
     def best_seconds(self, runs: int) -> float:
@@ -94,11 +118,15 @@ class Product:
 
 
 def _indirect(c: Choices) -> Parameters:
-    """`across` and `down` count a work item's vectors. The first form is CLBlast's usual kernel, the second its other."""
+    """`across` and `down` count a work item's vectors. `form` picks one of CLBlast's two kernels."""
     second = c["form"]
     shared = {"MDIMA": c["x"], "MDIMC": c["x"], "NDIMB": c["y"], "NDIMC": c["y"], "VWM": c["vwm"], "VWN": c["vwn"]}
     tiles = {"MWG": c["x"] * c["vwm"] * c["across"], "NWG": c["y"] * c["vwn"] * c["down"]}
-    terms = {"KREG": max(c["unroll"], c["vwn"]), "KWG": 1, "KWI": 1} if second else {"KREG": 1, "KWG": c["kwg"], "KWI": c["unroll"]}
+    terms = (
+        {"KREG": max(c["unroll"], c["vwn"]), "KWG": 1, "KWI": 1}
+        if second
+        else {"KREG": 1, "KWG": c["kwg"], "KWI": c["unroll"]}
+    )
     memory = {name: 0 if second else c[name.lower()] for name in ("SA", "SB", "STRM", "STRN")}
     return {
         "GemmRoutine": {"XGEMM_MIN_INDIRECT_SIZE": 0},
@@ -122,19 +150,29 @@ def _is_valid(c: Choices) -> bool:
     return all(c["kwg"] % c[name] == 0 for name in ("x", "y", "unroll"))
 
 
-POWERS, SWITCH = (1, 2, 4, 8, 16), (0, 1)
-RANGES = {
-    **{"across": (1, 2, 4), "down": (1, 2, 4, 8), "vwm": POWERS, "vwn": POWERS, "x": (*POWERS, 32), "y": (*POWERS, 32)},
-    **{"unroll": POWERS[:4], "kwg": (16, 32), "tile": (8, 16, 32, 64), "sa": SWITCH, "sb": SWITCH, "strm": SWITCH},
-    **{"strn": SWITCH, "pad": (8, 16, 32), "pad_each": POWERS[:4], "turn": (4, 8, 16, 32), "turn_each": POWERS[:4]},
-}
+POWERS, SIDES, SWITCH = (1, 2, 4, 8, 16), (1, 2, 4, 8, 16, 32), (0, 1)
+RANGES = {"across": (1, 2, 4), "down": (1, 2, 4, 8), "vwm": POWERS, "vwn": POWERS, "x": SIDES, "y": SIDES}
+RANGES |= {"unroll": POWERS[:4], "kwg": (16, 32), "tile": (8, 16, 32, 64), "sa": SWITCH, "sb": SWITCH, "strm": SWITCH}
+RANGES |= {"strn": SWITCH, "pad": SIDES[3:], "pad_each": POWERS[:4], "turn": SIDES[2:], "turn_each": POWERS[:4]}
 _HELPERS = {"pad": 16, "pad_each": 2, "turn": 8, "turn_each": 4, "kwg": 32, "strm": 0, "strn": 0, "sa": 0, "sb": 0}
 # Each family starts once from what suits a GPU, and once from what suits a CPU.
 FAMILIES: dict[str, tuple[Callable[[Choices], Parameters], list[Choices]]] = {
     "indirect": (
         _indirect,
         [
-            {"form": 0, "across": 1, "down": 1, "vwm": 4, "vwn": 4, "x": 8, "y": 8, "unroll": 2, **_HELPERS, "sa": 1, "sb": 1},
+            {
+                "form": 0,
+                "across": 1,
+                "down": 1,
+                "vwm": 4,
+                "vwn": 4,
+                "x": 8,
+                "y": 8,
+                "unroll": 2,
+                **_HELPERS,
+                "sa": 1,
+                "sb": 1,
+            },
             {"form": 0, "across": 2, "down": 1, "vwm": 16, "vwn": 8, "x": 1, "y": 4, "unroll": 2, **_HELPERS},
         ],
     ),
@@ -164,7 +202,7 @@ def _neighbours(choices: Choices, name: str) -> Iterator[Choices]:
 
 
 def search(device: Device, family: str, shapes: Sequence[Shape], rounds: int) -> Parameters:
-    """Changes one parameter at a time while that helps. CLBlast's own tuners try thousands, which takes hours on PoCL."""
+    """Changes one parameter at a time while that helps. CLBlast's own tuners would take hours on PoCL."""
     expand, starts = FAMILIES[family]
     products = [Product(device, shape) for shape in shapes]
     costs: dict[str, float] = {}

@@ -106,7 +106,9 @@ def compare_starts() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["start", "products"], help="start, products, or both")
-    parser.add_argument("--keep", type=Path, default=ROOT / "build/bench-opencl", help="a folder for both sides' tuning")
+    parser.add_argument(
+        "--keep", type=Path, default=ROOT / "build/bench-opencl", help="a folder for both sides' tuning"
+    )
     arguments = parser.parse_args()
     devices = command("devices")
     if devices["opencl_problem"]:

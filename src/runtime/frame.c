@@ -52,11 +52,15 @@ linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err) 
     return LINNET_OK;
 }
 
-linnet_status ln_frame_evaluate(ln_frame *frame, ln_node *node, linnet_error *err) {
-    LN_TRY(ln_frame_infer(frame, node, err));
+static linnet_status run_reference(ln_frame *frame, ln_node *node, linnet_error *err) {
     LN_TRY(ln_buffer_reserve(&frame->scratch, frame->heap, node->scratch_bytes, err));
     node->scratch = frame->scratch.data;
     return ln_run_reference(node, err);
+}
+
+linnet_status ln_frame_evaluate(ln_frame *frame, ln_node *node, linnet_error *err) {
+    LN_TRY(ln_frame_infer(frame, node, err));
+    return run_reference(frame, node, err);
 }
 
 static linnet_status build(ln_frame *frame, linnet_error *err) {
@@ -183,16 +187,15 @@ static linnet_status run_eager(ln_frame *frame, ln_segment *segment, const ln_ru
     ln_node *node = &frame->graph.nodes[segment->first];
     /* The subgraphs that the runtime calls have steps of their own, which would be counted twice. */
     bool by_runtime = node->op->traits & LN_RUNTIME, timed = run->profile && !by_runtime;
-    if (!by_runtime && ln_device_backend(frame->program)) {
-        if (ln_offer_to_device(frame, segment, run->err) != LINNET_OK) {
-            abandon(frame, segment);
-            return run->err->status;
-        }
-        if (segment->partition_count)
-            return run_compiled(frame, segment, run);
-    }
     uint64_t start = timed ? ln_now() : 0;
-    if ((by_runtime ? ln_run_control(frame, node, run) : ln_frame_evaluate(frame, node, run->err)) != LINNET_OK) {
+    linnet_status status = by_runtime ? ln_run_control(frame, node, run) : ln_frame_infer(frame, node, run->err);
+    if (status == LINNET_OK && !by_runtime && ln_device_backend(frame->program))
+        status = ln_offer_to_device(frame, segment, run->err);
+    if (status == LINNET_OK && segment->partition_count)
+        return run_compiled(frame, segment, run);
+    if (status == LINNET_OK && !by_runtime)
+        status = run_reference(frame, node, run->err);
+    if (status != LINNET_OK) {
         abandon(frame, segment);
         return ln_blame_node(node, run->err);
     }

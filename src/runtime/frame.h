@@ -108,7 +108,7 @@ void ln_frame_clear_times(ln_frame *frame);
 /* Between the files that implement frames. */
 linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err);
 linnet_status ln_prepare_segment(ln_frame *frame, ln_segment *segment, linnet_error *err);
-/* For an eager node whose inputs have their values: compiles it into the segment's one partition if the device is the
+/* For an eager node that has been inferred: compiles it into the segment's one partition if the device is the
  * place for it, and else leaves the segment with none. */
 linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_error *err);
 void ln_release_partitions(ln_segment *segment);

@@ -200,7 +200,6 @@ static bool has_offered_values(const ln_segment *segment, const ln_node *node) {
 linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_error *err) {
     const ln_node *node = &frame->graph.nodes[segment->first];
     uint64_t stamp = ln_segment_stamp(segment);
-    LN_TRY(infer_nodes(frame, segment, err));
     if (segment->partition_count && stamp == segment->offered_stamp && has_offered_values(segment, node))
         return LINNET_OK;
     forget_places(frame, segment);

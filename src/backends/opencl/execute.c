@@ -14,8 +14,9 @@ static linnet_status map(const ln_cl *cl, ln_cl_buffer *buffer, cl_bool blocking
     cl_int code;
     void *mapped =
         cl->api.clEnqueueMapBuffer(cl->queue, buffer->memory, blocking, flags, 0, buffer->bytes, 0, NULL, NULL, &code);
-    buffer->mapped = code == CL_SUCCESS ? mapped : NULL;
-    return ln_cl_status(code, "clEnqueueMapBuffer", err);
+    LN_TRY(ln_cl_status(code, "clEnqueueMapBuffer", err));
+    buffer->mapped = mapped;
+    return mapped ? LINNET_OK : ln_fail(err, LINNET_SYSTEM_ERROR, "the OpenCL driver maps a buffer to NULL");
 }
 
 static linnet_status unmap_each(const ln_cl *cl, const ln_cl_placed_tensor *list, linnet_error *err) {

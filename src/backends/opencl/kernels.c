@@ -7,48 +7,49 @@ extern const char ln_cl_text_product[], ln_cl_text_depthwise[], ln_cl_text_pack[
 /* The defaults have groups of 64, which fill a wave on AMD and Adreno and which Mali allows at any use of registers.
  * Their 16 sums and 20 operands stay below the 64 registers that a Mali thread can have.
  *
- * lanes, rows, depth, group_x, group_y, split */
+ * lanes, columns, rows, depth, group_x, group_y, split */
 static const ln_cl_tile narrow_products[] = {
-    [LN_CL_TILE_USUAL] = {4, 4, 4, 8, 8, 0},
-    [LN_CL_TILE_ONE_ROW] = {4, 1, 4, 4, 16, 1},
-    [LN_CL_TILE_FEW_OUTPUTS] = {4, 4, 4, 8, 8, 1},
-    {4, 4, 4, 4, 16, 0},
-    {4, 4, 4, 16, 8, 0},
-    {4, 4, 4, 4, 4, 0},
-    {4, 2, 4, 8, 8, 0},
-    {4, 8, 4, 8, 8, 0},
-    {4, 8, 4, 32, 4, 0},
-    {8, 4, 4, 4, 16, 0},
-    {8, 4, 4, 16, 8, 0},
-    {8, 8, 4, 8, 8, 0},
-    {8, 8, 4, 16, 16, 0},
-    {4, 1, 4, 16, 4, 0},
-    {4, 1, 4, 16, 16, 1},
-    {4, 8, 4, 16, 4, 1},
+    [LN_CL_TILE_USUAL] = {4, 1, 4, 4, 8, 8, 0},
+    [LN_CL_TILE_ONE_ROW] = {4, 1, 1, 4, 4, 16, 1},
+    [LN_CL_TILE_FEW_OUTPUTS] = {4, 1, 4, 4, 8, 8, 1},
+    {4, 1, 4, 4, 4, 16, 0},
+    {4, 1, 4, 4, 16, 8, 0},
+    {4, 1, 4, 4, 4, 4, 0},
+    {4, 1, 2, 4, 8, 8, 0},
+    {4, 1, 8, 4, 8, 8, 0},
+    {4, 1, 8, 4, 32, 4, 0},
+    {8, 1, 4, 4, 4, 16, 0},
+    {8, 1, 4, 4, 16, 8, 0},
+    {8, 1, 8, 4, 8, 8, 0},
+    {8, 1, 8, 4, 16, 16, 0},
+    {4, 1, 1, 4, 16, 4, 0},
+    {4, 1, 1, 4, 16, 16, 1},
+    {4, 1, 8, 4, 16, 4, 1},
     {0},
 };
 
 /* Here one core runs a whole group, item by item, so a group's shape decides only what stays in its cache. */
 static const ln_cl_tile wide_products[] = {
-    [LN_CL_TILE_USUAL] = {16, 8, 1, 1, 8, 0},
-    [LN_CL_TILE_ONE_ROW] = {16, 1, 4, 4, 1, 0},
-    [LN_CL_TILE_FEW_OUTPUTS] = {16, 8, 1, 1, 8, 0},
-    {16, 8, 1, 8, 1, 0},
-    {16, 12, 1, 1, 8, 0},
-    {16, 12, 1, 4, 4, 0},
-    {16, 8, 4, 4, 4, 0},
-    {16, 6, 1, 4, 4, 0},
-    {8, 12, 1, 2, 8, 0},
+    [LN_CL_TILE_USUAL] = {16, 2, 6, 1, 1, 8, 0},
+    [LN_CL_TILE_ONE_ROW] = {16, 4, 1, 1, 2, 1, 0},
+    [LN_CL_TILE_FEW_OUTPUTS] = {16, 2, 6, 1, 1, 8, 0},
+    {16, 1, 8, 1, 1, 8, 0},
+    {16, 2, 8, 1, 4, 4, 0},
+    {16, 3, 6, 1, 1, 8, 0},
+    {16, 4, 5, 1, 1, 16, 0},
+    {16, 4, 4, 1, 4, 2, 0},
+    {16, 1, 6, 1, 4, 4, 0},
     {0},
 };
 
-static const ln_cl_tile narrow_depthwise[] = {{4, 2, 1, 64, 1, 0},  {4, 1, 1, 64, 1, 0}, {4, 4, 1, 64, 1, 0},
-                                              {4, 4, 1, 256, 1, 0}, {8, 2, 1, 64, 1, 0}, {0}};
-static const ln_cl_tile wide_depthwise[] = {{16, 4, 1, 64, 1, 0}, {16, 2, 1, 64, 1, 0}, {16, 8, 1, 64, 1, 0}, {0}};
+static const ln_cl_tile narrow_depthwise[] = {{4, 1, 2, 1, 64, 1, 0},  {4, 1, 1, 1, 64, 1, 0}, {4, 1, 4, 1, 64, 1, 0},
+                                              {4, 1, 4, 1, 256, 1, 0}, {8, 1, 2, 1, 64, 1, 0}, {0}};
+static const ln_cl_tile wide_depthwise[] = {
+    {16, 1, 4, 1, 64, 1, 0}, {16, 1, 2, 1, 64, 1, 0}, {16, 1, 8, 1, 64, 1, 0}, {0}};
 
-static const ln_cl_tile narrow_lstm[] = {{4, 1, 1, 4, 16, 1}, {0}}, wide_lstm[] = {{16, 1, 1, 2, 1, 1}, {0}};
-static const ln_cl_tile vectors[] = {{4, 1, 1, 64, 1, 0}, {0}}, scalars[] = {{1, 1, 1, 64, 1, 0}, {0}};
-static const ln_cl_tile units[] = {{16, 1, 1, 64, 1, 0}, {0}};
+static const ln_cl_tile narrow_lstm[] = {{4, 1, 1, 1, 4, 16, 1}, {0}}, wide_lstm[] = {{16, 1, 1, 1, 2, 1, 1}, {0}};
+static const ln_cl_tile vectors[] = {{4, 1, 1, 1, 64, 1, 0}, {0}}, scalars[] = {{1, 1, 1, 1, 64, 1, 0}, {0}};
+static const ln_cl_tile units[] = {{16, 1, 1, 1, 64, 1, 0}, {0}};
 
 #define KERNEL(file, params, ...)                                                                                      \
     const ln_cl_kernel ln_cl_##file##_kernel = {#file, ln_cl_text_##file, .params_size = sizeof(params), __VA_ARGS__}

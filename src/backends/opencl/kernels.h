@@ -7,7 +7,7 @@
 
 /* How a launch's work is cut. See kernels/common.cl. The cache on disk stores it as it is. */
 typedef struct ln_cl_tile {
-    uint32_t lanes, rows, depth, group_x, group_y, split;
+    uint32_t lanes, columns, rows, depth, group_x, group_y, split;
 } ln_cl_tile;
 
 /* What a launch's three extents mean. */

@@ -17,7 +17,8 @@ const ln_cl_tile *ln_cl_default_tile(const ln_cl *cl, const ln_cl_launch *launch
         return tiles;
     if (extents[1] == 1)
         return &tiles[LN_CL_TILE_ONE_ROW];
-    size_t items = ln_div_up(extents[0], usual->lanes) * ln_div_up(extents[1], usual->rows) * extents[2];
+    size_t items =
+        ln_div_up(extents[0], (size_t)usual->lanes * usual->columns) * ln_div_up(extents[1], usual->rows) * extents[2];
     bool starves = items < cl->about->compute_units * ITEMS_TO_FILL_A_UNIT && launch->terms >= TERMS_WORTH_SHARING;
     return starves ? &tiles[LN_CL_TILE_FEW_OUTPUTS] : usual;
 }
@@ -43,7 +44,8 @@ static ln_cl_tile fit(const ln_cl *cl, const ln_cl_launch *launch, ln_cl_tile ti
 static size_t lay_out_grid(ln_cl_launch *launch) {
     const ln_cl_tile *tile = &launch->variant.tile;
     const size_t *extents = launch->extents;
-    size_t across = ln_div_up(extents[0], tile->lanes), down = ln_div_up(extents[1], tile->rows), *grid = launch->grid;
+    size_t across = ln_div_up(extents[0], (size_t)tile->lanes * tile->columns),
+           down = ln_div_up(extents[1], tile->rows), *grid = launch->grid;
     if (launch->variant.kernel->grid == LN_CL_TILED) {
         grid[0] = ln_round_up(across, tile->group_x);
         grid[1] = tile->split ? down * tile->group_y : ln_round_up(down, tile->group_y);

@@ -60,7 +60,7 @@ static void list(ln_cl_lowering *l, ln_cl_placed_tensor **first, const ln_tensor
 }
 
 static void transfer(ln_cl_lowering *l, const ln_tensor *tensor, ln_cl_value value, cl_map_flags access) {
-    if (l->status != LINNET_OK || !ln_cl_check(l, ln_plan_use(l->plan, (ln_tensor *)tensor)))
+    if (!value.buffer || !ln_cl_check(l, ln_plan_use(l->plan, (ln_tensor *)tensor)))
         return;
     value.buffer->planned = false;
     value.buffer->host_access |= access;

@@ -19,10 +19,11 @@ static void source_of(const ln_cl_variant *v, source *s) {
     const ln_cl_tile *t = &v->tile;
     snprintf(s->macros, sizeof s->macros,
              "#define A %d\n#define B %d\n#define D %d\n#define Y %d\n#define MODE %d\n#define TAPS %d\n"
-             "#define STRIDE %d\n#define FUNCTION %s\n#define LANES %u\n#define ROWS %u\n#define DEPTH %u\n"
+             "#define STRIDE %d\n#define FUNCTION %s\n#define LANES %u\n#define COLUMNS %u\n#define ROWS %u\n#define "
+             "DEPTH %u\n"
              "#define GROUP_X %u\n#define GROUP_Y %u\n#define SPLIT %u\n",
-             v->a, v->b, v->d, v->y, v->mode, v->taps, v->stride, v->function ? v->function : "CAST", t->lanes, t->rows,
-             t->depth, t->group_x, t->group_y, t->split);
+             v->a, v->b, v->d, v->y, v->mode, v->taps, v->stride, v->function ? v->function : "CAST", t->lanes,
+             t->columns, t->rows, t->depth, t->group_x, t->group_y, t->split);
     s->texts[0] = s->macros;
     s->texts[1] = ln_cl_text_params;
     s->texts[2] = ln_cl_text_common;

@@ -86,7 +86,7 @@ static linnet_status time_once(const trial *t, size_t repeats, uint64_t *nanosec
     for (size_t i = 0; i < repeats && status == LINNET_OK; i++)
         status = ln_cl_enqueue(t->cl, &t->launch, t->err);
     status = ln_cl_wait(t->cl, status, t->err);
-    *nanoseconds = (ln_now() - start) / repeats + 1;
+    *nanoseconds = (ln_now() - start) / ln_max(repeats, 1) + 1;
     return status;
 }
 

@@ -14,8 +14,8 @@ char cache_folder[512], warnings[LOG_ROOM];
 static char findings_path[sizeof cache_folder + 8];
 
 /* Oclgrind and its compiler keep memory for good. Linnet's own is counted by the tests' allocator as well. */
-const char *__lsan_default_suppressions(void);  // NOLINT(bugprone-reserved-identifier,cert-dcl*): the sanitizer's hook.
-const char *__lsan_default_suppressions(void) { // NOLINT(bugprone-reserved-identifier,cert-dcl*)
+// NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*): the sanitizer's hook.
+const char *__lsan_default_suppressions(void) {
     return "leak:liboclgrind\nleak:libLLVM\nleak:libclang\nleak:libpocl\n";
 }
 

@@ -77,7 +77,9 @@ static void live_through(subject s, linnet_options *options, counting_allocator 
     linnet_error error;
     linnet_status status = linnet_program_create(s.model, with_allocator(options, allocator), &program, &error);
     if (status == LINNET_OK)
-        status = linnet_runner_create(program, &runner, &error);
+        expect_ok(linnet_runner_create(program, &runner, &error));
+    else
+        assert_true(allocator->failing_request || strstr(error.message, "OpenCL"));
     for (int run = 0; runner && run < 2; run++) {
         copy_inputs(runner, s.reference);
         status = linnet_runner_run(runner, &error);

@@ -1,7 +1,8 @@
 /* Begins every program, behind params.h and these macros from the host:
  *
  *   A, B, D, Y         how the buffers of those names hold their elements
- *   LANES, ROWS        a work item's tile: channels in a vector, and pixels
+ *   LANES, COLUMNS     a work item's channels: in a vector, and its vectors
+ *   ROWS               its pixels
  *   DEPTH              terms of a sum that are loaded at once
  *   GROUP_X, GROUP_Y   the work-group; with SPLIT, its rows share the terms of each sum
  *   MODE, TAPS, STRIDE, FUNCTION   as each kernel says

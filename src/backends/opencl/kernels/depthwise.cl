@@ -19,7 +19,8 @@ INLINE void add_row(numbers *sums, source row, int left, source weights, numbers
 #else
     for (int t = 0; t < p->horizontal.taps; t++, left += p->horizontal.dilation) {
         numbers w = load_weights(weights, t * LN_CL_PANEL, zeros);
-        UNROLLED(r, ROWS) sums[r] = multiply_add(load_column(row, left + r * (uint)p->horizontal.stride, p), w, sums[r]);
+        uint stride = p->horizontal.stride;
+        UNROLLED(r, ROWS) sums[r] = multiply_add(load_column(row, left + r * stride, p), w, sums[r]);
     }
 #endif
 }
@@ -43,6 +44,8 @@ KERNEL(ln_cl_window) {
             add_row(sums, a + ((image * p.vertical.in + row) * p.horizontal.in * p.channels + n) * SIZE_OF(A),
                     column * p.horizontal.stride - p.horizontal.pad, weights + t * row_weights * SIZE_OF(B), zeros, &p);
     }
-    for (int end = min(column + ROWS, p.horizontal.out); column < end; column++)
-        finish(&p.epilogue, take_first(sums), y, d, tables, (line * p.horizontal.out + column) * p.channels + n, n, LANES);
+    for (int end = min(column + ROWS, p.horizontal.out); column < end; column++) {
+        int at = (line * p.horizontal.out + column) * p.channels + n;
+        finish(&p.epilogue, take_first(sums), y, d, tables, at, n, LANES);
+    }
 }

@@ -5,7 +5,9 @@ INLINE reals load_operand(int storage, source from, int at, int runs, ln_cl_step
     return runs ? load_reals(storage, from, at, steps) : (reals)load_real(storage, from, at, steps);
 }
 
-INLINE ints load_byte_operand(source from, int at, int runs) { return runs ? TO_INTS(LOAD(from + at)) : (ints)from[at]; }
+INLINE ints load_byte_operand(source from, int at, int runs) {
+    return runs ? TO_INTS(LOAD(from + at)) : (ints)from[at];
+}
 
 #define CASE(name)                                                                                                     \
     case LN_CL_DO_##name: return do_##name(a, b);

@@ -1,6 +1,8 @@
 /* Finishes the sums of a convolution or matrix product: bias, requantization, clamp, residual, and FUNCTION or a table.
  * The bias is buffer `c`, and the residual buffer `d`. Only the first `lanes` channels of a vector exist. */
 
+#define SUMS (ROWS * COLUMNS)
+
 INLINE numbers load_bias(source bias, int at, int lanes) {
     global const number *from = (global const number *)bias + at;
     if (lanes == LANES)
@@ -87,9 +89,9 @@ INLINE void finish(const ln_cl_epilogue *e, numbers sum, target y, source residu
     store_some(y, at, value, lanes);
 }
 
-/* Lets one copy of the epilogue serve all rows of a tile, without an index that would force them out of registers. */
+/* Lets one copy of the epilogue serve all sums of a tile, without an index that would force them out of registers. */
 INLINE numbers take_first(numbers *sums) {
     numbers first = sums[0];
-    UNROLLED(r, ROWS - 1) sums[r] = sums[r + 1];
+    UNROLLED(i, SUMS - 1) sums[i] = sums[i + 1];
     return first;
 }

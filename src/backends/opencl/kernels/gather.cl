@@ -1,5 +1,5 @@
-/* Picks runs of `a` by the indices in `b`. An item moves one unit of LANES bytes. Where an index lies outside, it writes
- * the filler: the element in `c` if `filler_bytes` is not 0, and else the byte `filler`. */
+/* Picks runs of `a` by the indices in `b`. An item moves one unit of LANES bytes. Where an index lies outside, it
+ * writes the filler: the element in `c` if `filler_bytes` is not 0, and else the byte `filler`. */
 KERNEL(ln_cl_gather) {
     uint item = item_number();
     if (item >= count)
@@ -16,7 +16,8 @@ KERNEL(ln_cl_gather) {
         }
     }
     if (inside) {
-        ((global unit *)y)[item] = ((global const unit *)a)[(row * p.positions + position) * p.inner + item - run * p.inner];
+        uint at = (row * p.positions + position) * p.inner + item - run * p.inner;
+        ((global unit *)y)[item] = ((global const unit *)a)[at];
     } else {
         uchar each[LANES];
         UNROLLED(i, LANES) each[i] = p.filler_bytes ? c[(item * LANES + i) & (p.filler_bytes - 1)] : p.filler;

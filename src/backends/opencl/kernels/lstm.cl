@@ -1,5 +1,6 @@
 /* One turn of an LSTM. `a` has each gate's input term for all turns, `b` the four packed recurrent matrices, `c` the
- * output before the first turn, and `d` the cell state. A group has some cells of one batch; its rows share the terms. */
+ * output before the first turn, and `d` the cell state. A group has some cells of one batch; its rows share the
+ * terms. */
 
 INLINE float logistic(float x) { return 1 / (1 + exp(-x)); }
 INLINE float limit(float x, float low, float high) { return x < low ? low : x > high ? high : x; }

@@ -1,5 +1,5 @@
-/* The softmaxes and L2 normalization. `parts` neighbouring items share a row. For a quantized softmax, the table has the
- * weight of each distance below the row's greatest. */
+/* The softmaxes and L2 normalization. `parts` neighbouring items share a row. For a quantized softmax, the table has
+ * the weight of each distance below the row's greatest. */
 
 #if QUANTIZED
 typedef ulong total;

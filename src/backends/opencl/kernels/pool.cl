@@ -18,7 +18,8 @@ KERNEL(ln_cl_window) {
     int terms = 0;
     for (int row = rows.x; row < rows.y; row++)
         for (int column = columns.x; column < columns.y; column++, terms++) {
-            numbers x = load_numbers(a, ((image * p.vertical.in + row) * p.horizontal.in + column) * p.channels + n, p.x);
+            int at = ((image * p.vertical.in + row) * p.horizontal.in + column) * p.channels + n;
+            numbers x = load_numbers(a, at, p.x);
             if (p.operation == LN_CL_GREATEST)
                 total = !terms ? x : x > total || x != x ? x : total;
             else

@@ -1,4 +1,4 @@
-/* Bilinear resizing. An item has LANES channels of one pixel. The table has the taps of each row, then of each column. */
+/* Bilinear resizing. An item has LANES channels of one pixel. The table has the rows' taps, then the columns'. */
 
 INLINE reals blend(reals from, reals to, float fraction) { return from + (to - from) * fraction; }
 

@@ -18,7 +18,8 @@ static ln_cl_value add_input_terms(ln_cl_lowering *l, const ln_node *node, size_
     for (size_t gate = 0; gate < LN_GATE_COUNT && l->status == LINNET_OK; gate++) {
         const ln_tensor *weights = node->in[LN_LSTM_INPUT_WEIGHTS + gate];
         ln_cl_product_job job = ln_cl_matrix_job(l, &(ln_cl_filter){{weights}, 1, cells, depth, 0, depth, 1}, rows, 1);
-        job.ending = (ln_cl_ending){.product = {x, weights, node->in[LN_LSTM_BIASES + gate]}, .sums = y, .output = y};
+        job.ending = (ln_cl_ending){
+            .product = {x, weights, node->in[LN_LSTM_BIASES + gate], .kind = LN_PRODUCT_FLOAT}, .sums = y, .output = y};
         job.x = ln_cl_read(l, x);
         job.y = terms;
         job.y.offset = gate * cells;
