@@ -34,7 +34,7 @@ int32_t tfl_from_linnet_type(linnet_type type) {
 }
 
 tfl_ints *tfl_new_ints(const int32_t *values, size_t count) {
-    tfl_ints *array = calloc(count + 1, sizeof(int32_t));
+    tfl_ints *array = calloc(1, sizeof *array + count * sizeof *values);
     if (!array)
         return NULL;
     array->size = (int32_t)count;

@@ -7,7 +7,6 @@
 typedef struct draft {
     host_graph *graph;
     linnet_builder *builder;
-    tfl_ints *inputs; /* What it reads and nothing in it gives, by the host's indices. */
     bool calls_initializer;
     linnet_error *error;
 } draft;
@@ -24,7 +23,7 @@ static linnet_status add_tensor(draft *d, int32_t index, bool is_read) {
         return add_node(d, known->weight_node);
     graph->numbered->data[graph->numbered->size++] = index;
     if (is_read && !is_constant(&graph->context->tensors[index]))
-        d->inputs->data[d->inputs->size++] = index;
+        graph->inputs->data[graph->inputs->size++] = index;
     return describe_tensor(graph->context, index, d->builder, &known->number, d->error);
 }
 
@@ -89,16 +88,12 @@ static linnet_status fill_subgraph(draft *d, const int32_t *nodes, size_t node_c
             TRY(add_node(d, nodes[i]));
     }
     TRY(set_ends(d, outputs, linnet_builder_set_outputs));
-    return set_ends(d, d->inputs, linnet_builder_set_inputs);
+    return set_ends(d, d->graph->inputs, linnet_builder_set_inputs);
 }
 
-/* The caller frees `d->inputs`. */
 static linnet_status add_subgraph(draft *d, const int32_t *nodes, size_t node_count, const tfl_ints *outputs) {
     host_graph *graph = d->graph;
-    d->inputs = malloc((graph->context->tensor_count + 1) * sizeof(int32_t));
-    if (!d->inputs)
-        return OUT_OF_MEMORY(d->error);
-    d->inputs->size = 0;
+    graph->inputs->size = 0;
     linnet_status status = fill_subgraph(d, nodes, node_count, outputs);
     while (graph->numbered->size)
         graph->tensors[graph->numbered->data[--graph->numbered->size]].number = -1;
@@ -108,9 +103,7 @@ static linnet_status add_subgraph(draft *d, const int32_t *nodes, size_t node_co
 static linnet_status add_initializer(const draft *caller) {
     draft d = {.graph = caller->graph->initializer, .builder = caller->builder, .error = caller->error};
     TRY(linnet_builder_next_subgraph(d.builder, d.error));
-    linnet_status status = add_subgraph(&d, d.graph->plan->data, (size_t)d.graph->plan->size, NULL);
-    free(d.inputs);
-    return status;
+    return add_subgraph(&d, d.graph->plan->data, (size_t)d.graph->plan->size, NULL);
 }
 
 static linnet_status build(draft *d, const int32_t *nodes, size_t node_count, const tfl_ints *outputs,
@@ -127,7 +120,7 @@ static linnet_status build(draft *d, const int32_t *nodes, size_t node_count, co
     TRY(add_subgraph(d, nodes, node_count, result->outputs));
     if (d->calls_initializer)
         TRY(add_initializer(d));
-    result->inputs = tfl_new_ints(d->inputs->data, (size_t)d->inputs->size);
+    result->inputs = tfl_new_ints(d->graph->inputs->data, (size_t)d->graph->inputs->size);
     return result->inputs ? linnet_builder_finish(d->builder, &result->model, d->error) : OUT_OF_MEMORY(d->error);
 }
 
@@ -137,7 +130,6 @@ linnet_status describe_nodes(host_graph *graph, const int32_t *nodes, size_t nod
     draft d = {.graph = graph, .error = error};
     linnet_status status = build(&d, nodes, node_count, outputs, result);
     linnet_builder_destroy(d.builder);
-    free(d.inputs);
     return status;
 }
 

@@ -10,8 +10,9 @@ linnet_status open_host_graph(host_graph *graph, tfl_context *context, linnet_er
         return FAIL(error, LINNET_SYSTEM_ERROR, "the host does not list its nodes");
     graph->plan = tfl_new_ints(plan->data, (size_t)plan->size);
     graph->numbered = tfl_new_ints(NULL, context->tensor_count);
+    graph->inputs = tfl_new_ints(NULL, context->tensor_count);
     graph->tensors = calloc(context->tensor_count + 1, sizeof *graph->tensors);
-    if (!graph->plan || !graph->numbered || !graph->tensors)
+    if (!graph->plan || !graph->numbered || !graph->inputs || !graph->tensors)
         return OUT_OF_MEMORY(error);
     graph->numbered->size = 0;
     for (size_t i = 0; i < context->tensor_count; i++)
@@ -22,6 +23,7 @@ linnet_status open_host_graph(host_graph *graph, tfl_context *context, linnet_er
 void close_host_graph(host_graph *graph) {
     free(graph->plan);
     free(graph->numbered);
+    free(graph->inputs);
     free(graph->tensors);
 }
 

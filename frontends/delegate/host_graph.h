@@ -20,6 +20,7 @@ typedef struct host_graph {
     tfl_ints *plan;
     host_tensor *tensors;
     tfl_ints *numbered;             /* The tensors that have a number, in its order. */
+    tfl_ints *inputs;               /* Those of them that the model reads and does not compute. */
     struct host_graph *initializer; /* What its CALL_ONCE runs, if the delegate is to run that too. */
     linnet_error kernel_failure;    /* A kernel's `init` has no way to return one. */
 } host_graph;

@@ -23,13 +23,15 @@ bool is_current_host(const plugin *self, const tfl_context *context) {
 
 /* The registration is passed by value. With 32 bits its size moves the arguments that follow, so it must be right. */
 bool can_call_replace(const plugin *self, const host_graph *graph) {
-    size_t size = self->registration_size;
-    return sizeof(void *) == 8 || (size ? size <= sizeof(tfl_registration) : graph->plan->size > 1);
+    if (sizeof(void *) == 8)
+        return true;
+    /* A host that has two nodes and cannot be measured keeps them in a way of its own, and is taken to be current. */
+    return self->registration_size ? self->registration_size <= sizeof(tfl_registration) : graph->plan->size > 1;
 }
 
 tfl_status call_replace(plugin *self, tfl_context *context, const tfl_ints *nodes) {
-    size_t size = self->registration_size;
-    if (sizeof(void *) == 8 || size == 0 || size == sizeof(tfl_registration))
+    size_t size = sizeof(void *) == 8 ? 0 : self->registration_size;
+    if (size == 0 || size == sizeof(tfl_registration))
         return context->replace_nodes(context, partition_kernel, nodes, &self->base);
     /* The shorter registration and the two arguments, laid out as they would be in registers and on the stack. */
     struct words {

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from agreement import assert_outputs_agree
-from delegate_hosts import ARM_HOSTS
+from delegate_hosts import ARM_HOSTS, HostError
 from engines import open_linnet, run
 from known_deviations import KNOWN_DEVIATIONS
 from model_agreement import content_for_litert, litert_results, model_disagreement, run_each
@@ -24,6 +24,7 @@ CALLERS = {"IF", "WHILE", "STABLEHLO_COMPOSITE"}
 SHARES = 8
 SLOW_SAMPLE = {"lstm_5x256_f32", "mobilenet_v3_large_int8"}
 QUICK_MS = 10
+TOO_NEW = {("tflite-runtime", "minilm_l6_hybrid")}
 
 
 def is_sampled(name):
@@ -74,7 +75,11 @@ def check_model(host, name, sample_count=None):
 
 @pytest.mark.parametrize("name", cases([name for name in RUNNABLE if is_sampled(name)]))
 def test_a_model_agrees_and_has_the_bytes_of_linnet_alone(host, name):
-    check_model(host, name)
+    if (host.name, name) in TOO_NEW:
+        with pytest.raises(HostError, match="old TFLite binary with a newer model"):
+            host.run(subject_named(name).content, [], alone=True)
+    else:
+        check_model(host, name)
 
 
 @pytest.mark.emulated

@@ -111,6 +111,11 @@ def test_a_model_with_unsupported_operators_opens_and_names_them_all():
         interpreter.allocate_tensors()
 
 
+def test_a_path_is_not_content():
+    with pytest.raises(ValueError, match="takes bytes"):
+        linnet.Interpreter(model_content=str(SHAPES / "shapes.tflite"))
+
+
 def test_a_mutable_buffer_is_copied():
     content = bytearray(small_models.double_then_add_one())
     interpreter = linnet.Interpreter(model_content=content)

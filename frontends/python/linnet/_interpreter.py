@@ -109,8 +109,10 @@ class Interpreter:
             chosen.update(options_of(delegate))
         chosen.update(options or {})
 
-        if model_path and not model_content:
+        if model_path and (model_content is None or len(model_content) == 0):
             self._session = open_session(find_model(os.fsdecode(model_path)), chosen)
+        elif isinstance(model_content, str):
+            raise ValueError("`model_content` takes bytes; give a path as `model_path`")
         elif model_content is not None and not model_path:
             self._session = open_session(model_content, chosen)
         else:
