@@ -1,13 +1,5 @@
 #include "backends/backend.h"
 
-linnet_status ln_poll(const ln_run *run) {
-    if (atomic_load_explicit(run->cancelled, memory_order_relaxed))
-        return ln_fail(run->err, LINNET_CANCELLED, "the run was cancelled");
-    if (run->deadline && ln_now() > run->deadline)
-        return ln_fail(run->err, LINNET_CANCELLED, "the run took longer than the option timeout_ms allows");
-    return LINNET_OK;
-}
-
 ln_plan_entry *ln_plan_memory(ln_plan *plan, void **address, size_t bytes) {
     ln_plan_entry *entry = ln_arena_alloc(plan->arena, 1, sizeof *entry, plan->err);
     if (entry) {

@@ -37,14 +37,13 @@ typedef struct ln_host {
 
 /* One execution, as a backend sees it. */
 typedef struct ln_run {
-    atomic_bool *cancelled;
-    uint64_t deadline; /* On ln_now's clock; 0 for none. */
+    ln_watch *watch;
     bool profile;
     linnet_error *err;
 } ln_run;
 
 /* Gives LINNET_CANCELLED once the run should stop. Backends call it between steps. */
-linnet_status ln_poll(const ln_run *run);
+static inline linnet_status ln_poll(const ln_run *run) { return ln_check_watch(run->watch, run->err); }
 
 /* Collects what the partitions of one segment need, in the order in which they run. Time advances in moments: tensors
  * that are used in the same moment, or around it, get separate memory. */

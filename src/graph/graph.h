@@ -5,6 +5,7 @@
 #ifndef LN_GRAPH_GRAPH_H
 #define LN_GRAPH_GRAPH_H
 
+#include "base/watch.h"
 #include "graph/tensor.h"
 
 typedef struct ln_op ln_op;
@@ -32,7 +33,8 @@ typedef struct ln_node {
     /* A shape rule may ask for working memory, which the reference code then finds uninitialized in `scratch`. */
     size_t scratch_bytes;
     void *scratch;
-    void *state; /* The operator's `state_size` bytes, private to a runner and zeroed by a reset. */
+    ln_watch *watch; /* Code whose time can outgrow the size of its tensors spends on it. May be NULL. */
+    void *state;     /* The operator's `state_size` bytes, private to a runner and zeroed by a reset. */
 } ln_node;
 
 static inline ln_tensor *ln_input(const ln_node *node, size_t i) { return i < node->in_count ? node->in[i] : NULL; }

@@ -74,16 +74,16 @@ static void float32_row(const operands *o, const ln_row *row) {
     }                                                                                                                  \
     break
     switch (o->operation) {
-    case LN_OP_ADD: EACH(a + b);
-    case LN_OP_SUB: EACH(a - b);
-    case LN_OP_MUL: EACH(a * b);
-    case LN_OP_DIV: EACH(a / b);
-    case LN_OP_SQUARED_DIFFERENCE: EACH((a - b) * (a - b));
-    case LN_OP_MAXIMUM: EACH(a > b || isnan(a) ? a : b);
-    case LN_OP_MINIMUM: EACH(a < b || isnan(a) ? a : b);
-    case LN_OP_PRELU: EACH(a >= 0 ? a : a * b);
-    case LN_OP_POW: EACH(b == 2 ? a * a : powf(a, b));
-    default: EACH((float)apply_float64(o->operation, a, b));
+    case LN_OP_ADD: EACH(a + b) ;
+    case LN_OP_SUB: EACH(a - b) ;
+    case LN_OP_MUL: EACH(a *b) ;
+    case LN_OP_DIV: EACH(a / b) ;
+    case LN_OP_SQUARED_DIFFERENCE: EACH((a - b) * (a - b)) ;
+    case LN_OP_MAXIMUM: EACH(a > b || isnan(a) ? a : b) ;
+    case LN_OP_MINIMUM: EACH(a < b || isnan(a) ? a : b) ;
+    case LN_OP_PRELU: EACH(a >= 0 ? a : a * b) ;
+    case LN_OP_POW: EACH(b == 2 ? a * a : powf(a, b)) ;
+    default: EACH((float)apply_float64(o->operation, a, b)) ;
     }
 #undef EACH
     if (o->activation != LN_ACT_NONE) {
@@ -285,7 +285,7 @@ static linnet_status add_n_reference(const ln_node *node, linnet_error *err) {
     (void)err;
     ln_tensor *y = node->out[0];
     ln_copy(y->data, node->in[0]->data, y->bytes);
-    for (size_t i = 1; i < node->in_count; i++)
+    for (size_t i = 1; i < node->in_count && ln_spend(node->watch, ln_count(y)); i++)
         ln_accumulate_run(LN_OP_ADD, y, 0, node->in[i], 0, ln_count(y));
     return LINNET_OK;
 }

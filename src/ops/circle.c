@@ -222,6 +222,8 @@ static linnet_status gru_reference(const ln_node *node, linnet_error *err) {
     for (size_t batch = 0; batch < s.batches; batch++) {
         memcpy(state, (const float *)node->in[GRU_STATE]->data + batch * s.cells, bytes);
         for (size_t step = 0; step < s.steps; step++) {
+            if (!ln_spend(node->watch, 3 * (uint64_t)s.cells * (s.features + s.cells)))
+                return LINNET_OK;
             size_t place = s.time_axis ? batch * s.steps + step : step * s.batches + batch;
             const float *x = (const float *)node->in[GRU_INPUT]->data + place * s.features;
             for (size_t cell = 0; cell < s.cells; cell++) {

@@ -92,6 +92,8 @@ static linnet_status convolution_reference(const ln_node *node, linnet_error *er
             for (int32_t z = 0; z < c.window.z.out; z++)
                 for (int32_t y = 0; y < c.window.y.out; y++)
                     for (int32_t x = 0; x < c.window.x.out; x++, output += channels) {
+                        if (!ln_spend(node->watch, depth))
+                            return LINNET_OK;
                         sum_window(&c, batch * c.dot.product.run + first_channel, z, y, x);
                         ln_dot_store(&c.dot, batch, output);
                     }

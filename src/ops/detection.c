@@ -123,7 +123,7 @@ static size_t choose(const ln_node *node, int32_t label, int32_t labels, size_t 
             ln_push_candidate(&heap, (ln_candidate){score, box, 0});
     }
     size_t count = 0;
-    while (heap.count && count < limit) {
+    while (heap.count && count < limit && ln_spend(node->watch, count)) {
         ln_candidate next = ln_pop_candidate(&heap);
         chosen[count] = (detection){decode(node, (size_t)next.box), next.score, next.box, label};
         size_t rival = 0;
@@ -163,7 +163,9 @@ static size_t detect_regular(const ln_node *node, detection *best, ln_candidate 
     detection *of_class = best + limit;
     for (int32_t label = 0; label < a->num_classes; label++) {
         size_t found = choose(node, label, 1, ln_min(limit, (size_t)a->detections_per_class), room, of_class);
-        for (size_t i = 0; i < found && (count < limit || of_class[i].score > best[limit - 1].score); i++) {
+        for (size_t i = 0;
+             i < found && (count < limit || of_class[i].score > best[limit - 1].score) && ln_spend(node->watch, count);
+             i++) {
             size_t at = count < limit ? count++ : limit - 1;
             for (; at && best[at - 1].score < of_class[i].score; at--)
                 best[at] = best[at - 1];

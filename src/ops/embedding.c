@@ -148,6 +148,8 @@ static linnet_status sparse_reference(const ln_node *node, linnet_error *err) {
     for (size_t i = 0; i < ids; i++) {
         LN_TRY(bucket_of(node, i, &bucket, err));
         LN_TRY(row_of(node->in[IDS], i, node->in[TABLE], &row, err));
+        if (!ln_spend(node->watch, length))
+            return LINNET_OK;
         float divisor = combiner == COMBINE_SUM ? 1 : combiner == COMBINE_MEAN ? totals[bucket] : sqrtf(totals[bucket]);
         for (size_t j = 0; j < length; j++)
             output[bucket * length + j] += table[row * length + j] * weights[i] / divisor;

@@ -79,6 +79,8 @@ void ln_basic_lstm_run(const ln_node *node) {
     size_t batches = (size_t)node->in[INPUT]->shape.dims[0], cells = ln_shape_last(&node->out[CELL]->shape);
     join_inputs(node, batches);
     for (size_t at = 0; at < batches * cells; at++) {
+        if (!ln_spend(node->watch, GATE_COUNT * (uint64_t)ln_shape_last(&node->in[WEIGHTS]->shape)))
+            return;
         double gates[GATE_COUNT];
         for (size_t g = 0, batch = at / cells; g < GATE_COUNT; g++) {
             size_t row = g * cells + at % cells, index = batch * GATE_COUNT * cells + row;

@@ -185,6 +185,8 @@ void ln_lstm_run(const ln_node *node, const ln_lstm_layer *layer, ln_tensor *out
     ln_sequence sequence = ln_sequence_of(layer->input, attrs->time_major || ln_is(node, LN_OP_LSTM));
     for (c.batch = 0; c.batch < sequence.batches; c.batch++)
         for (size_t step = 0; step < sequence.steps; step++) {
+            if (!ln_spend(node->watch, (uint64_t)LN_GATE_COUNT * c.cells * (inputs + extras + c.outputs)))
+                return;
             size_t row = ln_sequence_row(sequence, c.batch, layer->backward ? sequence.steps - 1 - step : step);
             c.input = ln_operand_of(layer->input, row, inputs, weights, c.symmetric, room);
             if (extras)

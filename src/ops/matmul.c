@@ -61,6 +61,8 @@ static linnet_status fully_connected_reference(const ln_node *node, linnet_error
         if (attrs->weights_format == LN_WEIGHTS_SHUFFLED)
             unshuffle_channel(&dot);
         for (size_t row = 0, rows = ln_count(node->out[0]) / channels; row < rows; row++) {
+            if (!ln_spend(node->watch, depth))
+                return LINNET_OK;
             ln_dot_add(&dot, row * depth, 0, depth);
             ln_dot_store(&dot, row, row * channels + channel);
         }
@@ -165,6 +167,8 @@ static linnet_status batch_matmul_reference(const ln_node *node, linnet_error *e
         for (size_t channel = 0; channel < channels; channel++) {
             ln_dot_load_channel(&dot, channel, first_weight);
             for (size_t row = 0; row < rows; row++) {
+                if (!ln_spend(node->watch, depth))
+                    return LINNET_OK;
                 ln_dot_add(&dot, (first_row + row) * depth, 0, depth);
                 ln_dot_store(&dot, first_row + row, (matrix * rows + row) * channels + channel);
             }

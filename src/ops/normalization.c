@@ -165,6 +165,8 @@ static linnet_status response_reference(const ln_node *node, linnet_error *err) 
     size_t length = ln_shape_last(&x->shape), count = ln_count(x), radius = (size_t)attrs->radius;
     for (size_t i = 0; i < count; i++) {
         size_t before = ln_min(radius, i % length), after = ln_min(radius, length - 1 - i % length);
+        if (!ln_spend(node->watch, before + after))
+            return LINNET_OK;
         double energy = attrs->bias + attrs->alpha * sum_of_squares(x, i - before, i + after + 1);
         ln_set_real(node->out[0], i, ln_get_real(x, i) * pow(energy, -attrs->beta));
     }

@@ -78,11 +78,16 @@ linnet_status ln_check_node(const ln_node *node, linnet_error *err) {
     return op->check ? op->check(node, err) : LINNET_OK;
 }
 
+/* Code that was told to stop just returns, and leaves the error to this. */
+static linnet_status unless_stopped(const ln_node *node, linnet_status status, linnet_error *err) {
+    return node->watch && node->watch->stopped ? ln_check_watch(node->watch, err) : status;
+}
+
 linnet_status ln_infer_node(ln_node *node, linnet_error *err) {
     for (size_t i = 0; i < node->out_count; i++)
         node->out[i]->bytes = 0;
     node->scratch_bytes = 0;
-    LN_TRY(node->op->infer(node, err));
+    LN_TRY(unless_stopped(node, node->op->infer(node, err), err));
     for (size_t i = 0; i < node->out_count; i++) {
         size_t string_bytes = node->out[i]->type == LINNET_STRING ? node->out[i]->bytes : 0;
         LN_TRY(ln_size_tensor(node->out[i], err));
@@ -98,7 +103,7 @@ linnet_status ln_run_reference(const ln_node *node, linnet_error *err) {
         if (node->out[i]->type == LINNET_STRING)
             ln_start_strings(node->out[i]);
     }
-    return has_work ? node->op->reference(node, err) : LINNET_OK;
+    return has_work ? unless_stopped(node, node->op->reference(node, err), err) : LINNET_OK;
 }
 
 linnet_status ln_expect_type(const ln_tensor *tensor, uint32_t types, const char *role, linnet_error *err) {

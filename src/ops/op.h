@@ -8,7 +8,8 @@
  *     `value_inputs` and of constants only. Where a value input is computed by the run, so is `infer`, every time:
  *     that is how an output's size can depend on data. The caller then sizes and allocates the outputs.
  *  3. `reference`. After 1 and 2 no input may make it leave its buffers; it vets values such as indices itself. It is
- *     not called when every output is empty, unless the operator is stateful. Outputs never overlap inputs. */
+ *     not called when every output is empty, unless the operator is stateful. Outputs never overlap inputs. If its
+ *     time can outgrow the size of its tensors, it calls ln_spend on the node's watch and returns once that says so. */
 #ifndef LN_OPS_OP_H
 #define LN_OPS_OP_H
 

@@ -99,6 +99,9 @@ static linnet_status pool_reference(const ln_node *node, linnet_error *err) {
             for (int32_t x = 0; x < w.x.out; x++)
                 for (size_t channel = 0; channel < channels; channel++, at++) {
                     summary s = summarize(input, &w, batch * image + channel, taps_of(&w.y, y), taps_of(&w.x, x));
+                    if (!ln_spend(node->watch, (uint64_t)s.count))
+                        return LINNET_OK;
+
                     if (real)
                         ln_set_real(output, at, ln_clamp_float(real_result(node, &s), range));
                     else

@@ -152,6 +152,9 @@ static linnet_status reduce_window_reference(const ln_node *node, linnet_error *
         double real = ln_get_real(initial, 0);
         int64_t integer = is_real ? 0 : ln_get_int(initial, 0);
         for (size_t tap = 0, index; tap < taps; tap++) {
+            if (!ln_spend(node->watch, LINNET_MAX_RANK))
+                return LINNET_OK;
+
             bool inside = locate(node, axes, output, tap, &index);
             const ln_tensor *source = inside ? node->in[INPUT] : initial;
             if (is_real)

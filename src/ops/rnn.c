@@ -103,6 +103,8 @@ static linnet_status rnn_reference(const ln_node *node, linnet_error *err) {
         size_t column = direction ? width(output) - ln_count(l.bias) : 0;
         for (size_t batch = 0; batch < sequence.batches; batch++)
             for (size_t t = 0; t < sequence.steps; t++) {
+                if (!ln_spend(node->watch, (uint64_t)ln_count(l.weights) + ln_count(l.recurrent_weights)))
+                    return LINNET_OK;
                 size_t row = ln_sequence_row(sequence, batch, direction ? sequence.steps - 1 - t : t);
                 step(node, &l, batch, row, (float *)output->data + row * width(output) + column);
             }

@@ -97,6 +97,8 @@ static linnet_status spectrogram_reference(const ln_node *node, linnet_error *er
         window[i] = (float)(0.5 - 0.5 * cos(2 * M_PI * (double)i / (double)size));
     for (size_t channel = 0; channel < channels; channel++)
         for (size_t step = 0; step < (size_t)dims[1]; step++) {
+            if (!ln_spend(node->watch, length))
+                return LINNET_OK;
             const float *samples = (const float *)node->in[0]->data + step * (size_t)attrs->stride * channels + channel;
             for (size_t i = 0; i < size; i++)
                 frame[i] = samples[i * channels] * window[i];
@@ -190,6 +192,8 @@ static linnet_status mfcc_reference(const ln_node *node, linnet_error *err) {
         for (size_t band = 0; band < count; band++)
             cosines[k * count + band] = sqrt(2.0 / a->bands) * cos(M_PI * (double)k * ((double)band + 0.5) / a->bands);
     for (size_t frame = 0; frame < ln_count(node->out[0]) / coefficients; frame++) {
+        if (!ln_spend(node->watch, (uint64_t)count * coefficients))
+            return LINNET_OK;
         log_bands((const float *)node->in[0]->data + frame * bins, places, bins, bands, count);
         for (size_t k = 0; k < coefficients; k++) {
             double sum = 0;

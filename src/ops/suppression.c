@@ -88,7 +88,7 @@ static linnet_status suppression_reference(const ln_node *node, linnet_error *er
         if (scores[i] > score_threshold)
             ln_push_candidate(&heap, (ln_candidate){scores[i], i, 0});
     int32_t *chosen = node->out[0]->data, count = 0;
-    while (heap.count && count < node->out[0]->shape.dims[0]) {
+    while (heap.count && count < node->out[0]->shape.dims[0] && ln_spend(node->watch, (uint64_t)count)) {
         ln_candidate next = ln_pop_candidate(&heap);
         float score = next.score;
         for (int32_t i = count; i > next.compared && score > score_threshold; i--) {

@@ -100,6 +100,8 @@ static linnet_status svdf_reference(const ln_node *node, linnet_error *err) {
     float multiplier =
         ln_multiplier(ln_scale(node->in[STATE]), ln_scale(node->in[TIME_WEIGHTS]), real ? 1 : ln_scale(output));
     for (size_t batch = 0; batch < (size_t)output->shape.dims[0]; batch++) {
+        if (!ln_spend(node->watch, (uint64_t)ln_count(node->in[1]) + ln_count(node->in[TIME_WEIGHTS])))
+            return LINNET_OK;
         remember(node, batch);
         for (size_t unit = 0; unit < units; unit++) {
             double sum = node->in[BIAS] ? ln_get_real(node->in[BIAS], unit) : 0;

@@ -12,6 +12,7 @@ enum { MAX_GRAM_SIZE = 64 };
 /* A walk over the grams of a sentence, which measures them and, given an output, writes them. */
 typedef struct grams {
     const gram_attrs *attrs;
+    ln_watch *watch;
     ln_string sentence, words[MAX_GRAM_SIZE];
     ln_tensor *output;
     size_t count, characters;
@@ -60,7 +61,8 @@ static void extend(grams *g, int32_t size) { // NOLINT(misc-no-recursion): at mo
     ln_string word = size ? g->words[size - 1] : (ln_string){g->sentence.text, 0};
     int32_t needed = attrs->include_shorter ? 1 : attrs->size - size;
     for (int64_t skipped = 0; size < attrs->size && (!size || skipped <= attrs->max_skip); skipped++) {
-        if (!has_words_after(g, word, needed) || ln_string_bytes(g->count, g->characters) == SIZE_MAX)
+        if (!has_words_after(g, word, needed) || ln_string_bytes(g->count, g->characters) == SIZE_MAX ||
+            !ln_spend(g->watch, (uint64_t)needed + word.length))
             break;
         g->words[size] = word = word_after(g, word);
         extend(g, size + 1);
@@ -71,6 +73,7 @@ static void extend(grams *g, int32_t size) { // NOLINT(misc-no-recursion): at mo
 
 static void walk_grams(const ln_node *node, grams *g) {
     g->attrs = node->attrs;
+    g->watch = node->watch;
     g->sentence = ln_get_string(node->in[0], 0);
     if (has_words_after(g, (ln_string){g->sentence.text, 0}, g->attrs->size))
         extend(g, 0);
@@ -174,7 +177,7 @@ static linnet_status projection_reference(const ln_node *node, linnet_error *err
     size_t bits = is_dense(node) ? 1 : ln_shape_last(&node->in[SEEDS]->shape);
     for (size_t i = 0; i < ln_count(node->out[0]); i++) {
         uint32_t value = is_dense(node) ? 0 : (uint32_t)i;
-        for (size_t bit = 0; bit < bits; bit++)
+        for (size_t bit = 0; bit < bits && ln_spend(node->watch, node->in[ITEMS]->bytes); bit++)
             value = value << 1 | project(node, i * bits + bit);
         ln_set_int(node->out[0], i, value);
     }

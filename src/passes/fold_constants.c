@@ -1,6 +1,7 @@
 /* Computes once the nodes whose inputs are all constant.
  *
- * A node that fails is left in place: it may lie in a branch that never runs, and otherwise the run reports it. */
+ * A node that fails or runs out of time is left in place: it may lie in a branch that never runs, and otherwise the run
+ * reports it. */
 #include "passes/rewrite.h"
 
 enum {
@@ -109,8 +110,12 @@ static linnet_status fold_node(folder *f, ln_node *node) {
         before[i] = *node->out[i];
     linnet_error ignored;
     bool done = false;
-    if (ln_infer_node(node, &ignored) == LINNET_OK && is_worth_folding(node))
-        LN_TRY(evaluate(f, node, &done));
+    node->watch = f->context->watch;
+    bool worth = ln_infer_node(node, &ignored) == LINNET_OK && is_worth_folding(node) &&
+                 ln_spend(node->watch, total_count(node->in, node->in_count));
+    linnet_status status = worth ? evaluate(f, node, &done) : LINNET_OK;
+    node->watch = NULL;
+    LN_TRY(status);
     if (!done) {
         for (size_t i = 0; i < node->out_count; i++) {
             forget(f, node->out[i]);

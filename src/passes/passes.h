@@ -14,6 +14,7 @@ typedef struct ln_pass_context {
     ln_arena *arena;     /* Lasts as long as the program. */
     ln_arena *scratch;   /* Lasts for one pass over one subgraph. */
     const ln_file *file; /* For giving back the pages of constants that have been folded. */
+    ln_watch *watch;
     linnet_error *err;
 } ln_pass_context;
 

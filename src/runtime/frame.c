@@ -55,6 +55,8 @@ linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err) 
 static linnet_status run_reference(ln_frame *frame, ln_node *node, linnet_error *err) {
     LN_TRY(ln_buffer_reserve(&frame->scratch, frame->heap, node->scratch_bytes, err));
     node->scratch = frame->scratch.data;
+    if (!ln_spend(node->watch, ln_node_traffic(node)))
+        return ln_check_watch(node->watch, err);
     return ln_run_reference(node, err);
 }
 
@@ -75,6 +77,7 @@ static linnet_status build(ln_frame *frame, linnet_error *err) {
     }
     for (size_t n = 0; n < frame->graph.node_count; n++) {
         ln_node *node = &frame->graph.nodes[n];
+        node->watch = &frame->runner->watch;
         node->state = ln_arena_alloc(&frame->arena, 1, node->op->state_size, err);
         if (!node->state)
             return LINNET_OUT_OF_MEMORY;

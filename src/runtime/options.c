@@ -184,7 +184,8 @@ static const struct option {
     OPTION("memory_limit", "size", "0", memory_limit, parse_size,
            "The most that a model, or a program with its runners, may allocate, such as 64M. 0 is no limit."),
     OPTION("timeout_ms", "integer", "0", timeout_ms, parse_milliseconds,
-           "Cancels a run that takes longer than this many milliseconds. 0 is no limit."),
+           "Cancels a run that takes longer than this many milliseconds, and likewise what loading or preparing "
+           "computes ahead. 0 is no limit."),
     OPTION("log_level", "choice", "warning", logger.level, parse_log_level,
            "The least severe messages to log: debug, info, warning or error."),
     OPTION("profile", "bool", "false", profile, parse_bool, "Whether to time each step."),

@@ -35,7 +35,9 @@ static linnet_status copy_graph(linnet_program *program, linnet_error *err) {
 
 static linnet_status rewrite(linnet_program *program, linnet_error *err) {
     ln_arena scratch = {.heap = &program->heap};
-    ln_pass_context context = {&program->graph, &program->arena, &scratch, &program->model->file, err};
+    ln_watch watch;
+    ln_start_watch(&watch, program->options.timeout_ms);
+    ln_pass_context context = {&program->graph, &program->arena, &scratch, &program->model->file, &watch, err};
     linnet_status status = LINNET_OK;
     for (size_t p = 0; ln_passes[p].name; p++) {
         if (program->options.disabled_passes >> p & 1 ||

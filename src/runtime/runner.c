@@ -4,6 +4,8 @@
 
 static linnet_status no_runner(linnet_error *err) { return ln_fail(err, LINNET_BAD_ARGUMENT, "the runner is NULL"); }
 
+static void start_watch(linnet_runner *runner) { ln_start_watch(&runner->watch, runner->program->options.timeout_ms); }
+
 static linnet_status prepare(ln_entry *entry, linnet_error *err) {
     if (entry->prepared)
         return LINNET_OK;
@@ -44,6 +46,7 @@ static linnet_status fill_entry(linnet_runner *runner, ln_entry *entry, linnet_e
 static linnet_status enter(linnet_runner *runner, const linnet_signature *signature, linnet_error *err) {
     ln_entry *entry = &runner->entries[signature->subgraph];
     if (!entry->frame) {
+        start_watch(runner);
         LN_TRY(ln_frame_create(runner, signature->subgraph, &entry->frame, err));
         linnet_status status = fill_entry(runner, entry, err);
         if (status != LINNET_OK) {
@@ -136,7 +139,10 @@ linnet_status linnet_runner_select(linnet_runner *runner, const char *key, linne
 
 linnet_status linnet_runner_prepare(linnet_runner *runner, linnet_error *error) {
     LN_ENSURE_ERROR(error);
-    return runner ? prepare_or_go_back(runner->entry, error) : no_runner(error);
+    if (!runner)
+        return no_runner(error);
+    start_watch(runner);
+    return prepare_or_go_back(runner->entry, error);
 }
 
 linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error) {
@@ -144,9 +150,8 @@ linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error) {
     if (!runner)
         return no_runner(error);
     const linnet_options *options = &runner->program->options;
-    atomic_store_explicit(&runner->cancelled, false, memory_order_relaxed);
-    uint64_t deadline = options->timeout_ms ? ln_now() + (uint64_t)options->timeout_ms * 1000000 : 0;
-    ln_run run = {&runner->cancelled, deadline, options->profile, error};
+    start_watch(runner);
+    ln_run run = {&runner->watch, options->profile, error};
     LN_TRY(prepare_or_go_back(runner->entry, error));
     if (options->profile)
         each_frame(runner, ln_frame_clear_times);
@@ -156,7 +161,7 @@ linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error) {
 
 void linnet_runner_cancel(linnet_runner *runner) {
     if (runner)
-        atomic_store_explicit(&runner->cancelled, true, memory_order_relaxed);
+        atomic_store_explicit(&runner->watch.cancelled, true, memory_order_relaxed);
 }
 
 void linnet_runner_reset(linnet_runner *runner) {

@@ -25,7 +25,7 @@ struct linnet_runner {
     const linnet_signature *signature;
     ln_entry *entry; /* The selected signature's. */
     ln_control control;
-    atomic_bool cancelled;
+    ln_watch watch;
 };
 
 /* A runner has two places for a frame for each subgraph; either may be empty. */

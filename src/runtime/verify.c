@@ -173,8 +173,8 @@ static linnet_status check_partition(check *c, const ln_backend_instance *owner)
 }
 
 linnet_status ln_verify(ln_frame *frame, const ln_placed_partition *placed, size_t *wrong, linnet_error *err) {
-    atomic_bool never = false;
-    check c = {frame, &placed->partition, {.heap = frame->heap}, {.heap = frame->heap}, .run = {&never, 0, false, err}};
+    ln_watch never = {0};
+    check c = {frame, &placed->partition, {.heap = frame->heap}, {.heap = frame->heap}, .run = {&never, false, err}};
     /* A state of its own takes the packed weights along when it goes. It computes in float32 by the direct method. */
     ln_tuning exact = frame->program->options.tuning;
     exact.half = exact.winograd = false;

@@ -80,6 +80,8 @@ static void run_member(const ln_stage *stage, size_t m, const ln_target *outputs
 
 static void run_tile(void *context, size_t task, size_t thread) {
     const ln_stage *stage = context;
+    if (ln_must_stop(stage->run->watch))
+        return;
     char *memory = (char *)stage->memory + thread * stage->thread_bytes;
     ln_held *held = stage->sliding ? &stage->held[thread] : NULL;
     bool continues = held && held->serial == stage->serial && held->next_task == task && task % stage->pixels.count;
@@ -99,7 +101,7 @@ static void run_tile(void *context, size_t task, size_t thread) {
                          ? slide(member, memory, continues ? held->pixels[m] : needed[m], needed[m], missing[m])
                          : locate(&step->out, step->opaque ? 0 : tile.channels.first);
         if (ln_length(tile.pixels))
-            run_member(stage, m, outputs, needed, &tile, stage->profile && thread == 0);
+            run_member(stage, m, outputs, needed, &tile, stage->run->profile && thread == 0);
         if (held)
             held->pixels[m] = needed[m];
     }
@@ -124,10 +126,10 @@ static void share_time(const ln_stage *stage, uint64_t elapsed) {
 static linnet_status run_stage(ln_stage *stage, linnet_pool *workers, const ln_run *run) {
     uint64_t start = run->profile ? ln_now() : 0;
     stage->serial++;
-    stage->profile = run->profile;
+    stage->run = run;
     for (stage->round = 0; stage->round < stage->members[0].step->rounds; stage->round++) {
-        LN_TRY(ln_poll(run));
         ln_parallel(stage->parallel ? workers : NULL, stage->pixels.count * stage->channels.count, run_tile, stage);
+        LN_TRY(ln_poll(run)); /* Tiles were skipped if this fails. */
     }
     if (run->profile)
         share_time(stage, ln_now() - start);

@@ -17,7 +17,8 @@ enum {
     MEETING_CYCLES = 3000, /* Threads starting and ending a stage together. */
     CALL_CYCLES = 150,     /* One step on one tile. */
     FIRST_LEVEL_BYTES = 24 * 1024,
-    TILES_PER_THREAD = 4 /* Enough for a fast thread to relieve a slow one. */
+    LONGEST_TILE_CYCLES = 250000000, /* A run can be stopped only between tiles. */
+    TILES_PER_THREAD = 4             /* Enough for a fast thread to relieve a slow one. */
 };
 
 /* A run of steps being tried as a stage. */
@@ -116,6 +117,10 @@ static size_t pixel_granule(const trial *t, size_t threads) {
     return !t->weight_bytes ? 1 : pixels >= (size_t)16 * LN_GEMM_ROWS ? LN_GEMM_ROWS : 6;
 }
 
+static double least_tiles(const trial *t) {
+    return t->cycles / (double)t->members[0].step->rounds / LONGEST_TILE_CYCLES;
+}
+
 static void cut_into_bands(trial *t, const ln_machine *machine, size_t threads) {
     const ln_step *last = t->members[t->stage.member_count - 1].step;
     double cache = (double)machine->cache_bytes, pixels = (double)last->pixels;
@@ -126,7 +131,7 @@ static void cut_into_bands(trial *t, const ln_machine *machine, size_t threads) 
     /* Weights are read once for each band, so a band needs enough pixels to pay for that. */
     if (t->weight_bytes > FIRST_LEVEL_BYTES)
         wanted = fmin(wanted, pixels / (t->weight_bytes > cache / 2 ? 96 : 48));
-    t->stage.pixels = deal(last->pixels, pixel_granule(t, threads), wanted, threads);
+    t->stage.pixels = deal(last->pixels, pixel_granule(t, threads), fmax(wanted, least_tiles(t)), threads);
     t->stage.channels = (ln_cut){last->channels, 1, 1};
 }
 
@@ -135,7 +140,7 @@ static void cut_into_blocks(trial *t, const ln_machine *machine, size_t threads)
     size_t granule = 1;
     for (size_t m = 0; m < t->stage.member_count; m++)
         granule = ln_max(granule, t->members[m].step->channel_granule);
-    double wanted = t->local_bytes / ((double)machine->cache_bytes / 4);
+    double wanted = fmax(t->local_bytes / ((double)machine->cache_bytes / 4), least_tiles(t));
     if (threads > 1 && last->rounds == 1)
         wanted = fmax(wanted, fmin((double)(2 * threads), t->cycles / 20000));
     ln_cut blocks = t->stage.channels = deal(last->channels, granule, wanted, threads);
@@ -231,7 +236,9 @@ static double choose_cut(trial *t, const ln_machine *machine) {
 static double try_stage(trial *t, ln_step *const *steps, size_t first, size_t end, const ln_machine *machine) {
     if (!link_members(t, steps + first, end - first) || !classify_members(t, end))
         return INFINITY;
-    return choose_cut(t, machine);
+    double cost = choose_cut(t, machine), tiles = (double)t->stage.pixels.count * (double)t->stage.channels.count;
+    /* A step by itself can be cut finer than whole rows. */
+    return end > first + 1 && least_tiles(t) > 4 * tiles ? INFINITY : cost;
 }
 
 /* Whether a member's local output is of no more use from member `now` on, in this tile or the next. */

@@ -50,7 +50,7 @@ typedef struct ln_stage {
     ln_held *held;
     uint64_t serial; /* Counts runs, so that nothing held from an earlier one is used. */
     size_t round;
-    bool profile;
+    const ln_run *run;
 } ln_stage;
 
 typedef struct ln_schedule {

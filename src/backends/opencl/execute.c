@@ -108,7 +108,8 @@ static linnet_status submit(const ln_cl *cl, const ln_cl_schedule *schedule, boo
         /* The device starts on one batch while the host enqueues the next. What it has been given cannot be taken back,
          * so a run with a deadline waits for each. */
         if (++submitted % STEPS_IN_A_BATCH == 0)
-            LN_TRY(run->deadline ? ln_cl_wait(cl, LINNET_OK, run->err) : LN_CL(&cl->api, run->err, clFlush, cl->queue));
+            LN_TRY(run->watch->deadline ? ln_cl_wait(cl, LINNET_OK, run->err)
+                                        : LN_CL(&cl->api, run->err, clFlush, cl->queue));
     }
     return start_downloads(cl, schedule, run->err);
 }
