@@ -94,6 +94,12 @@ def test_the_library_needs_only_libc_and_exports_only_its_headers(prefix):
     assert exported == set(re.findall(r"^LINNET_API [^(]*?(\w+)\(", headers, re.MULTILINE))
 
 
+def test_nnapi_is_installed_where_it_shadows_nothing(prefix):
+    (library,), (nnapi,) = map(prefix.rglob, ["liblinnet.so", "libneuralnetworks*"])
+    assert nnapi == library.parent / "linnet/compat/libneuralnetworks.so"
+    assert needed_libraries(nnapi) <= {"libc", "libm", "libpthread", "libdl"}
+
+
 def test_the_libraries_for_tflite_programs_are_installed_where_they_shadow_nothing(prefix):
     (library,), (delegate,), (c_api,) = map(prefix.rglob, ["liblinnet.so", "liblinnet_delegate.so", "libtensorflow*"])
     assert (delegate.parent, c_api) == (library.parent, library.parent / "linnet/compat/libtensorflowlite_c.so")

@@ -200,8 +200,11 @@ void translate_pool(translator *t) {
     p.filter[X] = int_input(t, w->rest);
     p.filter[Y] = int_input(t, w->rest + 1);
     bool channels_first = flag_input(t, w->rest + 3), takes_greatest = strcmp(counterpart(t), "MAX_POOL_2D") == 0;
-    for (int axis = Y; has_pads(w) && axis < AXES; axis++)
+    for (int axis = Y; has_pads(w) && axis < AXES; axis++) {
+        if (w->before[axis] >= p.filter[axis] || w->after[axis] >= p.filter[axis])
+            reject(t, "its padding is as large as its window");
         p.size[axis] = image_size(t, channels_first, axis);
+    }
     tensor x = image_input(t, channels_first);
     if (t->halted)
         return;
