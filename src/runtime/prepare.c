@@ -54,6 +54,14 @@ static linnet_status fall_back(const ln_frame *frame, ln_segment *segment, const
     return LINNET_OK;
 }
 
+/* An observer sees a node's outputs together, once all are written, so even unused ones must not share memory. */
+static linnet_status keep_for_observer(ln_plan *plan, const ln_node *node) {
+    for (size_t i = 0; i < node->out_count; i++)
+        LN_TRY(ln_plan_use(plan, node->out[i]));
+    ln_plan_advance(plan);
+    return LINNET_OK;
+}
+
 static linnet_status compile_partition(ln_frame *frame, ln_segment *segment, ln_placed_partition *placed,
                                        size_t *moved) {
     const ln_backend *backend = placed->owner->backend;
@@ -71,7 +79,7 @@ static linnet_status compile_partition(ln_frame *frame, ln_segment *segment, ln_
         link->step.fallback = place_of(frame, placed->partition.nodes[0])->fallback;
         link->step.subgraph = (size_t)frame->index;
     }
-    return LINNET_OK;
+    return frame->program->options.observer ? keep_for_observer(plan, placed->partition.nodes[0]) : LINNET_OK;
 }
 
 /* Neighbours that have the same owner, for the same reason, form a partition. */

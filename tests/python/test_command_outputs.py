@@ -186,3 +186,11 @@ def test_a_dump_has_each_turn_of_a_loop(save, tmp_path):
     entries = json.loads((tmp_path / "index.json").read_text())["tensors"]
     turns = [np.load(tmp_path / entry["file"]) for entry in entries if entry["name"] == "doubled"]
     assert_same(np.stack(turns), np.float32([[2, 4], [4, 8], [8, 16]]))
+
+
+def test_a_dump_has_the_outputs_that_nothing_reads(save, tmp_path):
+    model, values = ModelWriter(), np.arange(12, dtype=np.float32).reshape(3, 4)
+    x, columns = model.input(values.shape, np.float32), [model.tensor([3], np.float32) for _ in range(4)]
+    model.node("UNPACK", [x], columns, "UnpackOptions", num=4, axis=1)
+    linnet_command("run", save("m.tflite", model.finish(columns[:1])), save("x.npy", values), "--dump", tmp_path)
+    assert_same(np.stack([np.load(tmp_path / f"tensor{index}.npy") for index in columns], axis=1), values)

@@ -78,6 +78,11 @@ def test_pkg_config(prefix, tmp_path):
     assert_sees_a_circle(tmp_path / "classify", LD_LIBRARY_PATH=str(description.parents[1]))
 
 
+def test_the_command_comes_with_its_man_page_and_completion(prefix):
+    assert (prefix / "share/man/man1/linnet.1").read_text() == call(prefix / "bin/linnet", "--man")
+    assert "complete " in (prefix / "share/bash-completion/completions/linnet").read_text()
+
+
 def test_cmake_package(prefix, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(CONSUMER)
     call("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")

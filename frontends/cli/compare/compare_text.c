@@ -39,7 +39,8 @@ static const char *error_text(const json_t *entry) {
 }
 
 static void print_row(const json_t *entry) {
-    print_line("  %-8s %s: %s", agrees(entry) ? "ok" : "DIVERGES", subject_text(entry), error_text(entry));
+    const char *tensor = at(entry, "tensor") ? format_text(", tensor %.0f", number_at(entry, "tensor")) : "";
+    print_line("  %-8s %s%s: %s", agrees(entry) ? "ok" : "DIVERGES", subject_text(entry), tensor, error_text(entry));
 }
 
 static void print_details(const json_t *entry) {
