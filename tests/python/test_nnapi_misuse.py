@@ -2,6 +2,7 @@
 
 import contextlib
 import mmap
+import os
 import re
 from ctypes import byref, c_bool, c_float, c_size_t, c_uint32, c_uint64, c_void_p
 
@@ -306,7 +307,7 @@ def damaged(case, random):
 def test_a_damaged_operation_gives_a_result_or_a_message(function, dtype, monkeypatch, capfd):
     monkeypatch.setenv("LINNET_OPTIONS", "memory_limit:16M;threads:1")
     random, cases = np.random.default_rng(1), list(function(Numbers(dtype)))
-    for _ in range(12):
+    for _ in range(150 if os.environ.get("LINNET_TEST_FULL") else 12):
         case = damaged(cases[random.integers(len(cases))], random)
         try:
             compilation, inputs = case.compile(random.choice(WIRINGS), asks_for_support=False)

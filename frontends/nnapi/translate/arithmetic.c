@@ -69,12 +69,8 @@ void set_tensor_output(translator *t, tensor result) {
 /* For those whose operands are TFLite's, in the same order. */
 void translate_direct(translator *t) {
     tensor inputs[MOST_DIRECT_OPERANDS], outputs[MOST_DIRECT_OPERANDS];
-    for (uint32_t i = 0; i < t->op->inputs.count; i++) {
+    for (uint32_t i = 0; i < t->op->inputs.count; i++)
         inputs[i] = input(t, i);
-        /* NNAPI can put truth values in order, and TFLite cannot. */
-        if (inputs[i].type == LINNET_BOOL && t->op->kind->outputs[0] == 'c')
-            inputs[i] = APPLY(t, "CAST", PLAIN(INT32), inputs[i]);
-    }
     for (uint32_t i = 0; i < t->op->outputs.count; i++)
         outputs[i] = output_type(t, i);
     add_node(t, counterpart(t), inputs, t->op->inputs.count, outputs, t->op->outputs.count);
@@ -82,23 +78,34 @@ void translate_direct(translator *t) {
         set_output(t, i, outputs[i]);
 }
 
-/* Android rounds down, and gives 0 for a divisor of 0. TFLite's DIV rounds towards zero, and fails. */
-static tensor integer_quotient(translator *t, tensor x, tensor y) {
-    tensor zero = scalar(t, x, 0), divides = APPLY(t, "NOT_EQUAL", PLAIN(BOOL), y, zero);
-    tensor quotient = APPLY(t, "FLOOR_DIV", x, x, APPLY(t, "SELECT_V2", x, divides, y, scalar(t, x, 1)));
-    return APPLY(t, "SELECT_V2", x, divides, quotient, zero);
+/* NNAPI can put truth values in order, and TFLite cannot. */
+static tensor comparable(translator *t, tensor x) {
+    return x.type == LINNET_BOOL ? APPLY(t, "CAST", PLAIN(INT32), x) : x;
+}
+
+void translate_comparison(translator *t) {
+    tensor x = comparable(t, input(t, 0)), y = comparable(t, input(t, 1));
+    set_output(t, 0, APPLY(t, counterpart(t), PLAIN(BOOL), x, y));
 }
 
 void translate_fused(translator *t) {
     tensor x = input(t, 0), y = input(t, 1);
-    if (x.type == LINNET_INT32 && strcmp(counterpart(t), "DIV") == 0) {
-        if (int_input(t, 2) != LINNET_ACTIVATION_NONE)
-            reject(t, "integers take no activation");
-        set_output(t, 0, integer_quotient(t, x, y));
-        return;
-    }
     set_output(t, 0, APPLY(t, counterpart(t), output_type(t, 0), x, y));
     set_fused_activation(t, 2);
+}
+
+/* Android rounds integers down, and gives 0 for a divisor of 0. TFLite's DIV rounds towards zero, and fails. */
+void translate_division(translator *t) {
+    if (input_type(t, 0)->code != NN_TENSOR_INT32) {
+        translate_fused(t);
+        return;
+    }
+    if (int_input(t, 2) != LINNET_ACTIVATION_NONE)
+        reject(t, "integers take no activation");
+    tensor x = input(t, 0), y = input(t, 1);
+    tensor zero = scalar(t, x, 0), divides = APPLY(t, "NOT_EQUAL", PLAIN(BOOL), y, zero);
+    tensor quotient = APPLY(t, "FLOOR_DIV", x, x, APPLY(t, "SELECT_V2", x, divides, y, scalar(t, x, 1)));
+    set_output(t, 0, APPLY(t, "SELECT_V2", x, divides, quotient, zero));
 }
 
 void translate_fully_connected(translator *t) {

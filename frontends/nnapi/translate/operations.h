@@ -28,9 +28,9 @@ typedef void translate_fn(translator *t);
 typedef struct operation_kind {
     const char *name;
     const char *inputs, *outputs; /* NULL if they are not checked. */
+    translate_fn *translate;      /* NULL for control flow, and for what is unsupported. */
+    const char *op;               /* The name in TFLite, if it differs and `translate` serves several. */
     uint32_t main_types;
-    translate_fn *translate; /* NULL for control flow, and for what is unsupported. */
-    const char *op;          /* The name in TFLite, if it differs and `translate` serves several. */
     /* Main types that NNAPI lacks but TFLite offers. Were they refused, TFLite would give up the whole model; being
      * unsupported, they stay on its own kernels. */
     uint32_t offered_types;
@@ -51,9 +51,10 @@ int match_callees(const nn_model *model, const operation *op);
 
 /* ---- arithmetic.c ---- */
 
-translate_fn translate_direct, translate_fused, translate_fully_connected, translate_batch_matmul, translate_elu,
-    translate_cast, translate_softmax, translate_log_softmax, translate_l2_normalization, translate_lrn,
-    translate_reduction, translate_arg_extreme, translate_lsh_projection, translate_multinomial;
+translate_fn translate_direct, translate_comparison, translate_fused, translate_division, translate_fully_connected,
+    translate_batch_matmul, translate_elu, translate_cast, translate_softmax, translate_log_softmax,
+    translate_l2_normalization, translate_lrn, translate_reduction, translate_arg_extreme, translate_lsh_projection,
+    translate_multinomial;
 
 /* Reads a fuse code, and sets it on the last node. */
 void set_fused_activation(translator *t, size_t position);

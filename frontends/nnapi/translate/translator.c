@@ -146,7 +146,8 @@ static void assume(translator *t, uint32_t index, unsigned extent, const value *
         if (!list)
             return;
         made->assumptions = list;
-        list[made->assumption_count] = (assumption){.operand = index, .seen = {seen->state, seen->shape}};
+        list[made->assumption_count] =
+            (assumption){.operand = index, .seen = {.state = seen->state, .shape = seen->shape}};
         t->slots[index].assumption = ++made->assumption_count;
     }
     assumption *a = &made->assumptions[t->slots[index].assumption - 1];
@@ -165,8 +166,7 @@ bool has_input(translator *t, size_t position) {
         return v->state != VALUE_OMITTED;
     uint32_t index = t->op->inputs.items[position];
     /* Ahead of an execution, the likely case is that it will be there. */
-    v = t->values ? &t->values[index] : &(const value){.state = VALUE_PRESENT};
-    value seen = *v;
+    value seen = t->values ? t->values[index] : (value){.state = VALUE_PRESENT};
     assume(t, index, ABOUT_PRESENCE, &seen);
     return !t->halted && seen.state != VALUE_OMITTED;
 }
