@@ -90,6 +90,11 @@ def test_both_float_abis_compute_in_hardware(preset, abi):
     assert "__aeabi_fmul" not in call("readelf", "--symbols", "--wide", library)
 
 
+def test_the_stripped_aarch64_library_is_at_most_a_megabyte(tmp_path):
+    call("aarch64-linux-gnu-strip", "-o", tmp_path / "stripped", built("aarch64", "liblinnet.so"))
+    assert (tmp_path / "stripped").stat().st_size <= 1_000_000
+
+
 @pytest.mark.parametrize("target", WHEELS)
 def test_the_wheel_gives_the_module_and_the_command(target, tmp_path):
     architecture, name, machine = WHEELS[target]
