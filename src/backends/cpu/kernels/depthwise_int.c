@@ -19,6 +19,7 @@ LN_INLINE void add_two_taps(ln_vi sums[4], const char *const *taps, size_t left,
     }
 }
 
+#if !LN_HAS_DOT4
 /* Two products fit 16 bits, since no weight is -128. */
 LN_INLINE void add_byte_products(ln_vi sums[4], const char *const *taps, int terms, size_t at, size_t count,
                                  const ln_vi *weights) {
@@ -33,6 +34,7 @@ LN_INLINE void add_byte_products(ln_vi sums[4], const char *const *taps, int ter
     LN_UNROLLED(i, 4)
         sums[i] = (ln_vi)vaddw_s16(LN_S32(sums[i]), ln_vhalf16((ln_vi)products[i / 2], i % 2));
 }
+#endif
 #else
 enum { PLANAR = false };
 
