@@ -14,6 +14,7 @@ Choices = dict[str, int]
 
 ALL_DEVICES, DEVICE_NAME, COPY_HOST_MEMORY = 0xFFFFFFFF, 0x102B, 1 | 32
 ROW_MAJOR, AS_IT_IS, TRANSPOSED, SINGLE = 101, 111, 112, 32
+MEMORY_SWITCHES = ("SA", "SB", "STRM", "STRN")
 
 
 class Device:
@@ -117,25 +118,29 @@ class Product:
         return best
 
 
-def _indirect(c: Choices) -> Parameters:
-    """`across` and `down` count a work item's vectors. `form` picks one of CLBlast's two kernels."""
-    second = c["form"]
+def _indirect(c: Choices, kernel: Choices) -> Parameters:
     shared = {"MDIMA": c["x"], "MDIMC": c["x"], "NDIMB": c["y"], "NDIMC": c["y"], "VWM": c["vwm"], "VWN": c["vwn"]}
-    tiles = {"MWG": c["x"] * c["vwm"] * c["across"], "NWG": c["y"] * c["vwn"] * c["down"]}
-    terms = (
-        {"KREG": max(c["unroll"], c["vwn"]), "KWG": 1, "KWI": 1}
-        if second
-        else {"KREG": 1, "KWG": c["kwg"], "KWI": c["unroll"]}
-    )
-    memory = {name: 0 if second else c[name.lower()] for name in ("SA", "SB", "STRM", "STRN")}
     return {
         "GemmRoutine": {"XGEMM_MIN_INDIRECT_SIZE": 0},
-        "Xgemm": {"GEMMK": second, **shared, **tiles, **terms, **memory},
+        "Xgemm": {**shared, **kernel},
         "Pad": {"PAD_DIMX": c["pad"], "PAD_DIMY": 8, "PAD_WPTX": c["pad_each"], "PAD_WPTY": 1},
         "Copy": {"COPY_DIMX": c["pad"], "COPY_DIMY": 8, "COPY_VW": c["pad_each"], "COPY_WPT": 1},
         "Padtranspose": {"PADTRA_PAD": 0, "PADTRA_TILE": c["turn"], "PADTRA_WPT": c["turn_each"]},
         "Transpose": {"TRA_DIM": c["turn"], "TRA_PAD": 0, "TRA_SHUFFLE": 0, "TRA_WPT": c["turn_each"]},
     }
+
+
+def _staged(c: Choices) -> Parameters:
+    """CLBlast's usual kernel. `across` and `down` count a work item's vectors."""
+    tiles = {"MWG": c["x"] * c["vwm"] * c["across"], "NWG": c["y"] * c["vwn"] * c["down"]}
+    terms = {"GEMMK": 0, "KREG": 1, "KWG": c["kwg"], "KWI": c["unroll"]}
+    return _indirect(c, {**tiles, **terms, **{name: c[name.lower()] for name in MEMORY_SWITCHES}})
+
+
+def _in_registers(c: Choices) -> Parameters:
+    """Its other kernel, which leaves its buffers unless the tile is square."""
+    terms = {"GEMMK": 1, "KREG": max(c["unroll"], c["vwn"]), "KWG": 1, "KWI": 1}
+    return _indirect(c, {"MWG": c["tile"], "NWG": c["tile"], **terms, **dict.fromkeys(MEMORY_SWITCHES, 0)})
 
 
 def _direct(c: Choices) -> Parameters:
@@ -154,33 +159,22 @@ POWERS, SIDES, SWITCH = (1, 2, 4, 8, 16), (1, 2, 4, 8, 16, 32), (0, 1)
 RANGES = {"across": (1, 2, 4), "down": (1, 2, 4, 8), "vwm": POWERS, "vwn": POWERS, "x": SIDES, "y": SIDES}
 RANGES |= {"unroll": POWERS[:4], "kwg": (16, 32), "tile": (8, 16, 32, 64), "sa": SWITCH, "sb": SWITCH, "strm": SWITCH}
 RANGES |= {"strn": SWITCH, "pad": SIDES[3:], "pad_each": POWERS[:4], "turn": SIDES[2:], "turn_each": POWERS[:4]}
-_HELPERS = {"pad": 16, "pad_each": 2, "turn": 8, "turn_each": 4, "kwg": 32, "strm": 0, "strn": 0, "sa": 0, "sb": 0}
-# Each family starts once from what suits a GPU, and once from what suits a CPU.
+_COPIES = {"pad": 16, "pad_each": 2, "turn": 8, "turn_each": 2}
+_STAGED = {**_COPIES, "across": 1, "down": 1, "kwg": 32, "strm": 0, "strn": 0, "unroll": 2}
+# Each kernel's search starts from the better of two settings: one that suits a GPU, and one that suits a CPU.
 FAMILIES: dict[str, tuple[Callable[[Choices], Parameters], list[Choices]]] = {
-    "indirect": (
-        _indirect,
+    "staged": (
+        _staged,
         [
-            {
-                "form": 0,
-                "across": 1,
-                "down": 1,
-                "vwm": 4,
-                "vwn": 4,
-                "x": 8,
-                "y": 8,
-                "unroll": 2,
-                **_HELPERS,
-                "sa": 1,
-                "sb": 1,
-            },
-            {"form": 0, "across": 2, "down": 1, "vwm": 16, "vwn": 8, "x": 1, "y": 4, "unroll": 2, **_HELPERS},
+            {**_STAGED, "vwm": 4, "vwn": 4, "x": 8, "y": 8, "sa": 1, "sb": 1},
+            {**_STAGED, "vwm": 8, "vwn": 16, "x": 2, "y": 4, "sa": 0, "sb": 0},
         ],
     ),
-    "indirect, second form": (
-        _indirect,
+    "in registers": (
+        _in_registers,
         [
-            {"form": 1, "across": 1, "down": 1, "vwm": 4, "vwn": 4, "x": 8, "y": 8, "unroll": 4, **_HELPERS},
-            {"form": 1, "across": 1, "down": 2, "vwm": 16, "vwn": 4, "x": 2, "y": 4, "unroll": 4, **_HELPERS},
+            {**_COPIES, "tile": 32, "vwm": 4, "vwn": 4, "x": 8, "y": 8, "unroll": 4},
+            {**_COPIES, "tile": 32, "vwm": 16, "vwn": 4, "x": 2, "y": 4, "unroll": 4},
         ],
     ),
     "direct": (

@@ -1,4 +1,4 @@
-# Each kernel file becomes an array of its text, less comments and indentation.
+# Each kernel file becomes an array of its text, less comments and most spaces.
 file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
 set(arrays "")
@@ -7,7 +7,8 @@ foreach(path ${kernel_files})
   file(READ ${path} text)
   string(REGEX REPLACE "/\\*([^*]|\\*+[^*/])*\\*+/" "" text "${text}")
   string(REGEX REPLACE "  +" " " text "${text}")
-  string(REGEX REPLACE "\n " "\n" text "${text}")
+  string(REGEX REPLACE "([,;{\n]) " "\\1" text "${text}")
+  string(REPLACE " = " "=" text "${text}")
   string(HEX "${text}" bytes)
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
   string(APPEND arrays "const char ln_cl_text_${name}[] = {${bytes}0};\n")
