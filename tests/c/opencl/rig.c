@@ -23,8 +23,10 @@ int start_rig(void **state) {
     const char *base = getenv("TMPDIR");
     snprintf(cache_folder, sizeof cache_folder, "%s/linnet-opencl-XXXXXX", base && *base ? base : "/tmp");
     void *library = dlopen(FAKE_DRIVER, RTLD_NOW | RTLD_LOCAL);
-    if (!library || !mkdtemp(cache_folder))
+    if (!library || !mkdtemp(cache_folder)) {
+        print_error("%s\n", library ? "cannot make a temporary folder" : dlerror());
         return 1;
+    }
     driver = dlsym(library, "fake_driver");
     snprintf(findings_path, sizeof findings_path, "%s.log", cache_folder);
     setenv("OCLGRIND_LOG", findings_path, 1);

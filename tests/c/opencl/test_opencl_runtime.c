@@ -441,15 +441,15 @@ static void the_child_of_a_fork_gets_an_error_and_leaves_the_driver_alone(void *
 
 static void nothing_happens_at_exit_with_a_live_runner(void **state) {
     (void)state;
-    static linnet_runner *live;
-    static subject s;
+    static linnet_runner *volatile live; /* Within the leak checker's reach. */
     fflush(NULL);
     pid_t child = fork();
     if (!child) {
         setenv("CMOCKA_TEST_ABORT", "1", 1);
-        s = reversal();
+        subject s = reversal();
         live = rig_runner(s.model, rig_options("opencl", NULL, NULL));
         expect_right_result(live, s);
+        release(s);
         exit(driver->handles > 0 ? 0 : 1);
     }
     int status;
