@@ -58,7 +58,7 @@ int ANeuralNetworksCompilation_setPreference(nn_compilation *compilation, int32_
     return NN_NO_ERROR;
 }
 
-/* A device may ignore it. Packing weights takes no longer than reading them back would. */
+/* NNAPI lets a device ignore it. */
 int ANeuralNetworksCompilation_setCaching(nn_compilation *compilation, const char *folder, const uint8_t *token) {
     REQUIRE_POINTERS(compilation && folder && token);
     return expect_open(compilation);
