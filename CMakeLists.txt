@@ -67,6 +67,7 @@ if(LINNET_TESTS)
   find_path(CMOCKA_INCLUDE_DIR cmocka.h)
   find_library(CMOCKA_LIBRARY cmocka)
   linnet_add_part(LINNET_TESTS tests/c cmocka libcmocka-dev CMOCKA_INCLUDE_DIR CMOCKA_LIBRARY)
+  add_subdirectory(fuzz)
 endif()
 
 include(cmake/install.cmake)

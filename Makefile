@@ -14,6 +14,9 @@
 #                 bench-arm counts instructions under qemu, beside LiteRT's AArch64 build
 #                 bench-loops puts the Arm kernels' inner loops through llvm-mca
 #                 bench-gstreamer measures what the GStreamer element adds to a run
+#                 bench-graphs shows how loading grows with the number of nodes
+#   make coverage the lines of src/ that the tests run
+#   make fuzz     runs each fuzzer for a minute; try ARGS=--help
 #   make docs     writes docs/operators.md from the code
 #   make lint     format, clang-tidy, ruff and mypy
 
@@ -28,7 +31,7 @@ STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
 
-.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-opencl bench-gstreamer bench-arm bench-loops docs lint clean
+.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs coverage fuzz docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -89,6 +92,30 @@ bench-gstreamer:
 	$(CONFIGURE) -DLINNET_TESTS=ON -DLINNET_GSTREAMER=ON
 	cmake --build --preset release --target gstlinnet gstreamer_overhead
 	GST_PLUGIN_PATH=$(BUILD)/gstreamer-1.0 $(BUILD)/tests/c/pipelines/gstreamer_overhead $(ARGS)
+
+bench-graphs:
+	@scripts/setup test
+	$(CONFIGURE) -DLINNET_TESTS=ON
+	cmake --build --preset release --target large_graphs_bench
+	$(BUILD)/tests/c/large_graphs_bench
+
+# Threads count without a lock, so a count may be low, but a line that ran is never 0.
+coverage:
+	@scripts/setup coverage
+	cmake --preset coverage --log-level=WARNING -DLINNET_CLI=ON -DLINNET_TESTS=ON $(WITH_PYTHON)
+	cmake --build build/coverage
+	find build/coverage -name '*.gcda' -delete
+	ctest --test-dir build/coverage --parallel $$(nproc) --output-on-failure
+	PYTHONPATH="$(CURDIR)/build/coverage/python" "$(VENV_PYTHON)" -m pytest -q -n auto --dist worksteal \
+		-m "not packaging and not outside and not heavy and not emulated" $(ARGS)
+	.venv/bin/gcovr build/coverage/src --filter src/ --merge-mode-functions merge-use-line-min --merge-lines \
+		--gcov-ignore-parse-errors all --html-details build/coverage/index.html --print-summary --fail-under-line 90
+
+fuzz:
+	@scripts/setup fuzz
+	cmake --preset fuzz --log-level=WARNING
+	cmake --build --preset fuzz
+	"$(VENV_PYTHON)" fuzz/run.py $(ARGS)
 
 docs:
 	@scripts/setup test

@@ -71,3 +71,14 @@ uint64_t ln_now(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
+
+uint64_t ln_hash(const void *bytes, size_t count, uint64_t seed) {
+    for (size_t at = 0; at < count; at += sizeof seed) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + at, ln_min(sizeof word, count - at));
+        seed = (seed ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+        seed ^= seed >> 32;
+    }
+    seed *= UINT64_C(0x9e3779b97f4a7c15);
+    return seed ^ seed >> 32;
+}

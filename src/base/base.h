@@ -63,4 +63,7 @@ static inline void ln_copy(void *to, const void *from, size_t bytes) {
 /* Nanoseconds on a clock that never steps back. */
 uint64_t ln_now(void);
 
+/* For tables in memory. `seed` is 0, or the hash of what came before. */
+uint64_t ln_hash(const void *bytes, size_t count, uint64_t seed);
+
 #endif

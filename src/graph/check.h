@@ -5,7 +5,7 @@
 #include "graph/graph.h"
 
 /* The longest chain of subgraphs that run one another. It bounds the stack that a run needs. */
-enum { LN_MAX_NESTING = 32 };
+enum { LN_MAX_NESTING = 32, LN_MAX_NODES = 1 << 20, LN_MAX_TENSORS = 1 << 22 };
 
 /* One of the subgraphs that a node runs; NULL behind the last. */
 typedef const int32_t *ln_callee_fn(const ln_node *node, size_t index);

@@ -1,7 +1,8 @@
 /* Turns sizes and lifetimes into offsets in one block, and knows nothing else.
  *
  * Requests are placed from the largest down, each in the tightest gap among those already placed that are alive at the
- * same time. On networks this comes within a few percent of the sum of what is alive at the busiest moment. */
+ * same time. On networks this comes within a few percent of the sum of what is alive at the busiest moment. Where
+ * thousands are alive at once, a looser method keeps the time linear. */
 #ifndef LN_PLANNER_PLANNER_H
 #define LN_PLANNER_PLANNER_H
 

@@ -14,6 +14,9 @@ typedef struct stored {
 } stored;
 
 typedef struct ln_resource {
+    struct ln_resource
+        *below[4]; /* A tree over the list, in which each two bits of an identity's hash pick a branch. */
+    int32_t handle;
     resource_kind kind;
     ln_handle_attrs identity; /* A numbered variable has its number in `table_id`. */
     bool filled;
@@ -36,20 +39,23 @@ static bool same_identity(const ln_handle_attrs *a, const ln_handle_attrs *b) {
 static linnet_status find_or_add(linnet_runner *runner, resource_kind kind, const ln_handle_attrs *identity,
                                  int32_t *handle, linnet_error *err) {
     ln_resources *all = &runner->control.resources;
-    size_t at = 0;
-    while (at < all->count && (all->items[at]->kind != kind || !same_identity(&all->items[at]->identity, identity)))
-        at++;
-    if (at == all->capacity) {
+    ln_resource *root = all->count ? all->items[0] : NULL, **place = &root;
+    uint64_t hash = ln_hash(identity->container.items, identity->container.count, (uint32_t)identity->table_id);
+    hash = ln_hash(identity->shared_name.items, identity->shared_name.count, hash);
+    for (; *place && ((*place)->kind != kind || !same_identity(&(*place)->identity, identity)); hash /= 4)
+        place = &(*place)->below[hash % 4];
+    if (!*place && all->count == all->capacity) {
         ln_resource **items;
-        LN_NEW(items, &runner->arena, 2 * at + 8, err);
-        ln_copy((void *)items, (const void *)all->items, at * sizeof(ln_resource *));
-        *all = (ln_resources){items, at, 2 * at + 8};
+        LN_NEW(items, &runner->arena, 2 * all->count + 8, err);
+        ln_copy((void *)items, (const void *)all->items, all->count * sizeof(ln_resource *));
+        *all = (ln_resources){items, all->count, 2 * all->count + 8};
     }
-    if (at == all->count) {
-        LN_NEW(all->items[at], &runner->arena, 1, err);
-        *all->items[all->count++] = (ln_resource){.kind = kind, .identity = *identity};
+    if (!*place) {
+        LN_NEW(*place, &runner->arena, 1, err);
+        **place = (ln_resource){.handle = ~(int32_t)all->count, .kind = kind, .identity = *identity};
+        all->items[all->count++] = *place;
     }
-    *handle = ~(int32_t)at;
+    *handle = (*place)->handle;
     return LINNET_OK;
 }
 
@@ -115,9 +121,7 @@ static ln_string element(const ln_tensor *tensor, size_t index) {
 
 /* The bucket that holds a key, or else the empty one where it belongs. */
 static uint32_t *find_bucket(const ln_resource *table, ln_string key) {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
-    for (size_t i = 0; i < key.length; i++)
-        hash = (hash ^ (uint8_t)key.text[i]) * UINT64_C(0x100000001b3);
+    uint64_t hash = ln_hash(key.text, key.length, 0);
     uint32_t *buckets = table->buckets.data;
     for (size_t at = (size_t)(hash % table->bucket_count);; at = (at + 1) % table->bucket_count) {
         ln_string other = buckets[at] ? element(&table->keys.tensor, buckets[at] - 1) : key;

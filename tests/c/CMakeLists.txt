@@ -24,6 +24,10 @@ foreach(source ${tests})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endforeach()
+target_link_options(test_endurance PRIVATE LINKER:--wrap=mmap64,--wrap=pthread_create)
+
+add_executable(large_graphs_bench EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/graphs.c)
+target_link_libraries(large_graphs_bench PRIVATE ${support})
 
 add_subdirectory(hosts)
 add_subdirectory(pipelines)

@@ -7,12 +7,10 @@
 
 #include "base/memory.h"
 
-enum { LN_CACHE_BUCKETS = 1024 };
-
 typedef struct ln_cache {
     pthread_mutex_t lock;
     ln_arena arena;
-    struct ln_cache_entry *buckets[LN_CACHE_BUCKETS];
+    struct ln_cache_entry *root;
 } ln_cache;
 
 typedef void ln_fill_fn(const void *context, void *memory);

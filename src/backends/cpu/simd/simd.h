@@ -32,7 +32,9 @@
 
 /* Functions marked so are templates: their constant arguments shape the code at each call. */
 #define LN_INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
+#if defined(__clang__) && defined(LN_FUZZING)
+#define LN_UNROLL /* Clang takes many minutes to instrument the unrolled kernels. */
+#elif defined(__clang__)
 #define LN_UNROLL _Pragma("clang loop unroll(full)") /* A count would be applied before the template is expanded. */
 #else
 #define LN_UNROLL _Pragma("GCC unroll 36")

@@ -1,0 +1,86 @@
+"""Runs the fuzzers in turn; `make fuzz` builds them, and ARGS="..." passes options.
+
+What they learn stays in build/fuzz/corpus, and what they find goes to build/fuzz/finds. Once a find is fixed, copy it
+to fuzz/regressions/NAME, where the tests replay it.
+"""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from flatbuffers import flexbuffers
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build/fuzz"
+DATA = Path(os.environ.get("LINNET_TEST_DATA") or ROOT.parent / "shared")
+LONGEST = {"model": 16384, "graph": 400, "flexbuffer": 256, "options": 5000, "inputs": 1024, "cache": 128}
+
+
+def model_seeds() -> Iterator[bytes]:
+    models = [path.read_bytes() for path in [*ROOT.glob("tests/c/data/*.tflite"), *DATA.glob("models/*.circle")]]
+    for path in sorted(DATA.glob("op-suite/*.zip")):
+        with zipfile.ZipFile(path) as suite:
+            models += [suite.read(name) for name in suite.namelist() if name.endswith(".tflite")]
+    for number, model in enumerate(models):
+        yield model
+        if number % 20 == 0:
+            yield model[:4] + b"CIR0" + model[8:]
+
+
+def input_seeds() -> Iterator[bytes]:
+    for array in (np.arange(6.0).reshape(2, 3).T, np.arange(3, dtype=">i2"), np.array(["a", "bé"]), np.array([b"x"])):
+        np.save(file := io.BytesIO(), array)
+        yield file.getvalue()
+    exif = Image.Exif()
+    exif[0x112] = 6
+    for mode, form in (("1", "PPM"), ("RGB", "PPM"), ("P", "BMP"), ("L", "JPEG"), ("L", "PNG")):
+        Image.new(mode, (3, 2)).save(file := io.BytesIO(), form, exif=exif)
+        yield file.getvalue()
+    yield from (b"P2 2 1 9 3 4", b"1,2;3\n4 -5e3", b'0 "cat"\r\n2:dog', "a\nb".encode("utf-16"))
+
+
+def seeds(name: str) -> Iterator[bytes]:
+    yield from (path.read_bytes() for path in ROOT.glob(f"fuzz/regressions/{name}/*"))
+    if name == "model":
+        yield from model_seeds()
+    elif name == "inputs":
+        yield from input_seeds()
+    elif name == "flexbuffer":
+        yield bytes(flexbuffers.Dumps({"num_classes": 9, "scales": [1.5, -2], "name": "x", "on": True}))
+    elif name == "options":
+        yield b"backends=CpuAcc,reference,memory_limit=2M,number-of-threads=2,logging-severity=info,isa=avx2"
+
+
+def fuzz(name: str, seconds: int) -> bool:
+    corpus, finds = BUILD / "corpus" / name, BUILD / "finds"
+    finds.mkdir(exist_ok=True)
+    if not corpus.exists():
+        corpus.mkdir(parents=True)
+        for number, seed in enumerate(seeds(name)):
+            if len(seed) <= LONGEST[name]:
+                (corpus / f"seed{number}").write_bytes(seed)
+    flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST[name]}", "-timeout=20", "-rss_limit_mb=4096"]
+    flags += [f"-artifact_prefix={finds}/{name}-", "-verbosity=0", "-print_final_stats=1"]
+    print(f"==== {name}, for {seconds} s", flush=True)
+    return subprocess.run([BUILD / f"fuzz/fuzz_{name}", *flags, corpus]).returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=list(LONGEST), default=list(LONGEST))
+    parser.add_argument("--seconds", type=int, default=60, help="for each fuzzer")
+    arguments = parser.parse_args()
+    failed = [name for name in arguments.only if not fuzz(name, arguments.seconds)]
+    print(f"Faults were found by: {', '.join(failed)}" if failed else "No fault was found.")
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,79 @@
+"""The rules that the tree keeps: which folder may include which, and that the public interface only grows."""
+
+import re
+import subprocess
+
+import pytest
+
+from command import build_folder, linnet_command
+from shared_data import ROOT
+
+LAYERS = ["base", "graph", "ops", "formats", "passes", "planner", "backends", "runtime"]
+INTERFACE = ROOT / "tests/interface.txt"
+LIBRARIES = ["liblinnet.so", "liblinnet_delegate.so", "libtensorflowlite_c.so", "libneuralnetworks.so"]
+
+
+def includes(folder):
+    for path in sorted((ROOT / folder).rglob("*.[ch]")):
+        for name in re.findall(r'^#\s*include ["<](.*)[">]', path.read_text(), re.M):
+            yield path.relative_to(ROOT / folder), name
+
+
+def test_a_folder_includes_only_what_stands_above_it():
+    assert sorted(LAYERS) == sorted(path.name for path in (ROOT / "src").iterdir() if path.is_dir())
+    inner = [(path, name.split("/")) for path, name in includes("src") if (ROOT / "src" / name).exists()]
+    assert not [(path, name) for path, name in inner if LAYERS.index(name[0]) > LAYERS.index(path.parts[0])]
+    assert not [(path, name) for path, name in inner if path.parts[0] == "planner" and name[0] not in ("base", "planner")]
+    among_backends = [(path, name) for path, name in inner if path.parts[0] == name[0] == "backends" and len(name) > 2]
+    assert among_backends and not [(path, name) for path, name in among_backends if path.parts[1] != name[1]]
+    assert not [(path, name) for path, name in includes("src") if ".." in name]
+
+
+def test_front_ends_include_only_the_public_headers():
+    named = list(includes("frontends"))
+    assert named and not [(path, name) for path, name in named if (ROOT / "src" / name).exists() or "src/" in name]
+
+
+def declarations():
+    """Each function and typedef of the headers, each enumerator, and each field with its position."""
+    for path in sorted((ROOT / "include/linnet").glob("*.h")):
+        text = re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.S)
+        yield from (f"macro {name}" for name in re.findall(r"^#define (LINNET_(?!VERSION)\w+ \d+)$", text, re.M))
+        text = " ".join(re.sub(r'^(#.*|extern "C" \{|\})$', "", text, flags=re.M).split())
+        for kind, name, body in re.findall(r"(enum|struct) (\w*) ?\{(.*?)\}", text):
+            members = [member.strip() for member in body.split("," if kind == "enum" else ";") if member.strip()]
+            yield from (f"{kind} {name} {place}: {member}" for place, member in enumerate(members))
+        yield from (part.strip() for part in re.sub(r"\{.*?\}", "", text).replace("  ", " ").split(";") if part.strip())
+
+
+def exports():
+    for name in LIBRARIES:
+        library = next(path for path in build_folder().rglob(name) if "python" not in path.relative_to(build_folder()).parts)
+        table = subprocess.run(["nm", "-D", "--defined-only", library], check=True, capture_output=True, text=True)
+        yield from (f"{name} {line.split()[-1].partition('@')[0]}" for line in table.stdout.splitlines() if " T " in line)
+
+
+def flags():
+    for command in re.findall(r"^  (\w+)  ", linnet_command("--help").stdout, re.M):
+        for flag in sorted(set(re.findall(r"^  (?:-\w, | {4})?(--[\w-]+)", linnet_command(command, "--help").stdout, re.M))):
+            yield f"linnet {command} {flag}"
+
+
+def options():
+    table = (ROOT / "src/runtime/options.c").read_text()
+    return [f"option {name} {kind}" for name, kind in re.findall(r'OPTION\("(\w+)", "(\w+)"', table)]
+
+
+def properties():
+    table = (ROOT / "frontends/gstreamer/properties.c").read_text()
+    return [f"property {name} {kind}" for name, kind in re.findall(r'\{"([\w-]+)", (G_TYPE_\w+)', table)]
+
+
+@pytest.mark.heavy  # A sanitizer exports names of its own.
+def test_the_public_interface_changes_only_by_addition():
+    """A line of that file, once released, never changes. To add to it, paste the lines that this test prints."""
+    present = [*declarations(), *exports(), *flags(), *options(), *properties()]
+    recorded = INTERFACE.read_text().splitlines()
+    assert not [line for line in recorded if line not in present], "these were promised"
+    added = [line for line in present if line not in recorded]
+    assert not added, f"if these are meant to be public, add them to {INTERFACE.name}:\n" + "\n".join(added)
