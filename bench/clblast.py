@@ -14,6 +14,7 @@ Choices = dict[str, int]
 
 ALL_DEVICES, DEVICE_NAME, COPY_HOST_MEMORY = 0xFFFFFFFF, 0x102B, 1 | 32
 ROW_MAJOR, AS_IT_IS, TRANSPOSED, SINGLE = 101, 111, 112, 32
+MOST_DIRECT_SUMS = 32  # In a work item of that kernel. With 128, PoCL takes minutes to compile it.
 MEMORY_SWITCHES = ("SA", "SB", "STRM", "STRN")
 
 
@@ -150,6 +151,8 @@ def _direct(c: Choices) -> Parameters:
 
 
 def _is_valid(c: Choices) -> bool:
+    if "pad" not in c and c["tile"] ** 2 > MOST_DIRECT_SUMS * c["x"] * c["y"]:
+        return False
     if "tile" in c:
         return c["tile"] % (c["x"] * c["vwm"]) == 0 and c["tile"] % (c["y"] * c["vwn"]) == 0
     return all(c["kwg"] % c[name] == 0 for name in ("x", "y", "unroll"))
@@ -174,14 +177,14 @@ FAMILIES: dict[str, tuple[Callable[[Choices], Parameters], list[Choices]]] = {
         _in_registers,
         [
             {**_COPIES, "tile": 32, "vwm": 4, "vwn": 4, "x": 8, "y": 8, "unroll": 4},
-            {**_COPIES, "tile": 32, "vwm": 16, "vwn": 4, "x": 2, "y": 4, "unroll": 4},
+            {**_COPIES, "tile": 32, "vwm": 8, "vwn": 1, "x": 2, "y": 4, "unroll": 4},
         ],
     ),
     "direct": (
         _direct,
         [
             {"tile": 32, "vwm": 2, "vwn": 2, "x": 8, "y": 8, "unroll": 2},
-            {"tile": 32, "vwm": 8, "vwn": 4, "x": 2, "y": 4, "unroll": 2},
+            {"tile": 16, "vwm": 8, "vwn": 4, "x": 2, "y": 4, "unroll": 2},
         ],
     ),
 }

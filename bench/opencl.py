@@ -23,7 +23,10 @@ ROUNDS, RUNS = 3, 3
 
 def command(*words: object, **environment: str) -> Any:
     line = [str(Path(linnet.__file__).parents[2] / "linnet"), *map(str, words), "--json"]
-    return json.loads(subprocess.run(line, stdout=subprocess.PIPE, check=True, env=os.environ | environment).stdout)
+    result = subprocess.run(line, capture_output=True, text=True, env=os.environ | environment)
+    if result.returncode:
+        raise SystemExit(result.stderr)
+    return json.loads(result.stdout)
 
 
 def shapes_of(name: str) -> list[Shape]:
