@@ -4,18 +4,28 @@
 
 #include "values.h"
 
+bool is_open_dim(const linnet_tensor *tensor, size_t axis) {
+    size_t rank;
+    const int32_t *declared = linnet_tensor_declared_dims(tensor, &rank);
+    return rank == linnet_tensor_rank(tensor) && declared[axis] < 0 && linnet_tensor_dims(tensor)[axis] <= 1;
+}
+
 pixel_rule choose_pixel_rule(linnet_type type, const linnet_normalization *stated, channel_numbers mean,
                              channel_numbers std) {
     static const float zero = 0, one = 1, middle = 128;
-    bool given = mean.count || std.count;
+    pixel_rule rule = {.mean = {1, &zero}, .std = {1, &one}, .from_user = mean.count || std.count};
     /* A uint8 input takes the pixels as they are, by convention; its metadata only repeats its quantization. */
-    if (stated && stated->count && (given || type != LINNET_UINT8))
-        return (pixel_rule){mean.count ? mean : (channel_numbers){stated->count, stated->mean},
-                            std.count ? std : (channel_numbers){stated->count, stated->std}, !mean.count || !std.count,
-                            false};
-    bool stored = !given && (type == LINNET_UINT8 || type == LINNET_INT8);
-    return (pixel_rule){mean.count ? mean : (channel_numbers){1, stored && type == LINNET_INT8 ? &middle : &zero},
-                        std.count ? std : (channel_numbers){1, &one}, false, stored};
+    if (stated && stated->count && (rule.from_user || type != LINNET_UINT8)) {
+        rule.mean = (channel_numbers){stated->count, stated->mean};
+        rule.std = (channel_numbers){stated->count, stated->std};
+        rule.from_metadata = !mean.count || !std.count;
+    } else if (!rule.from_user && (type == LINNET_UINT8 || type == LINNET_INT8)) {
+        rule.mean.values = type == LINNET_INT8 ? &middle : &zero;
+        rule.gives_stored = true;
+    }
+    rule.mean = mean.count ? mean : rule.mean;
+    rule.std = std.count ? std : rule.std;
+    return rule;
 }
 
 bool suits_channels(const pixel_rule *rule, int channels) {
@@ -25,13 +35,11 @@ bool suits_channels(const pixel_rule *rule, int channels) {
 
 double stored_pixel(const pixel_rule *rule, const linnet_tensor *tensor, size_t index, size_t channel, double value) {
     value = (value - rule->mean.values[channel % rule->mean.count]) / rule->std.values[channel % rule->std.count];
-    if (rule->gives_stored)
-        return value;
-    double zero_point, scale = scale_at(tensor, index, &zero_point);
-    return value / scale + zero_point;
+    return rule->gives_stored ? value : quantized_value(tensor, index, value);
 }
 
-bool takes_pcm(const linnet_tensor *tensor) {
+/* Whether the stored values are themselves 16-bit samples, and not quantized ones from -1 to 1. */
+static bool takes_pcm(const linnet_tensor *tensor) {
     double zero_point;
     return linnet_tensor_type(tensor) == LINNET_INT16 && scale_at(tensor, 0, &zero_point) == 1;
 }
@@ -49,4 +57,11 @@ const char *why_no_waveform(const linnet_tensor *tensor) {
     if (is_quantized(tensor) && !takes_pcm(tensor) && span > WIDEST_SPAN)
         return "its range shows that it takes features, and not samples from -1 to 1";
     return NULL;
+}
+
+void store_sample(const linnet_tensor *tensor, void *data, size_t index, double value) {
+    if (linnet_tensor_type(tensor) == LINNET_FLOAT32) /* The usual case, without the cost of the general one. */
+        ((float *)data)[index] = (float)value;
+    else
+        store_real(tensor, data, index, takes_pcm(tensor) ? value * 32768 : value);
 }

@@ -6,6 +6,9 @@
 
 enum { MOST_CHANNELS = 4 };
 
+/* Whether converters have put a 1 there for a size that is the user's to choose. */
+bool is_open_dim(const linnet_tensor *tensor, size_t axis);
+
 /* One value for all channels, one for each, or none. */
 typedef struct channel_numbers {
     size_t count;
@@ -15,21 +18,21 @@ typedef struct channel_numbers {
 /* A pixel's value from 0 to 255 becomes (value - mean) / std. */
 typedef struct pixel_rule {
     channel_numbers mean, std;
-    bool from_metadata; /* One of the two is, at least. */
-    bool gives_stored;  /* The result is the stored value, and not yet to be quantized. */
+    bool from_user, from_metadata; /* One of the two is, at least. */
+    bool gives_stored;             /* The result is the stored value, and not yet to be quantized. */
 } pixel_rule;
 
 /* What the user gives comes first, then what the metadata states, which may be NULL, and then the type's convention. */
 pixel_rule choose_pixel_rule(linnet_type type, const linnet_normalization *stated, channel_numbers mean,
                              channel_numbers std);
 bool suits_channels(const pixel_rule *rule, int channels);
-/* The value to store in element `index` of the tensor, before rounding. */
+/* The value to store in element `index` of the tensor. */
 double stored_pixel(const pixel_rule *rule, const linnet_tensor *tensor, size_t index, size_t channel, double value);
 
-/* Whether the stored values are themselves 16-bit samples, and not quantized ones from -1 to 1. */
-bool takes_pcm(const linnet_tensor *tensor);
 /* NULL if the input can take samples, else why not. A model for spectra or pictures would run on them too, and give
  * nonsense. */
 const char *why_no_waveform(const linnet_tensor *tensor);
+/* Stores a sample from -1 to 1 in `data`, as that element of the tensor has it. */
+void store_sample(const linnet_tensor *tensor, void *data, size_t index, double value);
 
 #endif

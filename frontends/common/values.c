@@ -155,10 +155,13 @@ double real_value(const linnet_tensor *tensor, size_t index) {
     return scale * (stored_value(tensor, index) - zero_point);
 }
 
-void store_real(const linnet_tensor *tensor, void *data, size_t index, double value) {
+double quantized_value(const linnet_tensor *tensor, size_t index, double value) {
     double zero_point, scale = scale_at(tensor, index, &zero_point);
-    store_value(linnet_tensor_type(tensor), data, index,
-                is_quantized(tensor) ? nearbyint(value / scale) + zero_point : value);
+    return is_quantized(tensor) ? nearbyint(value / scale) + zero_point : value;
+}
+
+void store_real(const linnet_tensor *tensor, void *data, size_t index, double value) {
+    store_value(linnet_tensor_type(tensor), data, index, quantized_value(tensor, index, value));
 }
 
 static bool is_channel_count(int32_t size) { return size == 1 || size == 3 || size == 4; }

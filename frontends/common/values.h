@@ -18,7 +18,8 @@ double stored_value(const linnet_tensor *tensor, size_t index);
 double real_value(const linnet_tensor *tensor, size_t index); /* Dequantized. */
 /* An element's real value is scale * (stored - zero_point). They are 1 and 0 if the tensor is not quantized. */
 double scale_at(const linnet_tensor *tensor, size_t index, double *zero_point);
-/* Quantizes a value for that element of the tensor, and stores it in `data`. */
+/* Quantizes a value for that element of the tensor. The second also stores it in `data`. */
+double quantized_value(const linnet_tensor *tensor, size_t index, double value);
 void store_real(const linnet_tensor *tensor, void *data, size_t index, double value);
 
 /* Where a picture or a mask has its sides and channels. */

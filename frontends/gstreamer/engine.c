@@ -25,12 +25,6 @@ const linnet_tensor *declared_input(const engine *self, size_t input) {
     return linnet_model_tensor(self->model, 0, (size_t)linnet_model_find_signature(self->model, NULL)->inputs[input]);
 }
 
-bool is_open_dim(const linnet_tensor *tensor, size_t axis) {
-    size_t rank;
-    const int32_t *declared = linnet_tensor_declared_dims(tensor, &rank);
-    return rank == linnet_tensor_rank(tensor) && declared[axis] < 0 && linnet_tensor_dims(tensor)[axis] <= 1;
-}
-
 static void forward_log(void *user, linnet_log_level level, const char *message) {
     if (level >= LINNET_LOG_WARNING)
         GST_ELEMENT_WARNING(user, LIBRARY, SETTINGS, ("%s", message), (NULL));

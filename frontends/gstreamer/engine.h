@@ -40,7 +40,5 @@ void unref_engine(engine *self); /* Both accept NULL. */
 
 /* An input as the file declares it, whatever it has been resized to. */
 const linnet_tensor *declared_input(const engine *self, size_t input);
-/* Whether converters have put a 1 there for a size that is the user's to choose. */
-bool is_open_dim(const linnet_tensor *tensor, size_t axis);
 
 #endif

@@ -1,14 +1,14 @@
 #include "sound.h"
 
-#include "values.h"
+#define SAMPLE_FORMATS "{ " GST_AUDIO_NE(F32) ", " GST_AUDIO_NE(S16) " }"
 
 GstCaps *sound_caps(const engine *model) {
     const linnet_tensor *tensor = declared_input(model, 0);
     if (why_no_waveform(tensor))
         return gst_caps_new_empty();
-    GstCaps *caps = gst_caps_from_string("audio/x-raw, format = (string) { " GST_AUDIO_NE(F32) ", " GST_AUDIO_NE(
-        S16) " }, "
-             "layout = (string) interleaved, channels = (int) 1, rate = " GST_AUDIO_RATE_RANGE);
+    GstCaps *caps =
+        gst_caps_from_string("audio/x-raw, format = (string) " SAMPLE_FORMATS
+                             ", layout = (string) interleaved, channels = (int) 1, rate = " GST_AUDIO_RATE_RANGE);
     uint32_t rate = model->settings.rate ? model->settings.rate : linnet_model_input_sample_rate(model->model, 0);
     if (rate && rate <= G_MAXINT)
         gst_caps_set_simple(caps, "rate", G_TYPE_INT, (int)rate, NULL);
@@ -98,15 +98,8 @@ linnet_status feed_window(sound_feed *self, const engine *model, GstClockTime *t
     const char *bytes = data ? gst_adapter_map(self->waiting, count * size) : NULL;
     if (!bytes)
         return OUT_OF_MEMORY(error);
-    const double gain = takes_pcm(tensor) ? 32768 : 1;
-    const bool floats = linnet_tensor_type(tensor) == LINNET_FLOAT32;
-    for (size_t i = 0; i < self->window; i++) {
-        double sample = i < count ? sample_at(self, bytes, i) : 0;
-        if (floats)
-            ((float *)data)[i] = (float)sample;
-        else
-            store_real(tensor, data, i, sample * gain);
-    }
+    for (size_t i = 0; i < self->window; i++)
+        store_sample(tensor, data, i, i < count ? sample_at(self, bytes, i) : 0);
     gst_adapter_unmap(self->waiting);
 
     guint64 distance;

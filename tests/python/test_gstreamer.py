@@ -127,7 +127,7 @@ def test_rows_of_257_pixels_give_what_the_library_gives(output):
     [
         ([1, 5, 7, 3], np.uint8, {}, "", lambda p: p),
         ([1, 5, 7, 3], np.int8, {"scale": 0.1}, "", lambda p: p - 128),
-        ([1, 5, 7, 3], np.int8, {"scale": 0.5, "zero_point": -9}, "std=4", lambda p: np.round(p / 2 - 9)),
+        ([1, 5, 7, 3], np.int8, {"scale": 0.5, "zero_point": -9}, "std=4", lambda p: np.round(p / 2) - 9),
         ([1, 3, 5, 7], np.float32, {}, "mean=1,2,3 std=2", lambda p: ((p - [1, 2, 3]) / 2).transpose(2, 0, 1)),
         ([1, 1, 1, 3], np.float16, {"shapeSignature": [1, -1, -1, 3]}, "", lambda p: p),
         ([1, 5, 7, 1], np.float32, {}, "", lambda p: p),

@@ -36,9 +36,8 @@ static bool holds_real_values(const linnet_tensor *tensor, const array *expected
 
 /* The expected element as the tensor would store it. */
 static double stored_expectation(const linnet_tensor *tensor, const array *expected, bool is_real, size_t index) {
-    double value = load_value(expected->type, expected->data, index), zero_point = 0;
-    double scale = is_real ? scale_at(tensor, index, &zero_point) : 1;
-    return is_real ? nearbyint(value / scale) + zero_point : value;
+    double value = load_value(expected->type, expected->data, index);
+    return is_real ? quantized_value(tensor, index, value) : value;
 }
 
 static bool same_string(const array *a, const array *b, size_t index) {

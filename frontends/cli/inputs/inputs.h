@@ -3,17 +3,16 @@
 #define LINNET_CLI_INPUTS_H
 
 #include "cli.h"
+#include "common/media.h"
 
 /* ---- plan.c ---- */
 
 extern const flag input_flags[];  /* How to read a file. */
 extern const flag stream_flags[]; /* For subcommands that go through every sample and window. */
 
-enum { MAX_CHANNELS = 4 };
-
 typedef struct channel_values {
     size_t count; /* 0 if not given, 1 for all channels, or one for each. */
-    float values[MAX_CHANNELS];
+    float values[MOST_CHANNELS];
 } channel_values;
 
 /* A length of sound; both are 0 if it was not given. */

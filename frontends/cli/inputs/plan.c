@@ -33,7 +33,7 @@ static channel_values parse_channels(const arguments *args, const char *name) {
     channel_values result = {0};
     if (!text)
         return result;
-    for (const char *rest = text; result.count < MAX_CHANNELS;) {
+    for (const char *rest = text; result.count < MOST_CHANNELS;) {
         char *end;
         float value = strtof(rest, &end);
         if (end == rest || (*end && *end != ',') || !isfinite(value))

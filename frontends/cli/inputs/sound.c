@@ -6,28 +6,6 @@
 
 enum { LONGEST_WINDOW = 1 << 28 };
 
-/* Whether the stored values are themselves 16-bit samples, and not quantized ones from -1 to 1. */
-static bool takes_pcm(const linnet_tensor *tensor) {
-    double zero_point;
-    return linnet_tensor_type(tensor) == LINNET_INT16 && scale_at(tensor, 0, &zero_point) == 1;
-}
-
-/* A model that takes spectra, or a picture, would run on samples too, and give nonsense. */
-static void require_waveform(const job *self, size_t input, const char *path) {
-    const linnet_tensor *tensor = declared_input(self, input);
-    linnet_type type = linnet_tensor_type(tensor);
-    size_t long_axes = 0;
-    for (size_t i = 0; i < linnet_tensor_rank(tensor); i++)
-        long_axes += linnet_tensor_dims(tensor)[i] != 1;
-    if (long_axes > 1 || !linnet_tensor_element_count(tensor) ||
-        !(is_float_type(type) || is_quantized(tensor) || takes_pcm(tensor)))
-        fail_mismatch(self, input, path, "sound", "that is not one row of samples, and Linnet computes no spectra");
-    double zero_point, scale = scale_at(tensor, 0, &zero_point), span = ldexp(scale, (int)linnet_type_bits(type));
-    if (is_quantized(tensor) && !takes_pcm(tensor) && span > 8)
-        fail_mismatch(self, input, path, "sound",
-                      format_text("its values span %g, so it takes features and not samples from -1 to 1", span));
-}
-
 static size_t in_samples(duration length, int rate) {
     return length.seconds > 0 ? (size_t)fmin(fmax(round(length.seconds * rate), 1), LONGEST_WINDOW) : length.samples;
 }
@@ -58,15 +36,16 @@ static void choose_window(const sample *self, size_t input, const char *path, so
 static void write_window(const job *self, size_t input, sound *stream) {
     const linnet_tensor *tensor = port_tensor(self, INPUT, input);
     void *data = linnet_runner_input_data(self->runner, input);
-    double gain = takes_pcm(tensor) ? 32768 : 1;
     for (size_t i = 0; data && i < stream->window; i++)
-        store_real(tensor, data, i, i < stream->held ? stream->values[i] * gain : 0);
+        store_sample(tensor, data, i, i < stream->held ? stream->values[i] : 0);
 }
 
 void feed_sound(sample *self, size_t input, const file *source) {
     const char *path = source->path;
     const input_settings *settings = &self->plan->settings;
-    require_waveform(self->job, input, path);
+    const char *objection = why_no_waveform(declared_input(self->job, input));
+    if (objection)
+        fail_mismatch(self->job, input, path, "sound", objection);
     if (self->plan->fed_by[input] != SIZE_MAX)
         fail("input '%s' cannot take both sound and --feedback", port_name(self->job, INPUT, input));
     uint32_t stated = linnet_model_input_sample_rate(self->job->model, main_position(self->job, INPUT, input));
