@@ -23,6 +23,15 @@ void print_log(void *user, linnet_log_level level, const char *message) {
     fprintf(stderr, "linnet: %s: %s\n", log_level_name(level), message);
 }
 
+linnet_status compile_runner(const linnet_model *model, const linnet_options *options, linnet_runner **runner,
+                             linnet_error *error) {
+    linnet_program *program;
+    TRY(linnet_program_create(model, options, &program, error));
+    linnet_status status = linnet_runner_create(program, runner, error);
+    linnet_program_destroy(program);
+    return status;
+}
+
 static linnet_status visit_each(char *list, option_fn *visit, void *user, linnet_error *error) {
     for (char *rest, *item = strtok_r(list, ";", &rest); item; item = strtok_r(NULL, ";", &rest)) {
         char *colon = strchr(item, ':');

@@ -1,4 +1,4 @@
-/* Errors and logging for the libraries that programs written for TFLite load. */
+/* Errors, logging and start-up for the libraries that other programs load. */
 #ifndef LINNET_COMMON_STAND_ALONE_H
 #define LINNET_COMMON_STAND_ALONE_H
 
@@ -21,6 +21,10 @@ PRINTF_LIKE(3) void set_error(linnet_error *error, linnet_status status, const c
 const char *log_level_name(linnet_log_level level);
 /* Writes a line to standard error: TFLite's own channels are for failures only. */
 linnet_log_fn print_log;
+
+/* Compiles a model for one runner, which then is all that keeps the program alive. */
+linnet_status compile_runner(const linnet_model *model, const linnet_options *options, linnet_runner **runner,
+                             linnet_error *error);
 
 /* Visits each name:value in LINNET_OPTIONS. A program written for another runtime has no other way to give them. */
 typedef linnet_status option_fn(void *user, const char *name, const char *value, linnet_error *error);

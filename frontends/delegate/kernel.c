@@ -59,14 +59,6 @@ static tfl_tensor *host_output(const partition *self, const tfl_context *context
     return &context->tensors[self->described.outputs->data[output]];
 }
 
-static linnet_status compile(partition *self, const tfl_context *context, linnet_error *error) {
-    linnet_program *program;
-    TRY(compile_for_host(self->owner, context, self->described.model, &program, error));
-    linnet_status status = linnet_runner_create(program, &self->runner, error);
-    linnet_program_destroy(program);
-    return status;
-}
-
 static linnet_status adopt_input_shapes(partition *self, const tfl_context *context, bool *changed,
                                         linnet_error *error) {
     for (size_t i = 0; i < linnet_runner_input_count(self->runner); i++) {
@@ -118,7 +110,7 @@ static linnet_status announce_output(const partition *self, tfl_context *context
 
 static linnet_status prepare(partition *self, tfl_context *context, linnet_error *error) {
     if (!self->runner)
-        TRY(compile(self, context, error));
+        TRY(compile_for_host(self->owner, context, self->described.model, &self->runner, error));
     bool changed = false;
     TRY(adopt_input_shapes(self, context, &changed, error));
     TRY(linnet_runner_prepare(self->runner, error));

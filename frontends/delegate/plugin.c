@@ -72,13 +72,13 @@ static linnet_status share_threads(plugin *self, const tfl_context *context, lin
 }
 
 linnet_status compile_for_host(plugin *self, const tfl_context *context, const linnet_model *model,
-                               linnet_program **program, linnet_error *error) {
+                               linnet_runner **runner, linnet_error *error) {
     pthread_mutex_lock(&self->lock);
     if (!self->has_precision)
         linnet_options_set(self->options, "precision", context->allow_fp16 ? "fp16" : "fp32", NULL);
     linnet_status status = share_threads(self, context, error);
     if (status == LINNET_OK)
-        status = linnet_program_create(model, self->options, program, error);
+        status = compile_runner(model, self->options, runner, error);
     pthread_mutex_unlock(&self->lock);
     return status;
 }

@@ -29,7 +29,7 @@ void release_plugin(plugin *self);
 
 /* Compiles with the delegate's options and the host's wishes. All programs share one set of threads. */
 linnet_status compile_for_host(plugin *self, const tfl_context *context, const linnet_model *model,
-                               linnet_program **program, linnet_error *error);
+                               linnet_runner **runner, linnet_error *error);
 
 PRINTF_LIKE(3) void plugin_log(const plugin *self, linnet_log_level level, const char *format, ...);
 

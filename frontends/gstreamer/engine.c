@@ -52,11 +52,7 @@ static linnet_status open_model(engine *self, linnet_options *options, linnet_er
         return FAIL(error, LINNET_BAD_ARGUMENT, "the property 'model' must name a .tflite or .circle file");
     TRY(set_options(&self->settings, options, error));
     TRY(linnet_model_open(self->settings.model, options, &self->model, error));
-    linnet_program *program;
-    TRY(linnet_program_create(self->model, options, &program, error));
-    linnet_status status = linnet_runner_create(program, &self->runner, error);
-    linnet_program_destroy(program);
-    return status;
+    return compile_runner(self->model, options, &self->runner, error);
 }
 
 static linnet_status read_numbers(const char *property, const char *text, float *values, channel_numbers *numbers,

@@ -23,13 +23,8 @@ static int result_of(linnet_status status, const linnet_error *error) {
 static linnet_status open_runner(const char *path, const linnet_options *options, linnet_runner **runner,
                                  linnet_error *error) {
     linnet_model *model;
-    linnet_program *program = NULL;
-    linnet_status status = linnet_model_open(path, options, &model, error);
-    if (status == LINNET_OK)
-        status = linnet_program_create(model, options, &program, error);
-    if (status == LINNET_OK)
-        status = linnet_runner_create(program, runner, error);
-    linnet_program_destroy(program);
+    TRY(linnet_model_open(path, options, &model, error));
+    linnet_status status = compile_runner(model, options, runner, error);
     linnet_model_close(model);
     return status;
 }

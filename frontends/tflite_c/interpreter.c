@@ -12,11 +12,7 @@ tfl_status conclude(const tfl_interpreter *self, linnet_status status, const lin
 
 static linnet_status start(tfl_interpreter *self, linnet_error *error) {
     const linnet_model *model = self->model->model;
-    linnet_program *program;
-    TRY(compile_model(model, &self->options, &program, error));
-    linnet_status status = linnet_runner_create(program, &self->runner, error);
-    linnet_program_destroy(program);
-    TRY(status);
+    TRY(compile_model(model, &self->options, &self->runner, error));
     self->subgraphs = calloc(linnet_model_subgraph_count(model), sizeof(subgraph *));
     if (!self->subgraphs)
         return OUT_OF_MEMORY(error);

@@ -34,7 +34,7 @@ struct tfl_interpreter {
 };
 
 /* options.c */
-linnet_status compile_model(const linnet_model *model, const tfl_options *options, linnet_program **program,
+linnet_status compile_model(const linnet_model *model, const tfl_options *options, linnet_runner **runner,
                             linnet_error *error);
 bool is_xnnpack(const tfl_delegate *delegate);
 #define NO_DELEGATES "this library runs no delegate but its stand-in for XNNPACK"

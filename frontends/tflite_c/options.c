@@ -109,7 +109,7 @@ static linnet_status translate(const tfl_options *options, linnet_options *setti
     return visit_environment_options(set_option, settings, error);
 }
 
-linnet_status compile_model(const linnet_model *model, const tfl_options *options, linnet_program **program,
+linnet_status compile_model(const linnet_model *model, const tfl_options *options, linnet_runner **runner,
                             linnet_error *error) {
     /* Programs register what any of their models might need, and Linnet has the common ones. So it may well work. */
     if (options->has_custom_operators)
@@ -118,7 +118,7 @@ linnet_status compile_model(const linnet_model *model, const tfl_options *option
     TRY(linnet_options_create(&settings, error));
     linnet_status status = translate(options, settings, error);
     if (status == LINNET_OK)
-        status = linnet_program_create(model, settings, program, error);
+        status = compile_runner(model, settings, runner, error);
     linnet_options_destroy(settings);
     return status;
 }
