@@ -129,7 +129,8 @@ def main() -> int:
     parser.add_argument("--mca", default="llvm-mca-19")
     arguments = parser.parse_args()
     builds = [build for build in BUILDS if not arguments.isa or build.isa in arguments.isa]
-    return 0 if all([check(b, compiler, arguments.mca) for compiler in arguments.compilers for b in builds]) else 1
+    passed = [check(build, compiler, arguments.mca) for compiler in arguments.compilers for build in builds]
+    return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":

@@ -23,7 +23,9 @@ def test_a_folder_includes_only_what_stands_above_it():
     assert sorted(LAYERS) == sorted(path.name for path in (ROOT / "src").iterdir() if path.is_dir())
     inner = [(path, name.split("/")) for path, name in includes("src") if (ROOT / "src" / name).exists()]
     assert not [(path, name) for path, name in inner if LAYERS.index(name[0]) > LAYERS.index(path.parts[0])]
-    assert not [(path, name) for path, name in inner if path.parts[0] == "planner" and name[0] not in ("base", "planner")]
+    assert not [
+        (path, name) for path, name in inner if path.parts[0] == "planner" and name[0] not in ("base", "planner")
+    ]
     among_backends = [(path, name) for path, name in inner if path.parts[0] == name[0] == "backends" and len(name) > 2]
     assert among_backends and not [(path, name) for path, name in among_backends if path.parts[1] != name[1]]
     assert not [(path, name) for path, name in includes("src") if ".." in name]
@@ -48,14 +50,20 @@ def declarations():
 
 def exports():
     for name in LIBRARIES:
-        library = next(path for path in build_folder().rglob(name) if "python" not in path.relative_to(build_folder()).parts)
+        library = next(
+            path for path in build_folder().rglob(name) if "python" not in path.relative_to(build_folder()).parts
+        )
         table = subprocess.run(["nm", "-D", "--defined-only", library], check=True, capture_output=True, text=True)
-        yield from (f"{name} {line.split()[-1].partition('@')[0]}" for line in table.stdout.splitlines() if " T " in line)
+        yield from (
+            f"{name} {line.split()[-1].partition('@')[0]}" for line in table.stdout.splitlines() if " T " in line
+        )
 
 
 def flags():
     for command in re.findall(r"^  (\w+)  ", linnet_command("--help").stdout, re.M):
-        for flag in sorted(set(re.findall(r"^  (?:-\w, | {4})?(--[\w-]+)", linnet_command(command, "--help").stdout, re.M))):
+        for flag in sorted(
+            set(re.findall(r"^  (?:-\w, | {4})?(--[\w-]+)", linnet_command(command, "--help").stdout, re.M))
+        ):
             yield f"linnet {command} {flag}"
 
 
