@@ -111,7 +111,7 @@ void free_labels(label_list *labels) {
 }
 
 /* "???" is how TensorFlow's detection models write it. */
-bool starts_with_background(const label_list *labels) {
+static bool starts_with_background(const label_list *labels) {
     const char *name = labels->count ? labels->names[0] : NULL;
     if (!name)
         return false;
@@ -125,6 +125,12 @@ const char *const *fit_labels(const label_list *labels, size_t classes) {
     if (labels->count == classes)
         return labels->names;
     return labels->count == classes + 1 && starts_with_background(labels) ? labels->names + 1 : NULL;
+}
+
+const char *const *fit_detector_labels(const label_list *labels, size_t *count) {
+    if (!*count) /* Detectors have no class for the background, though their lists often do. */
+        *count = labels->count - starts_with_background(labels);
+    return fit_labels(labels, *count);
 }
 
 const linnet_blob *packed_labels(const linnet_model *model, size_t output) {

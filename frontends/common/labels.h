@@ -19,8 +19,8 @@ void free_labels(label_list *labels);
  * a list of another length would give wrong names. */
 const char *const *fit_labels(const label_list *labels, size_t classes);
 
-/* Whether the first name stands for no class at all, in the models that the list is meant for. */
-bool starts_with_background(const label_list *labels);
+/* The same for a detector. If it does not tell its classes, `*count` is 0, and becomes the number of names. */
+const char *const *fit_detector_labels(const label_list *labels, size_t *count);
 
 /* The labels that a model carries for a position among the main entry's outputs. If its metadata names none for any
  * output, that is the only packed file with "label" in its name. */

@@ -1,6 +1,5 @@
 /* What passes the element's pads: caps, events, queries and buffers. */
 #include "element.h"
-#include "findings.h"
 
 /* ---- Caps ---- */
 
@@ -127,20 +126,22 @@ static void post_findings(GstLinnet *self, const inference *done) {
 
 /* Video that passes through gets its regions, and so `*input` may be replaced. */
 static GstFlowReturn run_once(GstLinnet *self, GstBuffer **input, GstBuffer **tensors) {
-    const settings *wanted = &self->stream.model->settings;
+    GST_OBJECT_LOCK(self);
+    const reporting wanted = self->reporting;
+    GST_OBJECT_UNLOCK(self);
     linnet_error error;
     inference done;
     GstClockTime start = gst_util_get_timestamp();
-    if (infer(&self->stream, *input, &done, &error) != LINNET_OK) {
+    if (infer(&self->stream, *input, &wanted, &done, &error) != LINNET_OK) {
         if (error.status == LINNET_CANCELLED && GST_PAD_IS_FLUSHING(self->parent.sinkpad))
             return GST_FLOW_FLUSHING;
         post_error(self, &error);
         return GST_FLOW_ERROR;
     }
     count_inference(self, &done, gst_util_get_timestamp() - start);
-    if (done.findings && wanted->post_messages)
+    if (done.findings && wanted.post_messages)
         post_findings(self, &done);
-    if (done.findings && wanted->passthrough && self->stream.kind == VIDEO)
+    if (done.findings && self->stream.model->settings.passthrough && self->stream.kind == VIDEO)
         attach_regions(*input = gst_buffer_make_writable(*input), &self->stream.video.stream, done.findings);
     gst_clear_structure(&done.findings);
     *tensors = done.tensors;

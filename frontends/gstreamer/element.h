@@ -12,6 +12,7 @@ typedef struct GstLinnet {
     /* Under the object's lock. */
     settings settings;
     bool settings_changed;
+    reporting reporting;
     engine *newest;                     /* What upstream is asked to suit. NULL while the element is stopped. */
     engine *running;                    /* The stream's. It lags behind until caps come that the newest takes. */
     GstCaps *output_caps;               /* For the stream's input. */

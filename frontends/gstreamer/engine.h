@@ -13,9 +13,8 @@ GST_DEBUG_CATEGORY_EXTERN(linnet_debug);
 
 typedef struct settings {
     char *model, *backends, *labels, *mean, *std, *options;
-    guint threads, rate, hop, top;
-    gdouble threshold;
-    gboolean dequantize, passthrough, post_messages;
+    guint threads, rate, hop;
+    gboolean dequantize, passthrough;
 } settings;
 
 void copy_settings(settings *to, const settings *from);
@@ -29,8 +28,9 @@ typedef struct engine {
     float mean[MOST_CHANNELS], std[MOST_CHANNELS];
     pixel_rule pixels;
     label_list labels;
-    GstCaps *input_caps;  /* All that it can take. */
-    GstCaps *output_caps; /* All that it can give. */
+    const linnet_blob *packed_labels; /* Where they came from, unless a file was given. */
+    GstCaps *input_caps;              /* All that it can take. */
+    GstCaps *output_caps;             /* All that it can give. */
 } engine;
 
 /* NULL on failure. The element receives the library's log, and must outlive the engine. */

@@ -15,9 +15,9 @@ linnet_status load_labels(engine *model, linnet_error *error) {
     if (path && !g_file_get_contents(path, &text, &file.size, &failure))
         return FAIL(error, LINNET_IO_ERROR, "cannot read the labels: %s", failure->message);
     file.data = text;
-    const linnet_blob *source = path ? &file : NULL;
-    for (size_t i = 0; !source && i < linnet_runner_output_count(model->runner); i++)
-        source = packed_labels(model->model, i);
+    for (size_t i = 0; !path && !model->packed_labels && i < linnet_runner_output_count(model->runner); i++)
+        model->packed_labels = packed_labels(model->model, i);
+    const linnet_blob *source = path ? &file : model->packed_labels;
     const char *problem = source ? parse_labels(source->data, source->size, &model->labels) : NULL;
     if (problem)
         model->labels.count = 0;
@@ -41,24 +41,23 @@ static void append_finding(GValue *list, GstStructure *finding) {
     gst_value_array_append_and_take_value(list, &value);
 }
 
-static void list_boxes(const engine *model, const detector *found, GValue *list) {
-    /* Detectors have no class for the background, though their lists often do. */
-    size_t first = model->labels.count && starts_with_background(&model->labels);
+static void list_boxes(const engine *model, const detector *found, double threshold, GValue *list) {
+    size_t name_count = found->class_count;
+    const char *const *names = fit_detector_labels(&model->labels, &name_count);
     for (size_t i = 0; i < detection_count(found, model->runner); i++) {
         detection box = detection_at(found, model->runner, i);
-        if (!(box.score >= model->settings.threshold))
+        if (!(box.score >= threshold))
             continue;
-        bool named = box.class_index < model->labels.count - first;
-        GstStructure *finding =
-            new_finding("box", box.class_index, box.score, named ? model->labels.names[first + box.class_index] : NULL);
+        bool named = names && box.class_index < name_count;
+        GstStructure *finding = new_finding("box", box.class_index, box.score, named ? names[box.class_index] : NULL);
         for (size_t side = 0; side < G_N_ELEMENTS(box_fields); side++)
             gst_structure_set(finding, box_fields[side], G_TYPE_DOUBLE, fmin(fmax(box.box[side], 0), 1), NULL);
         append_finding(list, finding);
     }
 }
 
-static void list_classes(const engine *model, const linnet_tensor *scores, GValue *list) {
-    size_t classes = linnet_tensor_element_count(scores), most = MIN(model->settings.top, classes);
+static void list_classes(const engine *model, const linnet_tensor *scores, size_t top, GValue *list) {
+    size_t classes = linnet_tensor_element_count(scores), most = MIN(top, classes);
     const char *const *names = model->labels.count ? fit_labels(&model->labels, classes) : NULL;
     g_autofree size_t *best = g_new(size_t, most);
     for (size_t i = 0, count = top_classes(scores, best, most); i < count; i++)
@@ -70,7 +69,8 @@ static const linnet_tensor *find_scores(const engine *model) {
     size_t count = linnet_runner_output_count(model->runner);
     for (size_t i = 0; i < count; i++) {
         const linnet_tensor *output = linnet_runner_output(model->runner, i);
-        bool fits = model->labels.count && fit_labels(&model->labels, linnet_tensor_element_count(output));
+        bool concerned = model->settings.labels || packed_labels(model->model, i) == model->packed_labels;
+        bool fits = concerned && model->labels.count && fit_labels(&model->labels, linnet_tensor_element_count(output));
         if (could_be_scores(output) && (fits || (count == 1 && !model->settings.labels)))
             return output;
     }
@@ -82,7 +82,8 @@ static gboolean copy_field(GQuark name, const GValue *value, gpointer to) {
     return TRUE;
 }
 
-linnet_status read_findings(const engine *model, GstStructure **findings, linnet_error *error) {
+linnet_status read_findings(const engine *model, const reporting *wanted, GstStructure **findings,
+                            linnet_error *error) {
     detector found;
     bool detects = find_detector(model->model, 0, model->runner, &found);
     const linnet_tensor *scores = detects ? NULL : find_scores(model);
@@ -97,9 +98,9 @@ linnet_status read_findings(const engine *model, GstStructure **findings, linnet
     GValue list = G_VALUE_INIT;
     g_value_init(&list, GST_TYPE_ARRAY);
     if (detects)
-        list_boxes(model, &found, &list);
+        list_boxes(model, &found, wanted->threshold, &list);
     else
-        list_classes(model, scores, &list);
+        list_classes(model, scores, wanted->top, &list);
     *findings = gst_structure_new_empty("linnet");
     if (gst_value_array_get_size(&list))
         gst_structure_foreach(gst_value_get_structure(gst_value_array_get_value(&list, 0)), copy_field, *findings);

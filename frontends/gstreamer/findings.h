@@ -6,11 +6,18 @@
 
 #include "engine.h"
 
+/* The properties that can change from one run to the next, since the model does not depend on them. */
+typedef struct reporting {
+    guint top;
+    gdouble threshold;
+    gboolean post_messages;
+} reporting;
+
 /* From the property, or else from the model. */
 linnet_status load_labels(engine *model, linnet_error *error);
 
 /* After a run, the structure of a bus message, or NULL if the model gives neither classes nor boxes. */
-linnet_status read_findings(const engine *model, GstStructure **findings, linnet_error *error);
+linnet_status read_findings(const engine *model, const reporting *wanted, GstStructure **findings, linnet_error *error);
 
 /* One region for each box, or the whole frame for the best class. */
 void attach_regions(GstBuffer *writable, const GstVideoInfo *video, const GstStructure *findings);

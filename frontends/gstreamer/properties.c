@@ -1,4 +1,4 @@
-/* The element's properties. Changing one while the element plays loads the model again. */
+/* The element's properties. Changing one of its settings while it plays loads the model again. */
 #include "element.h"
 
 #define AT(member) offsetof(GstLinnet, member)
@@ -23,12 +23,16 @@ static const struct property {
     {"dequantize", G_TYPE_BOOLEAN, AT(settings.dequantize), false, "Give quantized outputs as float32"},
     {"passthrough", G_TYPE_BOOLEAN, AT(settings.passthrough), false,
      "Pass the input on instead of tensors; video may then have any size and format, and gets region metadata"},
-    {"post-messages", G_TYPE_BOOLEAN, AT(settings.post_messages), true, "Post classes and boxes on the bus"},
-    {"top", G_TYPE_UINT, AT(settings.top), 5, "How many classes a message lists"},
-    {"threshold", G_TYPE_DOUBLE, AT(settings.threshold), 0.5, "The least score of a box that is reported"},
+    {"post-messages", G_TYPE_BOOLEAN, AT(reporting.post_messages), true, "Post classes and boxes on the bus"},
+    {"top", G_TYPE_UINT, AT(reporting.top), 5, "How many classes a message lists"},
+    {"threshold", G_TYPE_DOUBLE, AT(reporting.threshold), 0.5, "The least score of a box that is reported"},
     {"inferences", G_TYPE_UINT64, AT(inferences), 0, "Runs since the element started"},
     {"zero-copy-inferences", G_TYPE_UINT64, AT(bound_inferences), 0, "Those that read their input where it arrived"},
 };
+
+static bool is_setting(const struct property *p) {
+    return p->offset >= AT(settings) && p->offset < AT(settings) + sizeof(settings);
+}
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec) {
     (void)spec;
@@ -44,7 +48,7 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     case G_TYPE_BOOLEAN: *(gboolean *)member = g_value_get_boolean(value); break;
     default: *(gdouble *)member = g_value_get_double(value); break;
     }
-    self->settings_changed = true;
+    self->settings_changed |= is_setting(&properties[id - 1]);
     GST_OBJECT_UNLOCK(self);
 }
 

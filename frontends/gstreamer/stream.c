@@ -1,7 +1,5 @@
 #include "stream.h"
 
-#include "findings.h"
-
 static stream_kind kind_of(const GstCaps *caps) {
     const GstStructure *s = gst_caps_get_structure(caps, 0);
     return gst_structure_has_name(s, "video/x-raw")   ? VIDEO
@@ -72,7 +70,8 @@ void stop_stream(stream *self) {
     g_clear_pointer(&self->model, unref_engine);
 }
 
-static linnet_status run(stream *self, GstBuffer *buffer, inference *result, linnet_error *error) {
+static linnet_status run(stream *self, GstBuffer *buffer, const reporting *wanted, inference *result,
+                         linnet_error *error) {
     const engine *model = self->model;
     const bool passthrough = model->settings.passthrough;
     if (self->kind == SOUND)
@@ -86,14 +85,14 @@ static linnet_status run(stream *self, GstBuffer *buffer, inference *result, lin
     TRY(linnet_runner_run(model->runner, error));
     if (!passthrough)
         TRY(complete_outputs(&self->outputs, model, error));
-    return model->settings.post_messages || passthrough ? read_findings(model, &result->findings, error) : LINNET_OK;
+    return wanted->post_messages || passthrough ? read_findings(model, wanted, &result->findings, error) : LINNET_OK;
 }
 
-linnet_status infer(stream *self, GstBuffer *buffer, inference *result, linnet_error *error) {
+linnet_status infer(stream *self, GstBuffer *buffer, const reporting *wanted, inference *result, linnet_error *error) {
     *result = self->kind == SOUND
                   ? (inference){0}
                   : (inference){.time = GST_BUFFER_PTS(buffer), .duration = GST_BUFFER_DURATION(buffer)};
-    linnet_status status = run(self, buffer, result, error);
+    linnet_status status = run(self, buffer, wanted, result, error);
     unbind_all(self->model->runner);
     release_frame(&self->video);
     release_inputs(&self->inputs);

@@ -2,6 +2,7 @@
 #ifndef LINNET_GSTREAMER_STREAM_H
 #define LINNET_GSTREAMER_STREAM_H
 
+#include "findings.h"
 #include "sound.h"
 #include "tensor_buffers.h"
 #include "video.h"
@@ -30,6 +31,6 @@ typedef struct inference {
 } inference;
 
 /* Runs the model on a buffer, or on the next window of sound. */
-linnet_status infer(stream *self, GstBuffer *buffer, inference *result, linnet_error *error);
+linnet_status infer(stream *self, GstBuffer *buffer, const reporting *wanted, inference *result, linnet_error *error);
 
 #endif

@@ -108,6 +108,13 @@ def test_the_detector_of_the_docs_finds_the_orange(launch):
     assert box == pytest.approx([0.21, 0.2, 0.91, 0.91], abs=0.03)
 
 
+@pytest.mark.parametrize(("count", "label"), [(90, "name54"), (91, "name55")])
+def test_a_detectors_labels_are_shifted_only_if_there_is_one_too_many(launch, count, label):
+    names = "\n".join(["background", *(f"name{line}" for line in range(1, count))])
+    printed = launch(documented("ssd_mobilenet").replace("passthrough", "labels=data passthrough"), data=names.encode())
+    assert [(found["index"], found["label"]) for found in findings(printed)] == [("54", label)]
+
+
 def test_the_sound_pipeline_of_the_docs_hears_speech_in_each_window(launch):
     heard = findings(launch(documented("yamnet")))
     assert [int(found["timestamp"]) for found in heard] == [500_000_000 * i for i in range(8)]

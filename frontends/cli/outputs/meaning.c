@@ -60,13 +60,11 @@ static output_role unlabelled_role(const output_meaning *guess, bool is_alone) {
 }
 
 static bool apply_labels(output_meaning *self, const label_list *labels) {
-    if (self->classes) {
+    self->name_count = self->classes;
+    if (self->role == DETECTED_CLASSES) {
+        self->names = fit_detector_labels(labels, &self->name_count);
+    } else if (self->classes) {
         self->names = fit_labels(labels, self->classes);
-        self->name_count = self->classes;
-    } else if (self->role == DETECTED_CLASSES) {
-        /* Detectors have no class for the background, though their lists often do. */
-        self->names = labels->names + starts_with_background(labels);
-        self->name_count = labels->count - starts_with_background(labels);
     } else if (self->role == MASK && mask_class_count(&self->grid) <= labels->count) {
         self->names = labels->names;
         self->name_count = labels->count;

@@ -183,6 +183,23 @@ static void a_flush_resets_state_and_drops_waiting_sound(void **state) {
     close_rig(&r);
 }
 
+static void what_is_reported_changes_without_a_reload(void **state) {
+    (void)state;
+    rig r = open_rig("linnet model=running_sum.tflite", ONE_FLOAT);
+    float first = sum_after_one(&r);
+    g_object_set(r.element, "top", 1, "threshold", 0.9, "post-messages", FALSE, NULL);
+    assert_true(sum_after_one(&r) == first + 1);
+    close_rig(&r);
+
+    r = open_rig("linnet model=detector.tflite passthrough=true", PICTURE(8));
+    for (guint boxes = 1; boxes <= 2; boxes++) {
+        g_autoptr(GstBuffer) frame = gst_harness_push_and_pull(r.harness, filled(192, 0, boxes));
+        assert_int_equal(gst_buffer_get_n_meta(frame, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE), boxes);
+        g_object_set(r.element, "threshold", 0.1, NULL);
+    }
+    close_rig(&r);
+}
+
 static void the_model_is_swapped_while_playing(void **state) {
     (void)state;
     rig r = open_rig("linnet model=picture8.tflite", PICTURE(8));
@@ -260,6 +277,7 @@ int main(void) {
         cmocka_unit_test(times_are_kept_and_late_frames_dropped),
         cmocka_unit_test(latency_counts_the_window_and_the_run),
         cmocka_unit_test(a_flush_resets_state_and_drops_waiting_sound),
+        cmocka_unit_test(what_is_reported_changes_without_a_reload),
         cmocka_unit_test(the_model_is_swapped_while_playing),
         cmocka_unit_test(upstream_follows_a_swap_to_another_size),
         cmocka_unit_test(video_that_passes_through_has_its_regions),
