@@ -143,6 +143,9 @@ def test_batches_and_windows_against_an_earlier_run(save, tmp_path):
     np.save(path, np.load(path) + (np.arange(4) == 2).reshape(4, 1, 1, 1))
     worst = report_of("compare", *words, "--against", path.parents[1], status=DIVERGES)["outputs"][0]
     assert (worst["file"], worst["window"]) == (str(sounds[1]), 2)
+    path.parent.rename(tmp_path / "elsewhere")
+    (missing,) = report_of("compare", *words, "--against", path.parents[1], status=1)["errors"]
+    assert missing["file"] == str(sounds[1]) and "no folder" in missing["error"]
 
 
 def test_a_comparison_of_nothing_does_not_pass(save, tmp_path):

@@ -117,6 +117,16 @@ def test_an_output_can_be_fed_back(record, output_of):
         assert_same(output_of(content, path, "--feedback", link), SAMPLES.reshape(10, 10).cumsum(axis=0))
 
 
+def test_a_state_that_grows_starts_afresh_for_each_file(record, save):
+    model = ModelWriter()
+    sound, state = model.input([50], np.float32), model.input([1], np.float32, shapeSignature=[-1])
+    model.node("CONCATENATION", [state, sound], [heard := model.tensor([51], np.float32)], "ConcatenationOptions")
+    paths = [record(name, SAMPLES) for name in ("a.wav", "b.wav")]
+    report = report_of("run", save("m.tflite", model.finish([heard])), *paths, "--feedback", "0=1")
+    lengths = [[window["outputs"][0]["count"] for window in result["windows"]] for result in report["results"]]
+    assert lengths == [[51, 101]] * 2
+
+
 def test_sound_that_cannot_be_used_is_refused_by_name(record, save):
     model, path = save("m.tflite", passthrough([40], np.float32)), record("x.flac", np.tile(SAMPLES, 200))
     assert "no spectra" in error_of("run", save("spectra.tflite", passthrough([1, 49, 10], np.float32)), path)

@@ -183,6 +183,8 @@ void start_baseline(baseline *self, sample *fed, size_t index) {
     if (fed->plan->batch && !self->root)
         fail_usage("a batch is compared with the folder that 'linnet run' wrote for it, and not with single files");
     self->folder = sample_path(fed->plan, index, self->root);
+    if (fed->plan->batch && !is_folder(self->folder))
+        fail("the baseline has no folder %s", self->folder);
     self->has_tensors = folder_has_tensors(self);
     feed_dumped_inputs(self, fed);
 }

@@ -152,9 +152,10 @@ void note_failed_file(const char *path, const failure *why) {
     note("error: %s%s%s", names_file ? "" : path, names_file ? "" : ": ", why->message);
 }
 
-/* An earlier sample may have left values in it. */
+/* An earlier sample may have left values in it, or another shape. */
 static void clear_input(const job *self, size_t input) {
-    const linnet_tensor *tensor = port_tensor(self, INPUT, input);
+    const linnet_tensor *declared = declared_input(self, input), *tensor = port_tensor(self, INPUT, input);
+    resize_input(self, input, linnet_tensor_dims(declared), linnet_tensor_rank(declared));
     size_t count = linnet_tensor_element_count(tensor);
     if (linnet_tensor_type(tensor) == LINNET_STRING) {
         const char **empty = (const char **)temporary(count, sizeof *empty);
