@@ -22,18 +22,14 @@ static linnet_status add_handle(subgraph *self, const linnet_tensor *source, ten
     return *added ? LINNET_OK : OUT_OF_MEMORY(error);
 }
 
-static linnet_status show_results(subgraph *self, linnet_error *error) {
-    EACH(handle, self)
-        if (handle->input < 0)
-            TRY(show_result(handle, error));
-    return LINNET_OK;
-}
-
 static linnet_status show_all(subgraph *self, linnet_error *error) {
     EACH(handle, self)
         if (handle->input >= 0)
             show_input(handle, self->runner);
-    return show_results(self, error);
+    EACH(handle, self)
+        if (handle->input < 0)
+            TRY(show_result(handle, error));
+    return LINNET_OK;
 }
 
 static linnet_status add_inputs_and_outputs(subgraph *self, linnet_error *error) {
@@ -153,7 +149,9 @@ linnet_status invoke_subgraph(subgraph *self, linnet_error *error) {
         if (handle->input >= 0)
             TRY(tfl_feed_input(self->runner, (size_t)handle->input, &handle->shown, error));
     linnet_status status = linnet_runner_run(self->runner, error);
-    TRY(show_results(self, error));
+    EACH(handle, self)
+        if (handle->input < 0)
+            TRY(deliver_result(handle, error));
     return status;
 }
 

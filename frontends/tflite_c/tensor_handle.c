@@ -104,6 +104,16 @@ linnet_status show_result(tensor_handle *handle, linnet_error *error) {
     }
     shown->bytes = bytes;
     if (shown->memory != TFL_CUSTOM_MEMORY)
-        shown->data = (void *)data;
+        handle->lent = shown->data = (void *)data;
+    return LINNET_OK;
+}
+
+linnet_status deliver_result(tensor_handle *handle, linnet_error *error) {
+    const tfl_tensor *shown = &handle->shown;
+    const void *data = linnet_tensor_data(handle->source);
+    bool is_redirected = shown->memory == TFL_ARENA && shown->data && shown->data != handle->lent;
+    if (!is_redirected || !data || shown->bytes != linnet_tensor_byte_size(handle->source))
+        return show_result(handle, error);
+    memmove(shown->data, data, shown->bytes);
     return LINNET_OK;
 }

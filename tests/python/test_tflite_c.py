@@ -208,6 +208,16 @@ def test_an_inputs_data_may_be_pointed_elsewhere(ours):
     assert ours.read(ours.InterpreterGetOutputTensor(interpreter, 0)).tolist() == [[3, 5, 7]]
 
 
+def test_an_outputs_data_may_be_pointed_elsewhere(ours):
+    interpreter, result = ours.open(small_models.double_then_add_one()), np.zeros_like(ROW)
+    assert ours.InterpreterAllocateTensors(interpreter) == OK
+    Tensor.from_address(ours.InterpreterGetOutputTensor(interpreter, 0)).data = result.ctypes.data
+    for row in (ROW, -ROW):
+        ours.write(ours.InterpreterGetInputTensor(interpreter, 0), row)
+        assert ours.InterpreterInvoke(interpreter) == OK
+        np.testing.assert_array_equal(result, 2 * row + 1)
+
+
 def test_cancelling_must_be_enabled(either):
     assert either.InterpreterCancel(either.open(small_models.loop_while_true())) == ERROR
 
