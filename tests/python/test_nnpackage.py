@@ -36,7 +36,9 @@ def make_package(request, tmp_path):
 
 @pytest.mark.parametrize("top", ["", "inner/"])
 def test_the_first_model_runs(make_package, top):
-    path = make_package(b"\xef\xbb\xbf" + json.dumps(MANIFEST | {"configs": ["none.cfg"]}).encode(), top)
+    path = make_package(
+        b"\xef\xbb\xbf" + json.dumps(MANIFEST | {"configs": ["none.cfg"], "pkg-inputs": []}).encode(), top
+    )
     assert run(linnet.Interpreter(path), [ROW])[0].tolist() == [[3, 5, 7]]
     assert pickle.loads(pickle.dumps(linnet.Model(path)))(ROW).tolist() == [[3, 5, 7]]
 
@@ -53,7 +55,7 @@ def test_the_first_model_runs(make_package, top):
         (MANIFEST | {"models": ["../first.tflite"]}, "outside the package"),
         (MANIFEST | {"models": ["/first.tflite"]}, "outside the package"),
         (MANIFEST | {"model-types": ["bin"]}, "type 'bin'"),
-        (MANIFEST | {"model-connect": []}, "model-connect"),
+        (MANIFEST | {"model-connect": [{"from": "0:0:0", "to": ["1:0:0"]}]}, "model-connect"),
     ],
 )
 def test_what_cannot_run_is_refused(make_package, manifest, words):

@@ -17,7 +17,7 @@ def _first_model(manifest_text: bytes) -> PurePosixPath:
     models = manifest.get("models") if isinstance(manifest, dict) else None
     if not isinstance(models, list) or not models or not isinstance(models[0], str):
         raise ValueError("its MANIFEST lists no models")
-    if joining := [key for key in _JOINING_KEYS if key in manifest]:
+    if joining := [key for key in _JOINING_KEYS if manifest.get(key)]:
         raise ValueError(f"it joins several models with {joining[0]}, which Linnet does not do")
     types = manifest.get("model-types")
     if isinstance(types, list) and types and types[0] not in ("tflite", "circle"):
