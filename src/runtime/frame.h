@@ -116,8 +116,6 @@ void ln_release_partitions(ln_segment *segment);
 void ln_place_nodes(ln_frame *frame, const ln_segment *segment);
 /* Why a backend does not take the node at a position; NULL if it would. */
 const char *ln_refusal(const ln_frame *frame, size_t position, const ln_backend_instance *instance);
-/* Whether the user listed a backend behind the device's, which may then take over its nodes. */
-bool ln_device_has_deputy(const linnet_program *program);
 /* Keeps the nodes that a device's compiled partition gets wrong off it, and adds their steps to `wrong`. */
 linnet_status ln_verify(ln_frame *frame, const ln_placed_partition *placed, size_t *wrong, linnet_error *err);
 /* Infers one node, and gives memory to those of its outputs that are not transient. */

@@ -61,19 +61,13 @@ static bool is_worth_the_trip(const ln_frame *frame, size_t first, size_t end) {
     return is_all || work >= WORK_FOR_A_BYTE * crossing + WORK_FOR_A_TRIP;
 }
 
-bool ln_device_has_deputy(const linnet_program *program) {
-    const ln_backend *const *listed = program->options.backends;
-    while (*listed && !(*listed)->device)
-        listed++;
-    return *listed && listed[1];
-}
-
 void ln_place_nodes(ln_frame *frame, const ln_segment *segment) {
     for (size_t n = segment->first; n < segment->end; n++)
         if (!frame->early[n])
             place(frame, n);
-    for (size_t first = segment->first, end; ln_device_has_deputy(frame->program) && first < segment->end;
-         first = end + 1) {
+    if (!ln_lists_several_backends(frame->program))
+        return;
+    for (size_t first = segment->first, end; first < segment->end; first = end + 1) {
         bool any = false;
         for (end = first; end < segment->end && (frame->early[end] || is_on_device(frame, end)); end++)
             any |= !frame->early[end];

@@ -36,7 +36,7 @@ static ln_place *place_of(const ln_frame *frame, const ln_node *node) {
 static linnet_status fall_back(const ln_frame *frame, ln_segment *segment, const ln_partition *partition,
                                size_t *moved) {
     linnet_error *err = segment->plan.err;
-    bool broken = err->status == LINNET_SYSTEM_ERROR && ln_device_has_deputy(frame->program), named = false;
+    bool broken = err->status == LINNET_SYSTEM_ERROR && ln_lists_several_backends(frame->program), named = false;
     if (!broken && err->status != LINNET_UNSUPPORTED)
         return err->status;
     const char *reason = ln_arena_text(&segment->notes, err->message, strlen(err->message), err);

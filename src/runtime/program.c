@@ -65,7 +65,7 @@ static linnet_status start_backends(linnet_program *program, linnet_error *err) 
     if (!options->pool)
         LN_TRY(ln_pool_create(options->threads, &options->allocator, &options->pool, err));
     program->host = (ln_host){&program->heap, options->pool, &program->model->file, &options->logger, &options->tuning};
-    bool alone = !options->backends[1];
+    bool alone = !ln_lists_several_backends(program);
     for (const ln_backend *const *listed = options->backends; *listed && *listed != &ln_reference_backend; listed++) {
         linnet_status status = start_backend(program, *listed, err);
         if (status == LINNET_SYSTEM_ERROR && !alone)

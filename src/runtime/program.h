@@ -24,6 +24,9 @@ struct linnet_program {
     _Atomic(linnet_runner *) spare_runner;
 };
 
+/* If the user listed only one, nothing stands in for it but where it has no kernel. */
+static inline bool ln_lists_several_backends(const linnet_program *program) { return program->options.backends[1]; }
+
 /* NULL if no backend of the program computes on a device. */
 static inline const ln_backend_instance *ln_device_backend(const linnet_program *program) {
     for (size_t i = 0; i < program->backend_count; i++)

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 fake fake_driver;
 
@@ -146,6 +147,9 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     if ((f->device_group && items > f->device_group) || (f->kernel_group && items > f->kernel_group))
         return CL_INVALID_WORK_GROUP_SIZE;
     f->launches++;
+    f->last_group = items;
+    if (items == f->slow_group)
+        usleep(100000);
     return PASS(clEnqueueNDRangeKernel, queue, kernel, rank, offset, grid, group, count, events, event);
 }
 

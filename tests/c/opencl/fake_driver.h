@@ -18,8 +18,10 @@ typedef struct fake {
     /* In programs whose source has `marker`, the first `right` becomes `wrong`, which must have its length. */
     const char *marker, *right, *wrong;
     bool refuses_binaries;
+    size_t slow_group; /* Launches in work-groups of this size take a tenth of a second longer. */
 
     size_t calls, source_builds, binary_builds, launches, waits, buffers_made, maps, copies;
+    size_t last_group;
     long handles;       /* Made and not released; mappings too. */
     const char *failed; /* The call that it last made fail. */
 } fake;

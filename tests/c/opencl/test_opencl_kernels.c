@@ -290,7 +290,11 @@ static void data_moves_in_units_of_every_width(void **state) {
             x = trial_move(&t, "TRANSPOSE", INTS(x, trial_ints(&t, INTS(2, 0, 1, 3))));
             x = trial_move(&t, "REVERSE_V2", INTS(x, trial_ints(&t, INTS(1))));
             x = trial_move(&t, "GATHER", INTS(x, trial_ints(&t, INTS(5, 0, 3, 3))));
-            check(&t, x, "gather", "movement");
+            int32_t block = trial_ints(&t, INTS(2, 3));
+            int32_t edges = sketch_constant(t.builder, LINNET_INT32, (const int32_t[]){0, 0, 2, 1}, INTS(2, 2));
+            x = trial_move(&t, "SPACE_TO_BATCH_ND", INTS(x, block, edges));
+            x = trial_move(&t, "REVERSE_V2", INTS(x, trial_ints(&t, INTS(0))));
+            check(&t, trial_move(&t, "BATCH_TO_SPACE_ND", INTS(x, block, edges)), "gather", "movement");
         }
 }
 

@@ -394,12 +394,36 @@ static bool note_progress(void *user, const linnet_tuning_progress *progress) {
 
 static bool stop(void *user, const linnet_tuning_progress *progress) { return (void)user, (void)progress, false; }
 
+static subject depthwise_layer(void) {
+    trial t = trial_begin(FLOAT32);
+    return finish(&t, trial_depthwise(&t, trial_input(&t, INTS(1, 2, 16, 8)), (trial_window){3, 3, 1, 1, true}, 8));
+}
+
+static void the_fastest_tile_serves_this_runner_and_later_programs(void **state) {
+    (void)state;
+    subject s = depthwise_layer();
+    empty_cache();
+    linnet_runner *runner = rig_runner(s.model, rig_options("opencl", NULL, NULL));
+    expect_right_result(runner, s);
+    size_t usual = driver->slow_group = driver->last_group;
+    linnet_tuning_progress progress;
+    expect_ok(linnet_runner_tune(runner, note_progress, &progress, &error));
+    assert_int_equal(progress.improved, 1);
+    expect_right_result(runner, s);
+    assert_int_not_equal(driver->last_group, usual);
+    linnet_runner_destroy(runner);
+    assert_int_equal(load_and_run(s, rig_options("opencl", NULL, NULL)), 0);
+    assert_int_not_equal(driver->last_group, usual);
+    spoil_cache(false);
+    load_and_run(s, rig_options("opencl", NULL, NULL));
+    assert_int_equal(driver->last_group, usual);
+    release(s);
+}
+
 /* The driver drops the sums of some tiles, which makes them the fastest. */
 static void tuning_keeps_no_tile_that_gives_another_result(void **state) {
     (void)state;
-    trial t = trial_begin(FLOAT32);
-    subject s =
-        finish(&t, trial_depthwise(&t, trial_input(&t, INTS(1, 2, 16, 8)), (trial_window){3, 3, 1, 1, true}, 8));
+    subject s = depthwise_layer();
     empty_cache();
     *driver = (fake){.marker = "ROWS 4", .right = "t < p.vertical.taps", .wrong = "t < 0              "};
     linnet_runner *runner = rig_runner(s.model, rig_options("opencl", NULL, NULL));
@@ -474,6 +498,7 @@ int main(void) {
         RIG_TEST(resizes_and_further_runners_reuse_programs_and_weights),
         RIG_TEST(verify_names_the_first_wrong_node_and_moves_it),
         RIG_TEST(a_bad_cache_costs_only_time),
+        RIG_TEST(the_fastest_tile_serves_this_runner_and_later_programs),
         RIG_TEST(tuning_keeps_no_tile_that_gives_another_result),
     };
     return cmocka_run_group_tests(tests, start_rig, stop_rig);

@@ -130,48 +130,57 @@ static void lower_remap(ln_cl_lowering *l, const ln_node *node) {
         ln_cl_alias(l, y, value);
 }
 
-/* With its margins, the space is [batch, size / block, block, ..., rest], and the batch has the same dims in the order
- * [block, ..., batch, size / block, ..., rest]. So each direction is a transposition, behind padding or before
- * cropping. */
+/* ---- Between space and batch ---- */
+
+static size_t block_of(const ln_node *node, int axis) { return (size_t)ln_get_extent(node->in[1], (size_t)axis - 1); }
+static int32_t margin_of(const ln_node *node, int axis) {
+    return (int32_t)ln_get_extent(node->in[2], 2 * (size_t)axis - 2);
+}
+
+static void add_dim(ln_view *in_space, ln_view *in_batch, size_t size, size_t space_stride, size_t batch_stride) {
+    in_space->dims[in_space->rank] = in_batch->dims[in_batch->rank] = size;
+    in_space->strides[in_space->rank++] = (ptrdiff_t)space_stride;
+    in_batch->strides[in_batch->rank++] = (ptrdiff_t)batch_stride;
+}
+
+/* With its margins, the space is [image, size / block, block, ..., rest], and the batch has the same dims in the order
+ * [block, ..., image, size / block, ..., rest]. */
+static void view_blocks(const ln_node *node, const ln_shape *space, const ln_shape *batch, ln_view *in_space,
+                        ln_view *in_batch) {
+    int spatial = (int)ln_count(node->in[1]), rank = batch->rank;
+    size_t block_stride = ln_shape_count(batch);
+    *in_space = *in_batch = (ln_view){0};
+    add_dim(in_space, in_batch, (size_t)space->dims[0], ln_shape_product(space, 1, rank),
+            ln_shape_product(batch, 1, rank));
+    for (int axis = 1; axis <= spatial; axis++) {
+        size_t block = block_of(node, axis), pitch = ln_shape_product(space, axis + 1, rank);
+        block_stride /= block;
+        add_dim(in_space, in_batch, (size_t)batch->dims[axis], block * pitch, ln_shape_product(batch, axis + 1, rank));
+        add_dim(in_space, in_batch, block, pitch, block_stride);
+    }
+    add_dim(in_space, in_batch, ln_shape_product(batch, spatial + 1, rank), 1, 1);
+}
+
+/* Each direction is a transposition, behind padding or before cropping. */
 static void lower_blocks(ln_cl_lowering *l, const ln_node *node) {
     const ln_tensor *x = node->in[0], *y = node->out[0];
     bool to_batch = ln_is(node, LN_OP_SPACE_TO_BATCH_ND);
     const ln_shape *batch = to_batch ? &y->shape : &x->shape;
-    int spatial = (int)ln_count(node->in[1]), rank = batch->rank;
+    int spatial = (int)ln_count(node->in[1]);
     ln_shape space = to_batch ? x->shape : y->shape;
     ln_cl_value value = ln_cl_read(l, x);
     for (int axis = spatial; axis > 0; axis--) {
-        size_t size = (size_t)batch->dims[axis] * (size_t)ln_get_extent(node->in[1], (size_t)axis - 1);
+        int32_t size = (int32_t)((size_t)batch->dims[axis] * block_of(node, axis));
         if (to_batch)
-            value = remap(l, node, value, &space, axis, (int32_t)size,
-                          (int32_t)ln_get_extent(node->in[2], 2 * (size_t)axis - 2));
-        space.dims[axis] = (int32_t)size;
+            value = remap(l, node, value, &space, axis, size, margin_of(node, axis));
+        space.dims[axis] = size;
     }
-    size_t rest = ln_shape_product(batch, spatial + 1, rank), images = (size_t)space.dims[0];
-    size_t block_stride = images * ln_shape_product(batch, 1, rank);
-    ln_view in_space = {.rank = 2 * spatial + 2}, in_batch = in_space;
-    for (int axis = spatial; axis >= 0; axis--) {
-        size_t block = axis ? (size_t)ln_get_extent(node->in[1], (size_t)axis - 1) : 1,
-               d = axis ? 2 * (size_t)axis - 1 : 0;
-        size_t pitch = ln_shape_product(&space, axis + 1, rank);
-        in_space.dims[d] = axis ? (size_t)batch->dims[axis] : images;
-        in_space.strides[d] = (ptrdiff_t)(block * pitch);
-        in_batch.strides[d] = (ptrdiff_t)ln_shape_product(batch, axis + 1, rank);
-        if (axis) {
-            in_space.dims[d + 1] = block;
-            in_space.strides[d + 1] = (ptrdiff_t)pitch;
-            in_batch.strides[d + 1] = (ptrdiff_t)block_stride;
-            block_stride *= block;
-        }
-    }
-    in_space.dims[in_space.rank - 1] = rest;
-    in_space.strides[in_space.rank - 1] = in_batch.strides[in_space.rank - 1] = 1;
-    memcpy(in_batch.dims, in_space.dims, sizeof in_batch.dims);
+    ln_view in_space, in_batch;
+    view_blocks(node, &space, batch, &in_space, &in_batch);
     ln_cl_value moved = ln_cl_temporary(l, ln_shape_count(batch), value);
     ln_cl_add_copy(l, moved, to_batch ? &in_batch : &in_space, value, to_batch ? &in_space : &in_batch);
     for (int axis = 1; !to_batch && axis <= spatial; axis++)
-        moved = remap(l, node, moved, &space, axis, y->shape.dims[axis],
-                      -(int32_t)ln_get_extent(node->in[2], 2 * (size_t)axis - 2));
+        moved = remap(l, node, moved, &space, axis, y->shape.dims[axis], -margin_of(node, axis));
     ln_cl_alias(l, y, moved);
 }
 
