@@ -1,9 +1,10 @@
 /* Describes a host's tensor to the builder: its type and shape, its quantization and its values. */
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "host_graph.h"
+#include "values.h"
 
 static size_t size_of(const tfl_ints *array) { return array ? (size_t)array->size : 0; }
 static const int32_t *items_of(const tfl_ints *array) { return array ? array->data : NULL; }
@@ -45,36 +46,6 @@ static linnet_status find_parameters(const tfl_context *context, int32_t index, 
     return LINNET_OK;
 }
 
-static double from_float16(uint16_t half) {
-    int exponent = half >> 10 & 31, fraction = half & 1023;
-    double magnitude = exponent == 31 ? NAN : exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
-    return half >> 15 ? -magnitude : magnitude;
-}
-
-/* NaN for a type that such parameters do not have. */
-static double parameter_at(const parameters *from, size_t index) {
-    union {
-        float f32;
-        uint32_t bits;
-        int32_t i32;
-        uint16_t u16;
-        int8_t i8;
-        uint8_t u8;
-        char widest[16];
-    } item;
-    size_t size = linnet_type_bits(from->type) / 8;
-    memcpy(&item, from->data + index * size, size);
-    switch (from->type) {
-    case LINNET_BFLOAT16: item.bits = (uint32_t)item.u16 << 16; return item.f32;
-    case LINNET_FLOAT32: return item.f32;
-    case LINNET_FLOAT16: return from_float16(item.u16);
-    case LINNET_INT32: return item.i32;
-    case LINNET_INT8: return item.i8;
-    case LINNET_UINT8: return item.u8;
-    default: return NAN;
-    }
-}
-
 static linnet_status read_blocks(const tfl_context *context, const tfl_blockwise *blocks, size_t *count, float **scales,
                                  int32_t **zero_points, linnet_error *error) {
     parameters given_scales, given_zeros = {LINNET_INT8, 1, ""};
@@ -89,8 +60,9 @@ static linnet_status read_blocks(const tfl_context *context, const tfl_blockwise
     if (!*scales || !*zero_points)
         return OUT_OF_MEMORY(error);
     for (size_t i = 0; i < *count; i++) {
-        double scale = parameter_at(&given_scales, i), zero = parameter_at(&given_zeros, i % given_zeros.count);
-        if (isnan(scale) || !(fabs(zero) <= INT32_MAX) || zero != floor(zero))
+        double scale = load_value(given_scales.type, given_scales.data, i);
+        double zero = load_value(given_zeros.type, given_zeros.data, i % given_zeros.count);
+        if (!(fabs(scale) <= FLT_MAX) || !(fabs(zero) <= INT32_MAX) || zero != floor(zero))
             return FAIL(error, LINNET_UNSUPPORTED, "the scales or zero points of its blocks are of an unknown kind");
         (*scales)[i] = (float)scale;
         (*zero_points)[i] = (int32_t)zero;
