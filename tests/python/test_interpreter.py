@@ -340,3 +340,11 @@ def test_metadata():
     assert interpreter.get_output_labels(1) is None
     assert "TFLITE_METADATA" in interpreter.get_metadata()
     assert any(b"orange" in content for content in interpreter.get_packed_files().values())
+
+
+def test_the_keyword_backends_wins_over_a_delegates():
+    delegate = linnet.load_delegate("libarmnnDelegate.so", {"backends": "CpuAcc"})
+    content = small_models.double_then_add_one()
+    interpreter = linnet.Interpreter(model_content=content, experimental_delegates=[delegate], backends=["reference"])
+    interpreter.allocate_tensors()
+    assert {step.backend for step in interpreter.get_steps()} == {"reference"}

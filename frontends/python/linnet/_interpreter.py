@@ -95,9 +95,7 @@ class Interpreter:
         chosen: dict[str, _options.OptionValue] = {}
         # By value, so that LiteRT's own enumerators serve as well.
         resolver = OpResolverType(getattr(experimental_op_resolver_type, "value", experimental_op_resolver_type))
-        if backends is not None:
-            chosen["backends"] = backends
-        elif resolver is OpResolverType.BUILTIN_REF:
+        if resolver is OpResolverType.BUILTIN_REF:
             chosen["backends"] = "reference"
         if num_threads is not None:
             if not isinstance(num_threads, numbers.Integral) or num_threads < 1:
@@ -107,6 +105,8 @@ class Interpreter:
             chosen["keep_tensors"] = True
         for delegate in experimental_delegates or ():
             chosen.update(options_of(delegate))
+        if backends is not None:
+            chosen["backends"] = backends
         chosen.update(options or {})
 
         if model_path and (model_content is None or len(model_content) == 0):
