@@ -20,6 +20,7 @@ from command import SHAPES
 from delegate_hosts import HostError
 from engines import open_linnet, open_litert, run
 from model_zoo import input_ports, make_inputs, model_bytes
+from sampler_model import blockwise_weights
 from tflite_c import Library, tflites_library
 from tflite_file import ModelWriter, unpack
 
@@ -398,3 +399,12 @@ def test_litert_releases_interpreter_delegate_and_library_in_any_order_and_exits
     words = [sys.executable, "-c", LIFETIMES, linnet.delegate_path(), SHAPES / "shapes.tflite"]
     result = subprocess.run(words, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "exiting\n"), result.stderr
+
+
+def test_blockwise_weights_give_the_bytes_of_linnet_alone():
+    random, model = np.random.default_rng(0), ModelWriter()
+    x, y = model.input([1, 64], np.float32), model.tensor([1, 4], np.float32)
+    weights = blockwise_weights(model, random.integers(-8, 8, (4, 64)), random.uniform(0.01, 0.1, (4, 2)))
+    model.node("FULLY_CONNECTED", [x, weights, -1], [y], "FullyConnectedOptions")
+    content, inputs = model.finish([y]), [random.uniform(-1, 1, (1, 64)).astype(np.float32)]
+    np.testing.assert_equal(run(delegated(content), inputs), run(open_linnet(content), inputs))
