@@ -67,7 +67,7 @@ def fuzz(name: str, seconds: int) -> bool:
             if len(seed) <= LONGEST[name]:
                 (corpus / f"seed{number}").write_bytes(seed)
     flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST[name]}", "-timeout=20", "-rss_limit_mb=4096"]
-    flags += [f"-artifact_prefix={finds}/{name}-", "-verbosity=0", "-print_final_stats=1"]
+    flags += [f"-artifact_prefix={finds}/{name}-", "-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]
     print(f"==== {name}, for {seconds} s", flush=True)
     return subprocess.run([BUILD / f"fuzz/fuzz_{name}", *flags, corpus]).returncode == 0
 

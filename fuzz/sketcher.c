@@ -3,6 +3,7 @@
 #include "sketcher.h"
 
 #include <linnet/graph.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "formats/attrs.h"

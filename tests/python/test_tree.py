@@ -69,7 +69,7 @@ def flags():
 
 def options():
     table = (ROOT / "src/runtime/options.c").read_text()
-    return [f"option {name} {kind}" for name, kind in re.findall(r'OPTION\("(\w+)", "(\w+)"', table)]
+    return [f"option {name} {kind}" for name, kind in re.findall(r'OPTION\(\s*"(\w+)", "(\w+)"', table)]
 
 
 def properties():
