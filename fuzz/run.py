@@ -68,6 +68,7 @@ def fuzz(name: str, seconds: int) -> bool:
                 (corpus / f"seed{number}").write_bytes(seed)
     flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST[name]}", "-timeout=20", "-rss_limit_mb=4096"]
     flags += [f"-artifact_prefix={finds}/{name}-", "-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]
+    flags += ["-close_fd_mask=2"] if name == "inputs" else []  # The command's remarks would bury a report.
     print(f"==== {name}, for {seconds} s", flush=True)
     return subprocess.run([BUILD / f"fuzz/fuzz_{name}", *flags, corpus]).returncode == 0
 
