@@ -225,7 +225,7 @@ def test_the_command_lists_devices_and_picks_one(device, monkeypatch):
     text = linnet_command("devices").stdout
     assert f"{device['name']} ({device['type']}, chosen)" in text
     assert all(feature in text for feature in devices()["cpu_features"])
-    for word in (device["index"], device["name"][:6].upper()):
+    for word in (device["index"], device["type"], device["name"][:6].upper()):
         assert report_of("devices", "--option", f"device={word}")["opencl_devices"][device["index"]]["chosen"]
     assert device["name"] in error_of("run", *DEMO_ARGUMENTS, "--backends", "opencl,cpu", "--option", "device=99")
 

@@ -212,7 +212,8 @@ static int score(const linnet_device *device, size_t index, const char *wanted) 
         return works + (!device->problem && strcmp(device->type, "gpu") == 0);
     if (!wanted[strspn(wanted, "0123456789")])
         return strtoull(wanted, NULL, 10) == index ? works : 0;
-    return contains(device->name, wanted) || contains(device->platform, wanted) ? works : 0;
+    bool named = contains(device->name, wanted) || contains(device->platform, wanted);
+    return named || strcasecmp(device->type, wanted) == 0 ? works : 0;
 }
 
 linnet_status ln_choose_device(const ln_device_list *list, const char *wanted, size_t *index, linnet_error *err) {
