@@ -50,6 +50,8 @@ def seeds(name: str) -> Iterator[bytes]:
     yield from (path.read_bytes() for path in ROOT.glob(f"fuzz/regressions/{name}/*"))
     if name == "model":
         yield from model_seeds()
+    elif name == "graph":
+        yield from (np.random.default_rng(seed).bytes(150) for seed in range(2000))
     elif name == "inputs":
         yield from input_seeds()
     elif name == "flexbuffer":
@@ -67,7 +69,13 @@ def fuzz(name: str, seconds: int) -> bool:
             if len(seed) <= LONGEST[name]:
                 (corpus / f"seed{number}").write_bytes(seed)
     flags = [f"-max_total_time={seconds}", f"-max_len={LONGEST[name]}", "-timeout=20", "-rss_limit_mb=4096"]
-    flags += [f"-artifact_prefix={finds}/{name}-", "-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]
+    flags += [
+        f"-artifact_prefix={finds}/{name}-",
+        "-verbosity=0",
+        "-print_funcs=0",
+        "-len_control=0",
+        "-print_final_stats=1",
+    ]
     flags += ["-close_fd_mask=2"] if name == "inputs" else []  # The command's remarks would bury a report.
     print(f"==== {name}, for {seconds} s", flush=True)
     return subprocess.run([BUILD / f"fuzz/fuzz_{name}", *flags, corpus]).returncode == 0
