@@ -32,6 +32,7 @@ struct nn_model {
     reference_count references;
     enum { MODEL_OPEN, MODEL_FINISHED, MODEL_INVALID } state;
     bool relaxed;
+    uint32_t nesting; /* The longest chain of models below it. */
     size_t operand_count, operation_count;
     operand *operands;
     operation *operations; /* Finishing puts each behind those whose results it reads. */

@@ -49,6 +49,22 @@ def test_a_branch_must_suit_the_operands(kind):
         choice(branch("NEG"), branch("NEG", kind))
 
 
+def test_nesting_is_limited():
+    def around(inner):
+        def build(model, x):
+            operands = [model.constant(np.array([True])), model.constant(inner), model.constant(branch("ABS")), x]
+            return [model.apply("IF", operands, floats(2))]
+
+        return model_of([floats(2)], build)
+
+    nested = branch("NEG")
+    for _ in range(32):
+        nested = around(nested)
+    np.testing.assert_array_equal(Compilation(nested).run(X)[0], -X)
+    with pytest.raises(NnapiError, match="BAD_DATA"):
+        around(nested)
+
+
 def loop(step):
     """Appends its negative to a list, while a counter stays under a limit. The loop gives back only the list."""
     kinds = [floats(0), COUNT, COUNT]

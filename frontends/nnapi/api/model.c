@@ -4,6 +4,9 @@
 #include "api/objects.h"
 #include "translate/operations.h"
 
+/* Checking, running and freeing a model recurse into those that it refers to. */
+enum { MOST_NESTING = 32 };
+
 int ANeuralNetworksModel_create(nn_model **model) {
     REQUIRE_POINTERS(model);
     *model = malloc(sizeof **model);
@@ -110,6 +113,10 @@ int ANeuralNetworksModel_setOperandValueFromModel(nn_model *model, int32_t index
         return REFUSE(NN_BAD_STATE, "the model for operand %d is not finished", index);
     if (o->type.code != NN_MODEL)
         return REFUSE(NN_BAD_DATA, "operand %d is %s, not MODEL", index, type_name(o->type.code));
+    if (callee->nesting >= MOST_NESTING)
+        return REFUSE(NN_BAD_DATA, "models would be nested more than %d deep", MOST_NESTING);
+    if (model->nesting <= callee->nesting)
+        model->nesting = callee->nesting + 1;
     retain(&callee->references);
     clear_constant(o);
     o->callee = (nn_model *)callee;
