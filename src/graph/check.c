@@ -141,7 +141,9 @@ static linnet_status blame_subgraph(size_t index, linnet_error *err) {
 
 static linnet_status check_subgraph(ln_subgraph *subgraph, size_t index, ln_arena *scratch, linnet_error *err) {
     if (subgraph->node_count > LN_MAX_NODES || subgraph->tensor_count > LN_MAX_TENSORS)
-        return ln_fail(err, LINNET_UNSUPPORTED, "subgraph %zu has %zu nodes and %zu tensors, above the limits of %d and %d", index, subgraph->node_count, subgraph->tensor_count, LN_MAX_NODES, LN_MAX_TENSORS);
+        return ln_fail(err, LINNET_UNSUPPORTED,
+                       "subgraph %zu has %zu nodes and %zu tensors, above the limits of %d and %d", index,
+                       subgraph->node_count, subgraph->tensor_count, LN_MAX_NODES, LN_MAX_TENSORS);
     origin *origins;
     LN_NEW(origins, scratch, subgraph->tensor_count, err);
     if (check_tensors(subgraph, origins, err) != LINNET_OK)

@@ -67,25 +67,25 @@ static void float32_row(const operands *o, const ln_row *row) {
     const float *left = (const float *)o->a->data + row->first[0], *right = (const float *)o->b->data + row->first[1];
     float *y = (float *)o->y->data + row->out;
     size_t length = row->length, left_step = row->step[0], right_step = row->step[1];
-#define EACH(formula)                                                                                                  \
+#define COMPUTE(formula)                                                                                               \
     for (size_t i = 0; i < length; i++) {                                                                              \
         float a = left[i * left_step], b = right[i * right_step];                                                      \
         y[i] = (formula);                                                                                              \
     }                                                                                                                  \
     break
     switch (o->operation) {
-    case LN_OP_ADD: EACH(a + b) ;
-    case LN_OP_SUB: EACH(a - b) ;
-    case LN_OP_MUL: EACH(a *b) ;
-    case LN_OP_DIV: EACH(a / b) ;
-    case LN_OP_SQUARED_DIFFERENCE: EACH((a - b) * (a - b)) ;
-    case LN_OP_MAXIMUM: EACH(a > b || isnan(a) ? a : b) ;
-    case LN_OP_MINIMUM: EACH(a < b || isnan(a) ? a : b) ;
-    case LN_OP_PRELU: EACH(a >= 0 ? a : a * b) ;
-    case LN_OP_POW: EACH(b == 2 ? a * a : powf(a, b)) ;
-    default: EACH((float)apply_float64(o->operation, a, b)) ;
+    case LN_OP_ADD: COMPUTE(a + b);
+    case LN_OP_SUB: COMPUTE(a - b);
+    case LN_OP_MUL: COMPUTE(a * b);
+    case LN_OP_DIV: COMPUTE(a / b);
+    case LN_OP_SQUARED_DIFFERENCE: COMPUTE((a - b) * (a - b));
+    case LN_OP_MAXIMUM: COMPUTE(a > b || isnan(a) ? a : b);
+    case LN_OP_MINIMUM: COMPUTE(a < b || isnan(a) ? a : b);
+    case LN_OP_PRELU: COMPUTE(a >= 0 ? a : a * b);
+    case LN_OP_POW: COMPUTE(b == 2 ? a * a : powf(a, b));
+    default: COMPUTE((float)apply_float64(o->operation, a, b));
     }
-#undef EACH
+#undef COMPUTE
     if (o->activation != LN_ACT_NONE) {
         ln_range range = ln_activation_range(o->activation);
         for (size_t i = 0; i < length; i++)

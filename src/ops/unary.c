@@ -54,7 +54,7 @@ static double apply_float64(const ln_node *node, double x) {
 }
 
 static void apply_float32(const ln_node *node, const float *in, float *out, size_t count) {
-#define EACH(formula)                                                                                                  \
+#define COMPUTE(formula)                                                                                               \
     for (size_t i = 0; i < count; i++) {                                                                               \
         float x = in[i];                                                                                               \
         out[i] = (formula);                                                                                            \
@@ -62,32 +62,32 @@ static void apply_float32(const ln_node *node, const float *in, float *out, size
     return
     ln_range range = clamp_range(node);
     switch (node->op->code) {
-    case LN_OP_ABS: EACH(fabsf(x));
-    case LN_OP_NEG: EACH(-x);
-    case LN_OP_SIGN: EACH((float)((x > 0) - (x < 0)));
-    case LN_OP_SQUARE: EACH(x * x);
-    case LN_OP_SQRT: EACH(sqrtf(x));
-    case LN_OP_RSQRT: EACH(1 / sqrtf(x));
-    case LN_OP_FLOOR: EACH(floorf(x));
-    case LN_OP_CEIL: EACH(ceilf(x));
-    case LN_OP_ROUND: EACH(rintf(x));
-    case LN_OP_EXP: EACH(expf(x));
-    case LN_OP_LOG: EACH(logf(x));
-    case LN_OP_SIN: EACH(sinf(x));
-    case LN_OP_COS: EACH(cosf(x));
-    case LN_OP_TANH: EACH(tanhf(x));
-    case LN_OP_LOGISTIC: EACH(1 / (1 + expf(-x)));
-    case LN_OP_ELU: EACH(x < 0 ? expm1f(x) : x);
-    case LN_OP_LEAKY_RELU: EACH(x > 0 ? x : x * leak(node));
-    case LN_OP_HARD_SWISH: EACH(x * ln_clamp_float(x + 3, (ln_range){0, 6}) / 6);
+    case LN_OP_ABS: COMPUTE(fabsf(x));
+    case LN_OP_NEG: COMPUTE(-x);
+    case LN_OP_SIGN: COMPUTE((float)((x > 0) - (x < 0)));
+    case LN_OP_SQUARE: COMPUTE(x * x);
+    case LN_OP_SQRT: COMPUTE(sqrtf(x));
+    case LN_OP_RSQRT: COMPUTE(1 / sqrtf(x));
+    case LN_OP_FLOOR: COMPUTE(floorf(x));
+    case LN_OP_CEIL: COMPUTE(ceilf(x));
+    case LN_OP_ROUND: COMPUTE(rintf(x));
+    case LN_OP_EXP: COMPUTE(expf(x));
+    case LN_OP_LOG: COMPUTE(logf(x));
+    case LN_OP_SIN: COMPUTE(sinf(x));
+    case LN_OP_COS: COMPUTE(cosf(x));
+    case LN_OP_TANH: COMPUTE(tanhf(x));
+    case LN_OP_LOGISTIC: COMPUTE(1 / (1 + expf(-x)));
+    case LN_OP_ELU: COMPUTE(x < 0 ? expm1f(x) : x);
+    case LN_OP_LEAKY_RELU: COMPUTE(x > 0 ? x : x * leak(node));
+    case LN_OP_HARD_SWISH: COMPUTE(x * ln_clamp_float(x + 3, (ln_range){0, 6}) / 6);
     case LN_OP_GELU:
         if (is_approximate(node)) {
-            EACH(x / (1 + expf((float)(-2 * sqrt_2_over_pi) * (x + (float)gelu_cubic * x * x * x))));
+            COMPUTE(x / (1 + expf((float)(-2 * sqrt_2_over_pi) * (x + (float)gelu_cubic * x * x * x))));
         }
-        EACH(x / 2 * erfcf(x * (float)-M_SQRT1_2));
-    default: EACH(ln_clamp_float(x, range));
+        COMPUTE(x / 2 * erfcf(x * (float)-M_SQRT1_2));
+    default: COMPUTE(ln_clamp_float(x, range));
     }
-#undef EACH
+#undef COMPUTE
 }
 
 /* Wraps on overflow. */
