@@ -80,7 +80,7 @@ static linnet_status convolution_reference(const ln_node *node, linnet_error *er
     (void)err;
     const ln_tensor *input = ln_main_tensor(node);
     /* Where padding alone makes the output, there is no input to take a hybrid scale from. */
-    size_t depth = ln_count(input) ? weights_per_channel(node) : 0;
+    size_t weights = weights_per_channel(node), depth = ln_count(input) ? weights : 0;
     convolution c = {ln_window_of(node), ln_is_transposed(node), ln_shape_last(&input->shape),
                      (size_t)group_inputs(node), ln_dot_begin(node, input, depth)};
     size_t channels = ln_shape_last(&node->out[0]->shape);
@@ -92,7 +92,7 @@ static linnet_status convolution_reference(const ln_node *node, linnet_error *er
             for (int32_t z = 0; z < c.window.z.out; z++)
                 for (int32_t y = 0; y < c.window.y.out; y++)
                     for (int32_t x = 0; x < c.window.x.out; x++, output += channels) {
-                        if (!ln_spend(node->watch, depth))
+                        if (!ln_spend(node->watch, weights))
                             return LINNET_OK;
                         sum_window(&c, batch * c.dot.product.run + first_channel, z, y, x);
                         ln_dot_store(&c.dot, batch, output);

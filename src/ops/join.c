@@ -35,7 +35,8 @@ static linnet_status join_write(const ln_node *node, ln_writer *writer, linnet_e
     size_t outer = ln_shape_product(&y->shape, 0, axis), inner = ln_shape_product(&y->shape, axis + 1, y->shape.rank);
     bool stacks = adds_axis(node);
     ln_rounding rounding = ln_holds_steps(y) ? ln_rounding_for(y, LN_ACT_NONE) : (ln_rounding){0};
-    for (size_t row = 0; row < outer; row++)
+    /* Empty inputs take time too. */
+    for (size_t row = 0; row < outer && ln_spend(node->watch, node->in_count); row++)
         for (size_t i = 0; i < node->in_count; i++) {
             const ln_tensor *x = node->in[i];
             size_t length = stacks ? inner : inner * (size_t)x->shape.dims[axis];

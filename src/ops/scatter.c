@@ -58,7 +58,8 @@ static linnet_status sparse_to_dense_reference(const ln_node *node, linnet_error
     const ln_tensor *indices = node->in[0], *values = node->in[2];
     ln_tensor *y = node->out[0];
     ln_fill(y, node->in[3]);
-    for (size_t i = 0; i < sparse_count(indices); i++) {
+    /* For a scalar, the indices are empty however many they are. */
+    for (size_t i = 0; i < sparse_count(indices) && ln_spend(node->watch, 1); i++) {
         size_t position;
         LN_TRY(ln_locate(indices, i * (size_t)y->shape.rank, &y->shape, 0, y->shape.rank, &position, err));
         ln_copy_run(y, position, values, values->shape.rank ? i : 0, 1, 1);

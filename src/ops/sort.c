@@ -33,20 +33,29 @@ static void sift_down(entry *heap, size_t size, size_t hole, entry item) {
     heap[hole] = item;
 }
 
-/* The `k` greatest of `length` elements, greatest first and ties by index. 1 <= k <= length. */
-static void sort_greatest(entry *sorted, size_t k, const ln_tensor *x, size_t first, size_t length) {
+/* The `k` greatest of `length` elements of the first input, greatest first and ties by index. 1 <= k <= length. False
+ * if it was stopped. */
+static bool sort_greatest(entry *sorted, size_t k, const ln_node *node, size_t first, size_t length) {
+    enum { SIFT_WORK = 32 };
+    const ln_tensor *x = node->in[0];
     for (size_t i = k; i-- > 0;)
         sift_down(sorted, k, i, (entry){sort_key(x, first + i), i});
     for (size_t i = k; i < length; i++) {
         entry item = {sort_key(x, first + i), i};
-        if (comes_before(item, sorted[0]))
-            sift_down(sorted, k, 0, item);
+        if (!comes_before(item, sorted[0]))
+            continue;
+        if (!ln_spend(node->watch, SIFT_WORK))
+            return false;
+        sift_down(sorted, k, 0, item);
     }
     for (size_t size = k - 1; size > 0; size--) {
+        if (!ln_spend(node->watch, SIFT_WORK))
+            return false;
         entry last = sorted[0];
         sift_down(sorted, size, 0, sorted[size]);
         sorted[size] = last;
     }
+    return true;
 }
 
 static linnet_status top_k_check(const ln_node *node, linnet_error *err) {
@@ -77,7 +86,8 @@ static linnet_status top_k_reference(const ln_node *node, linnet_error *err) {
     size_t length = ln_shape_last(&x->shape), k = ln_shape_last(&node->out[0]->shape);
     entry *sorted = node->scratch;
     for (size_t row = 0, rows = ln_count(x) / length; row < rows; row++) {
-        sort_greatest(sorted, k, x, row * length, length);
+        if (!sort_greatest(sorted, k, node, row * length, length))
+            break;
         for (size_t i = 0; i < k; i++) {
             ln_copy_run(node->out[0], row * k + i, x, row * length + sorted[i].index, 1, 1);
             ln_set_int(node->out[1], row * k + i, (int64_t)sorted[i].index);
@@ -116,9 +126,9 @@ static bool count_distinct_between(const ln_tensor *x, uint64_t low, uint64_t hi
 }
 
 /* A shape rule has no memory to sort in, so it takes the hashes a range at a time, each as wide as fits. */
-static size_t count_distinct(const ln_tensor *x) {
+static size_t count_distinct(const ln_tensor *x, ln_watch *watch) {
     size_t total = 0, distinct;
-    for (uint64_t low = 0, width = UINT64_MAX;;) {
+    for (uint64_t low = 0, width = UINT64_MAX; ln_spend(watch, ln_count(x));) {
         uint64_t high = width > UINT64_MAX - low ? UINT64_MAX : low + width;
         if (!count_distinct_between(x, low, high, &distinct)) {
             width /= 2;
@@ -126,11 +136,12 @@ static size_t count_distinct(const ln_tensor *x) {
         }
         total += distinct;
         if (high == UINT64_MAX)
-            return total;
+            break;
         low = high + 1;
         if (distinct < 256 && width < UINT64_MAX / 2)
             width = 2 * width + 1;
     }
+    return total;
 }
 
 static linnet_status unique_check(const ln_node *node, linnet_error *err) {
@@ -141,7 +152,7 @@ static linnet_status unique_check(const ln_node *node, linnet_error *err) {
 static linnet_status unique_infer(ln_node *node, linnet_error *err) {
     const ln_tensor *x = node->in[0];
     LN_TRY(ln_expect_rank(x, 1, 1, "the input", err));
-    node->out[0]->shape = (ln_shape){1, {(int32_t)count_distinct(x)}};
+    node->out[0]->shape = (ln_shape){1, {(int32_t)count_distinct(x, node->watch)}};
     node->out[1]->shape = x->shape;
     node->scratch_bytes = ln_size_mul(ln_count(x), sizeof(entry));
     return LINNET_OK;
@@ -153,7 +164,8 @@ static linnet_status unique_reference(const ln_node *node, linnet_error *err) {
     ln_tensor *indices = node->out[1];
     size_t count = ln_count(x);
     entry *sorted = node->scratch;
-    sort_greatest(sorted, count, x, 0, count);
+    if (!sort_greatest(sorted, count, node, 0, count))
+        return LINNET_OK;
     /* Each index first points at the earliest equal element, then at its place among the values. */
     for (size_t i = 0, earliest = 0; i < count; i++) {
         earliest = sorted[i].key == sorted[earliest].key ? earliest : i;

@@ -277,8 +277,13 @@ bool ln_view_of(const ln_node *node, size_t output, ln_view *view, const ln_tens
     return true;
 }
 
+/* To find one part, SPLIT_V reads the sizes of all. */
+static bool may_select(const ln_node *node) { return ln_spend(node->watch, node->out_count); }
+
 static linnet_status view_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
     selection s;
+    if (!may_select(node))
+        return LINNET_OK;
     LN_TRY(select_output(node, writer->output, &s, err));
     ln_write_view(writer, ln_main_tensor(node), &s.view);
     return LINNET_OK;
@@ -287,6 +292,8 @@ static linnet_status view_write(const ln_node *node, ln_writer *writer, linnet_e
 static linnet_status view_infer(ln_node *node, linnet_error *err) {
     for (size_t i = 0; i < node->out_count; i++) {
         selection s;
+        if (!may_select(node))
+            return LINNET_OK;
         LN_TRY(select_output(node, i, &s, err));
         node->out[i]->shape = s.shape;
     }

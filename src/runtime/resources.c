@@ -119,13 +119,14 @@ static ln_string element(const ln_tensor *tensor, size_t index) {
     return (ln_string){(const char *)tensor->data + index * sizeof(int64_t), sizeof(int64_t)};
 }
 
-/* The bucket that holds a key, or else the empty one where it belongs. */
-static uint32_t *find_bucket(const ln_resource *table, ln_string key) {
+/* The bucket that holds a key, or else the empty one where it belongs. Keys can be chosen to collide, so it may be
+ * stopped, and then gives any bucket. */
+static uint32_t *find_bucket(const ln_resource *table, ln_string key, ln_watch *watch) {
     uint64_t hash = ln_hash(key.text, key.length, 0);
     uint32_t *buckets = table->buckets.data;
     for (size_t at = (size_t)(hash % table->bucket_count);; at = (at + 1) % table->bucket_count) {
         ln_string other = buckets[at] ? element(&table->keys.tensor, buckets[at] - 1) : key;
-        if (same_bytes(key.text, key.length, other.text, other.length))
+        if (same_bytes(key.text, key.length, other.text, other.length) || !ln_spend(watch, key.length))
             return &buckets[at];
     }
 }
@@ -155,18 +156,19 @@ static linnet_status import_table(ln_frame *frame, ln_node *node, ln_resource *t
     memset(table->buckets.data, 0, bytes);
     table->distinct_keys = 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t *bucket = find_bucket(table, element(&table->keys.tensor, i));
+        uint32_t *bucket = find_bucket(table, element(&table->keys.tensor, i), node->watch);
         if (!*bucket) {
             *bucket = (uint32_t)i + 1;
             table->distinct_keys++;
         }
     }
+    LN_TRY(ln_check_watch(node->watch, err));
     table->filled = true;
     return LINNET_OK;
 }
 
 static ln_string look_up(const ln_resource *table, const ln_node *node, size_t index) {
-    uint32_t position = *find_bucket(table, element(node->in[1], index));
+    uint32_t position = *find_bucket(table, element(node->in[1], index), node->watch);
     return position ? element(&table->values.tensor, position - 1) : element(node->in[2], 0);
 }
 
@@ -182,11 +184,14 @@ static linnet_status find_in_table(ln_frame *frame, ln_node *node, const ln_reso
     size_t count = ln_count(node->in[1]), characters = 0;
     for (size_t i = 0; strings && i < count; i++)
         characters = ln_size_add(characters, look_up(table, node, i).length);
+    LN_TRY(ln_check_watch(node->watch, err));
     LN_TRY(ln_frame_size_tensor(frame, output, &node->in[1]->shape, ln_string_bytes(count, characters), err));
     if (strings)
         ln_start_strings(output);
     for (size_t i = 0; i < count; i++) {
         ln_string value = look_up(table, node, i);
+        if (node->watch->stopped) /* The value may be another than the one that was measured. */
+            return ln_check_watch(node->watch, err);
         if (strings)
             ln_set_string(output, i, value);
         else

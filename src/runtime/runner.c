@@ -16,9 +16,10 @@ static linnet_status prepare(ln_entry *entry, linnet_error *err) {
     return LINNET_OK;
 }
 
+/* Being stopped says nothing against the shapes, and going back would lose the values written since the resize. */
 static linnet_status prepare_or_go_back(ln_entry *entry, linnet_error *err) {
     linnet_status status = prepare(entry, err);
-    if (status == LINNET_OK || !entry->proven)
+    if (status == LINNET_OK || status == LINNET_CANCELLED || !entry->proven)
         return status;
     linnet_error ignored; /* Buffers never shrink, so little can fail; if it does, the next run reports it. */
     for (size_t i = 0; i < entry->frame->graph.input_count; i++) {

@@ -466,6 +466,10 @@ BYTES = Port("int8", scale=0.5)
     (binary("MUL", fed([1]), fed([1]), ["int8"]), "output is int8"),
     (binary("ADD", BYTES.holding([1]), fed([1], "int8")), "needs one scale"),
     (binary("ADD", BYTES.holding([1]), BYTES.holding([1]), [Port("int8", scale=0.0)]), "scale"),
+    *(
+        (binary("ADD", BYTES.holding([1]), Port("int8", scale=scale).holding([1])), f"has the scale {scale}")
+        for scale in (np.nan, np.inf, -1)
+    ),
     (case("ADD_N", [fed([1, 2]), fed([1])]), "input 1 has the shape"),
     (case("TANH", [fed([1], "int8")]), "needs one scale"),
     (case("EXP", [fed([1], "int32")]), "does not take int32"),

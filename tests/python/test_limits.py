@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from command import clean_environment, command_path
-from engines import BACKENDS, open_linnet
+from engines import BACKENDS, open_linnet, run
 from tflite_file import ModelWriter
 
 
@@ -50,18 +50,105 @@ def long_sum(model, constant):
     return "ADD_N", [filled(model, [10**7], constant)] * 10**5, "AddNOptions", {}
 
 
+def empty_parts(model, constant):
+    parts = [filled(model, [10**6, 1], constant), *[filled(model, [10**6, 0], constant)] * 10**5]
+    return "CONCATENATION", parts, "ConcatenationOptions", {"axis": 1}
+
+
+def empty_picture(model, constant):
+    size, operands = model.constant(np.int32([1, 1, 10**6, 1])), [[1, 1, 10**6 + 1, 1], [1, 1, 0, 1]]
+    options = {"padding": 1, "strideH": 1, "strideW": 1}
+    return "TRANSPOSE_CONV", [size, *(filled(model, s, constant) for s in operands)], "TransposeConvOptions", options
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("constant", [False, True], ids=["at the run", "at the load"])
-@pytest.mark.parametrize("make", [convolution, pool, product, response, long_sum])
+@pytest.mark.parametrize("make", [convolution, pool, product, response, long_sum, empty_parts, empty_picture])
 def test_the_timeout_stops_a_single_long_node(make, constant, backend):
     model = ModelWriter()
     op, operands, table, options = make(model, constant)
     result = model.tensor([], np.float32)
     model.node(op, operands, [result], table, **options)
+    assert_stopped(model.finish([result]), backend)
+
+
+def assert_stopped(content, backend="cpu"):
     with pytest.raises(RuntimeError, match="timeout_ms"):
-        interpreter = open_linnet(model.finish([result]), backend, timeout_ms=20, threads=1)
+        interpreter = open_linnet(content, backend, timeout_ms=20, threads=1)
         interpreter.allocate_tensors()
         interpreter.invoke()
+
+
+def counted(model, count):
+    numbers = model.tensor([], np.int32)
+    model.node("RANGE", [model.constant(np.int32(0)), count, model.constant(np.int32(1))], [numbers])
+    return numbers
+
+
+def distinct(model, numbers):
+    results = [model.tensor([], np.int32), model.tensor([], np.int32)]
+    model.node("UNIQUE", [numbers], results, "UniqueOptions", idxOutType=2)
+    return results[0]
+
+
+def test_the_timeout_stops_a_sort():
+    model = ModelWriter()
+    count = model.constant(np.int32(10**6))
+    results = [model.tensor([], np.int32), model.tensor([], np.int32)]
+    model.node("TOPK_V2", [model.input([10**6], np.int32), count], results)
+    assert_stopped(model.finish(results))
+
+
+def test_the_timeout_stops_a_split_into_many_parts():
+    model, count = ModelWriter(), 2 * 10**4
+    parts = [model.tensor([], np.float32) for _ in range(count)]
+    operands = [model.input([count], np.float32), model.constant(np.ones(count, np.int32)), model.constant(np.int32(0))]
+    model.node("SPLIT_V", operands, parts, "SplitVOptions", numSplits=count)
+    with pytest.raises(RuntimeError, match="timeout_ms"):
+        open_linnet(model.finish(parts[:1]), timeout_ms=20).allocate_tensors()
+
+
+def test_the_timeout_stops_a_walk_over_empty_indices():
+    model = ModelWriter()
+    result, one = model.tensor([], np.float32), model.input([], np.float32)
+    operands = [model.input([2**31 - 1, 0], np.int32), model.constant(np.int32([])), one, one]
+    model.node("SPARSE_TO_DENSE", operands, [result])
+    assert_stopped(model.finish([result]))
+
+
+def colliding_keys(count):
+    """Undoes ln_hash for hashes that all pick the first of 2 * count + 1 buckets."""
+    inverse = np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))
+    keys = np.arange(count, dtype=np.uint64) * np.uint64(2 * count + 1)
+    for _ in range(2):
+        keys = (keys ^ keys >> np.uint64(32)) * inverse
+    return keys.view(np.int64)
+
+
+def test_the_timeout_stops_a_table_whose_keys_collide():
+    model, keys = ModelWriter(), colliding_keys(10**5)
+    table, size = model.tensor([1], "resource"), model.tensor([1], np.int64)
+    model.node("HASHTABLE", [], [table], "HashtableOptions", keyDtype=4, valueDtype=5)
+    model.node("HASHTABLE_IMPORT", [table, model.constant(keys), model.input(keys.shape, "string")], [])
+    model.node("HASHTABLE_SIZE", [table], [size])
+    with pytest.raises(RuntimeError, match=r"HASHTABLE_IMPORT.*timeout_ms"):
+        interpreter = open_linnet(model.finish([size]), timeout_ms=500)
+        interpreter.allocate_tensors()
+        interpreter.invoke()
+
+
+def test_a_prepare_that_is_stopped_keeps_the_new_shapes():
+    model = ModelWriter()
+    x, shape, count = model.input([3], np.int8), model.tensor([], np.int32), model.tensor([], np.int32)
+    model.node("SHAPE", [x], [shape], "ShapeOptions", outType=2)
+    model.node("RESHAPE", [shape, model.constant(np.int32([]))], [count])
+    interpreter = open_linnet(model.finish([distinct(model, counted(model, count))]), timeout_ms=500)
+    interpreter.allocate_tensors()
+    interpreter.resize_tensor_input(x, [10**7])
+    with pytest.raises(RuntimeError, match="timeout_ms"):
+        interpreter.allocate_tensors()
+    assert interpreter.get_input_details()[0]["shape"].tolist() == [10**7]
+    assert run(interpreter, [np.zeros(4, np.int8)])[0].tolist() == [0, 1, 2, 3]
 
 
 def terabyte():
