@@ -161,7 +161,8 @@ static const struct option {
         "backends", "list", "cpu", backends, parse_backends,
         "Backends in order of preference, from opencl, cpu and reference. What none takes runs on its reference code."),
     OPTION("device", "text", "auto", tuning.device, parse_text,
-           "The OpenCL device: its number in the list of devices, its type, or a part of its name. auto takes the first GPU, or "
+           "The OpenCL device: its number in the list of devices, its type, or a part of its name. auto takes the "
+           "first GPU, or "
            "else the first device."),
     OPTION("cache_dir", "text", "auto", tuning.cache_dir, parse_text,
            "The folder for compiled OpenCL programs and tuning results. auto is linnet in the user's cache folder; "

@@ -190,7 +190,7 @@ int main(void) {
         cmocka_unit_test(a_million_runs_allocate_nothing),
         cmocka_unit_test(memory_grows_in_step_with_the_nodes),
         cmocka_unit_test(a_graph_beyond_the_limit_is_refused),
-cmocka_unit_test(any_mapping_or_thread_may_be_refused),
+        cmocka_unit_test(any_mapping_or_thread_may_be_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
