@@ -168,7 +168,7 @@ static const char *const recipes[][2] = {{"CONV_2D", "xcb"},
 
 static void set_attribute(sketcher *s, const ln_attr *attr) {
     static const float reals[] = {1, 0, 0.25f, -1, 6, 1e30f, INFINITY, NAN};
-    int64_t integers[LINNET_MAX_RANK];
+    int64_t integers[LINNET_MAX_RANK] = {0};
     size_t count = ln_attr_is_list(attr) ? choose(s->from, LINNET_MAX_RANK) : 1;
     for (size_t i = 0; i < count; i++)
         integers[i] = attr->kind == LN_ATTR_BOOL || attr->kind == LN_ATTR_ENUM ? PICK(s, 0, 1, 0, 1, 2, 3, 4, 5)

@@ -163,6 +163,7 @@ def test_the_examples_and_the_docs_use_only_flags_that_exist():
         (["benchmark"], "'bench'"),
         (["executenetwork"], "'ExecuteNetwork'"),
         (["run", DEMO_MODEL, "--lables=x"], "'--labels'"),
+        (["run", DEMO_MODEL, "--label=x"], "'--labels'"),
         ([DEMO_MODEL], "linnet inspect"),
     ],
 )

@@ -65,6 +65,11 @@ static void add_flag(arguments *args, int code, const char *value) {
             args->given[args->given_count++] = (struct given_flag){which, value ? value : "true"};
 }
 
+/* getopt_long takes any unique prefix, which the next new flag could make ambiguous. */
+static bool is_cut_short(const char *word, const struct option *match) {
+    return strcspn(word + strlen("--"), "=") < strlen(match->name);
+}
+
 static void read_words(arguments *args, int count, char **words) {
     size_t flags = flag_count(args->command);
     struct option *table = temporary(flags + 1, sizeof *table);
@@ -77,7 +82,12 @@ static void read_words(arguments *args, int count, char **words) {
         if (entry->letter)
             end += sprintf(end, "%c%s", entry->letter, entry->value ? ":" : "");
     }
-    for (int found; optarg = NULL, optopt = 0, (found = getopt_long(count, words, letters, table, NULL)) != -1;) {
+    for (;;) {
+        const char *word = words[optind];
+        optarg = NULL, optopt = 0;
+        int found = getopt_long(count, words, letters, table, NULL);
+        if (found == -1)
+            break;
         if (found == 1)
             add_operand(args, optarg);
         else if (found == ':')
@@ -85,6 +95,8 @@ static void read_words(arguments *args, int count, char **words) {
         else if (found == '?')
             refuse_flag(args->command,
                         optopt > 0 && optopt < FIRST_FLAG ? format_text("-%c", optopt) : words[optind - 1]);
+        else if (found >= FIRST_FLAG && is_cut_short(word, &table[found - FIRST_FLAG]))
+            refuse_flag(args->command, word);
         else
             add_flag(args, found, optarg);
     }
