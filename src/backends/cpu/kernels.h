@@ -169,7 +169,7 @@ enum { LN_WINOGRAD_LEAST_DEPTH = 8 };
  */
 typedef struct ln_winograd_tile {
     size_t height, width, channels;
-    ln_target points;          /* The pitch is from point to point. Products, like the bias, fill whole vectors. */
+    ln_target points;          /* The pitch is from point to point. Products fill whole vectors. */
     const char *const *inputs; /* Row by row. */
     size_t out_height, out_width;
     char *const *outputs;         /* Row by row; NULL outside the tensor. */

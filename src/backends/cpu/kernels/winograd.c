@@ -84,7 +84,8 @@ LN_INLINE void output_tile(const ln_winograd_tile *tile, int height, int width, 
     const int out_height = height == 1 ? 1 : out_width;
     for (size_t c = 0; c < t.channels; c += LN_LANES) {
         size_t count = ln_min(LN_LANES, t.channels - c);
-        ln_vf across[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], results[MOST_POINTS], bias = ln_vload(t.bias + c);
+        ln_vf across[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], results[MOST_POINTS];
+        const ln_vf bias = ln_vload_some(t.bias + c, count);
         LN_UNROLLED(y, height) {
             LN_UNROLLED(x, width)
                 line[x] = ln_vload(t.points.data + (size_t)(y * width + x) * t.points.pitch + 4 * c);
