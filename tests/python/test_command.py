@@ -173,7 +173,8 @@ def test_a_mistyped_word_gets_a_suggestion(words, hint):
 
 def test_the_man_page_is_sound_and_has_every_subcommand():
     source = linnet_command("--man").stdout
-    page = subprocess.run(["groff", "-man", "-Tascii", "-P-cbou", "-ww"], input=source, capture_output=True, text=True)
+    words = ["groff", "-man", "-Tascii", "-P-cbou", "-ww"]
+    page = subprocess.run(words, input=source, capture_output=True, text=True, env=clean_environment())
     assert (page.returncode, page.stderr) == (0, "")
     assert all(f"linnet {name} " in page.stdout for name in subcommands())
     assert "--against BASELINE" in page.stdout
