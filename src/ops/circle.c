@@ -123,8 +123,8 @@ static linnet_status rope_reference(const ln_node *node, linnet_error *err) {
     (void)err;
     const float *x = node->in[0]->data, *sines = node->in[1]->data, *cosines = node->in[2]->data;
     float *y = node->out[0]->data;
-    size_t distance =
-        ((const rope_attrs *)node->attrs)->mode == ROPE_HALVES ? ln_shape_last(&node->in[0]->shape) / 2 : 1;
+    size_t half = ln_max(ln_shape_last(&node->in[0]->shape) / 2, 1);
+    size_t distance = ((const rope_attrs *)node->attrs)->mode == ROPE_HALVES ? half : 1;
     for (ln_walk walk = ln_walk_inputs(node); ln_walk_next(&walk);)
         for (size_t i = 0, at = walk.row.out; i < walk.row.length; i++, at++) {
             float partner = at / distance % 2 ? x[at - distance] : -x[at + distance];

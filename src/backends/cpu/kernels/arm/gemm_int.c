@@ -166,6 +166,7 @@ LN_INLINE void spilled_hybrid(const ln_gemm *g, size_t first, size_t rows, ln_su
     const ln_source row_scales = ln_source_from(g->row_scales, first), residual = ln_source_from(g->residual, first);
     const ln_target out = ln_target_from(g->out, first);
     const ln_range range = g->range;
+    assert(g->scales);
     for (size_t column = 0; column < g->n; column += LN_LANES) {
         const size_t count = ln_min(LN_LANES, g->n - column), at = column * sizeof(float);
         const ln_vi weight_sums = ln_vloadi(g->weight_sums + column);

@@ -99,6 +99,7 @@ LN_INLINE ln_shorts ln_load_shorts(ln_cursor *at, int row, int count) {
 }
 
 LN_INLINE ln_vi ln_shorts_by_lane(ln_vi sum, ln_vi weights, bool high, ln_shorts inputs, int lane) {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): asm takes bare literals. */
 #define MULTIPLY(text) __asm__ volatile(text : "+w"(sum) : "w"(weights), "x"(inputs))
 #define LOW(lane) MULTIPLY("smlal %0.4s, %1.4h, %2.h[" lane "]")
 #define HIGH(lane) MULTIPLY("smlal2 %0.4s, %1.8h, %2.h[" lane "]")
@@ -129,6 +130,7 @@ LN_INLINE void ln_load_pairs(ln_cursor *at, int row, ln_vi pairs[4], int count) 
 
 /* Half of the weights by a pair, into 16 bits. The second of two pairs adds to the first's products, `v`. */
 LN_INLINE ln_vi ln_byte_products(ln_vi v, bool second, ln_vi weights, bool high, ln_vi inputs) {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): asm takes bare literals. */
 #define MULTIPLY(text, result) __asm__ volatile(text : result(v) : "w"(weights), "w"(inputs))
     if (second && high)
         MULTIPLY("smlal2 %0.8h, %1.16b, %2.16b", "+w");
@@ -196,6 +198,7 @@ LN_INLINE ln_shorts ln_load_shorts(ln_cursor *at, int row, int count) {
 }
 
 LN_INLINE ln_vi ln_shorts_by_lane(ln_vi sum, ln_vi weights, bool high, ln_shorts inputs, int lane) {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): asm takes bare literals. */
 #define MULTIPLY(text) __asm__ volatile(text : "+w"(sum) : "w"(weights), "x"(inputs))
 #define LOW(lane) MULTIPLY("vmlal.s16 %q0, %e1, %P2[" lane "]")
 #define HIGH(lane) MULTIPLY("vmlal.s16 %q0, %f1, %P2[" lane "]")
@@ -222,6 +225,7 @@ LN_INLINE void ln_load_pairs(ln_cursor *at, int row, ln_vi pairs[2], int count) 
 }
 
 LN_INLINE ln_vi ln_byte_products(ln_vi v, bool second, ln_vi weights, bool high, ln_vi inputs) {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): asm takes bare literals. */
 #define MULTIPLY(text, result) __asm__ volatile(text : result(v) : "w"(weights), "w"(inputs))
     if (second && high)
         MULTIPLY("vmlal.s8 %q0, %f1, %f2", "+w");
