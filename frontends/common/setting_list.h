@@ -1,4 +1,4 @@
-/* Several settings in one string, as pipelines give them: "threads=2,backends=opencl,cpu". */
+/* Several settings in one string, as pipelines and LINNET_OPTIONS give them: "threads=2,backends=opencl,cpu". */
 #ifndef LINNET_COMMON_SETTING_LIST_H
 #define LINNET_COMMON_SETTING_LIST_H
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "setting_list.h"
+
 void set_error(linnet_error *error, linnet_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -32,22 +34,21 @@ linnet_status compile_runner(const linnet_model *model, const linnet_options *op
     return status;
 }
 
-static linnet_status visit_each(char *list, option_fn *visit, void *user, linnet_error *error) {
-    for (char *rest, *item = strtok_r(list, ";", &rest); item; item = strtok_r(NULL, ";", &rest)) {
-        char *colon = strchr(item, ':');
-        if (!colon)
-            return FAIL(error, LINNET_BAD_ARGUMENT, "'%.100s' is not of the form name:value", item);
-        *colon = '\0';
-        TRY(visit(user, item, colon + 1, error));
-    }
+static linnet_status visit_each(char *rest, option_fn *visit, void *user, linnet_error *error) {
+    for (const char *name, *value; next_setting(&rest, '=', &name, &value);)
+        TRY(value ? visit(user, name, value, error)
+                  : FAIL(error, LINNET_BAD_ARGUMENT, "'%.100s' is not of the form name=value", name));
     return LINNET_OK;
 }
 
-linnet_status visit_environment_options(option_fn *visit, void *user, linnet_error *error) {
-    const char *given = getenv("LINNET_OPTIONS");
+linnet_status visit_options(const char *source, const char *given, option_fn *visit, void *user, linnet_error *error) {
     char *list = strdup(given ? given : "");
     linnet_error cause;
     linnet_status status = list ? visit_each(list, visit, user, &cause) : OUT_OF_MEMORY(&cause);
     free(list);
-    return status == LINNET_OK ? status : FAIL(error, status, "LINNET_OPTIONS: %s", cause.message);
+    return status == LINNET_OK ? status : FAIL(error, status, "%s: %s", source, cause.message);
+}
+
+linnet_status visit_environment_options(option_fn *visit, void *user, linnet_error *error) {
+    return visit_options("LINNET_OPTIONS", getenv("LINNET_OPTIONS"), visit, user, error);
 }

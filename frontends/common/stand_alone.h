@@ -26,8 +26,10 @@ linnet_log_fn print_log;
 linnet_status compile_runner(const linnet_model *model, const linnet_options *options, linnet_runner **runner,
                              linnet_error *error);
 
-/* Visits each name:value in LINNET_OPTIONS. A program written for another runtime has no other way to give them. */
 typedef linnet_status option_fn(void *user, const char *name, const char *value, linnet_error *error);
+/* Visits each name=value of a list with commas between them, which may be NULL. Errors begin with `source`. */
+linnet_status visit_options(const char *source, const char *list, option_fn *visit, void *user, linnet_error *error);
+/* The same for LINNET_OPTIONS. A program written for another runtime has no other way to give them. */
 linnet_status visit_environment_options(option_fn *visit, void *user, linnet_error *error);
 
 #endif

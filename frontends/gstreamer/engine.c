@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "findings.h"
-#include "setting_list.h"
 #include "sound.h"
 #include "tensor_caps.h"
 #include "video.h"
@@ -32,19 +31,17 @@ static void forward_log(void *user, linnet_log_level level, const char *message)
         GST_INFO_OBJECT(user, "%s", message);
 }
 
+static linnet_status set_option(void *options, const char *name, const char *value, linnet_error *error) {
+    return linnet_options_set(options, name, value, error);
+}
+
 static linnet_status set_options(const settings *wanted, linnet_options *options, linnet_error *error) {
-    g_autofree char *threads = g_strdup_printf("%u", wanted->threads),
-                    *list = g_strdup(wanted->options ? wanted->options : "");
+    g_autofree char *threads = g_strdup_printf("%u", wanted->threads);
     if (wanted->threads)
         TRY(linnet_options_set(options, "threads", threads, error));
     if (wanted->backends)
         TRY(linnet_options_set(options, "backends", wanted->backends, error));
-    char *rest = list;
-    for (const char *name, *value; next_setting(&rest, '=', &name, &value);)
-        TRY(value ? linnet_options_set(options, name, value, error)
-                  : FAIL(error, LINNET_BAD_ARGUMENT, "options takes NAME=VALUE pairs, joined by commas, but has '%s'",
-                         name));
-    return LINNET_OK;
+    return visit_options("the property 'options'", wanted->options, set_option, options, error);
 }
 
 static linnet_status open_model(engine *self, linnet_options *options, linnet_error *error) {

@@ -213,7 +213,7 @@ def test_an_output_whose_size_varies_is_flexible(output):
         ("videotestsrc ! linnet model=data", "not a .tflite model"),
         ("videotestsrc ! linnet model=model backends=tpu", "tpu"),
         ("videotestsrc ! linnet model=model options=backends=cpu,reference,speed=9", "speed"),
-        ("videotestsrc ! linnet model=model options=verify", "NAME=VALUE"),
+        ("videotestsrc ! linnet model=model options=verify", "name=value"),
         ("videotestsrc ! linnet model=model mean=1,2", "need one value or 3"),
         ("videotestsrc ! linnet model=model mean=x", "takes a number"),
         ("videotestsrc ! linnet model=model std=0", "must not be 0"),

@@ -52,7 +52,7 @@ def negation(*shape, **settings):
 @pytest.fixture
 def log(monkeypatch, capfd):
     """Gives the number of programs compiled, and the operations in each stage run, since it was last called."""
-    monkeypatch.setenv("LINNET_OPTIONS", "log_level:debug")
+    monkeypatch.setenv("LINNET_OPTIONS", "log_level=debug")
 
     def read():
         text = capfd.readouterr().err
@@ -349,9 +349,9 @@ def test_durations_are_given_if_asked_for(measures):
         assert 0 < duration.value < 2**64 - 1 if measures else duration.value == 2**64 - 1
 
 
-@pytest.mark.parametrize(("preference", "options", "threads"), [(0, "", 1), (0, ";threads:3", 3), (2, ";threads:2", 2)])
+@pytest.mark.parametrize(("preference", "options", "threads"), [(0, "", 1), (0, ",threads=3", 3), (2, ",threads=2", 2)])
 def test_the_preference_and_the_environment_choose_the_threads(preference, options, threads, monkeypatch, capfd):
-    monkeypatch.setenv("LINNET_OPTIONS", f"log_level:info{options}")
+    monkeypatch.setenv("LINNET_OPTIONS", f"log_level=info{options}")
     compilation = negation(4, finish=False)
     call("Compilation_setPreference", compilation, preference)
     call("Compilation_setPriority", compilation, 110)
@@ -362,7 +362,7 @@ def test_the_preference_and_the_environment_choose_the_threads(preference, optio
 
 
 def test_a_wrong_option_is_named(monkeypatch, capfd):
-    monkeypatch.setenv("LINNET_OPTIONS", "threads:many")
+    monkeypatch.setenv("LINNET_OPTIONS", "threads=many")
     with pytest.raises(NnapiError, match="OP_FAILED"):
         negation(4)
     assert re.search("LINNET_OPTIONS: .*many", capfd.readouterr().err)

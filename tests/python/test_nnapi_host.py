@@ -53,7 +53,7 @@ def test_tflite_finds_linnet_and_agrees_with_its_own_cpu_result(name, tmp_path):
     samples, paths = subject.samples(), [tmp_path / file for file in ("model.tflite", "in.npz", "out.npz")]
     paths[0].write_bytes(subject.content)
     np.savez(paths[1], *(inputs[0] for inputs in samples))
-    variables = os.environ | {"LD_LIBRARY_PATH": str(library_path().parent), "LINNET_OPTIONS": "log_level:debug"}
+    variables = os.environ | {"LD_LIBRARY_PATH": str(library_path().parent), "LINNET_OPTIONS": "log_level=debug"}
     command = [sys.executable, nnapi_host.__file__, host_path(), *paths]
     log = subprocess.run(command, env=variables, capture_output=True, text=True, check=True).stderr
 
@@ -74,7 +74,7 @@ def test_tflite_finds_linnet_and_agrees_with_its_own_cpu_result(name, tmp_path):
 def host(monkeypatch):
     """In this process, where the loader knows the library by its name once it is loaded."""
     library()
-    monkeypatch.setenv("LINNET_OPTIONS", "log_level:debug;threads:1")
+    monkeypatch.setenv("LINNET_OPTIONS", "log_level=debug,threads=1")
     return nnapi_host.Host(host_path())
 
 

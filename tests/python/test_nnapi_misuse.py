@@ -305,7 +305,7 @@ def damaged(case, random):
 
 @pytest.mark.parametrize(("function", "dtype"), CASES, ids=CASES.ids())
 def test_a_damaged_operation_gives_a_result_or_a_message(function, dtype, monkeypatch, capfd):
-    monkeypatch.setenv("LINNET_OPTIONS", "memory_limit:16M;threads:1")
+    monkeypatch.setenv("LINNET_OPTIONS", "memory_limit=16M,threads=1")
     random, cases = np.random.default_rng(1), list(function(Numbers(dtype)))
     for _ in range(150 if os.environ.get("LINNET_TEST_FULL") else 12):
         case = damaged(cases[random.integers(len(cases))], random)

@@ -292,7 +292,7 @@ def test_threads_come_from_the_options_from_xnnpacks_or_from_the_environment(our
         assert ours.open(content, configure)
         return int(capfd.readouterr().err.split(" threads")[0].split()[-1])
 
-    monkeypatch.setenv("LINNET_OPTIONS", "log_level:info")
+    monkeypatch.setenv("LINNET_OPTIONS", "log_level=info")
     assert threads() == 1
     assert threads(lambda options: ours.InterpreterOptionsSetNumThreads(options, 3)) == 3
     wishes = ours.XNNPackDelegateOptionsDefault()
@@ -300,8 +300,8 @@ def test_threads_come_from_the_options_from_xnnpacks_or_from_the_environment(our
     xnnpack = ours.XNNPackDelegateCreate(c.byref(wishes))
     assert threads(lambda options: ours.InterpreterOptionsAddDelegate(options, xnnpack)) == 2
     ours.XNNPackDelegateDelete(xnnpack)
-    monkeypatch.setenv("LINNET_OPTIONS", "log_level:info;threads:4")
+    monkeypatch.setenv("LINNET_OPTIONS", "log_level=info,threads=4")
     assert threads() == 4
-    monkeypatch.setenv("LINNET_OPTIONS", "threads=4")
+    monkeypatch.setenv("LINNET_OPTIONS", "threads")
     assert ours.open(content) is None
     assert "LINNET_OPTIONS" in ours.messages[-1]

@@ -34,7 +34,9 @@ if __name__ == "__main__":
 def test_a_script_and_its_children_get_linnet_with_the_options_in_the_environment(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     words = [sys.executable, "-m", "linnet.compat", "-u", tmp_path / "script.py", SHAPES / "shapes.tflite", "-I"]
-    result = subprocess.run(words, env=os.environ | {"LINNET_OPTIONS": "threads:3"}, capture_output=True, text=True)
+    result = subprocess.run(
+        words, env=os.environ | {"LINNET_OPTIONS": "backends=cpu,reference, threads=3"}, capture_output=True, text=True
+    )
     assert (result.returncode, result.stdout) == (7, "3 3 -I\n"), result.stderr
 
 

@@ -1,6 +1,7 @@
 """The contents of LiteRT's module `interpreter`, for the packages in `compat`."""
 
 import os
+import re
 from typing import Any
 
 from linnet import _interpreter
@@ -12,10 +13,13 @@ __all__ = ["Delegate", "Interpreter", "InterpreterWithCustomOps", "OpResolverTyp
 
 def _options_in_environment() -> dict[str, str]:
     options = {}
-    for item in filter(None, os.environ.get("LINNET_OPTIONS", "").split(";")):
-        name, colon, options[name] = item.partition(":")
-        if not colon:
-            raise ValueError(f"LINNET_OPTIONS: {item!r} is not of the form name:value")
+    # A value may be a list, so a comma ends it only where another name follows.
+    for item in re.split(r",(?=[^,=]*=)", os.environ.get("LINNET_OPTIONS", "")):
+        name, mark, value = (part.strip(" \t\r\n,") for part in item.partition("="))
+        if mark:
+            options[name] = value
+        elif name:
+            raise ValueError(f"LINNET_OPTIONS: {name!r} is not of the form name=value")
     return options
 
 
