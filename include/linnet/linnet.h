@@ -191,6 +191,8 @@ LINNET_API linnet_status linnet_model_open_memory(const void *data, size_t size,
                                                   linnet_model **model, linnet_error *error);
 LINNET_API void linnet_model_close(linnet_model *model);
 
+/* The bytes that it was read from, as they are mapped or lent. NULL for a model that a builder made. */
+LINNET_API const void *linnet_model_data(const linnet_model *model, size_t *size);
 LINNET_API const char *linnet_model_description(const linnet_model *model);
 LINNET_API size_t linnet_model_subgraph_count(const linnet_model *model);
 LINNET_API size_t linnet_model_tensor_count(const linnet_model *model, size_t subgraph);

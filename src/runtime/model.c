@@ -167,6 +167,12 @@ linnet_status linnet_model_open_memory(const void *data, size_t size, const linn
     return open_file(&(ln_file){.data = data, .size = size}, options, model, error);
 }
 
+const void *linnet_model_data(const linnet_model *model, size_t *size) {
+    if (size)
+        *size = model ? model->file.size : 0;
+    return model ? model->file.data : NULL;
+}
+
 const char *linnet_model_description(const linnet_model *model) { return model ? model->extras.description : NULL; }
 size_t linnet_model_subgraph_count(const linnet_model *model) { return model ? model->graph.subgraph_count : 0; }
 

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -154,6 +155,13 @@ def test_a_pickle_carries_the_file_and_the_options_to_another_process(tmp_path):
     assert not np.array_equal(model(PICTURE), linnet.Model(SHAPES / "shapes.tflite")(PICTURE))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         np.testing.assert_equal(pool.submit(model, PICTURE).result(), model(PICTURE))
+
+
+def test_a_model_holds_no_descriptor():
+    before = set(Path("/proc/self/fd").iterdir())
+    model = linnet.Model(SHAPES / "shapes.tflite")
+    assert len(set(Path("/proc/self/fd").iterdir())) <= len(before)
+    assert model.__getstate__()["content"] == (SHAPES / "shapes.tflite").read_bytes()
 
 
 def test_threads_may_share_a_model(model):

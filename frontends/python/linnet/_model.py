@@ -1,6 +1,5 @@
 """The short way to run a model: call it with arrays."""
 
-import mmap
 import os
 import threading
 from collections.abc import Mapping, Sequence
@@ -38,17 +37,9 @@ class Model:
 
         Raises ValueError for a bad file or option, and RuntimeError for operators that Linnet lacks.
         """
-        self._content: bytes | mmap.mmap
         if isinstance(source, str | os.PathLike):
             source = find_model(os.fsdecode(source))
-        if isinstance(source, str):
-            self._session = open_session(source, options)
-            # For pickling, by when the path may lead elsewhere. Pages that are never read cost no memory.
-            with open(source, "rb") as file:
-                self._content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        else:
-            self._content = source if isinstance(source, bytes) else bytes(memoryview(source))
-            self._session = open_session(self._content, options)
+        self._session = open_session(source, options)
         self._session.program()  # Compiles it.
         self._options = options
         self._lock = threading.Lock()
@@ -114,7 +105,7 @@ class Model:
             self._session.reset()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"content": bytes(self._content), "options": self._options, "signature": self._key}
+        return {"content": self._session.content(), "options": self._options, "signature": self._key}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         Model.__init__(self, state["content"], **state["options"])

@@ -17,6 +17,13 @@ static PyObject *bytes_object(const void *data, size_t size) {
     return PyBytes_FromStringAndSize(data, data ? (Py_ssize_t)size : 0);
 }
 
+PyObject *session_content(PyObject *object, PyObject *unused) {
+    (void)unused;
+    size_t size;
+    const void *data = linnet_model_data(((session *)object)->model, &size);
+    return bytes_object(data, size);
+}
+
 PyObject *session_tensor(PyObject *object, PyObject *args) {
     session *self = (session *)object;
     Py_ssize_t subgraph, index;

@@ -263,6 +263,7 @@ static PyMethodDef methods[] = {
     {"write_strings", session_write_strings, METH_VARARGS, NULL},
     {"read_strings", session_read_strings, METH_VARARGS, NULL},
     {"view", session_view, METH_VARARGS, NULL},
+    {"content", session_content, METH_NOARGS, NULL},
     {"tensor", session_tensor, METH_VARARGS, NULL},
     {"tensor_counts", session_tensor_counts, METH_NOARGS, NULL},
     {"nodes", session_nodes, METH_VARARGS, NULL},

@@ -66,6 +66,7 @@ PyObject *new_array_like(const session *self, const linnet_tensor *tensor, Py_bu
 PyObject *session_call(PyObject *object, PyObject *args);
 
 /* describe.c */
+PyObject *session_content(PyObject *object, PyObject *unused);
 PyObject *session_tensor(PyObject *object, PyObject *args);
 PyObject *session_tensor_counts(PyObject *object, PyObject *unused);
 PyObject *session_nodes(PyObject *object, PyObject *args);
