@@ -19,7 +19,8 @@ def restore(dtype, shape, values):
     return (np.array(values, object) if isinstance(values, list) else np.frombuffer(values, dtype)).reshape(shape)
 
 
-def run_once(interpreter, inputs):
+def invoke_on(interpreter, inputs):
+    """Resizes to the inputs' shapes, runs once, and describes the outputs."""
     ports = interpreter.get_input_details()
     for port, array in zip(ports, inputs, strict=True):
         if tuple(port["shape"]) != array.shape:
@@ -28,9 +29,13 @@ def run_once(interpreter, inputs):
     for port, array in zip(ports, inputs, strict=True):
         interpreter.set_tensor(port["index"], array)
     interpreter.invoke()
+    return interpreter.get_output_details()
+
+
+def run_once(interpreter, inputs):
     return [
         np.zeros(port["shape"], port["dtype"]) if 0 in port["shape"] else interpreter.get_tensor(port["index"])
-        for port in interpreter.get_output_details()
+        for port in invoke_on(interpreter, inputs)
     ]
 
 

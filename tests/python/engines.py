@@ -4,6 +4,7 @@ import numpy as np
 from ai_edge_litert import interpreter as litert
 
 import linnet
+from delegate_guest import invoke_on
 
 BACKENDS = ("cpu", "reference")
 
@@ -27,12 +28,4 @@ def read(interpreter, details):
 
 def run(interpreter, inputs):
     """Resizes to the inputs' shapes, runs once, and returns the outputs in order."""
-    ports = interpreter.get_input_details()
-    for port, array in zip(ports, inputs, strict=True):
-        if tuple(port["shape"]) != array.shape:
-            interpreter.resize_tensor_input(port["index"], array.shape)
-    interpreter.allocate_tensors()
-    for port, array in zip(ports, inputs, strict=True):
-        interpreter.set_tensor(port["index"], array)
-    interpreter.invoke()
-    return [read(interpreter, port) for port in interpreter.get_output_details()]
+    return [read(interpreter, port) for port in invoke_on(interpreter, inputs)]
