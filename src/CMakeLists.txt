@@ -21,6 +21,11 @@ linnet_add_objects(linnet_core ${sources})
 # Outside the kernels, -O3 only adds size.
 target_compile_options(linnet_core PRIVATE $<$<CONFIG:Release>:-O2>)
 
+# GCC clears and copies small structs with `rep`, which takes longer to start than a small step takes to run.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(linnet_core PRIVATE -mstringop-strategy=libcall)
+endif()
+
 # Kernels are written once and compiled for each instruction set; backends/cpu/isa.c picks among them at run time.
 set(real_kernels window_real arithmetic_real)
 set(common_kernels ${real_kernels} thin_f32 functions_f32 reductions_f32 winograd fft layout rows_q8 pool_int table shorts)

@@ -51,7 +51,10 @@ size_t ln_shape_product(const ln_shape *shape, int first, int end) {
 }
 
 bool ln_shape_equal(const ln_shape *a, const ln_shape *b) {
-    return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof a->dims[0]) == 0;
+    bool equal = a->rank == b->rank;
+    for (int d = 0; equal && d < a->rank; d++)
+        equal = a->dims[d] == b->dims[d];
+    return equal;
 }
 
 ln_shape_string ln_shape_text(const ln_shape *shape) {

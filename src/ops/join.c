@@ -86,7 +86,7 @@ static const ln_attr concatenation_attrs[] = {
 static const ln_attr pack_attrs[] = {LN_ATTR("axis", INT, 1, ln_join_attrs, axis, 0), {0}};
 
 #define JOIN(name)                                                                                                     \
-    .code = LN_OP_##name, LN_ARITY(1, LN_MANY, 1), .types = LN_MOVABLE_TYPES, .check = join_check,                     \
+    .code = LN_OP_##name, LN_ARITY(1, LN_MANY, 1), .types = LN_MOVABLE_TYPES, .traits = LN_JOINS, .check = join_check, \
     .infer = join_infer, .reference = join_reference
 
 const ln_op ln_op_concatenation = {JOIN(CONCATENATION), LN_ATTRS(10, ln_join_attrs, concatenation_attrs)};

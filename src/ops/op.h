@@ -61,7 +61,11 @@ enum {
     /* Run by the runtime, which also sizes its outputs; it has no `infer` and no `reference`. */
     LN_RUNTIME = 1 << 4,
     /* Input 1 may be a float16 constant while the node computes in float32. */
-    LN_TAKES_FLOAT16_WEIGHTS = 1 << 5
+    LN_TAKES_FLOAT16_WEIGHTS = 1 << 5,
+    /* Each output is a view of the main input; see ln_view_of. */
+    LN_SELECTS = 1 << 6,
+    /* The output is its inputs one behind the other; see ln_join_axis. */
+    LN_JOINS = 1 << 7
 };
 
 enum { LN_MANY = 255 }; /* No upper bound on the number of inputs or outputs. */
@@ -99,6 +103,11 @@ const char *ln_op_name(const ln_op *op);
 const char *ln_builtin_name(int32_t code);
 
 static inline bool ln_is(const ln_node *node, ln_opcode code) { return node->op->code == code; }
+/* LN_RESHAPES, or a cast that changes nothing. */
+static inline bool ln_keeps_bytes(const ln_node *node) {
+    return node->op->traits & LN_RESHAPES || (ln_is(node, LN_OP_CAST) && node->in[0]->type == node->out[0]->type);
+}
+
 const ln_tensor *ln_main_tensor(const ln_node *node);
 bool ln_reads_value(const ln_node *node, size_t input);
 

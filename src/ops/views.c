@@ -320,7 +320,7 @@ static const ln_attr strided_slice_table[] = {
 #define VIEW(name, inputs, main, outputs)                                                                              \
     .code = LN_OP_##name, .min_inputs = (inputs), .max_inputs = (inputs), .min_outputs = 1, .max_outputs = (outputs),  \
     .main_input = (main), .value_inputs = (LN_INPUT(inputs) - 1) & ~LN_INPUT(main), .types = LN_MOVABLE_TYPES,         \
-    .check = ln_check_movement, .infer = view_infer, .reference = view_reference
+    .traits = LN_SELECTS, .check = ln_check_movement, .infer = view_infer, .reference = view_reference
 
 const ln_op ln_op_transpose = {VIEW(TRANSPOSE, 2, 0, 1)};
 const ln_op ln_op_reverse_v2 = {VIEW(REVERSE_V2, 2, 0, 1)};

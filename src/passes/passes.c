@@ -1,8 +1,13 @@
 #include "passes/rewrite.h"
 
 const ln_pass ln_passes[] = {
-    {"inline_composites", true, ln_inline_composites},     {"dead_nodes", true, ln_remove_dead_nodes},
-    {"float16_weights", true, ln_bypass_float16_weights},  {"fold_constants", true, ln_fold_constants},
-    {"dilate_convolutions", true, ln_dilate_convolutions}, {"fuse_padding", true, ln_fuse_padding},
-    {"fuse_activations", true, ln_fuse_activations},       {0},
+    {"inline_composites", ln_inline_composites},
+    {"dead_nodes", ln_remove_dead_nodes},
+    {"float16_weights", ln_bypass_float16_weights},
+    {"fold_constants", ln_fold_constants},
+    {"dilate_convolutions", ln_dilate_convolutions},
+    {"idle_casts", ln_drop_idle_casts},
+    {"fuse_padding", ln_fuse_padding},
+    {"fuse_activations", ln_fuse_activations},
+    {0},
 };

@@ -2,7 +2,7 @@
  *
  * They run once, on nodes that ln_check_node has accepted, before shapes are inferred and for every shape that the
  * inputs may later take. Tensors keep their indices, with any new ones behind them; one that loses its last node stays
- * unused. */
+ * unused. None runs if the user wants to see every tensor. */
 #ifndef LN_PASSES_PASSES_H
 #define LN_PASSES_PASSES_H
 
@@ -20,7 +20,6 @@ typedef struct ln_pass_context {
 
 typedef struct ln_pass {
     const char *name;
-    bool hides_tensors; /* If so it is skipped when the user wants to see every tensor. */
     linnet_status (*run)(ln_subgraph *subgraph, const ln_pass_context *context);
 } ln_pass;
 

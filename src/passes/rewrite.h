@@ -38,6 +38,7 @@ linnet_status ln_remove_dead_nodes(ln_subgraph *subgraph, const ln_pass_context 
 linnet_status ln_bypass_float16_weights(ln_subgraph *subgraph, const ln_pass_context *context);
 linnet_status ln_fold_constants(ln_subgraph *subgraph, const ln_pass_context *context);
 linnet_status ln_dilate_convolutions(ln_subgraph *subgraph, const ln_pass_context *context);
+linnet_status ln_drop_idle_casts(ln_subgraph *subgraph, const ln_pass_context *context);
 linnet_status ln_fuse_padding(ln_subgraph *subgraph, const ln_pass_context *context);
 linnet_status ln_fuse_activations(ln_subgraph *subgraph, const ln_pass_context *context);
 

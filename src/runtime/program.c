@@ -40,8 +40,7 @@ static linnet_status rewrite(linnet_program *program, linnet_error *err) {
     ln_pass_context context = {&program->graph, &program->arena, &scratch, &program->model->file, &watch, err};
     linnet_status status = LINNET_OK;
     for (size_t p = 0; ln_passes[p].name; p++) {
-        if (program->options.disabled_passes >> p & 1 ||
-            (ln_passes[p].hides_tensors && shows_every_tensor(&program->options)))
+        if (program->options.disabled_passes >> p & 1 || shows_every_tensor(&program->options))
             continue;
         for (size_t s = 0; status == LINNET_OK && s < program->graph.subgraph_count; s++) {
             status = ln_passes[p].run(&program->graph.subgraphs[s], &context);

@@ -1,4 +1,5 @@
 /* Sorts a frame's nodes into early, eager and compiled ones, and cuts them into segments. No shape plays a part. */
+#include "ops/movement.h"
 #include "runtime/frame.h"
 
 static bool is_early(const ln_frame *frame, const ln_node *node) {
@@ -17,22 +18,40 @@ static bool is_eager(const ln_frame *frame, const ln_node *node) {
     return node->op->traits & LN_RUNTIME;
 }
 
-static bool reads_any(const ln_node *node, const bool *marked) {
+/* What is known of a tensor's shape before a run. */
+typedef enum outlook {
+    KNOWN,
+    DEFERRED, /* It follows from an eager node's, and mostly stays the same from run to run. */
+    RESTLESS  /* Values have just decided it, so in a loop it may change on every turn. */
+} outlook;
+
+static outlook worst_input(const ln_node *node, const outlook *outlooks) {
+    outlook worst = KNOWN;
     for (size_t i = 0; i < node->in_count; i++)
-        if (node->in[i] && marked[node->in[i]->index])
-            return true;
-    return false;
+        if (node->in[i] && outlooks[node->in[i]->index] > worst)
+            worst = outlooks[node->in[i]->index];
+    return worst;
+}
+
+/* Reference code copies whole runs as fast as a backend, and needs no compiling for each new shape. */
+static bool only_copies(const ln_node *node) {
+    bool plain = node->op->traits & LN_JOINS;
+    for (size_t i = 0; plain && i < node->in_count; i++)
+        plain = !ln_join_rescales(node->in[i], node->out[0]);
+    return plain || ln_keeps_bytes(node);
 }
 
 /* A segment also ends where nodes that follow an eager one meet nodes that do not, so that a shape which changes on
  * every turn of a loop does not have its steady neighbours compiled again. */
-static void cut(ln_frame *frame, bool *deferred) {
+static void cut(ln_frame *frame, outlook *outlooks) {
     ln_segment *current = NULL;
     for (size_t n = 0; n < frame->graph.node_count; n++) {
         const ln_node *node = &frame->graph.nodes[n];
+        outlook inputs = worst_input(node, outlooks);
         bool early = frame->early[n] = is_early(frame, node);
-        bool eager = !early && is_eager(frame, node), late = eager || reads_any(node, deferred);
+        bool eager = !early && is_eager(frame, node), late = eager || inputs != KNOWN;
         if (!current || eager || current->eager || current->deferred != late) {
+            eager |= !early && inputs == RESTLESS && only_copies(node);
             current = &frame->segments[frame->segment_count++];
             *current = (ln_segment){
                 .first = n, .eager = eager, .deferred = late, .arena.heap = frame->heap, .notes.heap = frame->heap};
@@ -40,7 +59,9 @@ static void cut(ln_frame *frame, bool *deferred) {
         current->end = n + 1;
         for (size_t i = 0; i < node->out_count; i++) {
             frame->settled[node->out[i]->index] = early;
-            deferred[node->out[i]->index] = late;
+            outlooks[node->out[i]->index] = eager && !(node->op->traits & LN_RUNTIME) ? RESTLESS
+                                            : late                                    ? DEFERRED
+                                                                                      : KNOWN;
         }
     }
 }
@@ -88,9 +109,9 @@ static void find_last_readers(ln_frame *frame) {
 
 linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err) {
     size_t tensors = frame->graph.tensor_count, nodes = frame->graph.node_count;
-    bool *deferred;
+    outlook *outlooks;
     const ln_segment **seen_by;
-    LN_NEW(deferred, &frame->arena, tensors, err);
+    LN_NEW(outlooks, &frame->arena, tensors, err);
     LN_NEW(seen_by, &frame->arena, tensors, err);
     LN_NEW(frame->settled, &frame->arena, tensors, err);
     LN_NEW(frame->last_reader, &frame->arena, tensors, err);
@@ -99,7 +120,7 @@ linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err) {
     LN_NEW(frame->segments, &frame->arena, nodes, err);
     for (size_t i = 0; i < tensors; i++)
         frame->settled[i] = frame->graph.tensors[i].constant;
-    cut(frame, deferred);
+    cut(frame, outlooks);
     find_last_readers(frame);
     for (size_t i = 0; i < frame->segment_count; i++)
         LN_TRY(trace(frame, &frame->segments[i], seen_by, err));

@@ -200,22 +200,35 @@ static void winograd_matches_on_whole_and_partial_tiles(void **state) {
     }
 }
 
+static void check_transposed(flavour f, int32_t size, int32_t stride, bool same, int32_t width, int32_t channels,
+                             const char *kernel) {
+    trial t = trial_begin(f);
+    int32_t extra = same ? 0 : size - stride, x = trial_input(&t, INTS(2, 3, width, 7));
+    int32_t shape = trial_ints(&t, INTS(2, 3 * stride + extra, width * stride + extra, channels));
+    int32_t w = trial_weights(&t, 0, size * size * 7, INTS(channels, size, size, 7)), b = trial_bias(&t, channels);
+    int32_t y = trial_node(&t, "TRANSPOSE_CONV", INTS(shape, w, x, b));
+    trial_set(&t, "padding", same ? LINNET_PADDING_SAME : LINNET_PADDING_VALID);
+    trial_set(&t, "stride_h", stride);
+    trial_set(&t, "stride_w", stride);
+    trial_check(&t, y, kernel, "size %d, stride %d, %d channels", size, stride, channels);
+}
+
 static void transposed_convolutions_match_in_every_phase(void **state) {
     (void)state;
     for (flavour f = 0; f < HYBRID; f++)
         for (int32_t size = 1; size <= 4; size++)
-            for (int32_t stride = 1; stride <= 3; stride++) {
-                trial t = trial_begin(f);
-                bool same = size < stride || (size + stride) % 2;
-                int32_t extra = same ? 0 : size - stride, x = trial_input(&t, INTS(2, 3, 5, 7));
-                int32_t shape = trial_ints(&t, INTS(2, 3 * stride + extra, 5 * stride + extra, 10));
-                int32_t w = trial_weights(&t, 0, size * size * 7, INTS(10, size, size, 7)), b = trial_bias(&t, 10);
-                int32_t y = trial_node(&t, "TRANSPOSE_CONV", INTS(shape, w, x, b));
-                trial_set(&t, "padding", same ? LINNET_PADDING_SAME : LINNET_PADDING_VALID);
-                trial_set(&t, "stride_h", stride);
-                trial_set(&t, "stride_w", stride);
-                trial_check(&t, y, "conv", "size %d, stride %d", size, stride);
-            }
+            for (int32_t stride = 1; stride <= 3; stride++)
+                check_transposed(f, size, stride, size < stride || (size + stride) % 2, 5, 18, "conv");
+}
+
+static void transposed_convolutions_with_few_channels_merge_their_phases(void **state) {
+    (void)state;
+    static const int32_t cases[][5] = {/* Size, stride, SAME, width and channels. */
+                                       {2, 2, 1, 5, 1},  {2, 2, 0, 37, 2}, {3, 2, 1, 18, 1}, {4, 2, 1, 5, 1},
+                                       {4, 2, 0, 33, 1}, {3, 3, 0, 4, 3},  {5, 3, 1, 9, 1}};
+    for (flavour f = 0; f < HYBRID; f++)
+        for (size_t i = 0; i < LN_COUNT(cases); i++)
+            check_transposed(f, cases[i][0], cases[i][1], cases[i][2], cases[i][3], cases[i][4], "strided copy");
 }
 
 static void batched_products_match_transposed_and_broadcast(void **state) {
@@ -271,6 +284,7 @@ int main(void) {
         cmocka_unit_test(groups_read_their_own_channels),
         cmocka_unit_test(winograd_matches_on_whole_and_partial_tiles),
         cmocka_unit_test(transposed_convolutions_match_in_every_phase),
+        cmocka_unit_test(transposed_convolutions_with_few_channels_merge_their_phases),
         cmocka_unit_test(batched_products_match_transposed_and_broadcast),
         cmocka_unit_test(the_lstm_matches_in_both_orders),
     };

@@ -134,6 +134,24 @@ def test_while_carries_what_its_body_gives(backend, kind, body):
         expect(interpreter, [I32(turns), *start], *values)
 
 
+def test_a_join_of_slices_whose_sizes_depend_on_values_is_not_compiled(backend):
+    """A write to a list of tensors, as the converter spells it. It has other shapes on every turn of its loop."""
+    m = ModelWriter()
+    rows, row, at = m.input([4], F32), m.input([1], F32), m.input([1], I32)
+    before = op(m, "SLICE", [rows, m.constant(I32([0])), at])
+    after = op(m, "SLICE", [rows, op(m, "ADD", [at, m.constant(I32(1))], I32), m.constant(I32([-1]))])
+    joined = op(m, "CONCATENATION", [before, row, after], F32, "ConcatenationOptions")
+    interpreter = open_linnet(m.finish([op(m, "NEG", [joined])]), backend)
+    for place in (1, 0, 3, 2):
+        expect(
+            interpreter,
+            [F32([1, 2, 3, 4]), F32([9]), I32([place])],
+            -np.where(np.arange(4) == place, 9, F32([1, 2, 3, 4])),
+        )
+        backends = {node: step.backend for step in interpreter.get_steps() for node in step.nodes}
+        assert (backends[3], backends[4]) == ("reference", backend)
+
+
 def test_loops_nest(backend):
     m = ModelWriter()
     m.outputs(add_loop(m, m.input([], I32), [m.input([3], F32)], 1, 2))

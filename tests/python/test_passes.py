@@ -121,6 +121,13 @@ def test_a_node_with_an_effect_is_not_dead():
     check(s, [s.op("FLOOR", [s.x])], "dead_nodes", None)
 
 
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_cast_that_changes_nothing_goes_unless_its_input_is_needed(shared):
+    s = Sketch()
+    joined = s.op("CONCATENATION", [s.x, s.x], "ConcatenationOptions")
+    check(s, [s.op("CAST", [joined]), *[joined] * shared], "idle_casts", None if shared else [[0]])
+
+
 def test_float16_weights_reach_their_layer_unwidened():
     s = Sketch()
     widened = s.op("DEQUANTIZE", [s.constant(s.values((3, 3, 2, 3)).astype(np.float16))])

@@ -69,6 +69,21 @@ def test_int16_weights_sum_in_64_bits():
     assert_matches(layer, exact(layer))
 
 
+@pytest.mark.parametrize("bias", [2**31 - 1 - 32 * 2**22, 2**31 - 32 * 2**22, 2**31 - 1, -(2**33)])
+@pytest.mark.parametrize("op", ["FULLY_CONNECTED", "DEPTHWISE_CONV_2D"])
+def test_the_largest_int16_sums_do_not_wrap_around_with_their_bias(op, bias):
+    """32 terms of 2^22 each. The first bias is the largest with which the kernels may stay in 32 bits."""
+    shapes = ([2, 32], [19, 32]) if op == "FULLY_CONNECTED" else ([2, 4, 8, 19], [1, 4, 8, 19])
+    x = replace(constant(np.full(shapes[0], -(2**15)), "int16"), scale=1).fed()
+    w = replace(constant(np.full(shapes[1], -128), "int8"), scale=1)
+    b = replace(constant([bias] * 19, "int64"), scale=1)
+    window = {"padding": 1, "strideH": 1, "strideW": 1, "depthMultiplier": 1}
+    options = () if op == "FULLY_CONNECTED" else ("DepthwiseConv2DOptions", window)
+    layer = Layer(op, [x, w, b], [result("int16", 2**20)], *options)
+    expected = np.full([2, *[1] * (len(shapes[0]) - 2), 19], 32 * 2**22 + bias)
+    assert_matches(layer, expected, bound=Bound())
+
+
 def test_int16_input_takes_an_int32_bias():
     layer = dense(np.random.default_rng(0), "16x8")
     b = layer.inputs[2]

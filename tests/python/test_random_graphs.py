@@ -15,6 +15,7 @@ PASSES = [
     "float16_weights",
     "fold_constants",
     "dilate_convolutions",
+    "idle_casts",
     "fuse_padding",
     "fuse_activations",
 ]

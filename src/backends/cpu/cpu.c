@@ -29,25 +29,14 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_PAD:
     case LN_OP_PADV2:
     case LN_OP_MIRROR_PAD: return &ln_remap_rule;
-    case LN_OP_CONCATENATION:
-    case LN_OP_PACK: return &ln_join_rule;
-    case LN_OP_TRANSPOSE:
-    case LN_OP_SLICE:
-    case LN_OP_STRIDED_SLICE:
-    case LN_OP_REVERSE_V2:
-    case LN_OP_SPLIT:
-    case LN_OP_SPLIT_V:
-    case LN_OP_UNPACK:
-    case LN_OP_BROADCAST_TO:
-    case LN_OP_TILE:
-    case LN_OP_DEPTH_TO_SPACE:
-    case LN_OP_SPACE_TO_DEPTH: return &ln_view_rule;
-    case LN_OP_CAST: return node->in[0]->type == node->out[0]->type ? &ln_reshape_rule : &ln_elementwise_rule;
     default: break;
     }
-    return node->op->traits & LN_RESHAPES      ? &ln_reshape_rule
-           : node->op->traits & LN_ELEMENTWISE ? &ln_elementwise_rule
-                                               : NULL;
+    unsigned traits = node->op->traits;
+    return ln_keeps_bytes(node)      ? &ln_reshape_rule
+           : traits & LN_SELECTS     ? &ln_view_rule
+           : traits & LN_JOINS       ? &ln_join_rule
+           : traits & LN_ELEMENTWISE ? &ln_elementwise_rule
+                                     : NULL;
 }
 
 static linnet_status create(const ln_host *host, void **state, linnet_error *err) {
@@ -85,7 +74,7 @@ static const char *declines(const void *state, const ln_node *node) {
         if (!ln_type_in(node->out[i]->type, LN_PLAIN_TYPES))
             return "there are no CPU kernels for strings or packed types";
     }
-    return rule->declines(node);
+    return rule->declines ? rule->declines(node) : NULL;
 }
 
 /* Steps are named for float32, and the same code serves float16. */

@@ -95,6 +95,7 @@ typedef struct ln_finish {
     size_t rows, columns;
     const float *scales; /* These two by column, padded to whole vectors. */
     const int64_t *wide_bias;
+    bool narrow; /* Every sum with its bias fits 32 bits. */
     ln_rounding rounding;
 } ln_finish;
 

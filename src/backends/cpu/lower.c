@@ -99,7 +99,6 @@ void *ln_add_step(ln_lowering *l, size_t bytes, const char *name, void (*run)(co
                       .out = *out,
                       .pixels = out->pixels,
                       .channels = out->channels,
-
                       .rounds = 1};
     *(l->last_step ? &l->last_step->next : &l->first_step) = step;
     return l->last_step = step;

@@ -39,7 +39,7 @@ typedef enum ln_half_use {
 
 /* How the CPU backend runs a kind of node. */
 typedef struct ln_rule {
-    /* NULL if it can, else the reason. No tensor of the node is empty. */
+    /* Gives NULL if it can, else the reason; may be NULL itself. No tensor of the node is empty. */
     const char *(*declines)(const ln_node *node);
     linnet_status (*lower)(ln_lowering *l, const ln_node *node);
     ln_half_use (*half_use)(const ln_kernels *half, const ln_node *node); /* NULL for never. */

@@ -35,26 +35,15 @@ const ln_cl_rule *ln_cl_rule_for(const ln_node *node) {
     case LN_OP_GATHER:
     case LN_OP_GATHER_ND:
     case LN_OP_EMBEDDING_LOOKUP: return &ln_cl_gather_rule;
-    case LN_OP_CONCATENATION:
-    case LN_OP_PACK: return &ln_cl_join_rule;
-    case LN_OP_TRANSPOSE:
-    case LN_OP_SLICE:
-    case LN_OP_STRIDED_SLICE:
-    case LN_OP_REVERSE_V2:
-    case LN_OP_SPLIT:
-    case LN_OP_SPLIT_V:
-    case LN_OP_UNPACK:
-    case LN_OP_BROADCAST_TO:
-    case LN_OP_TILE:
-    case LN_OP_DEPTH_TO_SPACE:
-    case LN_OP_SPACE_TO_DEPTH: return &ln_cl_view_rule;
     case LN_OP_SELECT: return &ln_cl_elementwise_rule;
-    case LN_OP_CAST: return node->in[0]->type == node->out[0]->type ? &ln_cl_reshape_rule : &ln_cl_elementwise_rule;
     default: break;
     }
-    return node->op->traits & LN_RESHAPES      ? &ln_cl_reshape_rule
-           : node->op->traits & LN_ELEMENTWISE ? &ln_cl_elementwise_rule
-                                               : NULL;
+    unsigned traits = node->op->traits;
+    return ln_keeps_bytes(node)      ? &ln_cl_reshape_rule
+           : traits & LN_SELECTS     ? &ln_cl_view_rule
+           : traits & LN_JOINS       ? &ln_cl_join_rule
+           : traits & LN_ELEMENTWISE ? &ln_cl_elementwise_rule
+                                     : NULL;
 }
 
 static void destroy(void *state) {

@@ -35,27 +35,35 @@ static void depthwise_i16(const ln_depthwise *row) {
         convolve_vectors(&d, channel, 1, ln_min(LN_LANES, d.channels - channel));
 }
 
-static void finish_q16(const ln_finish *finish) {
+LN_INLINE void finish_vector(const ln_finish *f, size_t column, size_t count, bool narrow) {
     typedef uint64_t wrapping __attribute__((vector_size(2 * LN_BYTES)));
     typedef int64_t wide __attribute__((vector_size(2 * LN_BYTES)));
+    typedef int16_t shorts __attribute__((vector_size(LN_BYTES / 2)));
+    wrapping bias;
+    memcpy(&bias, f->wide_bias + column, sizeof bias);
+    const ln_vi narrow_bias = (ln_vi) __builtin_convertvector(bias, ln_vu);
+    const ln_vf scales = ln_vload(f->scales + column);
+    for (size_t i = 0; i < f->rows; i++) {
+        ln_vi sums = (ln_vi)ln_vload_some(f->sums.data + i * f->sums.pitch + 4 * column, count);
+        ln_vf totals =
+            narrow ? ln_vfloat(ln_vaddi(sums, narrow_bias))
+                   : __builtin_convertvector((wide)(bias + (wrapping) __builtin_convertvector(sums, wide)), ln_vf);
+        ln_vi steps = ln_vround(ln_vclamp(ln_vmul(totals, scales), f->rounding.steps));
+        shorts stored = __builtin_convertvector(steps + f->rounding.zero, shorts);
+        memcpy(f->out.data + i * f->out.pitch + 2 * column, &stored, 2 * count);
+    }
+}
+
+static void finish_q16(const ln_finish *finish) {
     const ln_finish f = *finish;
-    for (size_t i = 0; i < f.rows; i++)
-        for (size_t j = 0; j < f.columns; j += LN_LANES) {
-            size_t count = ln_min(LN_LANES, f.columns - j);
-            wrapping total;
-            memcpy(&total, f.wide_bias + j, sizeof total);
-            total += (wrapping) __builtin_convertvector(
-                (ln_vi)ln_vload_some(f.sums.data + i * f.sums.pitch + 4 * j, count), wide);
-            ln_vf steps = ln_vmul(__builtin_convertvector((wide)total, ln_vf), ln_vload(f.scales + j));
-            ln_vi stored = ln_vround(ln_vclamp(steps, f.rounding.steps)) + f.rounding.zero;
-            int16_t __attribute__((vector_size(LN_BYTES / 2))) narrow =
-                __builtin_convertvector(stored, __typeof__(narrow));
-            char *to = f.out.data + i * f.out.pitch + 2 * j;
-            if (count == LN_LANES)
-                memcpy(to, &narrow, sizeof narrow);
-            else
-                memcpy(to, &narrow, 2 * count);
-        }
+    size_t column = 0;
+    for (; column + LN_LANES <= f.columns; column += LN_LANES)
+        if (f.narrow)
+            finish_vector(&f, column, LN_LANES, true);
+        else
+            finish_vector(&f, column, LN_LANES, false);
+    if (column < f.columns)
+        finish_vector(&f, column, f.columns - column, false);
 }
 
 LN_INSTALL(shorts) {

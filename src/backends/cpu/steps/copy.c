@@ -143,12 +143,6 @@ linnet_status ln_rearrange(ln_lowering *l, ln_value *value, const ln_view *view,
 
 /* ---- Views ---- */
 
-static const char *declines_view(const ln_node *node) {
-    ln_view view;
-    const ln_tensor *source;
-    return ln_view_of(node, 0, &view, &source) ? NULL : "there is no CPU kernel for this operator";
-}
-
 /* Whether a view is whole rows of the output at one pitch, and so needs no copy. */
 static bool view_in_place(const ln_view *whole, const ln_tensor *output, ln_value *value) {
     ln_view view = simplify(whole);
@@ -182,6 +176,8 @@ static linnet_status add_view(ln_lowering *l, const ln_tensor *source, const ln_
 
 static linnet_status lower_view(ln_lowering *l, const ln_node *node) {
     for (size_t i = 0; i < node->out_count; i++) {
+        if (!ln_spend(node->watch, node->out_count)) /* To find one part, SPLIT_V reads the sizes of all. */
+            return ln_check_watch(node->watch, l->err);
         ln_view view;
         const ln_tensor *source;
         ln_view_of(node, i, &view, &source);
@@ -250,6 +246,6 @@ static linnet_status lower_join(ln_lowering *l, const ln_node *node) {
     return LINNET_OK;
 }
 
-const ln_rule ln_view_rule = {declines_view, lower_view, ln_moves_halves};
+const ln_rule ln_view_rule = {NULL, lower_view, ln_moves_halves};
 const ln_rule ln_reshape_rule = {declines_reshape, lower_reshape, ln_moves_halves};
 const ln_rule ln_join_rule = {declines_join, lower_join, ln_moves_halves};

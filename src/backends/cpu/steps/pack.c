@@ -63,6 +63,15 @@ const char *ln_declines_product(const ln_product *product) {
     return NULL;
 }
 
+bool ln_sums_are_narrow(const ln_product *product, size_t terms) {
+    const ln_tensor *bias = product->bias;
+    int64_t room = INT32_MAX - (int64_t)ln_min(terms, INT32_MAX) * INT16_MIN * INT8_MIN;
+    bool narrow = product->kind == LN_PRODUCT_Q16 && room >= 0 && (!bias || bias->constant);
+    for (size_t i = 0, count = bias ? ln_count(bias) : 0; narrow && i < count; i++)
+        narrow = ln_get_int(bias, i) >= -room && ln_get_int(bias, i) <= room;
+    return narrow;
+}
+
 ln_tensor ln_tensor_at(const ln_tensor *tensor, const char *data) {
     ln_tensor moved = *tensor;
     moved.data = data ? (void *)data : tensor->data;
@@ -254,7 +263,7 @@ static void fill_columns(const packer *p, const char *bias_data, const char *mat
     void *biases = (char *)ln_packed_bias(&p->packed, columns);
     uint32_t za = (uint32_t)ln_native_zero(product->input), zw = (uint32_t)p->packed.weight_zero;
     for (size_t c = 0; c < ln_filter_columns(f); c++) {
-        size_t channel = f->first_channel + c % f->columns;
+        size_t channel = f->first_channel + c % (f->channels ? f->channels : f->columns);
         float weight_scale = ln_channel_scale(product->weights, channel);
         if (product->kind == LN_PRODUCT_FLOAT || is_hybrid(product)) {
             scales[c] = weight_scale;

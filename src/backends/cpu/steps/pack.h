@@ -11,6 +11,7 @@ enum { LN_WIDE, LN_THIN, LN_PAIRED };
 typedef struct ln_filter {
     size_t first, columns, column_stride;
     size_t first_channel; /* Of column 0, among the biases and scales. */
+    size_t channels;      /* If not 0, the columns go through so many biases and scales over and over. */
     /* A column is `runs_y` by `runs_x` runs of `depth` elements. */
     size_t runs_y, runs_x, depth, element_stride;
     ptrdiff_t y_stride, x_stride;
@@ -56,6 +57,9 @@ double ln_term_cycles(const ln_kernels *kernels, size_t columns, size_t depth, b
 
 /* NULL if the matrix kernels take a product's types and quantization, else the reason. */
 const char *ln_declines_product(const ln_product *product);
+
+/* Whether a 16-bit layer's sums of so many terms fit 32 bits together with its bias, whatever the input. */
+bool ln_sums_are_narrow(const ln_product *product, size_t terms);
 
 /* `factors` has `terms` numbers for each of `runs_y`, if there are terms. `output` gives the scale of the results. */
 linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor *output, const ln_filter *filter,

@@ -36,6 +36,10 @@ static double thin_pixel_cycles(const ln_lowering *l, const ln_product_job *job,
            3.0 * (double)columns;
 }
 
+double ln_pixel_cycles(const ln_lowering *l, const ln_product_job *job) {
+    return fmin(pixel_cycles(l, job, 1), thin_pixel_cycles(l, job, false));
+}
+
 /* With few output channels, most lanes would idle. Computing several neighbouring pixels side by side fills them, at
  * the price of a longer window that is partly zeros. */
 static size_t best_copies(const ln_lowering *l, const ln_product_job *job) {
@@ -103,7 +107,6 @@ static void size_blocks(const ln_lowering *l, ln_product_step *p) {
     p->chunk_groups = p->packed.groups > most_groups
                           ? ln_div_up(p->packed.groups, ln_div_up(p->packed.groups, most_groups))
                           : most_groups;
-
     p->chunk_groups = p->block_groups ? p->block_groups : p->chunk_groups;
 
     size_t rows = ln_min(ln_largest_block(p->block), p->step.pixels), used = 0;
@@ -158,7 +161,6 @@ static void describe_step(const ln_lowering *l, const ln_product_job *job, ln_pr
     step->pixels = (size_t)p->window.batches * (size_t)p->window.y.out * p->width;
     step->channel_granule = p->copies > 1 ? 0 : p->packed.gemm->panel;
     step->row_pixels = p->pointwise ? 0 : p->width;
-
     step->weight_bytes = p->packed.weights.channels;
     double vectors = (double)step->pixels / (double)p->copies * (double)p->packed.padded_columns /
                      (p->thin ? 0.6 : (double)l->kernels->lanes);
@@ -210,6 +212,7 @@ linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     LN_TRY(ln_pack(l, product, job->output, &filter, NULL, &plan.packed));
     plan.padded_run_bytes = plan.wide ? plan.packed.groups * ln_group_bytes(plan.packed.gemm) : plan.run_bytes;
     plan.block_groups = filter.block / plan.packed.gemm->group;
+    plan.narrow_sums = ln_sums_are_narrow(product, ln_filter_runs(&filter) * filter.depth);
     plan.by_rows = plan.copies > 1 || job->scatter.pixel_stride;
     plan.by_batches = plan.by_rows || whole_images || filter.batches > 1;
     plan.pointwise = is_identity(&plan.window.x) && is_identity(&plan.window.y) && !whole_images && !plan.by_rows;

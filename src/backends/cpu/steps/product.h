@@ -23,6 +23,13 @@ typedef struct ln_product_job {
 /* A matrix of `rows` as a window: one row of pixels for each batch. */
 ln_window ln_matrix_window(size_t batches, size_t rows);
 
+/* For weights [columns, height, width, depth]. */
+ln_filter ln_window_filter(const ln_tensor *weights);
+/* Describes a plain or transposed convolution, and reads its input. The job has no place for its output yet. */
+linnet_status ln_start_convolution(ln_lowering *l, const ln_node *node, ln_product_job *job);
+/* Roughly what one pixel of a job costs, to choose between jobs. */
+double ln_pixel_cycles(const ln_lowering *l, const ln_product_job *job);
+
 /* Reads the product's input as the kernels want it: widened, or quantized for a hybrid product. */
 linnet_status ln_read_product_input(ln_lowering *l, const ln_product *product, ln_value *in);
 /* Finds where the result goes. A float ADD that follows is taken over, and its activation with it. */

@@ -35,7 +35,8 @@ static void accumulate_wide(int64_t *wide, const ln_gemm *gemm, const int64_t *s
 /* For 16-bit layers. `wide` holds the bias and the earlier chunks, if there were any. */
 static void finish_sums(const ln_product_step *p, const ln_gemm *gemm, const int64_t *bias, const float *scales,
                         ln_target out, const int64_t *wide) {
-    ln_finish finish = {{gemm->out.data, gemm->out.pitch}, out, wide ? 1 : gemm->m, gemm->n, scales, bias, p->rounding};
+    ln_finish finish = {{gemm->out.data, gemm->out.pitch}, out,        wide ? 1 : gemm->m, gemm->n, scales, bias,
+                        p->narrow_sums && !wide,           p->rounding};
     for (size_t i = 0; i < gemm->m; i += finish.rows) {
         finish.wide_bias = wide ? wide + i * LN_MAX_PANEL : bias;
         p->step.kernels->finish_q16(&finish);
@@ -99,7 +100,6 @@ static void multiply_panel(const ln_product_step *p, char *scratch, const block 
 }
 
 static const int32_t *find_row_terms(const ln_product_step *p, ln_gemm gemm, int32_t *terms) {
-
     if (!p->offset_panel) {
         p->step.kernels->row_terms(terms, &gemm, p->run_bytes, -p->packed.weight_zero);
         return terms;

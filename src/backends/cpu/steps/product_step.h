@@ -14,7 +14,7 @@ typedef struct ln_product_step {
     size_t runs, taps_per_run, tap_bytes, run_bytes, padded_run_bytes;
     size_t element_size;
     int32_t zero;
-    bool thin, wide, pointwise, by_rows, by_batches;
+    bool thin, wide, pointwise, by_rows, by_batches, narrow_sums;
     size_t in_offset, in_pitch, in_batch_pitch; /* The last two only where the input's own pitch is not the pixels'. */
     size_t out_first, out_pixel, out_row, out_batch; /* In pixels. */
     size_t block, table_pitch, chunk_groups;

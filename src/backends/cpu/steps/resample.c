@@ -14,7 +14,6 @@ typedef struct resample_step {
     ln_span straight;              /* Columns that follow each other in the input too. */
     size_t channels_before;
     const char *filler; /* One output pixel of padding. */
-
     ln_rounding rounding;
 } resample_step;
 
