@@ -81,7 +81,11 @@ def main() -> None:
         sys.exit(f"there are no pictures in {args.folder}")
     labels = args.labels.read_text(encoding="utf-8-sig").splitlines() if args.labels else []
     # Ray gives each worker one core.
-    settings = linnet.Model(args.model, threads=1), labels, args.mean, args.std
+    model = linnet.Model(args.model, threads=1)
+    classes = next(iter(model.outputs.values()))["shape"][-1]
+    if labels and len(labels) != classes:
+        sys.exit(f"{args.labels} has {len(labels)} labels, but the model has {classes} classes")
+    settings = model, labels, args.mean, args.std
     rows = label_in_a_loop(paths, settings) if args.loop else label_with_ray(paths, settings, args.workers)
     with args.output.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, ["path", "label", "score"])

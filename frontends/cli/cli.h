@@ -202,7 +202,6 @@ const char *suggestion(const char *word, const char *prefix, const char *const *
 extern const flag engine_flags[];
 /* Temporary options that log to stderr, set from those of `engine_flags` that were given. */
 linnet_options *make_options(const arguments *args);
-bool asks_for_half(const arguments *args); /* Whether any flag sets the precision to fp16. */
 void set_option(linnet_options *options, const char *name, const char *value);
 void apply_setting(linnet_options *options, const char *setting); /* "NAME=VALUE" */
 
@@ -223,6 +222,7 @@ job *open_job(const char *path, const char *signature, const linnet_options *opt
 void prepare_job(const job *self);
 void run_job(const job *self);
 /* Adds `model` and `signature`, and if it is compiled, `backends`, `isa` and `threads`. */
+bool may_use_half(const job *self);
 void describe_job(json_t *report, const job *self);
 
 typedef enum side { INPUT, OUTPUT } side;

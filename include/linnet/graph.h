@@ -16,7 +16,8 @@ extern "C" {
 
 typedef struct linnet_builder linnet_builder;
 
-/* Values of the attributes "padding" and "fused_activation_function". */
+/* Values of the attributes "padding" and "fused_activation_function". As in LiteRT, only recurrent layers and a hybrid
+ * FULLY_CONNECTED apply TANH; elsewhere it does nothing. */
 enum { LINNET_PADDING_SAME = 0, LINNET_PADDING_VALID = 1 };
 enum {
     LINNET_ACTIVATION_NONE = 0,

@@ -4,8 +4,9 @@
  * execution. Threads may share models and programs; a runner serves one thread at a time. Each handle keeps alive the
  * one it was made from, so they may be released in any order.
  *
- * Calls that can fail return a status and, unless `error` is NULL, describe the cause there. On failure a handle that
- * was to be created is set to NULL. Release functions accept NULL. Lookups give NULL, 0 or -1 for what does not exist.
+ * Calls that can fail return a status and, unless `error` is NULL, describe the cause there; after a success it holds
+ * nothing of use. On failure a handle that was to be created is set to NULL.
+ * Release functions accept NULL. Lookups give NULL, 0 or -1 for what does not exist.
  * Pointers that the library returns belong to the handle they came from. Later releases may append enumerators, and
  * fields to the structs that the library hands out by pointer. */
 #ifndef LINNET_LINNET_H
@@ -99,7 +100,8 @@ typedef struct linnet_quantization {
 } linnet_quantization;
 
 /* A model's tensors describe what the file declares. A runner's have the current shape and data; their handles stay
- * valid for the runner's life, their dims and data until the next resize, prepare, bind or run that changes them. */
+ * valid for the runner's life, their dims and data until the next resize, write, prepare, bind or run that changes
+ * them. */
 typedef struct linnet_tensor linnet_tensor;
 
 LINNET_API const char *linnet_tensor_name(const linnet_tensor *tensor); /* "" if the file gives none. */
@@ -159,9 +161,10 @@ typedef void linnet_free_fn(void *user, void *memory, size_t size);
 LINNET_API void linnet_options_set_allocator(linnet_options *options, linnet_allocate_fn *allocate,
                                              linnet_free_fn *release, void *user);
 
-/* Called with each output of each node, once it is computed. The data lasts until the call returns. An observed
- * program keeps every node of the file and fuses nothing, so it is slower. To try a node on other values, the observer
- * may overwrite the data of a float or quantized tensor in place: later nodes read what it leaves there. */
+/* Called with each output of each node, once it is computed. The tensor and its data last until the call returns. An
+ * observed program keeps every node of the file and fuses nothing, so it is slower. To try a node on other values, the
+ * observer may overwrite the data of a float or quantized tensor in place: later nodes read what it leaves there. What
+ * follows from constants and shapes alone is not computed again, so a change to that stays. */
 typedef void linnet_observer_fn(void *user, size_t subgraph, size_t node, const linnet_tensor *tensor);
 LINNET_API void linnet_options_set_observer(linnet_options *options, linnet_observer_fn *observer, void *user);
 
@@ -169,7 +172,7 @@ LINNET_API void linnet_options_set_observer(linnet_options *options, linnet_obse
  * threads. A pool keeps working in the child of a fork. Options and programs keep their pool alive. */
 typedef struct linnet_pool linnet_pool;
 
-/* `threads` includes the calling thread, so 1 starts none; 0 means as many as the process may use. */
+/* `threads` includes the calling thread, so 1 starts none; 0 chooses as the `threads` option does. */
 LINNET_API linnet_status linnet_pool_create(size_t threads, linnet_pool **pool, linnet_error *error);
 LINNET_API void linnet_pool_destroy(linnet_pool *pool);
 /* Takes the place of the `threads` option. NULL gives each program its own threads again. */
@@ -239,7 +242,8 @@ typedef struct linnet_signature {
 /* The signatures that the file declares; older files have none. */
 LINNET_API size_t linnet_model_signature_count(const linnet_model *model);
 LINNET_API const linnet_signature *linnet_model_signature(const linnet_model *model, size_t index);
-/* With a NULL key, the main entry that every model has: subgraph 0, with key "" and the tensors' own names. */
+/* With a NULL key, or with "" if no signature has that, the main entry that every model has: subgraph 0, with key ""
+ * and the tensors' own names. */
 LINNET_API const linnet_signature *linnet_model_find_signature(const linnet_model *model, const char *key);
 
 typedef struct linnet_blob {
@@ -281,6 +285,8 @@ LINNET_API void linnet_program_destroy(linnet_program *program);
 LINNET_API size_t linnet_program_thread_count(const linnet_program *program);
 /* The instruction set of its CPU kernels, as the `isa` option names it. */
 LINNET_API const char *linnet_program_isa(const linnet_program *program);
+/* "fp16" if the `precision` option asks for it and one of its backends can use it; else "fp32". */
+LINNET_API const char *linnet_program_precision(const linnet_program *program);
 /* The names of its backends in order of preference, and NULL behind the last, which is "reference". */
 LINNET_API const char *linnet_program_backend(const linnet_program *program, size_t index);
 /* Bytes that the program and its runners hold now. The mapped file is not counted. */
@@ -290,7 +296,7 @@ LINNET_API size_t linnet_program_memory_used(const linnet_program *program);
 
 typedef struct linnet_runner linnet_runner;
 
-/* A new runner has the main entry selected and its inputs zeroed. */
+/* A new runner has the main entry selected and its inputs zeroed; quantized ones hold their zero point. */
 LINNET_API linnet_status linnet_runner_create(const linnet_program *program, linnet_runner **runner,
                                               linnet_error *error);
 LINNET_API void linnet_runner_destroy(linnet_runner *runner);
@@ -315,7 +321,8 @@ LINNET_API const linnet_tensor *linnet_runner_tensor(const linnet_runner *runner
 LINNET_API linnet_status linnet_runner_resize(linnet_runner *runner, size_t input, const int32_t *dims, size_t rank,
                                               linnet_error *error);
 /* Infers shapes and plans memory after resizing; a run does it too. If the model cannot take the new shapes, the error
- * names the node and the inputs return to the last shapes that worked. */
+ * names the node and the inputs return to the last shapes that worked. A node behind a size that depends on data is
+ * checked only by a run, whose failure leaves the shapes as they are. */
 LINNET_API linnet_status linnet_runner_prepare(linnet_runner *runner, linnet_error *error);
 
 /* The runner's own memory for an input, to fill in place. It keeps its values between runs, and its address until the

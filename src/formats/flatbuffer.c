@@ -87,12 +87,8 @@ ln_fb_vector ln_fb_blob(ln_fb_table table, size_t field) { return find_vector(ta
 
 ln_fb_vector ln_fb_items(ln_fb_table table, size_t field, size_t item_size) {
     ln_fb_vector vector = find_vector(table, field, item_size);
-    if (vector.count * item_size > table.fb->budget) {
-        table.fb->damaged = true;
-        return (ln_fb_vector){.fb = table.fb, .item_size = item_size};
-    }
-    table.fb->budget -= vector.count * item_size;
-    return vector;
+    return ln_fb_spend(table.fb, vector.count * item_size) ? vector
+                                                           : (ln_fb_vector){.fb = table.fb, .item_size = item_size};
 }
 
 const char *ln_fb_text(ln_fb_table table, size_t field) {

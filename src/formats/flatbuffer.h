@@ -17,6 +17,14 @@ typedef struct ln_fb {
     bool damaged;
 } ln_fb;
 
+/* False, and the buffer counts as damaged, if too little of the budget is left. */
+static inline bool ln_fb_spend(ln_fb *fb, uint64_t work) {
+    bool enough = work <= fb->budget;
+    fb->budget -= enough ? work : 0;
+    fb->damaged |= !enough;
+    return enough;
+}
+
 typedef struct ln_fb_table {
     ln_fb *fb;
     size_t at; /* 0 if the table is absent; all its fields then are too. */

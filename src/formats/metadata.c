@@ -52,8 +52,11 @@ static const linnet_blob *find_labels(ln_fb_table tensor, const ln_extras *extra
     for (size_t i = 0; i < files.count; i++) {
         ln_fb_table file = ln_fb_table_at(files, i);
         uint64_t type = ln_fb_uint(file, FILE_TYPE, 1);
-        if (type == TYPE_AXIS_LABELS || type == TYPE_VALUE_LABELS)
-            return ln_find_blob(extras->files, extras->file_count, ln_fb_text(file, FILE_NAME));
+        if (type != TYPE_AXIS_LABELS && type != TYPE_VALUE_LABELS)
+            continue;
+        const char *name = ln_fb_text(file, FILE_NAME);
+        bool affordable = ln_fb_spend(tensor.fb, (uint64_t)extras->file_count * (1 + strlen(name) / 16));
+        return affordable ? ln_find_blob(extras->files, extras->file_count, name) : NULL;
     }
     return NULL;
 }

@@ -153,7 +153,6 @@ static linnet_status omit_hollow_shapes(ln_reader *r, const ln_subgraph *subgrap
 static linnet_status read_subgraph(ln_reader *r, ln_fb_table table, const opcode *opcodes, size_t opcode_count,
                                    ln_graph *graph, size_t index) {
     ln_subgraph *subgraph = &graph->subgraphs[index];
-    subgraph->name = ln_fb_text(table, SUBGRAPH_NAME);
     if (r->circle && ln_fb_uint(table, SUBGRAPH_CIRCLE_CHANNELS_FIRST, 1))
         return ln_fail(
             r->err, LINNET_UNSUPPORTED,
@@ -210,6 +209,10 @@ static linnet_status read_signatures(ln_reader *r, ln_fb_vector tables, ln_graph
         linnet_signature *s = &signatures[i];
         s->key = ln_fb_text(table, SIGNATURE_KEY);
         s->subgraph = (size_t)ln_fb_uint(table, SIGNATURE_SUBGRAPH, 4);
+        if (s->subgraph < graph->subgraph_count) { /* Checking a signature walks these. */
+            const ln_subgraph *entered = &graph->subgraphs[s->subgraph];
+            LN_TRY(ln_spend_budget(r, entered->tensor_count + entered->input_count + entered->output_count));
+        }
         ln_fb_vector inputs = ln_fb_tables(table, SIGNATURE_INPUTS), outputs = ln_fb_tables(table, SIGNATURE_OUTPUTS);
         LN_TRY(read_named_tensors(r, inputs, &s->input_count, &s->inputs, &s->input_names));
         LN_TRY(read_named_tensors(r, outputs, &s->output_count, &s->outputs, &s->output_names));

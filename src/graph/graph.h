@@ -40,7 +40,6 @@ typedef struct ln_node {
 static inline ln_tensor *ln_input(const ln_node *node, size_t i) { return i < node->in_count ? node->in[i] : NULL; }
 
 typedef struct ln_subgraph {
-    const char *name;
     size_t tensor_count, node_count, input_count, output_count;
     ln_tensor *tensors;
     ln_node *nodes; /* In the order in which they run. */

@@ -71,8 +71,8 @@ static bool scales_fit(const ln_tensor *tensor) {
     size_t block = (size_t)quant->block_size;
     if (block)
         return ln_shape_last(&tensor->shape) % block == 0 && ln_count(tensor) / block == quant->count;
-    return quant->count <= 1 ||
-           (quant->axis < tensor->shape.rank && (size_t)tensor->shape.dims[quant->axis] == quant->count);
+    return quant->count <= 1 || (quant->axis >= 0 && quant->axis < tensor->shape.rank &&
+                                 (size_t)tensor->shape.dims[quant->axis] == quant->count);
 }
 
 linnet_status ln_size_tensor(ln_tensor *tensor, linnet_error *err) {

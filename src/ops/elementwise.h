@@ -39,9 +39,6 @@ ln_byte_sum ln_byte_sum_of(const ln_node *node);
  * axis and not the last. */
 ln_shape ln_condition_shape(const ln_node *node);
 
-/* A check: output 0 has the type of the main input. */
-linnet_status ln_check_same_type(const ln_node *node, linnet_error *err);
-
 /* Brings `count` elements to the scale of `to`, and clamps them by `rounding`. */
 void ln_requantize_run(ln_tensor *to, size_t at, const ln_tensor *from, size_t first, size_t count,
                        ln_rounding rounding);

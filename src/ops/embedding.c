@@ -1,5 +1,6 @@
 /* Lookups of rows in a table: EMBEDDING_LOOKUP, EMBEDDING_LOOKUP_SPARSE and HASHTABLE_LOOKUP. */
 #include "ops/dot.h"
+#include "ops/movement.h"
 
 static size_t row_length(const ln_tensor *table) { return ln_shape_product(&table->shape, 1, table->shape.rank); }
 
@@ -13,12 +14,8 @@ static linnet_status row_of(const ln_tensor *ids, size_t i, const ln_tensor *tab
 }
 
 static void copy_row(ln_tensor *to, size_t to_row, const ln_tensor *from, size_t from_row) {
-    size_t length = row_length(from), bytes = length * ln_type_size(from->type);
-    if (bytes)
-        memcpy((char *)to->data + to_row * bytes, (const char *)from->data + from_row * bytes, bytes);
-    else
-        for (size_t i = 0; i < length; i++)
-            ln_set_int(to, to_row * length + i, ln_get_int(from, from_row * length + i));
+    size_t length = row_length(from);
+    ln_copy_run(to, to_row * length, from, from_row * length, 1, length);
 }
 
 /* Output 0 has a row of the table for each id. */

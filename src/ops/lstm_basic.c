@@ -40,7 +40,7 @@ linnet_status ln_basic_lstm_infer(ln_node *node, linnet_error *err) {
 
 static void join_inputs(const ln_node *node, size_t batches) {
     char *to = node->out[JOINED_INPUTS]->data;
-    for (size_t batch = 0; batch < batches; batch++)
+    for (size_t batch = 0; node->out[JOINED_INPUTS]->bytes && batch < batches; batch++)
         for (size_t i = INPUT; i <= PREVIOUS_OUTPUT; i++) {
             size_t bytes = node->in[i]->bytes / batches;
             if (bytes)

@@ -78,11 +78,10 @@ void ln_fill(ln_tensor *to, const ln_tensor *value) {
     if (count == 0)
         return;
     if (!value) {
-        memset(to->data, 0, to->bytes);
-        if (!ln_is_quantized(to) || !to->quant.zero_points[0])
-            return;
-        ln_set_int(to, 0, to->quant.zero_points[0]);
-    } else if (value != to) {
+        ln_clear_tensor(to);
+        return;
+    }
+    if (value != to) {
         clear_spare_bits(to);
         ln_copy_run(to, 0, value, 0, 1, 1);
     }
@@ -96,7 +95,7 @@ void ln_write_run(ln_writer *writer, const ln_tensor *from, size_t first, size_t
     if (from->type != LINNET_STRING)
         copy_strided(writer->to, writer->written, 1, from, first, step, count);
     else
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < count && ln_spend(writer->watch, 1); i++) {
             ln_string value = ln_get_string(from, first + i * step);
             if (writer->measuring)
                 writer->characters = ln_size_add(writer->characters, value.length);
@@ -109,13 +108,13 @@ void ln_write_run(ln_writer *writer, const ln_tensor *from, size_t first, size_t
 void ln_write_view(ln_writer *writer, const ln_tensor *from, const ln_view *view) {
     ln_walk walk;
     start_walk(&walk, view, view);
-    while (ln_walk_next(&walk))
+    while (ln_walk_next(&walk) && ln_spend(writer->watch, 0))
         ln_write_run(writer, from, walk.row.first[0], walk.row.step[0], walk.row.length);
 }
 
 linnet_status ln_measure_outputs(ln_node *node, ln_write_fn *write, linnet_error *err) {
     for (size_t i = 0; i < node->out_count && node->out[i]->type == LINNET_STRING; i++) {
-        ln_writer writer = {.to = node->out[i], .output = i, .measuring = true};
+        ln_writer writer = {.to = node->out[i], .output = i, .measuring = true, .watch = node->watch};
         LN_TRY(ln_size_tensor(writer.to, err));
         if (ln_count(writer.to))
             LN_TRY(write(node, &writer, err));

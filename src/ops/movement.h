@@ -56,6 +56,7 @@ typedef struct ln_writer {
     size_t written; /* Elements. */
     bool measuring;
     size_t characters;
+    ln_watch *watch; /* Only for the dry run, whose time no memory limit bounds. */
 } ln_writer;
 
 void ln_write_run(ln_writer *writer, const ln_tensor *from, size_t first, size_t step, size_t count);

@@ -161,3 +161,7 @@ linnet_status ln_infer_same_shape(ln_node *node, linnet_error *err) {
     node->out[0]->shape = node->in[0]->shape;
     return LINNET_OK;
 }
+
+linnet_status ln_check_same_type(const ln_node *node, linnet_error *err) {
+    return ln_expect_same_type(node->out[0], ln_main_tensor(node), "the output", err);
+}

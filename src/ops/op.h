@@ -130,5 +130,7 @@ linnet_status ln_resolve_axis(int64_t axis, int rank, int *resolved, linnet_erro
 linnet_status ln_push_dim(ln_shape *shape, int64_t dim, linnet_error *err);
 /* A shape rule: output 0 has the shape of input 0. */
 linnet_status ln_infer_same_shape(ln_node *node, linnet_error *err);
+/* A check: output 0 has the type of the main input. */
+linnet_status ln_check_same_type(const ln_node *node, linnet_error *err);
 
 #endif

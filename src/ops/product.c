@@ -120,8 +120,7 @@ static linnet_status check_integer_product(const ln_node *node, const ln_product
 
 linnet_status ln_check_product(const ln_node *node, linnet_error *err) {
     ln_product p = ln_product_of(node);
-    if (p.activation < LN_ACT_NONE || p.activation > LN_ACT_SIGN_BIT)
-        return ln_fail(err, LINNET_BAD_MODEL, "activation %d does not exist", p.activation);
+    LN_TRY(ln_expect_activation(p.activation, err));
     if (p.weights->quant.block_size && !(p.kind == LN_PRODUCT_BLOCKWISE && ln_is(node, LN_OP_FULLY_CONNECTED)))
         return ln_fail(err, LINNET_UNSUPPORTED, "blockwise weights need a FULLY_CONNECTED with a float32 input");
     if (!ln_type_in(p.input->type, REAL_TYPES))

@@ -35,3 +35,9 @@ ln_rounding ln_rounding_for(const ln_tensor *output, int32_t activation) {
                       fminf(stored.high - zero, roundf(real.high / scale))};
     return (ln_rounding){steps, ln_zero(output)};
 }
+
+linnet_status ln_expect_activation(int32_t activation, linnet_error *err) {
+    if (activation < LN_ACT_NONE || activation > LN_ACT_SIGN_BIT)
+        return ln_fail(err, LINNET_BAD_MODEL, "activation %d does not exist", activation);
+    return LINNET_OK;
+}

@@ -68,4 +68,7 @@ static inline float ln_multiplier(double a, double b, double c) {
     return ratio > 0x1p60 ? 0x1p60f : ratio < -0x1p60 ? -0x1p60f : (float)ratio;
 }
 
+/* For `check`: whether it is one of the schema's. */
+linnet_status ln_expect_activation(int32_t activation, linnet_error *err);
+
 #endif

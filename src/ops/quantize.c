@@ -20,20 +20,6 @@ static scale_groups groups_of(const ln_tensor *tensor) {
                           ln_shape_product(shape, quant->axis + 1, shape->rank)};
 }
 
-static linnet_status check_groups(const ln_tensor *tensor, linnet_error *err) {
-    const linnet_quantization *quant = &tensor->quant;
-    const ln_shape *shape = &tensor->shape;
-    if (quant->count <= 1 || !ln_is_quantized(tensor))
-        return LINNET_OK;
-    bool fits = quant->block_size
-                    ? ln_size_mul(quant->count, (size_t)quant->block_size) == ln_count(tensor)
-                    : quant->axis >= 0 && quant->axis < shape->rank && (size_t)shape->dims[quant->axis] == quant->count;
-    if (!fits)
-        return ln_fail(err, LINNET_BAD_MODEL, "the %zu scales of tensor %d do not fit its shape %s", quant->count,
-                       tensor->index, ln_shape_text(shape).text);
-    return LINNET_OK;
-}
-
 /* The same elements, under only one of their scales. */
 static ln_tensor with_one_scale(const ln_tensor *tensor, size_t group) {
     ln_tensor result = *tensor;
@@ -85,12 +71,6 @@ static linnet_status quantize_check(const ln_node *node, linnet_error *err) {
         LN_TRY(ln_expect_quantized(&part, "a channel of the output", err));
     }
     return LINNET_OK;
-}
-
-static linnet_status scaled_infer(ln_node *node, linnet_error *err) {
-    node->out[0]->shape = node->in[0]->shape;
-    LN_TRY(check_groups(node->in[0], err));
-    return check_groups(node->out[0], err);
 }
 
 static linnet_status quantize_reference(const ln_node *node, linnet_error *err) {
@@ -180,7 +160,7 @@ const ln_op ln_op_quantize = {
     .traits = LN_ELEMENTWISE,
     .types = LN_TYPE(FLOAT32) | LN_TYPE(FLOAT16) | LN_TYPE(BFLOAT16) | LN_TYPE(INT32) | NARROW_TYPES,
     .check = quantize_check,
-    .infer = scaled_infer,
+    .infer = ln_infer_same_shape,
     .reference = quantize_reference,
 };
 
@@ -190,7 +170,7 @@ const ln_op ln_op_dequantize = {
     .traits = LN_ELEMENTWISE,
     .types = NARROW_TYPES | LN_TYPE(FLOAT16) | LN_TYPE(BFLOAT16) | LN_TYPE(FLOAT8_E4M3FN) | LN_TYPE(FLOAT8_E5M2),
     .check = dequantize_check,
-    .infer = scaled_infer,
+    .infer = ln_infer_same_shape,
     .reference = dequantize_reference,
 };
 

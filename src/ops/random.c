@@ -2,7 +2,7 @@
  * as 1, 2, 3", and use the bits as TensorFlow does, so a seeded model gives LiteRT's numbers. */
 #include <math.h>
 
-#include "ops/op.h"
+#include "ops/movement.h"
 
 typedef struct block {
     uint32_t words[4];
@@ -70,10 +70,7 @@ static linnet_status fill_check(const ln_node *node, linnet_error *err) {
 
 static linnet_status fill_infer(ln_node *node, linnet_error *err) {
     LN_TRY(ln_expect_rank(node->in[0], 1, 1, "the shape", err));
-    node->out[0]->shape.rank = 0;
-    for (size_t i = 0; i < ln_count(node->in[0]); i++)
-        LN_TRY(ln_push_dim(&node->out[0]->shape, ln_get_int(node->in[0], i), err));
-    return LINNET_OK;
+    return ln_read_shape(&node->out[0]->shape, node->in[0], err);
 }
 
 static linnet_status fill_reference(const ln_node *node, linnet_error *err) {

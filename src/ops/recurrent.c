@@ -77,12 +77,6 @@ linnet_status ln_expect_state(const ln_tensor *tensor, uint32_t types, const cha
     return tensor->type == LINNET_FLOAT32 ? LINNET_OK : ln_expect_quantized(tensor, role, err);
 }
 
-linnet_status ln_expect_activation(int32_t activation, linnet_error *err) {
-    if (activation < LN_ACT_NONE || activation > LN_ACT_SIGN_BIT)
-        return ln_fail(err, LINNET_BAD_MODEL, "activation %d does not exist", activation);
-    return LINNET_OK;
-}
-
 static linnet_status expect_scales(const ln_tensor *tensor, const char *role, linnet_error *err) {
     if (tensor->quant.count > 1 && (!tensor->shape.rank || tensor->quant.count != (size_t)tensor->shape.dims[0]))
         return ln_fail(err, LINNET_BAD_MODEL, "%s has the shape %s but %zu scales", role,

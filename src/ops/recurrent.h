@@ -42,7 +42,6 @@ static inline double ln_real_value(const ln_tensor *t, size_t index) {
 /* For `check`. These take NULL for an omitted input, which is an error. */
 linnet_status ln_expect_input(const ln_tensor *tensor, uint32_t types, const char *role, linnet_error *err);
 linnet_status ln_expect_state(const ln_tensor *tensor, uint32_t types, const char *role, linnet_error *err);
-linnet_status ln_expect_activation(int32_t activation, linnet_error *err);
 /* For `infer`. These accept NULL. Quantized weights must have one scale, or one for each row. */
 linnet_status ln_expect_matrix(const ln_tensor *tensor, size_t rows, size_t columns, const char *role,
                                linnet_error *err);

@@ -28,6 +28,7 @@ static ln_string word_after(const grams *g, ln_string previous) {
     const char *stop = start;
     while (stop < end && !is_space(*stop))
         stop++;
+    ln_spend(g->watch, (uint64_t)(stop - previous.text) - previous.length); /* The callers look at the outcome. */
     return (ln_string){start, (size_t)(stop - start)};
 }
 
@@ -163,7 +164,7 @@ static uint32_t project(const ln_node *node, size_t seed) {
     size_t count = (size_t)items->shape.dims[0], item_bytes = count ? items->bytes / count : 0;
     uint8_t *key = memcpy(node->scratch, (const float *)node->in[SEEDS]->data + seed, sizeof(float));
     double sum = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && ln_spend(node->watch, item_bytes); i++) {
         if (item_bytes)
             memcpy(key + sizeof(float), (const char *)items->data + i * item_bytes, item_bytes);
         sum +=
@@ -177,7 +178,7 @@ static linnet_status projection_reference(const ln_node *node, linnet_error *err
     size_t bits = is_dense(node) ? 1 : ln_shape_last(&node->in[SEEDS]->shape);
     for (size_t i = 0; i < ln_count(node->out[0]); i++) {
         uint32_t value = is_dense(node) ? 0 : (uint32_t)i;
-        for (size_t bit = 0; bit < bits && ln_spend(node->watch, node->in[ITEMS]->bytes); bit++)
+        for (size_t bit = 0; bit < bits && ln_spend(node->watch, 1); bit++)
             value = value << 1 | project(node, i * bits + bit);
         ln_set_int(node->out[0], i, value);
     }

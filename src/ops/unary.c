@@ -155,10 +155,6 @@ static linnet_status unary_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-linnet_status ln_check_same_type(const ln_node *node, linnet_error *err) {
-    return ln_expect_same_type(node->out[0], ln_main_tensor(node), "the output", err);
-}
-
 static linnet_status unary_check(const ln_node *node, linnet_error *err) {
     const ln_tensor *x = node->in[0];
     LN_TRY(ln_check_same_type(node, err));

@@ -5,9 +5,10 @@
 #include "passes/rewrite.h"
 
 enum {
-    /* How many elements the outputs may have beyond the inputs'. A larger broadcast is cheaper to redo than to keep. */
+    /* How many elements the outputs may have beyond the inputs'. A larger broadcast is left to the runners that reach
+       it. */
     MAX_GROWTH = 1 << 16,
-    /* Reference code is slow; a heavier node is left to a backend. */
+    /* So is a heavier node, which may lie in a branch that never runs. A runner computes it once. */
     MAX_MULTIPLY_ADDS = 1 << 24
 };
 

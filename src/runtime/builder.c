@@ -344,7 +344,6 @@ static linnet_status link_tensors(linnet_builder *b, const int32_t *indices, siz
 
 static linnet_status end_subgraph(linnet_builder *b, linnet_error *err) {
     ln_subgraph *subgraph = &b->current;
-    subgraph->name = "";
     subgraph->tensor_count = b->tensors.count;
     subgraph->node_count = b->nodes.count;
     KEEP(subgraph->tensors, b, b->tensors.items, b->tensors.count, err);

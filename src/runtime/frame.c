@@ -32,10 +32,17 @@ linnet_status ln_frame_size_tensor(ln_frame *frame, ln_tensor *tensor, const ln_
     return LINNET_OK;
 }
 
+linnet_status ln_frame_move_tensor(ln_frame *frame, ln_tensor *tensor, const ln_shape *shape, size_t string_bytes,
+                                   ln_buffer *old, linnet_error *err) {
+    ln_buffer *own = &frame->slots[tensor->index].own, kept = *own;
+    *own = (ln_buffer){0};
+    linnet_status status = ln_frame_size_tensor(frame, tensor, shape, string_bytes, err);
+    *(status == LINNET_OK ? old : own) = kept;
+    return status;
+}
+
 void ln_frame_feed(ln_frame *frame, size_t input, const ln_tensor *value) {
     ln_tensor *tensor = ln_frame_input(frame, input);
-    if (tensor->constant)
-        return;
     tensor->shape = value->shape;
     tensor->bytes = value->bytes;
     tensor->data = value->data;
@@ -140,6 +147,16 @@ static void abandon(ln_frame *frame, ln_segment *segment) {
             output->data = NULL;
             output->shape = frame->slots[output->index].announced;
         }
+}
+
+void ln_frame_drop_results(ln_frame *frame) {
+    for (size_t i = 0; i < frame->segment_count; i++)
+        abandon(frame, &frame->segments[i]);
+    for (size_t n = 0; n < frame->graph.node_count; n++)
+        for (size_t i = 0; i < frame->graph.nodes[n].out_count; i++)
+            ln_buffer_free(&frame->slots[frame->graph.nodes[n].out[i]->index].own, frame->heap);
+    ln_buffer_free(&frame->workspace, frame->heap);
+    ln_buffer_free(&frame->scratch, frame->heap);
 }
 
 static linnet_status refresh(ln_frame *frame, ln_segment *segment, linnet_error *err) {

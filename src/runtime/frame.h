@@ -96,6 +96,11 @@ void ln_frame_feed(ln_frame *frame, size_t input, const ln_tensor *value);
  * `string_bytes` is the size of a string tensor, and ignored for other types. A failure leaves the tensor as it was. */
 linnet_status ln_frame_size_tensor(ln_frame *frame, ln_tensor *tensor, const ln_shape *shape, size_t string_bytes,
                                    linnet_error *err);
+/* The same, but always in new memory of just that size. On success the caller frees the `old` memory. */
+linnet_status ln_frame_move_tensor(ln_frame *frame, ln_tensor *tensor, const ln_shape *shape, size_t string_bytes,
+                                   ln_buffer *old, linnet_error *err);
+/* Frees the memory of all that nodes compute, so that the next prepare takes only what it needs. */
+void ln_frame_drop_results(ln_frame *frame);
 
 /* Brings up to date every segment that is not deferred. */
 linnet_status ln_frame_prepare(ln_frame *frame, linnet_error *err);

@@ -204,7 +204,7 @@ const linnet_signature *linnet_model_find_signature(const linnet_model *model, c
     for (size_t i = 0; i < linnet_model_signature_count(model); i++)
         if (strcmp(model->graph.signatures[i].key, key) == 0)
             return &model->graph.signatures[i];
-    return NULL;
+    return model && !*key ? &model->main_entry : NULL;
 }
 
 size_t linnet_model_metadata_count(const linnet_model *model) { return model ? model->extras.metadata_count : 0; }

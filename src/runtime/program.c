@@ -135,6 +135,15 @@ const char *linnet_program_isa(const linnet_program *program) {
     return program ? ln_isa_name(program->options.tuning.cpu_features) : NULL;
 }
 
+const char *linnet_program_precision(const linnet_program *program) {
+    if (!program)
+        return NULL;
+    bool half = false;
+    for (const ln_backend_instance *each = program->backends; each < program->backends + program->backend_count; each++)
+        half |= each->backend == &ln_cpu_backend ? ln_cpu_has_half(each->state) : each->backend->device != NULL;
+    return half && program->options.tuning.half ? "fp16" : "fp32";
+}
+
 size_t linnet_program_memory_used(const linnet_program *program) {
     return program ? atomic_load(&((linnet_program *)program)->heap.used) : 0;
 }

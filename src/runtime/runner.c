@@ -16,19 +16,33 @@ static linnet_status prepare(ln_entry *entry, linnet_error *err) {
     return LINNET_OK;
 }
 
+/* The memory that the refused shapes took is given back, or it would count against the limit for good. If going back
+ * fails too, the next run reports it. */
+static void go_back(ln_entry *entry) {
+    linnet_error ignored;
+    ln_frame *frame = entry->frame;
+    ln_frame_drop_results(frame);
+    for (size_t i = 0; i < frame->graph.input_count; i++) {
+        ln_tensor *input = ln_frame_input(frame, i);
+        ln_buffer old = {0};
+        if (ln_shape_equal(&input->shape, &entry->proven_shapes[i]))
+            continue;
+        /* Without room for both, the larger buffer serves on. */
+        ln_frame_move_tensor(frame, input, &entry->proven_shapes[i], 0, &old, &ignored);
+        ln_buffer_free(&old, frame->heap);
+        ln_reshape_input(entry, input, &entry->proven_shapes[i], &ignored);
+    }
+    prepare(entry, &ignored);
+}
+
 /* Being stopped says nothing against the shapes, and going back would lose the values written since the resize. */
 static linnet_status prepare_or_go_back(ln_entry *entry, linnet_error *err) {
     linnet_status status = prepare(entry, err);
     if (status == LINNET_OK || status == LINNET_CANCELLED || !entry->proven)
         return status;
-    linnet_error ignored; /* Buffers never shrink, so little can fail; if it does, the next run reports it. */
-    for (size_t i = 0; i < entry->frame->graph.input_count; i++) {
-        ln_tensor *input = ln_frame_input(entry->frame, i);
-        if (!ln_shape_equal(&input->shape, &entry->proven_shapes[i]))
-            ln_reshape_input(entry, input, &entry->proven_shapes[i], &ignored);
-    }
-    prepare(entry, &ignored);
-    return status;
+    go_back(entry);
+    /* The model has worked, so the fault lies with the new shapes. */
+    return err->status = status == LINNET_BAD_MODEL ? LINNET_BAD_INPUT : status;
 }
 
 static linnet_status fill_entry(linnet_runner *runner, ln_entry *entry, linnet_error *err) {
@@ -37,8 +51,7 @@ static linnet_status fill_entry(linnet_runner *runner, ln_entry *entry, linnet_e
     LN_NEW(entry->outputs, &runner->arena, graph->output_count, err);
     for (size_t i = 0; i < graph->input_count; i++) {
         ln_tensor *input = ln_frame_input(entry->frame, i);
-        if (!input->constant)
-            LN_TRY(ln_reshape_input(entry, input, &input->shape, err));
+        LN_TRY(ln_reshape_input(entry, input, &input->shape, err));
     }
     /* The file's shapes may be placeholders that work only once resized. If not, preparing fails again later. */
     return prepare(entry, err) == LINNET_OUT_OF_MEMORY ? LINNET_OUT_OF_MEMORY : LINNET_OK;

@@ -61,8 +61,6 @@ static linnet_status writable_input(linnet_runner *runner, size_t input, ln_tens
     if (!*tensor)
         return ln_fail(err, LINNET_BAD_ARGUMENT, "there is no input %zu; the runner has %zu", input,
                        linnet_runner_input_count(runner));
-    if ((*tensor)->constant || !slot_of(runner->entry, *tensor)->own.data)
-        return ln_fail(err, LINNET_BAD_INPUT, "input %zu '%s' is fixed by the model", input, (*tensor)->name);
     return LINNET_OK;
 }
 
@@ -155,16 +153,23 @@ linnet_status linnet_runner_write_strings(linnet_runner *runner, size_t input, c
         return ln_fail(error, LINNET_BAD_INPUT, "input %zu '%s' is %s %s, but %zu strings were given", input,
                        tensor->name, linnet_type_name(tensor->type), ln_shape_text(&tensor->shape).text, count);
     size_t characters = 0;
+    const ln_buffer *own = &slot_of(runner->entry, tensor)->own;
+    bool overlaps = false;
     for (size_t i = 0; i < count; i++) {
         if (!strings || (!strings[i] && (!lengths || lengths[i])))
             return ln_fail(error, LINNET_BAD_ARGUMENT, "string %zu is NULL", i);
         characters = ln_size_add(characters, lengths ? lengths[i] : strlen(strings[i]));
+        overlaps |= (uintptr_t)strings[i] - (uintptr_t)own->data < own->capacity;
     }
-    LN_TRY(
-        ln_frame_size_tensor(runner->entry->frame, tensor, &tensor->shape, ln_string_bytes(count, characters), error));
+    ln_frame *frame = runner->entry->frame;
+    ln_buffer old = {0};
+    size_t bytes = ln_string_bytes(count, characters);
+    LN_TRY(overlaps ? ln_frame_move_tensor(frame, tensor, &tensor->shape, bytes, &old, error)
+                    : ln_frame_size_tensor(frame, tensor, &tensor->shape, bytes, error));
     ln_start_strings(tensor);
     for (size_t i = 0; i < count; i++)
         ln_set_string(tensor, i, (ln_string){strings[i], lengths ? lengths[i] : strlen(strings[i])});
+    ln_buffer_free(&old, frame->heap);
     return LINNET_OK;
 }
 

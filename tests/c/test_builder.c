@@ -146,6 +146,10 @@ static void a_wrong_call_is_reported_from_then_on(void **state) {
     expect_call_refused("NEG", linnet_builder_set_constant(b, 0, "abc", 3, &error), bad, "has 8 bytes, but 3");
     expect_call_refused("NEG", linnet_builder_add_tensor(b, "", (linnet_type)31, NO_INTS, NULL, &error), bad,
                         "type 31");
+    linnet_builder *twisted = with_node("NEG");
+    linnet_builder_set_quantization(twisted, 0, (const float[]){1, 2}, NULL, 2, INT32_MIN, 0, NULL);
+    linnet_builder_set_constant(twisted, 0, "1234567", 8, NULL);
+    expect_refusal(twisted, LINNET_BAD_MODEL, "2 scales");
     expect_error(linnet_builder_set_variable(NULL, 0, &error), bad, "NULL");
 }
 

@@ -231,12 +231,48 @@ static void a_failed_resize_names_the_node_and_leaves_the_runner_usable(void **s
     expect_error(linnet_runner_resize(runner, 0, INTS(1, -6), &error), LINNET_BAD_INPUT, "negative");
     expect_ok(linnet_runner_resize(runner, 0, INTS(1, 9, 9, 5), &error));
     linnet_error failure;
-    assert_int_not_equal(linnet_runner_prepare(runner, &failure), LINNET_OK);
+    assert_int_equal(linnet_runner_prepare(runner, &failure), LINNET_BAD_INPUT);
     assert_non_null(strstr(failure.message, "node 3 (CONV_2D"));
     assert_int_equal(linnet_tensor_dims(linnet_runner_input(runner, 0))[1], 6);
     sketch_fill(runner, 0, 1);
     expect_ok(linnet_runner_run(runner, &error));
     assert_true(sketch_checksum(runner, 0) == expected);
+    linnet_runner_destroy(runner);
+}
+
+static void a_failed_resize_gives_its_memory_back(void **state) {
+    (void)state;
+    linnet_builder *b = sketch_begin();
+    int32_t x = sketch_tensor(b, LINNET_FLOAT32, INTS(1)), y = sketch_node(b, "NEG", LINNET_FLOAT32, INTS(x));
+    sketch_ends(b, INTS(x), INTS(y, sketch_node(b, "ABS", LINNET_FLOAT32, INTS(y))));
+    linnet_program *program = sketch_program(b, sketch_options("memory_limit", "10M", NULL));
+    linnet_runner *runner;
+    expect_ok(linnet_runner_create(program, &runner, &error));
+    size_t before = linnet_program_memory_used(program);
+    expect_ok(linnet_runner_resize(runner, 0, INTS(1 << 20), &error));
+    expect_error(linnet_runner_prepare(runner, &error), LINNET_OUT_OF_MEMORY, "memory");
+    assert_in_range(linnet_program_memory_used(program), 0, before + 65536);
+    *(float *)linnet_runner_input_data(runner, 0) = -3;
+    expect_ok(linnet_runner_run(runner, &error));
+    assert_true(*(const float *)linnet_tensor_data(linnet_runner_output(runner, 1)) == 3);
+    linnet_runner_destroy(runner);
+    linnet_program_destroy(program);
+}
+
+static void strings_may_be_written_from_the_input_that_they_replace(void **state) {
+    (void)state;
+    linnet_builder *b = sketch_begin();
+    int32_t x = sketch_tensor(b, LINNET_STRING, INTS(2));
+    sketch_ends(b, INTS(x), INTS(x));
+    linnet_runner *runner = sketch_runner(b, NULL);
+    expect_ok(linnet_runner_select(runner, "", &error));
+    expect_ok(linnet_runner_write_strings(runner, 0, (const char *const[]){"one", "three"}, NULL, 2, &error));
+    const linnet_tensor *input = linnet_runner_input(runner, 0);
+    size_t lengths[2], length;
+    const char *swapped[] = {linnet_tensor_string(input, 1, &lengths[0]), linnet_tensor_string(input, 0, &lengths[1])};
+    expect_ok(linnet_runner_write_strings(runner, 0, swapped, lengths, 2, &error));
+    assert_memory_equal(linnet_tensor_string(input, 0, &length), "three", 5);
+    assert_memory_equal(linnet_tensor_string(input, 1, &length), "one", 3);
     linnet_runner_destroy(runner);
 }
 
@@ -250,6 +286,8 @@ int main(void) {
         cmocka_unit_test(buffers_of_the_wrong_size_are_refused),
         cmocka_unit_test(resizing_away_and_back_keeps_values_right_and_memory_flat),
         cmocka_unit_test(a_failed_resize_names_the_node_and_leaves_the_runner_usable),
+        cmocka_unit_test(a_failed_resize_gives_its_memory_back),
+        cmocka_unit_test(strings_may_be_written_from_the_input_that_they_replace),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import small_models
-from command import assert_same, error_of, linnet_command
+from command import assert_same, error_of, linnet_command, report_of
 from small_models import passthrough
 
 TABLE = np.float32([[1.5, -2.25, 3], [1234.5, 0.001, 6e20]])
@@ -141,3 +141,11 @@ def test_an_npz_fills_inputs_by_name_or_in_order(save, output_of):
     content = written(np.savez, a=a, b=b)
     assert "damaged" in error_of("run", path, save("x.npz", content[:-30]))
     assert "damaged" in error_of("run", path, save("x.npz", content.replace(a.tobytes(), b.tobytes())))
+
+
+def test_inputs_go_by_number_and_two_archives_are_a_batch(save):
+    path, a, b = save("m.tflite", small_models.subtract_or_negate()), np.float32([5, 7]), np.float32([1, 2])
+    files = [f"{number}={save(f'{number}.npy', written(np.save, array))}" for number, array in ((1, b), (0, a))]
+    assert report_of("run", path, *files)["outputs"][0]["first"] == [4, 5]
+    archives = save("x.npz", written(np.savez, a=a, b=b)), save("y.npz", written(np.savez, a=b, b=a))
+    assert [each["outputs"][0]["first"] for each in report_of("run", path, *archives)["results"]] == [[4, 5], [-4, -5]]

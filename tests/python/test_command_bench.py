@@ -76,7 +76,7 @@ def test_names_stay_text_in_every_report(save, tmp_path):
     model.model.description = HOSTILE
     path, page, trace = save("<b>'\x1b.tflite", model.finish()), tmp_path / "r.html", tmp_path / "t.json"
     report = report_of("bench", path, "--signature", HOSTILE, "--runs", 1, "--report", page, "--trace", trace)
-    assert report["steps"][0]["tensor"] == HOSTILE
+    assert report["steps"][0]["tensor_name"] == HOSTILE
     parsed = Page(page)
     assert not {"script", "img", "b"} & {tag for tag, _ in parsed.elements}
     assert not any("onload" in attributes for _, attributes in parsed.elements)

@@ -82,8 +82,29 @@ def test_the_two_sides_run_as_asked():
     other = report_of("compare", DEMO_MODEL, "--against", "portable", "--against", "threads=3")["baseline"]
     assert (other["backends"][0], other["isa"], other["threads"]) == ("cpu", "portable", 3)
     assert "shows little" in linnet_command("compare", DEMO_MODEL, "--against", "cpu").stderr
-    half = report_of("compare", DEMO_MODEL, "--precision", "fp16", "--against", "fp32")
-    assert half["tensors"][0]["allowed"] > report["tensors"][0]["allowed"]
+
+
+def test_bounds_follow_the_precision_in_effect(tmp_path):
+    def allowed(*words):
+        return report_of("compare", *DEMO_ARGUMENTS[:2], *words)["tensors"][0]["allowed"]
+
+    in_vain = ["--isa", "portable", "--precision", "fp16"]
+    assert allowed(*in_vain, "--against", "fp32") == allowed()
+    assert "shows little" in linnet_command("compare", DEMO_MODEL, *in_vain, "--against", "fp32").stderr
+    linnet_command("run", *DEMO_ARGUMENTS[:2], *in_vain, "--dump", tmp_path)
+    assert allowed("--against", tmp_path) == allowed()
+    index = tmp_path / "index.json"
+    index.write_text(index.read_text().replace('"fp32"', '"fp16"'))
+    assert allowed("--against", tmp_path) > allowed()
+    index.write_text("{")
+    assert "as JSON" in error_of("compare", *DEMO_ARGUMENTS[:2], "--against", tmp_path)
+
+
+def test_a_folder_that_is_named_like_a_setting_is_not_passed_over(tmp_path):
+    (tmp_path / "reference").mkdir()
+    assert (
+        "./reference" in linnet_command("compare", DEMO_MODEL, "--against", "reference", status=2, cwd=tmp_path).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -139,6 +160,18 @@ def test_batches_and_windows_against_an_earlier_run(save, tmp_path):
     for flag in ("--output-dir", "--dump"):
         linnet_command("run", *words, flag, tmp_path / flag)
         assert report_of("compare", *words, "--against", tmp_path / flag)["runs"] == 8
+        longer = linnet_command(
+            "compare",
+            model,
+            sounds[0],
+            *words[3:-1],
+            16000,
+            "--tolerance",
+            1e9,
+            "--against",
+            tmp_path / flag / sounds[0].name,
+        )
+        assert "more windows" in longer.stderr
     path = tmp_path / "--output-dir/no_16khz.wav/out0.npy"
     np.save(path, np.load(path) + (np.arange(4) == 2).reshape(4, 1, 1, 1))
     worst = report_of("compare", *words, "--against", path.parents[1], status=DIVERGES)["outputs"][0]

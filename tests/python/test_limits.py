@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 from command import clean_environment, command_path
 from engines import BACKENDS, open_linnet, run
@@ -114,6 +115,43 @@ def test_the_timeout_stops_a_walk_over_empty_indices():
     operands = [model.input([2**31 - 1, 0], np.int32), model.constant(np.int32([])), one, one]
     model.node("SPARSE_TO_DENSE", operands, [result])
     assert_stopped(model.finish([result]))
+
+
+def test_the_timeout_stops_a_projection_of_empty_items():
+    model = ModelWriter()
+    result, operands = (
+        model.tensor([], np.int32),
+        [model.input([1000, 32], np.float32), model.input([2**31 - 1, 0], np.float32)],
+    )
+    model.node("LSH_PROJECTION", operands, [result], "LSHProjectionOptions", type=2)
+    assert_stopped(model.finish([result]))
+
+
+def test_the_timeout_stops_a_search_for_words_among_blanks():
+    model = ModelWriter()
+    result, sentence = model.tensor([], "string"), model.constant(np.array([b"a " * 30 + b" " * 10**7], object))
+    model.node(
+        "SKIP_GRAM", [sentence], [result], "SkipGramOptions", ngramSize=30, maxSkipSize=30, includeAllNgrams=True
+    )
+    assert_stopped(model.finish([result]))
+
+
+def test_the_timeout_stops_the_measuring_of_strings():
+    model = ModelWriter()
+    operands = [model.constant(np.int32([5 * 10**8])), model.constant(np.array(b"", object))]
+    results = [model.tensor([], "string") for _ in range(2000)]
+    for result in results:
+        model.node("FILL", operands, [result])
+    with pytest.raises(RuntimeError, match="timeout_ms"):
+        open_linnet(model.finish(results), timeout_ms=20, memory_limit="64M").allocate_tensors()
+
+
+def test_many_signatures_of_a_wide_subgraph_are_refused():
+    model = ModelWriter()
+    model.outputs([model.input([1], np.float32)] * 10**5)
+    model.model.signatureDefs = [schema.SignatureDefT()] * 2000
+    with pytest.raises(ValueError, match="over and over"):
+        open_linnet(model.finish())
 
 
 def colliding_keys(count):

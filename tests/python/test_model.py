@@ -1,6 +1,7 @@
 """linnet.Model, the short way to run a model."""
 
 import copy
+import logging
 import multiprocessing
 import pickle
 import shutil
@@ -155,6 +156,19 @@ def test_a_pickle_carries_the_file_and_the_options_to_another_process(tmp_path):
     assert not np.array_equal(model(PICTURE), linnet.Model(SHAPES / "shapes.tflite")(PICTURE))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         np.testing.assert_equal(pool.submit(model, PICTURE).result(), model(PICTURE))
+
+
+def test_a_log_level_may_have_another_name():
+    logging.addLevelName(logging.WARNING, "WARN")
+    try:
+        assert linnet.Model(SHAPES / "shapes.tflite")(PICTURE).size
+    finally:
+        logging.addLevelName(logging.WARNING, "WARNING")
+
+
+def test_a_shape_that_fails_is_set_beside_the_declared_one():
+    with pytest.raises(RuntimeError, match=r"declares \[1, 32, 32, 3\]"):
+        linnet.Model(SHAPES / "shapes.tflite")(PICTURE[0])
 
 
 def test_a_model_holds_no_descriptor():

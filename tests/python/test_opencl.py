@@ -151,6 +151,7 @@ def test_float16_storage_takes_less_memory_and_passes_verification(name):
     assert not off_device(half)
     assert_agrees(got, wanted, Bound(of_largest=3e-2))
     assert (got != wanted).any()
+    assert (full.get_program_info().precision, half.get_program_info().precision) == ("fp32", "fp16")
     assert half.get_program_info().memory_used < 0.8 * full.get_program_info().memory_used
 
 

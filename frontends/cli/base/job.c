@@ -51,15 +51,7 @@ linnet_options *make_options(const arguments *args) {
     return options;
 }
 
-bool asks_for_half(const arguments *args) {
-    static const char *const flags[] = {"precision", "option", "against"};
-    const char *value;
-    for (size_t f = 0; f < COUNT(flags); f++)
-        for (size_t i = 0; (value = flag_repeat(args, flags[f], i)); i++)
-            if (strcasecmp(value, "fp16") == 0 || strcasecmp(value, "precision=fp16") == 0)
-                return true;
-    return false;
-}
+bool may_use_half(const job *self) { return strcmp(linnet_program_precision(self->program), "fp16") == 0; }
 
 static void check_job(const job *self, linnet_status status, const linnet_error *error) {
     if (status != LINNET_OK)
@@ -131,6 +123,7 @@ void describe_job(json_t *report, const job *self) {
         append(backends, json_name(linnet_program_backend(self->program, i)));
     put(report, "backends", backends);
     put(report, "isa", json_name(linnet_program_isa(self->program)));
+    put(report, "precision", json_name(linnet_program_precision(self->program)));
     put(report, "threads", json_size(linnet_program_thread_count(self->program)));
 }
 
@@ -188,15 +181,14 @@ size_t find_port(const job *self, side which, const char *name) {
     for (size_t i = 0; *name && i < port_count(self, which); i++)
         if (strcmp(linnet_tensor_name(port_tensor(self, which, i)), name) == 0)
             return i;
-    return SIZE_MAX;
+    size_t number = *name && !name[strspn(name, "0123456789")] ? strtoul(name, NULL, 10) : SIZE_MAX;
+    return number < port_count(self, which) ? number : SIZE_MAX;
 }
 
 size_t require_port(const job *self, side which, const char *name) {
     size_t port = find_port(self, which, name);
-    if (port == SIZE_MAX && *name && !name[strspn(name, "0123456789")])
-        port = strtoul(name, NULL, 10);
     const char *kind = which == OUTPUT ? "output" : "input";
-    if (port >= port_count(self, which))
+    if (port == SIZE_MAX)
         fail("%s has no %s '%s'; the %ss are %s", self->path, kind, name, kind, port_names(self, which));
     return port;
 }

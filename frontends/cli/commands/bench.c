@@ -48,6 +48,11 @@ static json_t *time_start(job *self, const arguments *args, const linnet_options
     double first_result_ms = now_ms() - start;
     json_t *report = json_temporary(json_pack("{s:i}", "format_version", BENCH_FORMAT_VERSION));
     describe_job(report, self);
+    json_t *shapes = json_array();
+    for (size_t i = 0; i < port_count(self, INPUT); i++)
+        append(shapes, json_shape(linnet_tensor_dims(port_tensor(self, INPUT, i)),
+                                  linnet_tensor_rank(port_tensor(self, INPUT, i))));
+    put(report, "input_shapes", shapes);
     put(report, "load_ms", json_real(load_ms));
     put(report, "first_result_ms", json_real(first_result_ms));
     return report;

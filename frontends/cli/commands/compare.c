@@ -173,6 +173,7 @@ static void judge_sample(void *context) {
         load_saved_outputs(self->baseline);
     for (scoped(judge_run, self); advance_sample(self->fed); scoped(judge_run, self))
         run_job(self->plain);
+    end_baseline(self->baseline);
 }
 
 /* Gives the files that could not be compared. */
@@ -203,8 +204,7 @@ static json_t *first_divergent(const json_t *entries) {
 
 static void open_comparison(comparison *self, const arguments *args) {
     const char *signature = flag_text(args, "signature");
-    *self = (comparison){.rules = {.half = asks_for_half(args),
-                                   .relative = flag_number(args, "tolerance", 0, 1e9, -1),
+    *self = (comparison){.rules = {.relative = flag_number(args, "tolerance", 0, 1e9, -1),
                                    .steps = (double)flag_integer(args, "steps", 0, INT32_MAX, -1)},
                          .tensors = new_findings(),
                          .outputs = new_findings(),
@@ -214,6 +214,7 @@ static void open_comparison(comparison *self, const arguments *args) {
     self->watched = open_model(args->model, signature, self->watched_options);
     self->watcher = watch_tensors(self->watched_options, judge_tensor, self);
     self->baseline = open_baseline(args, self->plain, make_options(args));
+    self->rules.half = may_use_half(self->plain) || baseline_uses_half(self->baseline);
     self->plan = plan_inputs(self->plain, args);
     self->plan.settings.quiet_zeros = true;
     study_model(&self->rules);

@@ -130,7 +130,7 @@ static int run(const arguments *args) {
                     .settings = {.top = (size_t)flag_integer(args, "top", 1, 1000000, 5),
                                  .threshold = flag_number(args, "threshold", -1e9, 1e9, 0.5),
                                  .all_values = flag_on(args, "all")},
-                    .dump = {.dequantize = flag_on(args, "dequantize"), .half = asks_for_half(args)}};
+                    .dump = {.dequantize = flag_on(args, "dequantize")}};
     linnet_options *options = make_options(args);
     if (flag_text(args, "dump"))
         self.watcher = watch_tensors(options, dump_tensor, &self.dump);
@@ -162,7 +162,7 @@ const command run_command = {
     .operands = "MODEL [[NAME=]INPUT...]",
     .summary = "Runs a model on pictures, sound, arrays or numbers.",
     .details =
-        "It shows classes, boxes, masks or dequantized values. An INPUT is a PNG, JPEG, BMP or PNM picture, a WAV "
+        "It shows classes, boxes, masks or dequantized values. An INPUT is a PNG, JPEG, BMP, GIF or PNM picture, a WAV "
         "or FLAC sound, an .npy or .npz file, numbers as text, or raw bytes. A folder, several files for one "
         "input, or @LIST with a path on each line runs as a batch. Inputs without a file are zeros.",
     .flags = {run_flags, input_flags, stream_flags, engine_flags},

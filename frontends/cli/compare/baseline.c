@@ -84,12 +84,12 @@ static bool try_setting(linnet_options *options, const char *word) {
 }
 
 /* A machine may lack the backend or the instruction set that was to make the difference. */
-static void warn_if_alike(const baseline *self, const arguments *args) {
+static void warn_if_alike(const baseline *self) {
     json_t *own = json_temporary(json_object()), *other = json_temporary(json_object());
     describe_job(own, self->candidate);
     describe_job(other, self->job);
-    if (json_equal(own, other) && !strchr(self->description, '=') && !asks_for_half(args))
-        note("warning: both sides have the same backends and instruction set, so this shows little");
+    if (json_equal(own, other) && !strchr(self->description, '='))
+        note("warning: both sides have the same backends, instruction set and precision, so this shows little");
 }
 
 baseline *open_baseline(const arguments *args, const job *candidate, linnet_options *options) {
@@ -99,8 +99,12 @@ baseline *open_baseline(const arguments *args, const job *candidate, linnet_opti
     size_t given = 0;
     for (; (word = flag_repeat(args, "against", given)); given++) {
         self->description = join(self->description, word);
-        if (try_setting(options, word))
+        if (try_setting(options, word)) {
+            if (access(word, F_OK) == 0)
+                fail_usage("--against %s is both a setting and a path: write ./%s, or the setting as NAME=%s", word,
+                           word, word);
             continue;
+        }
         if (access(word, F_OK) != 0)
             fail("--against %s: that is no backend, instruction set, precision or NAME=VALUE, and no file or folder",
                  word);
@@ -121,11 +125,12 @@ baseline *open_baseline(const arguments *args, const job *candidate, linnet_opti
     self->watcher = watch_tensors(options, keep_tensor, &self->kept);
     self->job = open_job(model, candidate->signature, options);
     require_same_graph(candidate, self->job);
-    warn_if_alike(self, args);
+    warn_if_alike(self);
     return self;
 }
 
 bool baseline_is_saved(const baseline *self) { return !self->job; }
+bool baseline_uses_half(const baseline *self) { return self->job && may_use_half(self->job); }
 bool baseline_has_tensors(const baseline *self) { return self->job || self->has_tensors; }
 
 json_t *describe_baseline(const baseline *self) {
@@ -144,6 +149,8 @@ static const char *saved_path(const baseline *self, const char *name) {
 const json_t *baseline_index(const baseline *self) {
     const char *path = self->folder ? format_text("%s/index.json", self->folder) : NULL;
     const json_t *index = path ? json_temporary(json_load_file(path, 0, NULL)) : NULL;
+    if (path && !index && access(path, F_OK) == 0)
+        fail("cannot read %s as JSON", path);
     if (number_at(index, "format_version") > DUMP_FORMAT_VERSION)
         fail("%s was written by a later version of linnet", path);
     return at(index, "format_version") ? index : NULL;
@@ -229,6 +236,16 @@ static bool take_window(array *values, size_t window, const linnet_tensor *tenso
     values->data += window * values->count * values->element_size;
     memmove(values->dims, values->dims + 1, --values->rank * sizeof *values->dims);
     return true;
+}
+
+void end_baseline(const baseline *self) {
+    const linnet_tensor *input = port_tensor(self->candidate, INPUT, 0),
+                        *output = port_tensor(self->candidate, OUTPUT, 0);
+    const array *stacked = output && self->outputs && self->outputs->data ? self->outputs : NULL;
+    if ((input && saved_path(self, entry_key(self, linnet_tensor_index(input), self->runs + 1))) ||
+        (stacked && stacked->rank == linnet_tensor_rank(output) + 1 && (size_t)stacked->dims[0] > self->runs))
+        note_once("warning: the baseline has more windows than the %zu compared: give the same sound and --hop",
+                  self->runs);
 }
 
 bool expected_output(const baseline *self, size_t output, array *values) {

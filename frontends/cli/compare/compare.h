@@ -56,6 +56,7 @@ typedef struct baseline baseline;
 /* From the values of --against. `options` are the candidate's own settings again, for the baseline to change. */
 baseline *open_baseline(const arguments *args, const job *candidate, linnet_options *options);
 bool baseline_is_saved(const baseline *self);
+bool baseline_uses_half(const baseline *self);   /* A saved one says so in its index instead. */
 bool baseline_has_tensors(const baseline *self); /* Intermediate ones. */
 /* The index of the current sample's dump, if Linnet made that; else NULL. */
 const json_t *baseline_index(const baseline *self);
@@ -63,6 +64,8 @@ json_t *describe_baseline(const baseline *self);
 /* Begins a sample. A dump's inputs fill those of the sample that have no file. */
 void start_baseline(baseline *self, sample *fed, size_t index);
 void load_saved_outputs(baseline *self); /* Once for each sample, after the candidate's first run. */
+/* Ends a sample, and warns of saved runs that were not compared. */
+void end_baseline(const baseline *self);
 /* Gets the values of the next run ready. They last until the current attempt ends. */
 void run_baseline(baseline *self, const struct input_copy *inputs);
 /* These give false if the baseline has no such values. */

@@ -54,7 +54,7 @@ static void write_run_order(const table_writer *self, const json_t *steps) {
         double ms = number_at(step, "median_ms");
         const json_t *node = json_array_get(at(step, "nodes"), 0);
         const char *time = format_text("%.3f", ms);
-        const char *name = format_text("[%s]:%s", text_at(step, "tensor") ? text_at(step, "tensor") : "",
+        const char *name = format_text("[%s]:%s", text_at(step, "tensor_name") ? text_at(step, "tensor_name") : "",
                                        node ? value_text(node) : "");
         so_far += ms;
         write_row(self, false,

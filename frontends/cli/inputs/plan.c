@@ -164,7 +164,8 @@ static bool assign_by_name(const job *self, const char *word, file_list *files) 
     return false;
 }
 
-/* Words go to the open inputs in order; those that an output feeds come last, as the state to start from. */
+/* Words go to the open inputs in order; those that an output feeds come last, as the state to start from. Several
+ * words for the only other input are a batch, and so are several archives, since each can fill every input. */
 static void assign_in_order(const job *self, input_plan *plan, const char **words, size_t count) {
     size_t inputs = port_count(self, INPUT), *open = temporary(inputs, sizeof *open), open_count = 0, unfed = 0;
     for (int fed = 0; fed < 2; fed++)
@@ -176,7 +177,7 @@ static void assign_in_order(const job *self, input_plan *plan, const char **word
     bool all_archives = open_count > 0;
     for (size_t i = 0; i < count; i++)
         all_archives &= ends_with(words[i], ".npz");
-    bool one_list = unfed == 1 || (count > open_count && all_archives);
+    bool one_list = unfed == 1 || (count > 1 && all_archives);
     if (count > open_count && !one_list)
         fail("the model has %zu input%s without a name given, but there are %zu files; for a batch, give a folder or "
              "@LIST for an input",

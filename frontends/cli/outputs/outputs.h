@@ -88,7 +88,7 @@ typedef struct tensor_dump {
     const job *job;
     const char *folder;
     json_t *tensors;
-    bool dequantize, half;
+    bool dequantize;
 } tensor_dump;
 
 void start_dump(tensor_dump *self, const char *folder);

@@ -168,7 +168,6 @@ void dump_tensor(void *dump, const sighting *seen) {
 void finish_dump(const tensor_dump *self) {
     json_t *index = json_temporary(json_pack("{s:i}", "format_version", DUMP_FORMAT_VERSION));
     describe_job(index, self->job);
-    put(index, "precision", json_string(self->half ? "fp16" : "fp32"));
     json_object_set(index, "tensors", self->tensors);
     save_json(index_path(self), index);
 }

@@ -81,12 +81,13 @@ static json_t *describe_row(const linnet_tensor *tensor, const output_meaning *m
     return describe_class(meaning, best, "score", real_value(tensor, first + best));
 }
 
-static json_t *describe_rows(const linnet_tensor *tensor, const output_meaning *meaning, bool all) {
+static void add_rows(json_t *summary, const linnet_tensor *tensor, const output_meaning *meaning, bool all) {
     size_t count = linnet_tensor_element_count(tensor) / (meaning->role == CHOSEN_CLASSES ? 1 : meaning->classes);
     json_t *rows = json_array();
     for (size_t row = 0; row < count && (all || row < FIRST_ROWS); row++)
         append(rows, describe_row(tensor, meaning, row));
-    return rows;
+    put(summary, "rows", rows);
+    put(summary, "row_count", json_size(count));
 }
 
 typedef struct class_area {
@@ -136,7 +137,7 @@ static void describe_output(json_t *summary, const linnet_tensor *tensor, const 
     if (meaning->role == SCORES)
         put(summary, "top", describe_top(tensor, meaning, settings->top));
     else if (meaning->role == SCORE_ROWS || meaning->role == CHOSEN_CLASSES)
-        put(summary, "rows", describe_rows(tensor, meaning, settings->all_values));
+        add_rows(summary, tensor, meaning, settings->all_values);
     else if (meaning->role == MASK)
         put(summary, "mask", describe_mask(meaning));
 }

@@ -50,6 +50,8 @@ static void print_output(const json_t *output, size_t number) {
         print_line("  %10s  %s", score_text(entry), class_text(entry));
     EACH(entry, at(output, "rows"))
         print_line("  row %-4zu %10s  %s", entry_index, score_text(entry), class_text(entry));
+    if (number_at(output, "row_count") > (double)json_array_size(at(output, "rows")))
+        print_line("  ... (--all shows all %.0f rows)", number_at(output, "row_count"));
     EACH(entry, at(output, "mask"))
         print_line("  %6.2f%% of the pixels  %s", 100 * number_at(entry, "share"), class_text(entry));
     if (number_at(output, "non_finite") > 0)

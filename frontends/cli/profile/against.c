@@ -129,7 +129,7 @@ static size_t count_nodes(const json_t *steps) {
 }
 
 void add_changes(json_t *report, const json_t *earlier, const char *path) {
-    static const char *const settings[] = {"signature", "backends", "isa", "threads"};
+    static const char *const settings[] = {"signature", "backends", "isa", "precision", "threads", "input_shapes"};
     for (size_t i = 0; i < COUNT(settings); i++) {
         const json_t *then = at(earlier, settings[i]), *now = at(report, settings[i]);
         if (then && !json_equal(then, now))

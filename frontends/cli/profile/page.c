@@ -90,7 +90,7 @@ static void write_step(const page *self, size_t index, bool is_target) {
     fprintf(self->stream, "<tr class='%s'%s>", html(text_at(step, "backend")),
             is_target ? format_text(" id='step%zu'", index) : "");
     write_number(self, format_text("<a href='#step%zu'>%zu</a>", index, index));
-    const char *tensor = html(text_at(step, "tensor"));
+    const char *tensor = html(text_at(step, "tensor_name"));
     fprintf(self->stream, "<td>%s<small title='%s'>%s</small></td><td class='w'>%s</td>", html(nodes_text(step)),
             tensor, tensor, value_text(at(step, "shape")));
     write_text(self, text_at(step, "backend"));

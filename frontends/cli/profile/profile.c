@@ -75,8 +75,8 @@ static json_t *describe_step(const job *self, size_t index, const step_times *ti
     json_t *entry = json_pack(
         "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "backend", json_name(step->backend), "kernel",
         json_name(step->kernel), "fallback", json_name(step->fallback), "subgraph", json_size(step->subgraph), "stage",
-        json_size(step->stage), "nodes", nodes, "ops", ops, "tensor", json_name(linnet_tensor_name(result)), "shape",
-        json_shape(linnet_tensor_dims(result), linnet_tensor_rank(result)), "integer", step->integer);
+        json_size(step->stage), "nodes", nodes, "ops", ops, "tensor_name", json_name(linnet_tensor_name(result)),
+        "shape", json_shape(linnet_tensor_dims(result), linnet_tensor_rank(result)), "integer", step->integer);
     double *row = times->ms + index * times->room;
     put(entry, "median_ms", json_real(percentile(row, times->runs, 0.5)));
     put(entry, "min_ms", json_real(row[0]));

@@ -270,8 +270,7 @@ class Interpreter:
 
     def get_output_labels(self, position: int = 0) -> list[str] | None:
         """Gives the labels that the metadata names, by position among the outputs."""
-        text = self._session.labels(position)
-        return None if text is None else [line.decode("utf-8-sig", "replace") for line in text.splitlines()]
+        return self._session.labels(position)
 
     def _check_subgraph(self, index: int) -> int:
         if not 0 <= index < self.num_subgraphs():

@@ -132,7 +132,17 @@ class Model:
         arrays = tuple(_tensors.convert(session, subgraph, *pair) for pair in zip(inputs, values, strict=True))
         for index, array in zip(inputs, arrays, strict=True):
             _tensors.resize(session, subgraph, index, array.shape)
-        session.prepare(subgraph)
+        try:
+            session.prepare(subgraph)
+        except RuntimeError as error:
+            given = zip(self._inputs, inputs, arrays, strict=True)
+            for name, index, array in given:
+                declared = _tensors.details(session, subgraph, index)["shape_signature"].tolist()
+                if declared != list(array.shape):
+                    error.add_note(
+                        f"input {name!r} has the shape {list(array.shape)}, and the model declares {declared}"
+                    )
+            raise
         results = session.call(subgraph, inputs, arrays, outputs)
         if results is None:  # Strings and packed integers are not laid out as NumPy has them.
             for index, array in zip(inputs, arrays, strict=True):

@@ -13,6 +13,7 @@ OptionValue: TypeAlias = bool | int | str | Sequence[str]
 
 _LOGGER = logging.getLogger("linnet")
 _LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)  # By linnet_log_level.
+_LEVEL_NAMES = ("debug", "info", "warning", "error")
 
 
 def list_options() -> list[Option]:
@@ -38,6 +39,6 @@ def as_text(value: OptionValue) -> str:
 
 def as_settings(options: Mapping[str, OptionValue]) -> list[tuple[str, str]]:
     """Gives the options as text. Unless they say otherwise, the library logs what the logger would pass on."""
-    level = next((level for level in _LEVELS if _LOGGER.isEnabledFor(level)), logging.ERROR)
-    settings = {"log_level": logging.getLevelName(level).lower(), **options}
+    enabled = (name for name, level in zip(_LEVEL_NAMES, _LEVELS, strict=True) if _LOGGER.isEnabledFor(level))
+    settings = {"log_level": next(enabled, "error"), **options}
     return [(name, as_text(value)) for name, value in settings.items()]

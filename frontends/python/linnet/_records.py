@@ -62,6 +62,7 @@ class ProgramInfo:
     isa: str
     threads: int
     memory_used: int
+    precision: str
 
 
 @dataclass(frozen=True)

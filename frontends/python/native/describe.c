@@ -1,6 +1,8 @@
 /* What a model and its runner say about themselves, as plain tuples that the Python half names. */
 #include "session.h"
 
+#include "labels.h"
+
 typedef PyObject *describe_fn(const session *self, size_t group, size_t index);
 
 static PyObject *describe_each(const session *self, size_t group, size_t count, describe_fn *describe) {
@@ -137,7 +139,19 @@ PyObject *session_labels(PyObject *object, PyObject *args) {
     if (!PyArg_ParseTuple(args, "n", &output))
         return NULL;
     const linnet_blob *labels = linnet_model_output_labels(((session *)object)->model, (size_t)output);
-    return labels ? bytes_object(labels->data, labels->size) : Py_NewRef(Py_None);
+    if (!labels)
+        return Py_NewRef(Py_None);
+    label_list parsed;
+    const char *problem = parse_labels(labels->data, labels->size, &parsed);
+    PyObject *list = problem ? PyErr_Format(PyExc_ValueError, "cannot read the labels '%s': %s", labels->name, problem)
+                             : PyList_New((Py_ssize_t)parsed.count);
+    for (size_t i = 0; list && i < parsed.count; i++) {
+        PyObject *name = text_object(parsed.names[i] ? parsed.names[i] : "");
+        if (!name || PyList_SetItem(list, (Py_ssize_t)i, name) < 0)
+            Py_CLEAR(list);
+    }
+    free_labels(&parsed);
+    return list;
 }
 
 static PyObject *describe_step(const session *self, size_t group, size_t index) {

@@ -125,19 +125,23 @@ static bool compile(session *self) {
     return runner != NULL;
 }
 
-/* False if there is no runner yet, or no signature leads to the subgraph. */
-static bool select_subgraph(session *self, Py_ssize_t subgraph) {
-    if (!self->runner)
-        return false;
+/* For a session with a runner. The first time that a subgraph is selected, it is compiled. */
+static bool select_subgraph(session *self, Py_ssize_t subgraph, linnet_error *error) {
     if (self->selected->subgraph == (size_t)subgraph)
         return true;
     const linnet_signature *entry = linnet_model_find_signature(self->model, NULL);
     for (size_t i = 0; entry && entry->subgraph != (size_t)subgraph; i++)
         entry = linnet_model_signature(self->model, i);
-    if (!entry || linnet_runner_select(self->runner, subgraph ? entry->key : NULL, NULL) != LINNET_OK)
+    if (!entry) {
+        *error = (linnet_error){LINNET_BAD_ARGUMENT, "no signature leads to that subgraph"};
         return false;
-    self->selected = entry;
-    return true;
+    }
+    PyThreadState *thread = enter_library(self);
+    linnet_status status = linnet_runner_select(self->runner, subgraph ? entry->key : NULL, error);
+    leave_library(self, thread);
+    if (status == LINNET_OK)
+        self->selected = entry;
+    return status == LINNET_OK;
 }
 
 const linnet_tensor *find_tensor(session *self, Py_ssize_t subgraph, Py_ssize_t index) {
@@ -149,18 +153,18 @@ const linnet_tensor *find_tensor(session *self, Py_ssize_t subgraph, Py_ssize_t 
                      linnet_model_tensor_count(self->model, (size_t)subgraph));
         return NULL;
     }
-    const linnet_tensor *live =
-        select_subgraph(self, subgraph) ? linnet_runner_tensor(self->runner, (size_t)index) : NULL;
+    linnet_error ignored;
+    const linnet_tensor *live = self->runner && select_subgraph(self, subgraph, &ignored)
+                                    ? linnet_runner_tensor(self->runner, (size_t)index)
+                                    : NULL;
     return live ? live : declared;
 }
 
 bool begin_change(session *self, Py_ssize_t subgraph) {
     if (!check_movable(self) || !compile(self))
         return false;
-    if (select_subgraph(self, subgraph))
-        return true;
-    PyErr_Format(PyExc_RuntimeError, "cannot enter subgraph %zd", subgraph);
-    return false;
+    linnet_error error;
+    return select_subgraph(self, subgraph, &error) || raise_error(PyExc_RuntimeError, &error);
 }
 
 static PyObject *session_resize(PyObject *object, PyObject *args) {
@@ -233,9 +237,9 @@ static PyObject *session_program(PyObject *object, PyObject *unused) {
     session *self = (session *)object;
     if (!check_idle(self) || !compile(self))
         return NULL;
-    return Py_BuildValue("snn", linnet_program_isa(self->program),
-                         (Py_ssize_t)linnet_program_thread_count(self->program),
-                         (Py_ssize_t)linnet_program_memory_used(self->program));
+    return Py_BuildValue(
+        "snns", linnet_program_isa(self->program), (Py_ssize_t)linnet_program_thread_count(self->program),
+        (Py_ssize_t)linnet_program_memory_used(self->program), linnet_program_precision(self->program));
 }
 
 static PyObject *session_measure_peak(PyObject *object, PyObject *integer) {

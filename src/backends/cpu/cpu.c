@@ -54,6 +54,8 @@ static linnet_status create(const ln_host *host, void **state, linnet_error *err
     return LINNET_OK;
 }
 
+bool ln_cpu_has_half(const void *state) { return ((const ln_cpu *)state)->has_half; }
+
 static void destroy(void *state) {
     ln_cpu *cpu = state;
     ln_cache_free(&cpu->packed);

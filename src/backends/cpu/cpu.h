@@ -10,6 +10,8 @@ extern const ln_backend ln_cpu_backend;
 bool ln_isa_cap(const char *name, unsigned *features);
 /* The instruction set that kernels come from, given those features at most. */
 const char *ln_isa_name(unsigned cap);
+/* Whether the backend with this state has kernels for float16, and may use them. */
+bool ln_cpu_has_half(const void *state);
 double ln_measure_peak(unsigned cap, bool integer);
 
 #endif
