@@ -92,17 +92,3 @@ linnet_status nns_fit_input(linnet_runner *runner, size_t input, const nns_tenso
     return FAIL(error, LINNET_BAD_INPUT, "input '%s' is %s %s, but the stream has %s %s", linnet_tensor_name(tensor),
                 nns_type_name(own.type), own_dims, offered_type ? offered_type : "no type and", offered_dims);
 }
-
-linnet_status bind_or_copy_input(linnet_runner *runner, size_t input, const void *data, size_t size, bool *bound,
-                                 linnet_error *error) {
-    size_t element = linnet_type_bits(linnet_tensor_type(linnet_runner_input(runner, input))) / 8;
-    *bound = element && (uintptr_t)data % element == 0;
-    return (*bound ? linnet_runner_bind_input : linnet_runner_write_input)(runner, input, data, size, error);
-}
-
-void unbind_all(linnet_runner *runner) {
-    for (size_t i = 0; i < linnet_runner_input_count(runner); i++)
-        linnet_runner_bind_input(runner, i, NULL, 0, NULL);
-    for (size_t i = 0; i < linnet_runner_output_count(runner); i++)
-        linnet_runner_bind_output(runner, i, NULL, 0, NULL);
-}

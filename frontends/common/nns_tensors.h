@@ -22,10 +22,4 @@ linnet_status nns_describe(const linnet_tensor *tensor, nns_tensor *described, l
 /* Checks what a stream offers against an input, and resizes the dims that the model leaves open. */
 linnet_status nns_fit_input(linnet_runner *runner, size_t input, const nns_tensor *offered, linnet_error *error);
 
-/* Binds a frame's memory, or copies it if it is not aligned to its elements. Gives in `bound` which it was. */
-linnet_status bind_or_copy_input(linnet_runner *runner, size_t input, const void *data, size_t size, bool *bound,
-                                 linnet_error *error);
-/* So that the runner holds no address of a frame that is gone. */
-void unbind_all(linnet_runner *runner);
-
 #endif

@@ -34,6 +34,24 @@ linnet_status compile_runner(const linnet_model *model, const linnet_options *op
     return status;
 }
 
+linnet_status bind_or_copy_input(linnet_runner *runner, size_t input, const void *data, size_t size, bool *bound,
+                                 linnet_error *error) {
+    size_t element = linnet_type_bits(linnet_tensor_type(linnet_runner_input(runner, input))) / 8;
+    *bound = element && (uintptr_t)data % element == 0;
+    return (*bound ? linnet_runner_bind_input : linnet_runner_write_input)(runner, input, data, size, error);
+}
+
+void unbind_all(linnet_runner *runner) {
+    for (size_t i = 0; i < linnet_runner_input_count(runner); i++)
+        linnet_runner_bind_input(runner, i, NULL, 0, NULL);
+    for (size_t i = 0; i < linnet_runner_output_count(runner); i++)
+        linnet_runner_bind_output(runner, i, NULL, 0, NULL);
+}
+
+linnet_status set_named_option(void *options, const char *name, const char *value, linnet_error *error) {
+    return linnet_options_set(options, name, value, error);
+}
+
 static linnet_status visit_each(char *rest, option_fn *visit, void *user, linnet_error *error) {
     for (const char *name, *value; next_setting(&rest, '=', &name, &value);)
         TRY(value ? visit(user, name, value, error)

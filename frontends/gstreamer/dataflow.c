@@ -226,6 +226,7 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event) {
         if (self->stream.model)
             linnet_runner_reset(self->stream.model->runner);
         break;
+    case GST_EVENT_GAP: drop_samples(&self->stream.sound); break;
     case GST_EVENT_EOS:
         if (self->stream.model && self->stream.kind == SOUND)
             finish_sound(self);

@@ -31,17 +31,13 @@ static void forward_log(void *user, linnet_log_level level, const char *message)
         GST_INFO_OBJECT(user, "%s", message);
 }
 
-static linnet_status set_option(void *options, const char *name, const char *value, linnet_error *error) {
-    return linnet_options_set(options, name, value, error);
-}
-
 static linnet_status set_options(const settings *wanted, linnet_options *options, linnet_error *error) {
     g_autofree char *threads = g_strdup_printf("%u", wanted->threads);
     if (wanted->threads)
         TRY(linnet_options_set(options, "threads", threads, error));
     if (wanted->backends)
         TRY(linnet_options_set(options, "backends", wanted->backends, error));
-    return visit_options("the property 'options'", wanted->options, set_option, options, error);
+    return visit_options("the property 'options'", wanted->options, set_named_option, options, error);
 }
 
 static linnet_status open_model(engine *self, linnet_options *options, linnet_error *error) {
@@ -77,6 +73,10 @@ static linnet_status choose_pixels(engine *self, linnet_error *error) {
             return FAIL(error, LINNET_BAD_ARGUMENT, "std must not be 0");
     self->pixels = choose_pixel_rule(linnet_tensor_type(declared_input(self, 0)),
                                      linnet_model_input_normalization(self->model, 0), mean, std);
+    image_layout layout;
+    if (takes_picture(declared_input(self, 0), &layout) && !suits_channels(&self->pixels, layout.channels))
+        return FAIL(error, LINNET_BAD_ARGUMENT, "mean and std need one value or %d, as the model's input has channels",
+                    layout.channels);
     return LINNET_OK;
 }
 

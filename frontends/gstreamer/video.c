@@ -4,7 +4,7 @@ static GstVideoFormat format_for(int channels) {
     return channels == 1 ? GST_VIDEO_FORMAT_GRAY8 : channels == 3 ? GST_VIDEO_FORMAT_RGB : GST_VIDEO_FORMAT_RGBA;
 }
 
-static bool takes_picture(const linnet_tensor *tensor, image_layout *layout) {
+bool takes_picture(const linnet_tensor *tensor, image_layout *layout) {
     linnet_type type = linnet_tensor_type(tensor);
     if (!has_real_values(type) || type == LINNET_BOOL || linnet_type_bits(type) < 8 ||
         !find_image_layout(tensor, layout))
@@ -50,9 +50,6 @@ linnet_status start_video(video_feed *self, const engine *model, const GstCaps *
     const linnet_tensor *tensor = declared_input(model, 0);
     if (!gst_video_info_from_caps(&self->stream, caps) || !takes_picture(tensor, &self->layout))
         return FAIL(error, LINNET_BAD_INPUT, "the video's caps are incomplete");
-    if (!suits_channels(&model->pixels, self->layout.channels))
-        return FAIL(error, LINNET_BAD_ARGUMENT, "mean and std need one value or %d, as the model's input has channels",
-                    self->layout.channels);
     int32_t dims[LINNET_MAX_RANK], *sides = dims + self->layout.height_axis;
     memcpy(dims, linnet_tensor_dims(tensor), linnet_tensor_rank(tensor) * sizeof *dims);
     sides[0] = is_open_dim(tensor, self->layout.height_axis) ? self->stream.height : sides[0];
@@ -122,9 +119,10 @@ linnet_status feed_frame(video_feed *self, const engine *model, GstBuffer *buffe
                     gst_buffer_get_size(buffer), self->stream.width, self->stream.height);
     }
     const linnet_tensor *tensor = linnet_runner_input(model->runner, 0);
-    *bound = self->stores_pixels &&
-             GST_VIDEO_FRAME_PLANE_STRIDE(&self->mapped, 0) == self->picture.width * self->layout.channels;
-    if (*bound)
+    bool binds = self->stores_pixels &&
+                 GST_VIDEO_FRAME_PLANE_STRIDE(&self->mapped, 0) == self->picture.width * self->layout.channels;
+    *bound = binds && !self->converter;
+    if (binds)
         return linnet_runner_bind_input(model->runner, 0, GST_VIDEO_FRAME_PLANE_DATA(&self->mapped, 0),
                                         linnet_tensor_byte_size(tensor), error);
     char *data = linnet_runner_input_data(model->runner, 0);

@@ -17,6 +17,7 @@ typedef struct video_feed {
     GstVideoFrame mapped;
 } video_feed;
 
+bool takes_picture(const linnet_tensor *tensor, image_layout *layout);
 /* Empty if the model takes no picture. */
 GstCaps *video_caps(const engine *model);
 

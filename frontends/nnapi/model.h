@@ -1,4 +1,4 @@
-/* A model as a program built it. It does not change once it is finished. */
+/* A model as a program built it. Once it is finished, only `references` and `passed_checks` change. */
 #ifndef LINNET_NNAPI_MODEL_H
 #define LINNET_NNAPI_MODEL_H
 
@@ -32,7 +32,8 @@ struct nn_model {
     reference_count references;
     enum { MODEL_OPEN, MODEL_FINISHED, MODEL_INVALID } state;
     bool relaxed;
-    uint32_t nesting; /* The longest chain of models below it. */
+    uint32_t nesting;          /* The longest chain of models below it. */
+    atomic_uint passed_checks; /* A bit for each check_depth. */
     size_t operand_count, operation_count;
     operand *operands;
     operation *operations; /* Finishing puts each behind those whose results it reads. */

@@ -130,7 +130,7 @@ bool has_length(const operand_type *type, size_t length) {
 
 /* ---- Values ---- */
 
-bool is_aligned(const void *data, int32_t code) { return (uintptr_t)data % element_size(code) == 0; }
+static bool is_aligned(const void *data, int32_t code) { return (uintptr_t)data % element_size(code) == 0; }
 
 void drop_value(value *v) {
     free(v->owned);

@@ -58,6 +58,5 @@ int copy_value(value *to, int32_t code, const value *from);
 void drop_value(value *v);
 /* A view of the same data, which owns nothing. */
 value borrowed(const value *v);
-bool is_aligned(const void *data, int32_t code);
 
 #endif

@@ -98,6 +98,12 @@ static linnet_status settle_outputs(linnet_runner *runner, linnet_error *error) 
             TRY(linnet_runner_run(runner, error));
             linnet_runner_reset(runner);
         }
+    for (size_t i = 0; i < linnet_runner_output_count(runner); i++)
+        if (!linnet_tensor_element_count(linnet_runner_output(runner, i)))
+            return FAIL(error, LINNET_UNSUPPORTED,
+                        "output '%s' is empty on inputs of zeros, so it has no size to agree on; the element linnet "
+                        "takes sizes that vary",
+                        linnet_tensor_name(linnet_runner_output(runner, i)));
     return LINNET_OK;
 }
 

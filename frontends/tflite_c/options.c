@@ -89,10 +89,6 @@ void TfLiteInterpreterOptionsSetUseNNAPI(tfl_options *options, bool enable) { (v
 
 /* ---- Compiling ---- */
 
-static linnet_status set_option(void *settings, const char *name, const char *value, linnet_error *error) {
-    return linnet_options_set(settings, name, value, error);
-}
-
 static linnet_status translate(const tfl_options *options, linnet_options *settings, linnet_error *error) {
     if (options->replaces_builtins)
         return FAIL(error, LINNET_UNSUPPORTED, "this library cannot replace its builtin operators with TFLite kernels");
@@ -106,7 +102,7 @@ static linnet_status translate(const tfl_options *options, linnet_options *setti
     snprintf(text, sizeof text, "%d", threads > 1 ? threads : 1);
     TRY(linnet_options_set(settings, "threads", text, error));
     linnet_options_set_log(settings, print_log, NULL);
-    return visit_environment_options(set_option, settings, error);
+    return visit_environment_options(set_named_option, settings, error);
 }
 
 linnet_status compile_model(const linnet_model *model, const tfl_options *options, linnet_runner **runner,

@@ -125,13 +125,24 @@ static linnet_status check_custom_memory(const subgraph *self, linnet_error *err
     return LINNET_OK;
 }
 
+/* A runner that refuses shapes goes back to ones that worked. TFLite keeps them, so that a program may go on to resize
+ * another input to match. */
+static void keep_requested_shapes(const subgraph *self) {
+    EACH(handle, self)
+        if (handle->input >= 0 && !tfl_has_shape_of(&handle->shown, handle->source))
+            linnet_runner_resize(self->runner, (size_t)handle->input, handle->shown.dims->data,
+                                 (size_t)handle->shown.dims->size, NULL);
+}
+
 linnet_status allocate_tensors(subgraph *self, linnet_error *error) {
     if (self->is_allocated)
         return check_custom_memory(self, error);
     TRY(enter(self, error));
     linnet_error cause;
     linnet_status status = linnet_runner_prepare(self->runner, &cause);
-    TRY(show_all(self, error)); /* After a failure, too: the inputs have returned to shapes that worked. */
+    if (status != LINNET_OK)
+        keep_requested_shapes(self);
+    TRY(show_all(self, error)); /* After a failure, too: the inputs have moved. */
     if (status != LINNET_OK)
         return FAIL(error, status, "%s", cause.message);
     clear_recurrent_state(self->runner);

@@ -43,7 +43,7 @@ typedef enum linnet_status {
     LINNET_BAD_INPUT = 4,     /* An input's size, shape or values do not suit the model. */
     LINNET_IO_ERROR = 5,      /* A file could not be opened or mapped. */
     LINNET_OUT_OF_MEMORY = 6, /* An allocation failed, or would pass the `memory_limit` option. */
-    LINNET_CANCELLED = 7,     /* linnet_runner_cancel, or the `timeout_ms` option, stopped the run. */
+    LINNET_CANCELLED = 7,     /* linnet_runner_cancel, or a timeout, stopped the run. */
     LINNET_SYSTEM_ERROR = 8   /* The operating system or a driver refused something, such as a thread. */
 } linnet_status;
 
@@ -347,6 +347,8 @@ LINNET_API linnet_status linnet_runner_bind_output(linnet_runner *runner, size_t
 LINNET_API linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error);
 /* Stops the run in progress, if there is one. The only runner call that another thread may make meanwhile. */
 LINNET_API void linnet_runner_cancel(linnet_runner *runner);
+/* Bounds each later run or prepare of this runner; 0 lifts that. The option `timeout_ms` still holds if shorter. */
+LINNET_API void linnet_runner_set_timeout(linnet_runner *runner, uint32_t timeout_ms);
 /* Returns variables, hash tables and random generators to how they were before the first run. */
 LINNET_API void linnet_runner_reset(linnet_runner *runner);
 

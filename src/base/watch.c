@@ -19,6 +19,5 @@ linnet_status ln_check_watch(const ln_watch *watch, linnet_error *err) {
     if (!ln_must_stop(watch))
         return LINNET_OK;
     return ln_fail(err, LINNET_CANCELLED, "%s",
-                   is_cancelled(watch) ? "the run was cancelled"
-                                       : "the run took longer than the option timeout_ms allows");
+                   is_cancelled(watch) ? "the run was cancelled" : "the run took longer than timeout_ms allows");
 }

@@ -3,7 +3,7 @@
  * Nodes fall into three kinds:
  *  - early: their outputs follow from shapes and constants alone, so they are evaluated while shapes are inferred;
  *  - eager: the size of an output is known only once the inputs have values, so they are inferred, given memory and run
- *    in one go, on every run, by their reference code unless a device takes them;
+ *    in one go, on every run, by their reference code unless a device takes them. So are plain copies of such outputs;
  *  - all others are placed on backends and compiled.
  * Eager nodes cut the list into segments. A segment is prepared again whenever a shape that it reads has changed.
  * Tensors that live within one segment share a planned workspace; the rest have buffers of their own. */

@@ -1,10 +1,12 @@
-/* A runner's life: creating it, choosing a signature, preparing and running. Its inputs and outputs are in runner_io.c.
- */
+/* A runner's life: creating it, choosing a signature, preparing and running. runner_io.c has its inputs and outputs. */
 #include "runtime/runner.h"
 
 static linnet_status no_runner(linnet_error *err) { return ln_fail(err, LINNET_BAD_ARGUMENT, "the runner is NULL"); }
 
-static void start_watch(linnet_runner *runner) { ln_start_watch(&runner->watch, runner->program->options.timeout_ms); }
+static void start_watch(linnet_runner *runner) {
+    size_t own = runner->timeout_ms, shared = runner->program->options.timeout_ms;
+    ln_start_watch(&runner->watch, own && (!shared || own < shared) ? own : shared);
+}
 
 static linnet_status prepare(ln_entry *entry, linnet_error *err) {
     if (entry->prepared)
@@ -176,6 +178,11 @@ linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error) {
 void linnet_runner_cancel(linnet_runner *runner) {
     if (runner)
         atomic_store_explicit(&runner->watch.cancelled, true, memory_order_relaxed);
+}
+
+void linnet_runner_set_timeout(linnet_runner *runner, uint32_t timeout_ms) {
+    if (runner)
+        runner->timeout_ms = timeout_ms;
 }
 
 void linnet_runner_reset(linnet_runner *runner) {

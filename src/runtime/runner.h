@@ -26,6 +26,7 @@ struct linnet_runner {
     ln_entry *entry; /* The selected signature's. */
     ln_control control;
     ln_watch watch;
+    uint32_t timeout_ms; /* Its own, beside the program's option. */
 };
 
 /* A runner has two places for a frame for each subgraph; either may be empty. */

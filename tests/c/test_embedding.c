@@ -129,6 +129,20 @@ static void a_timeout_stops_an_endless_loop(void **state) {
     linnet_runner_destroy(runner);
 }
 
+static void the_shorter_of_a_runners_timeout_and_the_option_holds(void **state) {
+    (void)state;
+    const struct {
+        const char *option;
+        uint32_t own;
+    } cases[] = {{"0", 20}, {"1000000000", 20}, {"20", UINT32_MAX}, {"20", 0}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        linnet_runner *runner = loop(0, 1, sketch_options("timeout_ms", cases[i].option, NULL));
+        linnet_runner_set_timeout(runner, cases[i].own);
+        expect_error(linnet_runner_run(runner, &error), LINNET_CANCELLED, "timeout_ms");
+        linnet_runner_destroy(runner);
+    }
+}
+
 typedef struct canceller {
     linnet_runner *runner;
     atomic_bool stopped;
@@ -235,6 +249,7 @@ int main(void) {
         cmocka_unit_test(an_observer_sees_inside_a_loop),
         cmocka_unit_test(intermediate_tensors_show_data_only_if_kept),
         cmocka_unit_test(a_timeout_stops_an_endless_loop),
+        cmocka_unit_test(the_shorter_of_a_runners_timeout_and_the_option_holds),
         cmocka_unit_test(another_thread_cancels_an_endless_loop_and_the_next_run_works),
         cmocka_unit_test(threads_share_programs_and_programs_share_a_pool),
         cmocka_unit_test(a_pool_keeps_working_on_both_sides_of_a_fork),

@@ -49,10 +49,10 @@ def test_a_branch_must_suit_the_operands(kind):
         choice(branch("NEG"), branch("NEG", kind))
 
 
-def test_nesting_is_limited():
+def test_nesting_is_limited_and_a_model_used_twice_is_checked_once():
     def around(inner):
         def build(model, x):
-            operands = [model.constant(np.array([True])), model.constant(inner), model.constant(branch("ABS")), x]
+            operands = [model.constant(np.array([True])), model.constant(inner), model.constant(inner), x]
             return [model.apply("IF", operands, floats(2))]
 
         return model_of([floats(2)], build)

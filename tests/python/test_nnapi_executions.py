@@ -361,6 +361,17 @@ def test_the_preference_and_the_environment_choose_the_threads(preference, optio
     assert f"with {threads} thread" in capfd.readouterr().err
 
 
+def test_the_timeout_stops_a_stage(monkeypatch, capfd):
+    monkeypatch.setenv("LINNET_OPTIONS", "backends=reference")
+    image, weights = np.ones((1, 512, 512, 8), np.float32), np.ones((8, 101, 101, 8), np.float32)
+    same, kind = 1, floats(*image.shape)
+    model = one_operation("CONV_2D", kind, kind, weights, np.ones(8, np.float32), same, 1, 1, NONE)
+    execution = Execution(Compilation(model), [image])
+    call("Execution_setTimeout", execution, c_uint64(2 * 10**8))
+    assert attempt("Execution_compute", execution) == Result.MISSED_DEADLINE_TRANSIENT
+    assert "passed its timeout" in capfd.readouterr().err
+
+
 def test_a_wrong_option_is_named(monkeypatch, capfd):
     monkeypatch.setenv("LINNET_OPTIONS", "threads=many")
     with pytest.raises(NnapiError, match="OP_FAILED"):

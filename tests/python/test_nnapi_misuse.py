@@ -162,6 +162,7 @@ FILTER, BIAS = np.ones((1, 1, 1, 2), np.float32), np.ones(2, np.float32)
         ("MAX_POOL_2D", IMAGE, [VALID, 0, 1, 1, 1, NONE], "strides"),
         ("MAX_POOL_2D", IMAGE, [-1, 0, 0, 0, 1, 1, 1, 1, NONE], "negative"),
         ("MAX_POOL_2D", IMAGE, [2, 0, 0, 0, 1, 1, 2, 2, NONE], "as large as its window"),
+        ("CONV_2D", floats(1, 2, 2, 4), [np.ones((4, 1, 1, 2), np.float32), X, VALID, 1, 1, NONE], "does not suit"),
         ("DEPTHWISE_CONV_2D", IMAGE, [FILTER, BIAS, VALID, 1, 1, 2, NONE], "multiplier"),
         (
             "FULLY_CONNECTED",

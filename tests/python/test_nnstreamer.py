@@ -129,6 +129,15 @@ def test_a_model_is_reloaded_only_if_it_suits_the_stream(saved):
         assert np.array_equal(host.invoke([VALUES])[0], abs(VALUES))
 
 
+def test_an_output_that_has_no_size_is_refused(saved, capfd):
+    model = ModelWriter()
+    places = model.tensor([1, 1], np.int64)
+    model.node("WHERE", [model.input([3], np.float32)], [places])
+    with Filter(saved(model.finish([places]))) as host, pytest.raises(AssertionError):
+        host.infos()
+    assert "no size to agree on" in capfd.readouterr().err
+
+
 def test_a_bad_model_fails_with_its_cause(saved, capfd):
     host = Filter(saved(b"no model"))
     assert host.status < 0 and host.state.value is None

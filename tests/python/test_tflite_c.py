@@ -256,6 +256,18 @@ def test_bad_shapes_and_indices_are_reported_and_leave_it_usable(ours):
     assert ours.run(interpreter, [ROW])[0].tolist() == [[3, 5, 7]]
 
 
+def test_shapes_outlast_a_failed_allocation(either):
+    model = ModelWriter()
+    result = model.tensor([2], np.float32)
+    model.node("ADD", [model.input([2], np.float32), model.input([2], np.float32)], [result], "AddOptions")
+    interpreter = either.open(model.finish([result]))
+    assert either.InterpreterResizeInputTensor(interpreter, 0, *ints([3])) == OK
+    assert either.InterpreterAllocateTensors(interpreter) == ERROR
+    assert either.InterpreterResizeInputTensor(interpreter, 1, *ints([3])) == OK
+    assert either.InterpreterAllocateTensors(interpreter) == OK
+    assert either.TensorByteSize(either.InterpreterGetOutputTensor(interpreter, 0)) == 12
+
+
 def test_a_foreign_delegate_fails_with_a_message_unless_fallback_is_enabled(ours):
     content, foreign = small_models.double_then_add_one(), c.create_string_buffer(56)
 

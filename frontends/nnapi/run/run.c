@@ -80,12 +80,11 @@ static int run_control_flow(const run *context, const nn_model *model, const ope
 
 static int run_operations(const run *context, const nn_model *model, value *values) {
     for (size_t next = 0; next < model->operation_count;) {
-        if (now_in_nanoseconds() > context->deadline)
-            return REFUSE(NN_MISSED_DEADLINE_TRANSIENT, "the execution has passed its timeout");
+        NN_TRY(check_deadline(context->deadline));
         if (is_control_flow(&model->operations[next]))
             NN_TRY(run_control_flow(context, model, &model->operations[next++], values));
         else
-            NN_TRY(run_stage(context->stages, model, &next, values));
+            NN_TRY(run_stage(context->stages, model, &next, values, context->deadline));
     }
     return NN_NO_ERROR;
 }

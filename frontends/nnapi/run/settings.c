@@ -24,7 +24,7 @@ static linnet_status use_shared_pool(const settings *s, linnet_error *error) {
 static linnet_status set_option(void *user, const char *name, const char *text, linnet_error *error) {
     settings *s = user;
     TRY(linnet_options_set(s->options, name, text, error));
-    if (strcmp(name, "threads") == 0)
+    if (strcasecmp(name, "threads") == 0)
         s->threads = strtoul(text, NULL, 10);
     return LINNET_OK;
 }
@@ -32,7 +32,7 @@ static linnet_status set_option(void *user, const char *name, const char *text, 
 static linnet_status note_log_level(void *least, const char *name, const char *text, linnet_error *error) {
     (void)error;
     for (linnet_log_level level = LINNET_LOG_DEBUG; level <= LINNET_LOG_ERROR; level++)
-        if (strcmp(name, "log_level") == 0 && strcasecmp(text, log_level_name(level)) == 0)
+        if (strcasecmp(name, "log_level") == 0 && strcasecmp(text, log_level_name(level)) == 0)
             *(linnet_log_level *)least = level;
     return LINNET_OK;
 }

@@ -133,10 +133,8 @@ static linnet_status feed(const stage *s, linnet_runner *runner, const value *va
     for (uint32_t i = 0; i < inputs.count; i++) {
         const value *v = &values[inputs.items[i]];
         TRY(linnet_runner_resize(runner, i, v->shape.dims, v->shape.rank, error));
-        if (is_aligned(v->data, operand_in(s->model, inputs, i)->type.code))
-            TRY(linnet_runner_bind_input(runner, i, v->data, v->size, error));
-        else
-            TRY(linnet_runner_write_input(runner, i, v->data, v->size, error));
+        bool bound;
+        TRY(bind_or_copy_input(runner, i, v->data, v->size, &bound, error));
     }
     return linnet_runner_prepare(runner, error);
 }
@@ -162,23 +160,33 @@ static linnet_status collect(const stage *s, linnet_runner *runner, value *value
     return LINNET_OK;
 }
 
-static linnet_status run_on(const stage *s, linnet_runner *runner, value *values, linnet_error *error) {
+/* Rounded up, and at least 1, since 0 is no limit. */
+static uint32_t milliseconds_until(uint64_t deadline) {
+    if (deadline == UINT64_MAX)
+        return 0;
+    uint64_t now = now_in_nanoseconds(), left = (deadline > now ? deadline - now : 0) / 1000000;
+    return left < UINT32_MAX ? (uint32_t)left + 1 : UINT32_MAX;
+}
+
+static linnet_status run_on(const stage *s, linnet_runner *runner, value *values, uint64_t deadline,
+                            linnet_error *error) {
     /* NNAPI has no state, so equal seeds must draw equal numbers each time. */
     linnet_runner_reset(runner);
+    linnet_runner_set_timeout(runner, milliseconds_until(deadline));
     TRY(feed(s, runner, values, error));
     TRY(collect(s, runner, values, false, error));
+    linnet_runner_set_timeout(runner, milliseconds_until(deadline));
     TRY(linnet_runner_run(runner, error));
     return collect(s, runner, values, true, error);
 }
 
-static void unbind(linnet_runner *runner) {
-    for (size_t i = 0; i < linnet_runner_input_count(runner); i++)
-        linnet_runner_bind_input(runner, i, NULL, 0, NULL);
-    for (size_t i = 0; i < linnet_runner_output_count(runner); i++)
-        linnet_runner_bind_output(runner, i, NULL, 0, NULL);
+int check_deadline(uint64_t deadline) {
+    return now_in_nanoseconds() > deadline
+               ? REFUSE(NN_MISSED_DEADLINE_TRANSIENT, "the execution has passed its timeout")
+               : NN_NO_ERROR;
 }
 
-int run_stage(stage_cache *cache, const nn_model *model, size_t *next, value *values) {
+int run_stage(stage_cache *cache, const nn_model *model, size_t *next, value *values, uint64_t deadline) {
     linnet_error error;
     worker *w = NULL;
     pthread_mutex_lock(&cache->lock);
@@ -190,8 +198,8 @@ int run_stage(stage_cache *cache, const nn_model *model, size_t *next, value *va
     if (!w)
         return report(&error, NN_OP_FAILED);
 
-    status = run_on(s, w->runner, values, &error);
-    unbind(w->runner);
+    status = run_on(s, w->runner, values, deadline, &error);
+    unbind_all(w->runner);
     if (status == LINNET_OK && cache->settings.logs_runs)
         log_line(LINNET_LOG_DEBUG, "ran %zu operations", s->translation.end - s->first);
     *next = s->translation.end;
@@ -199,5 +207,7 @@ int run_stage(stage_cache *cache, const nn_model *model, size_t *next, value *va
     pthread_mutex_lock(&cache->lock);
     return_worker(s, w);
     pthread_mutex_unlock(&cache->lock);
+    if (status == LINNET_CANCELLED)
+        NN_TRY(check_deadline(deadline));
     return status == LINNET_OK ? NN_NO_ERROR : report(&error, NN_OP_FAILED);
 }

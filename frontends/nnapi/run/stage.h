@@ -21,6 +21,8 @@ void free_stage_cache(stage_cache *cache);
 /* Compiles the model's first stage, unless that depends on what an execution gives. */
 int compile_ahead(stage_cache *cache, const nn_model *model);
 /* Runs operations from `*next` on, and moves it behind them. `values` has one for each operand. */
-int run_stage(stage_cache *cache, const nn_model *model, size_t *next, value *values);
+int run_stage(stage_cache *cache, const nn_model *model, size_t *next, value *values, uint64_t deadline);
+/* A deadline is in nanoseconds, and UINT64_MAX for none. */
+int check_deadline(uint64_t deadline);
 
 #endif

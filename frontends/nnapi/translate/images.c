@@ -84,6 +84,7 @@ static void check_channels(translator *t, size_t layout_position, int32_t input_
 
 void translate_convolution(translator *t) {
     window w = read_window(t, 3);
+    check_channels(t, w.rest + 1, 1, 1);
     convolve(t, "CONV_2D", &w, w.rest);
 }
 

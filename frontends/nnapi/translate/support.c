@@ -62,8 +62,13 @@ linnet_status check_operation(const nn_model *model, size_t place, check_depth d
     return status;
 }
 
+/* Both branches of an IF may be one model. Checked anew each time, 32 levels of that would take 2^32 checks. */
 linnet_status check_operations(const nn_model *model, check_depth depth, linnet_error *error) {
+    atomic_uint *passed = (atomic_uint *)&model->passed_checks;
+    if (atomic_load(passed) & 1u << depth)
+        return LINNET_OK;
     for (size_t i = 0; i < model->operation_count; i++)
         TRY(check_operation(model, i, depth, error));
+    atomic_fetch_or(passed, 1u << depth);
     return LINNET_OK;
 }

@@ -48,7 +48,7 @@ void ln_cl_close(ln_cl *cl) {
 linnet_status ln_cl_expect_own(const ln_cl *cl, linnet_error *err) {
     return ln_cl_is_inherited(cl)
                ? ln_fail(err, LINNET_SYSTEM_ERROR,
-                         "OpenCL cannot be used in the child of a fork; load the model after forking")
+                         "OpenCL cannot be used in the child of a fork; fork before the first use of OpenCL")
                : LINNET_OK;
 }
 

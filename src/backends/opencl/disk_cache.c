@@ -105,7 +105,7 @@ static void make_folders(const ln_disk_cache *cache) {
         *slash = '\0';
         mkdir(partial.folder, 0700);
     }
-    mkdir(partial.folder, 0700);
+    mkdir(partial.folder, 0755); /* One user may fill it for others. */
 }
 
 linnet_status ln_disk_cache_write(const ln_disk_cache *cache, const char *key, const void *data, size_t size,

@@ -183,6 +183,16 @@ static void a_flush_resets_state_and_drops_waiting_sound(void **state) {
     close_rig(&r);
 }
 
+static void no_window_spans_a_gap(void **state) {
+    (void)state;
+    rig r = open_rig("linnet model=window.tflite", SOUND);
+    gst_harness_push(r.harness, filled(300, 1, 0));
+    gst_harness_push_event(r.harness, gst_event_new_gap(75 * GST_MSECOND, GST_SECOND));
+    gst_harness_push(r.harness, filled(300, 2, 1075 * GST_MSECOND));
+    assert_int_equal(counter(&r, "inferences"), 0);
+    close_rig(&r);
+}
+
 static void what_is_reported_changes_without_a_reload(void **state) {
     (void)state;
     rig r = open_rig("linnet model=running_sum.tflite", ONE_FLOAT);
@@ -213,9 +223,13 @@ static void the_model_is_swapped_while_playing(void **state) {
     gst_harness_set_src_caps_str(r.harness, PICTURE(4));
     expect_bytes(&r, filled(48, 4, 3), 48, 4);
 
+    g_object_set(r.element, "mean", "1,2", NULL);
+    expect_error(&r, "need one value or 3");
+    expect_bytes(&r, filled(48, 4, 4), 48, 4);
+
     g_object_set(r.element, "model", "labels.txt", NULL);
     expect_error(&r, "not a .tflite model");
-    expect_bytes(&r, filled(48, 5, 4), 48, 5);
+    expect_bytes(&r, filled(48, 5, 5), 48, 5);
     close_rig(&r);
 }
 
@@ -252,6 +266,7 @@ static void video_that_passes_through_has_its_regions(void **state) {
     assert_true(region->y == 10 && region->x == 40 && region->h == 40 && region->w == 140);
     assert_string_equal(g_quark_to_string(region->roi_type), "square");
     assert_non_null(gst_video_region_of_interest_meta_get_param(region, "box"));
+    assert_int_equal(counter(&r, "zero-copy-inferences"), 0);
     close_rig(&r);
 }
 
@@ -277,6 +292,7 @@ int main(void) {
         cmocka_unit_test(times_are_kept_and_late_frames_dropped),
         cmocka_unit_test(latency_counts_the_window_and_the_run),
         cmocka_unit_test(a_flush_resets_state_and_drops_waiting_sound),
+        cmocka_unit_test(no_window_spans_a_gap),
         cmocka_unit_test(what_is_reported_changes_without_a_reload),
         cmocka_unit_test(the_model_is_swapped_while_playing),
         cmocka_unit_test(upstream_follows_a_swap_to_another_size),
