@@ -98,3 +98,10 @@ def double_three_times(factor=2):
     model.node("ADD", [turn, model.constant(np.int32(1))], [next_turn], "AddOptions")
     model.node("MUL", [value, model.constant(np.float32([factor, factor]))], [doubled], "MulOptions")
     return model.finish([next_turn, doubled])
+
+
+def column_means(shape):
+    model = ModelWriter()
+    means = model.tensor(shape[1:], np.float32)
+    model.node("MEAN", [model.input(shape, np.float32), model.constant(np.int32([0]))], [means], "ReducerOptions")
+    return model.finish([means])

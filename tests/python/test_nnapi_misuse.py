@@ -163,6 +163,14 @@ FILTER, BIAS = np.ones((1, 1, 1, 2), np.float32), np.ones(2, np.float32)
         ("MAX_POOL_2D", IMAGE, [-1, 0, 0, 0, 1, 1, 1, 1, NONE], "negative"),
         ("MAX_POOL_2D", IMAGE, [2, 0, 0, 0, 1, 1, 2, 2, NONE], "as large as its window"),
         ("CONV_2D", floats(1, 2, 2, 4), [np.ones((4, 1, 1, 2), np.float32), X, VALID, 1, 1, NONE], "does not suit"),
+        ("AVERAGE_POOL_2D", IMAGE, [2**20, 2**20, 0, 0, 1, 1, 2**20 + 1, 1, NONE], "padding is too large"),
+        ("INSTANCE_NORMALIZATION", floats(1, 2, 2), [1.0, 0.0, 0.001, False], "rank 4"),
+        (
+            "UNIDIRECTIONAL_SEQUENCE_RNN",
+            floats(2, 1, 4),
+            [*[FILTER[0, 0, :, :1]] * 2, BIAS[:1], FILTER[0, 0, :, :1], NONE, 1],
+            "does not make rows",
+        ),
         ("DEPTHWISE_CONV_2D", IMAGE, [FILTER, BIAS, VALID, 1, 1, 2, NONE], "multiplier"),
         (
             "FULLY_CONNECTED",

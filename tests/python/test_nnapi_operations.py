@@ -7,7 +7,7 @@ import nnapi_image_cases
 import nnapi_recurrent_cases
 import nnapi_tensor_cases
 from engines import open_litert, run
-from nnapi_calls import Code, Compilation, Model, NnapiError, Operation, Type, floats
+from nnapi_calls import Code, Compilation, Model, NnapiError, Operation, Type, Value, floats
 from nnapi_case import WIRINGS, Case, Catalogue, Numbers, check_all
 from tflite_file import ModelWriter
 
@@ -40,6 +40,20 @@ def test_lsh_projection_agrees_with_litert(wiring):
     sparse = dense.reshape(4, 3) @ np.array([4, 2, 1], np.int32)
     for kind, expected in [(1, sparse), (2, dense), (3, sparse + np.arange(4, dtype=np.int32) * 8)]:
         Case("LSH_PROJECTION", [seeds, items, weights, kind], [expected]).check(wiring)
+
+
+def quantized(values, scale):
+    return Value(Type(Code.QUANT8_ASYMM, (len(values),), scale), np.uint8(values))
+
+
+def test_quantized_values_one_small_step_apart_are_in_order():
+    Case("LESS", [quantized([0, 1, 2], 1e-3), quantized([1, 2, 3], 1e-3)], [np.ones(3, bool)]).check("inputs")
+
+
+def test_picked_values_take_the_outputs_scale():
+    x, y = quantized([10, 20], 1), quantized([10], 2)
+    Case("REDUCE_MAX", [x, [0], True], [y]).check("inputs")
+    Case("TOPK_V2", [x, 1], [y, np.int32([1])]).check("inputs")
 
 
 def test_multinomial_follows_its_odds_and_its_seeds():

@@ -14,6 +14,7 @@ import pytest
 from ai_edge_litert import interpreter as litert
 
 import linnet
+import small_models
 from agreement import FLOAT_MODEL, Bound, assert_agrees, assert_outputs_agree, is_hybrid, is_quantized
 from command import DEMO_ARGUMENTS, SHAPES, error_of, linnet_command, report_of
 from engines import open_linnet, open_litert, run
@@ -153,6 +154,53 @@ def test_float16_storage_takes_less_memory_and_passes_verification(name):
     assert (got != wanted).any()
     assert (full.get_program_info().precision, half.get_program_info().precision) == ("fp32", "fp16")
     assert half.get_program_info().memory_used < 0.8 * full.get_program_info().memory_used
+
+
+def run_on_device(content, inputs, **options):
+    interpreter = open_opencl(content, **options)
+    interpreter.allocate_tensors()
+    results = run(interpreter, inputs)
+    assert not off_device(interpreter)
+    return results
+
+
+def test_a_product_does_not_narrow_what_it_is_joined_with():
+    model = ModelWriter()
+    x, weights = model.input([1, 2], np.float32), model.constant(np.eye(2, dtype=np.float32))
+    same, squares, joined, roots = (model.tensor([1, width], np.float32) for width in (2, 2, 4, 4))
+    model.node("FULLY_CONNECTED", [x, weights, -1], [same], "FullyConnectedOptions")
+    model.node("SQUARE", [x], [squares])
+    model.node("CONCATENATION", [same, squares], [joined], "ConcatenationOptions", axis=1)
+    model.node("SQRT", [joined], [roots])
+    (result,) = run_on_device(model.finish([roots]), [np.float32([[400, 900]])], precision="fp16")
+    np.testing.assert_allclose(result, [[20, 30, 400, 900]], rtol=1e-3)
+
+
+def test_a_long_mean_does_not_drift():
+    shape = [10_000_000, 1]
+    (mean,) = run_on_device(small_models.column_means(shape), [np.full(shape, 0.1, np.float32)])
+    np.testing.assert_allclose(mean, 0.1, rtol=1e-5)
+
+
+def test_a_resize_shrinks_before_it_grows():
+    model = ModelWriter()
+    x, y = model.input([1, 4000, 1, 1], np.float32), model.tensor([1, 1, 4000, 1], np.float32)
+    model.node("RESIZE_NEAREST_NEIGHBOR", [x, model.constant(np.int32([1, 4000]))], [y], "ResizeNearestNeighborOptions")
+    values = np.arange(7, 4007, dtype=np.float32).reshape(1, -1, 1, 1)
+    assert (run_on_device(model.finish([y]), [values], memory_limit="16M")[0] == 7).all()
+
+
+def test_a_sum_of_one_variable_keeps_the_value_that_it_had():
+    model = ModelWriter()
+    x, y = model.input([1, 1, 1], np.float32), model.tensor([1, 1, 1], np.float32)
+    output, cell = (model.tensor([1, 1], np.float32, isVariable=True) for _ in range(2))
+    weights, biases = [model.constant(np.float32([[1]]))] * 8, [model.constant(np.float32([1]))] * 4
+    before = model.tensor([1, 1], np.float32)
+    model.node("ADD_N", [output], [before])
+    operands = [x, *weights, -1, -1, -1, *biases, -1, -1, output, cell]
+    model.node("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, [y], "UnidirectionalSequenceLSTMOptions")
+    kept, computed = run_on_device(model.finish([before, y]), [np.float32([[[1]]])])
+    assert kept.item() == 0 and computed.item() > 0
 
 
 def chain_of_products():

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import small_models
 from agreement import EQUAL
+from engines import open_linnet, run
 from operator_cases import (
     QUANTIZED,
     Port,
@@ -78,6 +80,13 @@ def test_nan_and_infinity_pass_through_reductions(op, function, axis):
     x = fed([[1, np.nan, 2, np.inf], [-np.inf] * 4, [np.inf] * 4, [np.nan, 1, 2, np.inf]])
     with np.errstate(invalid="ignore"):
         reduction(op, x, fixed([axis])).gives(function(x.values, axis))
+
+
+@pytest.mark.parametrize("shape", [[10_000_000, 1], [4_000_000, 2], [2_000_000, 5]])
+def test_a_long_float_mean_does_not_drift(shape):
+    interpreter = open_linnet(small_models.column_means(shape))
+    np.testing.assert_allclose(run(interpreter, [np.full(shape, 0.1, np.float32)])[0], 0.1, rtol=1e-5)
+    assert {step.backend for step in interpreter.get_steps()} == {"cpu"}
 
 
 def test_a_long_int16_mean_does_not_overflow():

@@ -66,11 +66,13 @@ void set_tensor_output(translator *t, tensor result) {
 
 /* ---- Operations ---- */
 
-/* For those whose operands are TFLite's, in the same order. */
-void translate_direct(translator *t) {
+/* For those whose operands are TFLite's, in the same order. One that `copies` stored values needs them in the output's
+ * quantization. */
+static void translate_in_order(translator *t, bool copies) {
     tensor inputs[MOST_DIRECT_OPERANDS], outputs[MOST_DIRECT_OPERANDS];
     for (uint32_t i = 0; i < t->op->inputs.count; i++)
-        inputs[i] = input(t, i);
+        inputs[i] =
+            copies && is_quantized(input_type(t, i)->code) ? converted(t, input(t, i), output_type(t, 0)) : input(t, i);
     for (uint32_t i = 0; i < t->op->outputs.count; i++)
         outputs[i] = output_type(t, i);
     add_node(t, counterpart(t), inputs, t->op->inputs.count, outputs, t->op->outputs.count);
@@ -78,9 +80,12 @@ void translate_direct(translator *t) {
         set_output(t, i, outputs[i]);
 }
 
-/* NNAPI can put truth values in order, and TFLite cannot. */
+void translate_direct(translator *t) { translate_in_order(t, false); }
+void translate_copying(translator *t) { translate_in_order(t, true); }
+
+/* NNAPI can put truth values in order, and compares quantized ones as reals. TFLite does neither. */
 static tensor comparable(translator *t, tensor x) {
-    return x.type == LINNET_BOOL ? APPLY(t, "CAST", PLAIN(INT32), x) : x;
+    return x.type == LINNET_BOOL ? APPLY(t, "CAST", PLAIN(INT32), x) : x.scale > 0 ? as_real(t, x) : x;
 }
 
 void translate_comparison(translator *t) {
@@ -203,6 +208,8 @@ void translate_lrn(translator *t) {
 void translate_reduction(translator *t) {
     bool keeps_dims = input_type(t, 2)->code == NN_BOOL ? flag_input(t, 2) : int_input(t, 2) > 0;
     tensor x = input(t, 0), axes = has_input(t, 1) ? input(t, 1) : int_vector(t, NULL, 0);
+    if (x.scale > 0 && strcmp(counterpart(t), "MEAN") != 0) /* The others pick a stored value. */
+        x = converted(t, x, output_type(t, 0));
     tensor y = APPLY(t, counterpart(t), output_type(t, 0), x, axes);
     set_int(t, "keep_dims", keeps_dims);
     set_tensor_output(t, y);

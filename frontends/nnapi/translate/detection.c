@@ -65,6 +65,8 @@ static void detect(translator *t, int32_t image, tensor outputs[OUTPUTS]) {
 void translate_detection(translator *t) {
     tensor all[OUTPUTS] = {0}, one[OUTPUTS] = {0};
     int32_t images = input_dim(t, SCORES, 0);
+    if (!images)
+        reject(t, "its batch is empty");
     for (int32_t image = 0; image < images && !t->halted; image++) {
         detect(t, image, one);
         for (size_t i = 0; i < OUTPUTS; i++) {

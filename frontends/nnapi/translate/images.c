@@ -167,8 +167,8 @@ static tensor pooled(translator *t, const pool *p, tensor x, tensor like) {
 /* A mean leaves the padding out. These factors, one for each position along an axis, mend one that has counted it. */
 static tensor corrections(translator *t, const pool *p, int axis, bool of_squares) {
     int64_t count = positions(p, axis);
-    if (count > INT32_MAX)
-        reject(t, "its padding is too large");
+    if (count > INT32_MAX || count > (int64_t)p->size[axis] + UINT16_MAX) /* No memory limit covers the factors. */
+        decline(t, "its padding is too large");
     float *factors = temporary_array(t, (size_t)count, sizeof *factors);
     for (int64_t i = 0; factors && i < count; i++) {
         int64_t start = i * p->window.stride[axis] - p->window.before[axis], end = start + p->filter[axis];
@@ -266,6 +266,8 @@ void translate_space_to_batch(translator *t) {
 }
 
 void translate_instance_normalization(translator *t) {
+    if (input_rank(t, 0) != 4)
+        reject(t, "its input must have rank 4");
     tensor x = input(t, 0), pixels = flag_input(t, 4) ? INTS(t, 2, 3) : INTS(t, 1, 2);
     tensor y = standardized(t, x, pixels, float_input(t, 3));
     y = APPLY(t, "MUL", x, y, input(t, 1));

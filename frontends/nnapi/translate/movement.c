@@ -1,18 +1,8 @@
 /* Operations that move values and compute none. */
 #include "translate/operations.h"
 
-enum { MOST_COPYING_INPUTS = 3 };
-
 /* TFLite's operators copy stored values, so a tensor is first brought to the output's quantization. */
 static tensor source(translator *t, size_t position) { return converted(t, input(t, position), output_type(t, 0)); }
-
-/* For those whose operands are TFLite's, in the same order. */
-void translate_copying(translator *t) {
-    tensor inputs[MOST_COPYING_INPUTS];
-    for (uint32_t i = 0; i < t->op->inputs.count; i++)
-        inputs[i] = is_quantized(input_type(t, i)->code) ? source(t, i) : input(t, i);
-    set_output(t, 0, apply(t, counterpart(t), output_type(t, 0), inputs, t->op->inputs.count));
-}
 
 /* Every input but the axis is a tensor to join. */
 static void join(translator *t, size_t first, size_t axis_position) {

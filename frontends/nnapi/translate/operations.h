@@ -51,10 +51,10 @@ int match_callees(const nn_model *model, const operation *op);
 
 /* ---- arithmetic.c ---- */
 
-translate_fn translate_direct, translate_comparison, translate_fused, translate_division, translate_fully_connected,
-    translate_batch_matmul, translate_elu, translate_cast, translate_softmax, translate_log_softmax,
-    translate_l2_normalization, translate_lrn, translate_reduction, translate_arg_extreme, translate_lsh_projection,
-    translate_multinomial;
+translate_fn translate_copying, translate_direct, translate_comparison, translate_fused, translate_division,
+    translate_fully_connected, translate_batch_matmul, translate_elu, translate_cast, translate_softmax,
+    translate_log_softmax, translate_l2_normalization, translate_lrn, translate_reduction, translate_arg_extreme,
+    translate_lsh_projection, translate_multinomial;
 
 /* Reads a fuse code, and sets it on the last node. */
 void set_fused_activation(translator *t, size_t position);
@@ -77,9 +77,8 @@ translate_fn translate_convolution, translate_depthwise, translate_grouped, tran
 
 /* ---- movement.c ---- */
 
-translate_fn translate_copying, translate_concatenation, translate_pack, translate_split, translate_squeeze,
-    translate_transpose, translate_pad_v2, translate_mirror_pad, translate_strided_slice, translate_gather,
-    translate_channel_shuffle;
+translate_fn translate_concatenation, translate_pack, translate_split, translate_squeeze, translate_transpose,
+    translate_pad_v2, translate_mirror_pad, translate_strided_slice, translate_gather, translate_channel_shuffle;
 
 /* ---- recurrent.c and detection.c ---- */
 

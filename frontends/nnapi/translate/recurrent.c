@@ -31,8 +31,11 @@ typedef struct layer {
 static tensor plus(translator *t, tensor a, tensor b) { return b.exists ? APPLY(t, "ADD", REAL, a, b) : a; }
 static tensor times(translator *t, tensor a, tensor b) { return b.exists ? APPLY(t, "MUL", REAL, a, b) : NO_TENSOR; }
 
+/* Without keep_num_dims, an input of the wrong depth would be cut into other rows and not refused. */
 static tensor product(translator *t, tensor x, tensor weights, tensor bias) {
-    return APPLY(t, "FULLY_CONNECTED", REAL, x, weights, bias);
+    tensor y = APPLY(t, "FULLY_CONNECTED", REAL, x, weights, bias);
+    set_int(t, "keep_num_dims", true);
+    return y;
 }
 
 static tensor activated(translator *t, tensor x, int32_t activation) {
@@ -100,6 +103,8 @@ typedef struct sequence {
     bool time_major, backward;
 } sequence;
 
+static tensor reshaped(translator *t, tensor x, tensor size) { return APPLY(t, "RESHAPE", x, x, size); }
+
 static tensor time_first(translator *t, tensor x, bool is_so) {
     return is_so || !x.exists ? x : APPLY(t, "TRANSPOSE", x, x, INTS(t, 1, 0, 2));
 }
@@ -114,6 +119,8 @@ static tensor unroll(translator *t, layer *l, sequence s) {
     if (!outputs)
         return NO_TENSOR;
     input_sums(t, l, time_first(t, s.x, s.time_major), time_first(t, s.auxiliary, s.time_major), all);
+    for (int g = 0; g < GATE_COUNT; g++)
+        all[g] = all[g].exists ? reshaped(t, all[g], INTS(t, steps * batches, -1)) : NO_TENSOR;
     tensor extent = INTS(t, batches, -1);
     for (int32_t i = 0; i < steps && !t->halted; i++) {
         int32_t time = s.backward ? steps - 1 - i : i;
@@ -322,8 +329,6 @@ void translate_16_bit_lstm(translator *t) {
 }
 
 /* ---- SVDF ---- */
-
-static tensor reshaped(translator *t, tensor x, tensor size) { return APPLY(t, "RESHAPE", x, x, size); }
 
 /* Each filter's state holds its earlier features, oldest first, and then a free place for the new one. */
 void translate_svdf(translator *t) {

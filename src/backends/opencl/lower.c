@@ -3,9 +3,9 @@
 
 typedef struct ln_cl_record {
     ln_cl_value value, converted; /* The second is the first in the other float storage. */
-    ln_node *reader;
+    ln_node *producer, *reader;   /* In the partition. */
     size_t reads;
-    bool computed_here, absorbed, written, downloaded;
+    bool absorbed, written, downloaded;
 } record;
 
 static record *record_of(const ln_cl_lowering *l, const ln_tensor *tensor) { return &l->records[tensor->index]; }
@@ -113,12 +113,25 @@ ln_cl_value ln_cl_write(ln_cl_lowering *l, const ln_tensor *tensor, bool may_nar
     return value;
 }
 
+/* Whether each of a join's other inputs is float16, or will be a product's result. */
+static bool joins_halves(const ln_cl_lowering *l, const ln_node *join, const ln_tensor *own) {
+    for (size_t i = 0; i < join->in_count; i++) {
+        const record *r = record_of(l, join->in[i]);
+        const ln_cl_rule *rule = r->producer && !r->written ? ln_cl_rule_for(r->producer) : NULL;
+        if (join->in[i] != own && !ln_cl_is_half(r->value) && rule != &ln_cl_convolution_rule &&
+            rule != &ln_cl_dense_rule)
+            return false;
+    }
+    return true;
+}
+
 ln_cl_value ln_cl_write_rows(ln_cl_lowering *l, const ln_tensor *tensor) {
     const ln_node *join = ln_cl_sole_reader(l, tensor);
     if (!join || !ln_is(join, LN_OP_CONCATENATION) || ln_join_axis(join) != tensor->shape.rank - 1 ||
         !ln_same_quantization(tensor, join->out[0]))
         return ln_cl_write(l, tensor, true);
-    ln_cl_value value = reserve(l, join->out[0], true);
+    ln_cl_value value =
+        reserve(l, join->out[0], record_of(l, join->out[0])->value.buffer || joins_halves(l, join, tensor));
     value.pitch = ln_shape_last(&join->out[0]->shape);
     for (size_t i = 0; join->in[i] != tensor; i++)
         value.offset += ln_shape_last(&join->in[i]->shape);
@@ -128,7 +141,7 @@ ln_cl_value ln_cl_write_rows(ln_cl_lowering *l, const ln_tensor *tensor) {
 
 void ln_cl_download(ln_cl_lowering *l, const ln_tensor *tensor) {
     record *r = record_of(l, tensor);
-    if (!r->downloaded && (r->computed_here || tensor->variable))
+    if (!r->downloaded && (r->producer || tensor->variable))
         transfer(l, tensor, ln_cl_read_like(l, tensor, ln_cl_native(tensor)), CL_MAP_READ);
     r->downloaded = true;
 }
@@ -140,7 +153,7 @@ ln_node *ln_cl_sole_reader(const ln_cl_lowering *l, const ln_tensor *tensor) {
 
 bool ln_cl_is_ready(const ln_cl_lowering *l, const ln_tensor *tensor) {
     const record *r = record_of(l, tensor);
-    return !tensor->variable && (!r->computed_here || r->written);
+    return !tensor->variable && (!r->producer || r->written);
 }
 
 void ln_cl_absorb(ln_cl_lowering *l, ln_node *reader) {
@@ -223,7 +236,7 @@ static void count_uses(ln_cl_lowering *l) {
                 record_of(l, node->in[i])->reads++;
             }
         for (size_t i = 0; i < node->out_count; i++)
-            record_of(l, node->out[i])->computed_here = true;
+            record_of(l, node->out[i])->producer = node;
     }
 }
 

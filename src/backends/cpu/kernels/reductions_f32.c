@@ -27,11 +27,24 @@ LN_INLINE float combine_row(const float *row, size_t count, ln_combine how) {
     return how == LN_COMBINE_MAX ? greatest : -greatest;
 }
 
+/* A float32 total stops taking in small terms as it grows, so a long row is summed in runs. */
+enum { LONGEST_RUN = 64 * LN_BYTES };
+
+static float sum_long_row(const float *row, size_t count) {
+    double sum = 0;
+    for (size_t at = 0; at < count; at += LONGEST_RUN)
+        sum += combine_row(row + at, ln_min(LONGEST_RUN, count - at), LN_COMBINE_SUM);
+    return (float)sum;
+}
+
 LN_INLINE void combine_rows(const ln_rows *block, ln_combine how) {
     const ln_rows r = *block;
-    for (size_t i = 0; i < r.rows; i++)
+    bool in_runs = how == LN_COMBINE_SUM && r.columns > LONGEST_RUN;
+    for (size_t i = 0; i < r.rows; i++) {
+        const float *row = (const float *)(r.a.data + i * r.a.pitch);
         *(float *)(r.out.data + i * r.out.pitch) =
-            combine_row((const float *)(r.a.data + i * r.a.pitch), r.columns, how) * r.params->alpha;
+            (in_runs ? sum_long_row(row, r.columns) : combine_row(row, r.columns, how)) * r.params->alpha;
+    }
 }
 
 static void rows_sum(const ln_rows *block) { combine_rows(block, LN_COMBINE_SUM); }

@@ -3,7 +3,7 @@
 #include "backends/cpu/lower.h"
 #include "backends/cpu/steps/geometry.h"
 
-/* Long float sums are made in two levels. That bounds their rounding error, and gives threads something to share. */
+/* Long float sums are made in levels. That bounds their rounding error, and gives threads something to share. */
 enum { PIXELS_PER_PARTIAL_SUM = 256 };
 
 typedef struct pool_step {
@@ -121,8 +121,8 @@ linnet_status ln_add_column_reduction(ln_lowering *l, const ln_node *node, ln_co
                                       int32_t activation, ln_value in, const ln_value *out) {
     size_t count = in.pixels / out->pixels, pixels = count;
     pool_step *p;
-    if (in.size == sizeof(float) && count >= (size_t)2 * PIXELS_PER_PARTIAL_SUM) {
-        ln_window window = runs_of(out->pixels, count, PIXELS_PER_PARTIAL_SUM);
+    while (in.size == sizeof(float) && pixels >= (size_t)2 * PIXELS_PER_PARTIAL_SUM) {
+        ln_window window = runs_of(out->pixels, pixels, PIXELS_PER_PARTIAL_SUM);
         ln_value whole = in;
         pixels = (size_t)window.y.out;
         LN_TRY(ln_new_value(l, out->pixels * pixels, in.channels, in.size, &in));

@@ -27,8 +27,13 @@ KERNEL(ln_cl_reduce) {
     partial total = {0, -1};
     if (output < p.outputs) {
         int first = locate(&p.kept, output).x;
-        for (int term = part; term < p.terms; term += parts)
-            total = combine(&p, total, (partial){load_number(a, first + locate(&p.reduced, term).x, p.x), term});
+        /* Two levels bound the rounding error of a long sum. */
+        for (int term = part; term < p.terms;) {
+            partial run = {0, -1};
+            for (int i = 0; i < 512 && term < p.terms; i++, term += parts)
+                run = combine(&p, run, (partial){load_number(a, first + locate(&p.reduced, term).x, p.x), term});
+            total = combine(&p, total, run);
+        }
     }
     shares[own] = total;
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -52,11 +52,9 @@ ln_cl_value ln_cl_add_gathered(ln_cl_lowering *l, ln_cl_value from, const ln_vie
 
 static void lower_reshape(ln_cl_lowering *l, const ln_node *node) {
     const ln_tensor *x = node->in[0], *y = node->out[0];
-    ln_cl_value value = x->type == y->type ? ln_cl_read(l, x) : ln_cl_read_like(l, x, ln_cl_native(x));
+    ln_cl_value value = ln_cl_read(l, x);
     if (x->variable || l->partition->settled[x->index]) /* The one may change, and the other may be shared. */
         value = ln_cl_add_gathered(l, value, &(ln_view){1, {ln_count(x)}, {1}, 0});
-    if (x->type != y->type)
-        value = (ln_cl_value){.buffer = value.buffer, .storage = ln_cl_native(y).storage, .size = ln_cl_native(y).size};
     ln_cl_alias(l, y, value);
 }
 

@@ -168,6 +168,10 @@ static void lower_selection(ln_cl_lowering *l, const ln_node *node) {
 }
 
 static void lower_sum_of_many(ln_cl_lowering *l, const ln_node *node) {
+    if (node->in_count == 1) {
+        ln_cl_reshape_rule.lower(l, node);
+        return;
+    }
     const ln_tensor *y = node->out[0];
     ln_cl_work work = {.y = ln_cl_read(l, node->in[0]),
                        .params.elementwise = {.function = LN_CL_DO_ADD, .sum.clamp = ln_cl_no_clamp(y)}};

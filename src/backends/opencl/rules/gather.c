@@ -120,10 +120,12 @@ static void lower_remap(ln_cl_lowering *l, const ln_node *node) {
     bool resizes = ln_is(node, LN_OP_RESIZE_NEAREST_NEIGHBOR);
     ln_shape shape = x->shape;
     ln_cl_value own = ln_cl_read(l, x), value = own;
-    /* Inner axes go first, while the tensor is small: their runs are the shortest. */
-    for (int axis = resizes ? 2 : shape.rank - 1; axis >= resizes; axis--)
-        value = remap(l, node, value, &shape, axis, y->shape.dims[axis],
-                      resizes ? 0 : (int32_t)ln_get_extent(node->in[1], 2 * (size_t)axis));
+    /* Axes that shrink go first, and then inner ones, whose runs are the shortest, while the tensor is small. */
+    for (int shrinking = 1; shrinking >= 0; shrinking--)
+        for (int axis = resizes ? 2 : shape.rank - 1; axis >= resizes; axis--)
+            if ((y->shape.dims[axis] < x->shape.dims[axis]) == shrinking)
+                value = remap(l, node, value, &shape, axis, y->shape.dims[axis],
+                              resizes ? 0 : (int32_t)ln_get_extent(node->in[1], 2 * (size_t)axis));
     if (value.buffer == own.buffer)
         ln_cl_reshape_rule.lower(l, node);
     else
