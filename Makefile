@@ -1,6 +1,6 @@
 # Short cuts over the CMake presets. Each target first installs what it lacks, and says so.
 #
-#   make          the library and the command, in build/release
+#   make          all that `cmake --install build/release` installs
 #   make demo     classifies a sample picture
 #   make test     all tests; ARGS goes to pytest
 #   make aarch64  a cross build, in build/aarch64; also armv7, armv7-softfp and android; ARGS goes to cmake
@@ -37,9 +37,12 @@ WHEELS := aarch64-wheel armv7-wheel
 all:
 	@scripts/setup build
 	$(CONFIGURE)
-	cmake --build --preset release --target linnet linnet_static linnet_cli
+	cmake --build --preset release
 
-demo: all
+demo:
+	@scripts/setup build
+	$(CONFIGURE)
+	cmake --build --preset release --target linnet_cli
 	$(BUILD)/linnet run $(SHAPES)/shapes.tflite $(SHAPES)/star.png --labels $(SHAPES)/labels.txt --mean 127.5 --std 127.5
 
 test:

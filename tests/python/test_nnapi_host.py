@@ -13,6 +13,7 @@ from agreement import FLOAT_MODEL, assert_agrees, assert_outputs_agree
 from environments import packages
 from model_agreement import Expected, litert_results, model_disagreement, rounds
 from nnapi_calls import library, library_path
+from shared_data import shared
 from test_models import subject_named
 from test_op_suite import CASES, load
 from tflite_file import unpack
@@ -110,6 +111,7 @@ def suits_the_host(model, inputs, outputs):
 
 @pytest.mark.parametrize("family", FAMILIES.split())
 def test_conformance_family_agrees(family, host, capfd):
+    shared("op-suite")
     handed_over = 0
     for case in (case for case in CASES if case.startswith(f"{family}/")):
         content, inputs, expected = load(case)
