@@ -28,10 +28,11 @@ endif()
 
 # Kernels are written once and compiled for each instruction set; backends/cpu/isa.c picks among them at run time.
 set(real_kernels window_real arithmetic_real)
-set(common_kernels ${real_kernels} thin_f32 functions_f32 reductions_f32 winograd fft layout rows_q8 pool_int table shorts)
+set(common_kernels ${real_kernels} thin_f32 functions_f32 reductions_f32 winograd_f32 fft layout rows_q8 pool_int table
+  shorts)
 set(dot_kernels gemm_int depthwise_int add_q8)
 set(all_kernels ${common_kernels} ${dot_kernels} gemm_f32)
-set(neon_kernels ${common_kernels} arm/gemm_int depthwise_int arm/add_q8 arm/gemm_real)
+set(neon_kernels ${common_kernels} winograd_q8 arm/gemm_int depthwise_int arm/add_q8 arm/gemm_real)
 set(kernel_optimization -O2)
 if(LINNET_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(kernel_optimization -Og) # Unrolled code with a check on each access takes minutes to compile.
@@ -53,9 +54,9 @@ linnet_add_kernels(portable PORTABLE "${all_kernels}" $<$<C_COMPILER_ID:Clang>:-
 if(LINNET_X86_64)
   set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-  linnet_add_kernels(avx2 AVX2 "${all_kernels}" ${avx2})
+  linnet_add_kernels(avx2 AVX2 "${all_kernels};winograd_q8" ${avx2})
   linnet_add_kernels(avxvnni AVX2 "${dot_kernels}" ${avx2} -mavxvnni)
-  linnet_add_kernels(avx512 AVX512 "${all_kernels}" ${avx512})
+  linnet_add_kernels(avx512 AVX512 "${all_kernels};winograd_q8" ${avx512})
   linnet_add_kernels(avx512vnni AVX512 "${dot_kernels}" ${avx512} -mavx512vnni)
   linnet_add_kernels(avx512vbmi AVX512 table ${avx512} -mavx512vbmi)
 elseif(LINNET_AARCH64)

@@ -181,7 +181,7 @@ static const struct option {
            "fp32 or fp16: whether float32 weights and activations may be kept in float16, where the device gains by "
            "it. Reductions and normalizations stay in float32."),
     OPTION("winograd", "bool", "true", tuning.winograd, parse_bool,
-           "Whether float convolutions may use Winograd's algorithm, which rounds differently."),
+           "Whether convolutions may use Winograd's algorithm, which takes more memory and rounds floats differently."),
     OPTION("memory_limit", "size", "0", memory_limit, parse_size,
            "The most that a model, or a program with its runners, may allocate, such as 64M. 0 is no limit."),
     OPTION("timeout_ms", "integer", "0", timeout_ms, parse_milliseconds,

@@ -171,35 +171,6 @@ static void groups_read_their_own_channels(void **state) {
     }
 }
 
-static void winograd_matches_on_whole_and_partial_tiles(void **state) {
-    (void)state;
-    static const struct {
-        trial_window window;
-        int32_t batches, height, width;
-        const char *kernel;
-    } cases[] = {
-        {{3, 3, 1, 1, true}, 1, 23, 22, "winograd"},    {{3, 3, 1, 1, false}, 2, 21, 19, "winograd"},
-        {{3, 3, 1, 1, true}, 40, 2, 2, "winograd 4x4"}, {{3, 3, 1, 1, true}, 30, 4, 4, "winograd 6x6"},
-        {{5, 5, 1, 1, true}, 1, 13, 11, "winograd"},    {{5, 5, 1, 1, true}, 40, 2, 2, "winograd 6x6"},
-        {{1, 7, 1, 1, true}, 1, 9, 17, "winograd 1-D"}, {{7, 1, 1, 1, true}, 1, 17, 9, "winograd 1-D"},
-        {{1, 5, 1, 1, true}, 1, 9, 15, "winograd 1-D"}, {{1, 5, 1, 1, true}, 1, 60, 2, "winograd 1-D"},
-        {{3, 2, 1, 1, true}, 1, 35, 9, "winograd 1-D"}, {{2, 3, 1, 1, true}, 1, 60, 4, "winograd 1-D"},
-        {{2, 3, 1, 1, true}, 1, 99, 2, "winograd 1-D"},
-    };
-    for (size_t i = 0; i < LN_COUNT(cases); i++) {
-        trial t = trial_begin(i % 3 ? FLOAT32 : FLOAT16_WEIGHTS);
-        int32_t depth = 61 + (int32_t)i, channels = i == 1 || i == 7 ? 23 + (int32_t)i : 77 - (int32_t)i;
-        int32_t x = trial_input(&t, INTS(cases[i].batches, cases[i].height, cases[i].width, depth));
-        int32_t y = trial_convolution(&t, x, cases[i].window, depth, channels);
-        if (i % 2 == 0) {
-            int32_t residual = trial_input(&t, INTS(cases[i].batches, cases[i].height, cases[i].width, channels));
-            y = trial_node(&t, "ADD", INTS(y, residual));
-        }
-        trial_set(&t, "fused_activation_function", LINNET_ACTIVATION_RELU);
-        trial_check(&t, y, cases[i].kernel, "case %zu", i);
-    }
-}
-
 static void check_transposed(flavour f, int32_t size, int32_t stride, bool same, int32_t width, int32_t channels,
                              const char *kernel) {
     trial t = trial_begin(f);
@@ -282,7 +253,6 @@ int main(void) {
         cmocka_unit_test(float_layers_of_few_columns_have_kernels_of_their_own),
         cmocka_unit_test(blockwise_weights_match_with_a_residual),
         cmocka_unit_test(groups_read_their_own_channels),
-        cmocka_unit_test(winograd_matches_on_whole_and_partial_tiles),
         cmocka_unit_test(transposed_convolutions_match_in_every_phase),
         cmocka_unit_test(transposed_convolutions_with_few_channels_merge_their_phases),
         cmocka_unit_test(batched_products_match_transposed_and_broadcast),

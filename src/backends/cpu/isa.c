@@ -4,9 +4,10 @@
 
 /* clang-format off */
 #define FAMILIES(X, isa) REAL_FAMILIES(X, isa) X(thin_f32, isa) X(functions_f32, isa) X(reductions_f32, isa) \
-    X(winograd, isa) X(fft, isa) X(layout, isa) X(rows_q8, isa) X(pool_int, isa) X(table, isa) X(shorts, isa) \
+    X(winograd_f32, isa) X(fft, isa) X(layout, isa) X(rows_q8, isa) X(pool_int, isa) X(table, isa) X(shorts, isa) \
     DOT_FAMILIES(X, isa)
 /* clang-format on */
+#define SIMD_FAMILIES(X, isa) FAMILIES(X, isa) X(winograd_q8, isa)
 #define REAL_FAMILIES(X, isa) X(gemm_f32, isa) X(window_real, isa) X(arithmetic_real, isa)
 #define HALF_FAMILIES(X, isa) REAL_FAMILIES(X, isa) X(halves, isa)
 #define DOT_FAMILIES(X, isa) X(gemm_int, isa) X(depthwise_int, isa) X(add_q8, isa)
@@ -31,13 +32,13 @@ enum {
 
 INSTALLER(portable, FAMILIES)
 #if LN_ARCH_X86
-INSTALLER(avx2, FAMILIES)
+INSTALLER(avx2, SIMD_FAMILIES)
 INSTALLER(avxvnni, DOT_FAMILIES)
-INSTALLER(avx512, FAMILIES)
+INSTALLER(avx512, SIMD_FAMILIES)
 INSTALLER(avx512vnni, DOT_FAMILIES)
 INSTALLER(avx512vbmi, TABLE_FAMILIES)
 #elif LN_ARCH_ARM
-INSTALLER(neon, FAMILIES)
+INSTALLER(neon, SIMD_FAMILIES)
 #ifdef __aarch64__
 INSTALLER(dotprod, DOTPROD_FAMILIES)
 INSTALLER(i8mm, MATRIX_FAMILIES)

@@ -81,7 +81,7 @@ typedef struct ln_gemm {
 typedef struct ln_gemm_kernel {
     void (*run)(const ln_gemm *gemm);
     size_t panel;      /* The most columns. */
-    size_t group;      /* Terms. Integer weights are int8. */
+    size_t group;      /* Terms. Integer weights are int8, except in gemm_points. */
     size_t input_size; /* Of an element of `a`. */
     float cycles;      /* Roughly, for one group of a row and one vector of columns. */
 } ln_gemm_kernel;
@@ -164,7 +164,13 @@ typedef struct ln_lerp {
 
 /* ---- Winograd ---- */
 
-enum { LN_WINOGRAD_LEAST_DEPTH = 8 };
+/* 8-bit inputs need a vector's worth of int16 too. The others are the most in a tile. */
+enum { LN_WINOGRAD_LEAST_DEPTH = 8, LN_WINOGRAD_SIDE = 8, LN_WINOGRAD_POINTS = 36, LN_WINOGRAD_OUTPUTS = 16 };
+
+/* The integer transforms along an axis of so many points give this multiple of the sums. */
+static inline uint32_t ln_winograd_scale(size_t points) {
+    return points == 8 ? 360 : points == 6 ? 24 : points == 4 ? 2 : 1;
+}
 
 /* One tile of `height` by `width` points, each 4, 6 or 8, with `height` 1 or equal to `width`; 8 by 8 is not offered.
  */
@@ -175,9 +181,19 @@ typedef struct ln_winograd_tile {
     size_t out_height, out_width;
     char *const *outputs;         /* Row by row; NULL outside the tensor. */
     const char *const *residuals; /* Likewise, or NULL for none. */
-    const float *bias;
+    const void *bias;
     ln_range range;
+
+    /* For ln_q8, whose points are int16 and whose products are int32. The scales and the bias fill whole vectors. */
+    int32_t input_zero;
+    const float *scales;
+    ln_rounding rounding;
 } ln_winograd_tile;
+
+typedef struct ln_winograd_kernel {
+    void (*input)(const ln_winograd_tile *tile);
+    void (*output)(const ln_winograd_tile *tile);
+} ln_winograd_kernel;
 
 /* ---- Rows ---- */
 
@@ -296,8 +312,9 @@ typedef struct ln_kernels {
     void (*pool_i16[LN_COMBINE_COUNT])(const ln_pool *row);
     void (*lerp)(const ln_lerp *row);
 
-    void (*winograd_input)(const ln_winograd_tile *tile);
-    void (*winograd_output)(const ln_winograd_tile *tile);
+    ln_winograd_kernel winograd_f32, winograd_q8;
+    /* For winograd_q8: int16 by int16, to int32 sums of whole vectors. Portable code has neither. */
+    ln_gemm_kernel gemm_points;
 
     void (*rows[LN_ROW_OP_COUNT])(const ln_rows *block);
     ln_range (*extremes)(const float *values, size_t count); /* NaN if any value is not finite. */
@@ -308,6 +325,9 @@ typedef struct ln_kernels {
     void (*transpose)(ln_target to, ln_source from, size_t rows, size_t columns);
     /* to[i] = the sum over t of factors[t] * from[t][i], where `from` is float32 or float16. */
     void (*mix)(float *to, ln_source from, bool half, const float *factors, size_t terms, size_t count);
+    /* The same for bytes less their zero point, and whole factors. It comes with winograd_q8. */
+    void (*mix_bytes)(int16_t *to, ln_source from, bool is_unsigned, int32_t zero, const float *factors, size_t terms,
+                      size_t count);
     /* Does nothing but multiply and add, and says how many times. */
     uint64_t (*burn_f32)(void);
     uint64_t (*burn_q8)(void);

@@ -271,6 +271,8 @@ void trial_check(trial *t, int32_t output, const char *kernel, const char *forma
         options->tuning.cpu_features = needs;
         options->tuning.cache_bytes = t->cache_bytes;
         const char *special = t->avx512_kernel && isa->needs & LN_CPU_AVX512 ? t->avx512_kernel : kernel;
+        if (t->dotless_kernel && isa->needs && !(isa->needs & (LN_CPU_AVXVNNI | LN_CPU_AVX512VNNI | LN_CPU_DOTPROD)))
+            special = t->dotless_kernel;
         uint64_t alone = run_fenced(t, model, options, reference, true, special, label);
         linnet_options_set_pool(options, pool);
         if (run_fenced(t, model, options, reference, false, kernel, label) != alone)

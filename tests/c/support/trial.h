@@ -16,15 +16,16 @@ typedef struct trial {
     int32_t inputs[8];
     size_t input_count;
     bool weights_are_inputs;
-    const char *absent_kernel; /* One that must not run. */
-    const char *avx512_kernel; /* One that must run too, where it exists. */
-    size_t cache_bytes;        /* What the backend is told; 0 for the truth. */
-    unsigned least_features;   /* Instruction sets without these are left out. */
-    bool symmetric_weights;    /* No constant byte is -128. */
-    bool half;                 /* Ask for float16, and run only where the CPU has it. */
-    bool half_in_vain;         /* Ask for it, and pose as a CPU without it. */
-    bool extreme_bytes;        /* Half of all bytes are the lowest value, whose products overflow first. */
-    float least_input;         /* Of floats, which go up to 2. */
+    const char *absent_kernel;  /* One that must not run. */
+    const char *avx512_kernel;  /* One that must run too, where it exists. */
+    const char *dotless_kernel; /* Likewise, on vector instruction sets without byte dot products. */
+    size_t cache_bytes;         /* What the backend is told; 0 for the truth. */
+    unsigned least_features;    /* Instruction sets without these are left out. */
+    bool symmetric_weights;     /* No constant byte is -128. */
+    bool half;                  /* Ask for float16, and run only where the CPU has it. */
+    bool half_in_vain;          /* Ask for it, and pose as a CPU without it. */
+    bool extreme_bytes;         /* Half of all bytes are the lowest value, whose products overflow first. */
+    float least_input;          /* Of floats, which go up to 2. */
 } trial;
 
 trial trial_begin(flavour flavour);

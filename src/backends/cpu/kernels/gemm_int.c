@@ -67,21 +67,22 @@ LN_INLINE void store_floats(const ln_gemm *g, size_t first, ln_vi sums[][4], int
     }
 }
 
-LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int group) {
+LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int group, size_t weight_size) {
     ln_vi sums[LN_TILE_ROWS][4];
     LN_UNROLLED(j, vectors) {
         ln_vi bias = ln_vloadi((const char *)g->bias + (size_t)j * LN_BYTES);
         LN_UNROLLED(i, height)
             sums[i][j] = bias;
     }
-    if (g->row_terms)
+    const bool plain_sums = weight_size > 1;
+    if (!plain_sums && g->row_terms)
         LN_UNROLLED(i, height)
             LN_UNROLLED(j, vectors) {
                 sums[i][j] = ln_vaddi(sums[i][j], ln_vsplati(g->row_terms[first + (size_t)i]));
             }
 
     const char *w = g->panel;
-    const size_t end = g->skip + g->depth * 4, vector_bytes = (size_t)group * LN_LANES;
+    const size_t end = g->skip + g->depth * 4, vector_bytes = (size_t)group * weight_size * LN_LANES;
     for (size_t run = 0; run < g->runs; run++) {
         const char *a[LN_TILE_ROWS];
         LN_UNROLLED(i, height)
@@ -91,7 +92,7 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int
             ln_vi weights[4];
             LN_UNROLLED(j, vectors) {
                 const char *from = w + (size_t)j * vector_bytes;
-                weights[j] = group == 4 ? ln_vloadi(from) : ln_vload_i8(from);
+                weights[j] = vector_bytes == LN_BYTES ? ln_vloadi(from) : ln_vload_i8(from);
             }
             LN_UNROLLED(i, height) {
                 ln_vi inputs = ln_vsplat_word(a[i] + k);
@@ -103,20 +104,32 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int
         } while (k != end);
     }
 
-    if (g->row_scales.data)
+    if (!plain_sums && g->row_scales.data)
         store_floats(g, first, sums, height, vectors);
-    else if (g->scales)
+    else if (!plain_sums && g->scales)
         store_quantized(g, first, sums, height, vectors);
     else
         store_sums(g, first, sums, height, vectors);
 }
 
-LN_INLINE void tile_i16(const ln_gemm *g, size_t first, int height, int vectors) { tile(g, first, height, vectors, 2); }
+LN_INLINE void tile_i16(const ln_gemm *g, size_t first, int height, int vectors) {
+    tile(g, first, height, vectors, 2, 1);
+}
 
 static void gemm_i16(const ln_gemm *g) { ln_walk_panel(g, tile_i16, g->n); }
 
+#ifdef LN_X86
+LN_INLINE void tile_points(const ln_gemm *g, size_t first, int height, int vectors) {
+    tile(g, first, height, vectors, 2, sizeof(int16_t));
+}
+
+static void gemm_points(const ln_gemm *g) { ln_walk_panel(g, tile_points, g->n); }
+#endif
+
 #if LN_HAS_DOT4
-LN_INLINE void tile_q8(const ln_gemm *g, size_t first, int height, int vectors) { tile(g, first, height, vectors, 4); }
+LN_INLINE void tile_q8(const ln_gemm *g, size_t first, int height, int vectors) {
+    tile(g, first, height, vectors, 4, 1);
+}
 
 static void gemm_q8(const ln_gemm *g) { ln_walk_panel(g, tile_q8, g->n); }
 #endif
@@ -176,6 +189,10 @@ LN_INSTALL(gemm_int) {
         (ln_gemm_kernel){gemm_i16, (size_t)LN_PANEL_VECTORS * LN_LANES, 2, sizeof(int16_t), 0.6f};
 #if LN_HAS_DOT4
     kernels->gemm_q8 = (ln_gemm_kernel){gemm_q8, (size_t)LN_PANEL_VECTORS * LN_LANES, 4, 1, 0.5f};
+#endif
+#ifdef LN_X86
+    kernels->gemm_points = (ln_gemm_kernel){gemm_points, (size_t)LN_PANEL_VECTORS * LN_LANES, 2, sizeof(int16_t),
+                                            LN_HAS_DOT4 ? 0.5f : 0.6f};
 #endif
     kernels->rows[LN_ROW_WIDEN] = rows_widen;
     kernels->row_terms = row_terms;

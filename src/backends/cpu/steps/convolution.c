@@ -56,9 +56,8 @@ linnet_status ln_start_convolution(ln_lowering *l, const ln_node *node, ln_produ
     *job = (ln_product_job){.product = ln_product_of(node), .window = ln_window_of(node), .output = node->out[0]};
     job->filter = ln_window_filter(job->product.weights);
     bool narrow = ln_shape_last(&job->product.input->shape) < 8; /* Then rows of taps must be contiguous to run well. */
-    LN_TRY((narrow || job->product.kind == LN_PRODUCT_HYBRID ? ln_read_dense : ln_read_value)(l, job->product.input,
-                                                                                              &job->in));
-    return ln_read_product_input(l, &job->product, &job->in);
+    bool dense = narrow || job->product.kind == LN_PRODUCT_HYBRID;
+    return (dense ? ln_read_dense : ln_read_value)(l, job->product.input, &job->in);
 }
 
 static linnet_status lower_convolution(ln_lowering *l, const ln_node *node) {
@@ -69,7 +68,10 @@ static linnet_status lower_convolution(ln_lowering *l, const ln_node *node) {
     bool added = false;
     if (groups == 1)
         LN_TRY(ln_try_winograd(l, &job, &added));
-    for (size_t group = 0; !added && group < groups; group++) {
+    if (added)
+        return LINNET_OK;
+    LN_TRY(ln_read_product_input(l, &job.product, &job.in));
+    for (size_t group = 0; group < groups; group++) {
         ln_product_job part = job;
         part.filter.columns = columns;
         part.filter.first_channel = group * columns;

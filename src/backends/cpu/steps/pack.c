@@ -129,7 +129,9 @@ static void fetch_integers(const packer *p, const ln_tensor *weights, size_t ind
 }
 
 static size_t element_size(const packer *p) {
-    return p->product.kind == LN_PRODUCT_FLOAT ? p->step.kernels->real_size : 1;
+    return p->product.kind == LN_PRODUCT_FLOAT ? p->step.kernels->real_size
+           : p->filter.layout == LN_POINTS     ? sizeof(int16_t)
+                                               : 1;
 }
 
 static size_t run_start(const ln_filter *f, size_t batch, size_t column, size_t run) {
@@ -153,6 +155,10 @@ static void fetch(const packer *p, const ln_tensor *weights, size_t batch, size_
     to += (first - part.first) * size;
     if (size == 1) {
         fetch_integers(p, weights, index, end - first, (int8_t *)to);
+    } else if (f->layout == LN_POINTS) {
+        p->step.kernels->mix_bytes((int16_t *)to, (ln_source){(const char *)weights->data + index, f->term_stride},
+                                   is_unsigned(&p->product), ln_zero(weights), p->factors + run / f->runs_x * f->terms,
+                                   f->terms, end - first);
     } else if (size == sizeof(float)) {
         fetch_floats(p, weights, index, end - first, run / f->runs_x, (float *)to);
     } else {
@@ -274,11 +280,13 @@ static void fill_columns(const packer *p, const char *bias_data, const char *mat
         int64_t given = product->bias ? ln_get_int(&bias, channel) : 0;
         if (product->kind == LN_PRODUCT_Q16)
             ((int64_t *)biases)[c] = given;
+        else if (f->layout == LN_POINTS) /* Both zero points are taken off beforehand. */
+            ((uint32_t *)biases)[c] = (uint32_t)given;
         else
             ((uint32_t *)biases)[c] = (uint32_t)given - za * (uint32_t)ln_packed_sums(&p->packed, matrix)[c] +
                                       (uint32_t)(ln_filter_runs(f) * f->depth) * za * zw;
     }
-    if (element_size(p) == sizeof(uint16_t))
+    if (product->kind == LN_PRODUCT_FLOAT && element_size(p) == sizeof(uint16_t))
         ln_narrow_floats(p->step.kernels, biases, biases, p->packed.padded_columns);
 }
 
@@ -384,6 +392,7 @@ static linnet_status add_packing_step(ln_lowering *l, const packer *plan, bool w
 ln_constants_key ln_key_of_constants(const ln_product *product, const ln_tensor *output) {
     const ln_tensor *weights = product->weights, *bias = product->bias;
     ln_constants_key key = {.weights = weights->data, .form = (size_t)product->kind * LN_TYPE_COUNT + weights->type};
+    key.zero_points[1] = (size_t)ln_zero(weights);
     if (!output)
         return key;
     key.bias = bias ? bias->data : NULL;
@@ -392,7 +401,6 @@ ln_constants_key ln_key_of_constants(const ln_product *product, const ln_tensor 
     key.scales[1] = weights->quant.scales;
     key.scales[2] = output->quant.scales;
     key.zero_points[0] = (size_t)ln_native_zero(product->input);
-    key.zero_points[1] = (size_t)ln_zero(weights);
     return key;
 }
 
@@ -416,11 +424,12 @@ linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor
     packer p = {.step.kernels = kernels, .product = *product, .output = output, .filter = *filter, .factors = factors};
     const ln_gemm_kernel *gemm = filter->layout == LN_THIN           ? &kernels->thin_f32
                                  : filter->layout == LN_PAIRED       ? &kernels->paired_f32
+                                 : filter->layout == LN_POINTS       ? &kernels->gemm_points
                                  : product->kind == LN_PRODUCT_FLOAT ? &kernels->gemm_f32
                                  : product->kind == LN_PRODUCT_Q16   ? &kernels->gemm_i16
                                                                      : &kernels->gemm_q8;
-    size_t columns = ln_round_up(ln_filter_columns(filter),
-                                 filter->layout == LN_WIDE ? kernels->lanes : kernels->lanes / gemm->group),
+    bool narrow = filter->layout == LN_THIN || filter->layout == LN_PAIRED;
+    size_t columns = ln_round_up(ln_filter_columns(filter), narrow ? kernels->lanes / gemm->group : kernels->lanes),
            groups = ln_div_up(ln_filter_depth(filter), gemm->group);
     size_t column_bytes = ln_size_mul(ln_size_mul(ln_filter_runs(filter), groups), gemm->group * element_size(&p));
     p.packed = (ln_packed){gemm, columns, groups, column_bytes, filter->blank ? 0 : weight_zero(product), {0}, {0}};

@@ -5,7 +5,7 @@
 #include "backends/cpu/lower.h"
 #include "ops/product.h"
 
-enum { LN_WIDE, LN_THIN, LN_PAIRED };
+enum { LN_WIDE, LN_THIN, LN_PAIRED, LN_POINTS };
 
 /* Where a matrix's elements are within a tensor of weights. It is part of a cache key, so it has words only. */
 typedef struct ln_filter {
@@ -21,7 +21,7 @@ typedef struct ln_filter {
     /* For Winograd's points: each element is a weighted sum of `terms`, with factors that depend on the run's y. */
     size_t terms, term_stride;
     size_t block;  /* If not 0, each stretch of so many weights in a column has a scale of its own. */
-    size_t layout; /* For floats: LN_WIDE, LN_THIN or LN_PAIRED. */
+    size_t layout; /* LN_WIDE; for floats also LN_THIN or LN_PAIRED; for 8-bit weights with terms LN_POINTS. */
     size_t blank;  /* Not 0 if all weights are to be zero. */
     size_t batches, batch_stride;
 } ln_filter;

@@ -25,7 +25,7 @@ ln_window ln_matrix_window(size_t batches, size_t rows);
 
 /* For weights [columns, height, width, depth]. */
 ln_filter ln_window_filter(const ln_tensor *weights);
-/* Describes a plain or transposed convolution, and reads its input. The job has no place for its output yet. */
+/* Describes a plain or transposed convolution, with its input as it is stored and no place for its output yet. */
 linnet_status ln_start_convolution(ln_lowering *l, const ln_node *node, ln_product_job *job);
 /* Roughly what one pixel of a job costs, to choose between jobs. */
 double ln_pixel_cycles(const ln_lowering *l, const ln_product_job *job);

@@ -175,6 +175,7 @@ static const char *declines(const ln_node *node) {
 static linnet_status lower(ln_lowering *l, const ln_node *node) {
     ln_product_job whole;
     LN_TRY(ln_start_convolution(l, node, &whole));
+    LN_TRY(ln_read_product_input(l, &whole.product, &whole.in));
     if (!can_merge(l, &whole))
         return add_phases(l, &whole);
     merger m;

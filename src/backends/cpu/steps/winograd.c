@@ -1,8 +1,8 @@
-/* Float convolution by Winograd's algorithm, along one axis or both, where it saves more time than its larger weights
- * are worth. Along an axis that is not transformed, the taps join the depth of the products. */
-#include "backends/cpu/steps/product.h"
+/* Float and 8-bit convolution by Winograd's algorithm, along one axis or both, where it saves more time than its larger
+ * weights are worth. Along an axis that is not transformed, the taps join the depth of the products. */
+#include "backends/cpu/steps/winograd_points.h"
 
-enum { MOST_POINTS = 36, MOST_OUTPUTS = 16 };
+enum { PRODUCT_SIZE = 4 }; /* A float or an int32. */
 
 typedef struct axis {
     size_t points, outputs; /* Of a tile; both 1 if the axis is not transformed. */
@@ -15,12 +15,17 @@ typedef struct winograd_step {
     ln_window window;
     axis y, x;
     ln_packed packed;
-    size_t in_channels, depth, block;
+    const ln_winograd_kernel *transforms;
+    size_t point_size, in_channels, depth, block;
     size_t inputs_pitch, products_pitch; /* From tile to tile. */
     size_t zeros_at, inputs_at, products_at;
     ln_range range;
+    int32_t input_zero;
+    ln_rounding rounding;
 } winograd_step;
 
+static bool is_float(const ln_product_job *job) { return job->product.kind == LN_PRODUCT_FLOAT; }
+static size_t point_size(const ln_product_job *job) { return is_float(job) ? sizeof(float) : sizeof(int16_t); }
 static size_t point_count(const winograd_step *w) { return w->y.points * w->x.points; }
 
 static ln_winograd_tile tile_shape(const winograd_step *w) {
@@ -29,7 +34,9 @@ static ln_winograd_tile tile_shape(const winograd_step *w) {
                               .width = both ? w->x.points : point_count(w),
                               .out_height = both ? w->y.outputs : 1,
                               .out_width = both ? w->x.outputs : w->y.outputs * w->x.outputs,
-                              .range = w->range};
+                              .range = w->range,
+                              .input_zero = w->input_zero,
+                              .rounding = w->rounding};
 }
 
 typedef struct origin {
@@ -43,15 +50,15 @@ static origin origin_of(const winograd_step *w, size_t tile) {
 
 static void transform_inputs(const winograd_step *w, const ln_tile *tile, ln_span tiles) {
     const ln_window *window = &w->window;
-    const char *inputs[MOST_POINTS], *zeros = tile->scratch + w->zeros_at;
+    const char *inputs[LN_WINOGRAD_POINTS], *zeros = tile->scratch + w->zeros_at;
     ln_winograd_tile job = tile_shape(w);
     job.channels = w->in_channels;
     job.inputs = inputs;
     for (size_t t = tiles.first; t < tiles.end; t++) {
         origin at = origin_of(w, t);
         job.points =
-            (ln_target){tile->scratch + w->inputs_at + (t - tiles.first) * w->inputs_pitch, w->depth * sizeof(float)};
-        for (size_t tap = 0; tap < w->y.taps * w->x.taps; tap++, job.points.data += w->in_channels * sizeof(float)) {
+            (ln_target){tile->scratch + w->inputs_at + (t - tiles.first) * w->inputs_pitch, w->depth * w->point_size};
+        for (size_t tap = 0; tap < w->y.taps * w->x.taps; tap++, job.points.data += w->in_channels * w->point_size) {
             size_t top = at.y + (w->y.taps > 1 ? tap : 0) - (size_t)window->y.pad,
                    left = at.x + (w->x.taps > 1 ? tap : 0) - (size_t)window->x.pad;
             const char **next = inputs;
@@ -61,20 +68,21 @@ static void transform_inputs(const winograd_step *w, const ln_tile *tile, ln_spa
                                   ? ln_source_at(tile->in[0],
                                                  (at.batch * (size_t)window->y.in + y) * (size_t)window->x.in + x)
                                   : zeros;
-            w->step.kernels->winograd_input(&job);
+            w->transforms->input(&job);
         }
     }
 }
 
 static void transform_outputs(const winograd_step *w, const ln_tile *tile, ln_span tiles, ln_span columns) {
-    size_t height = (size_t)w->window.y.out, width = (size_t)w->window.x.out, offset = columns.first * sizeof(float);
-    char *outputs[MOST_OUTPUTS];
-    const char *residuals[MOST_OUTPUTS];
+    size_t height = (size_t)w->window.y.out, width = (size_t)w->window.x.out, offset = columns.first * w->step.out.size;
+    char *outputs[LN_WINOGRAD_OUTPUTS];
+    const char *residuals[LN_WINOGRAD_OUTPUTS];
     ln_winograd_tile job = tile_shape(w);
     job.channels = ln_length(columns);
     job.outputs = outputs;
     job.residuals = tile->in[1].data ? residuals : NULL;
-    job.bias = (const float *)ln_packed_bias(&w->packed, tile->in[3].data) + columns.first;
+    job.bias = ln_packed_bias(&w->packed, tile->in[3].data) + columns.first * PRODUCT_SIZE;
+    job.scales = ln_packed_scales(tile->in[3].data) + columns.first;
     for (size_t t = tiles.first; t < tiles.end; t++) {
         origin at = origin_of(w, t);
         size_t next = 0;
@@ -85,8 +93,8 @@ static void transform_outputs(const winograd_step *w, const ln_tile *tile, ln_sp
                 residuals[next] = outputs[next] && job.residuals ? ln_source_at(tile->in[1], pixel) + offset : NULL;
             }
         job.points = (ln_target){tile->scratch + w->products_at + (t - tiles.first) * w->products_pitch,
-                                 w->packed.gemm->panel * sizeof(float)};
-        w->step.kernels->winograd_output(&job);
+                                 w->packed.gemm->panel * PRODUCT_SIZE};
+        w->transforms->output(&job);
     }
 }
 
@@ -94,21 +102,21 @@ static void multiply_points(const winograd_step *w, const ln_tile *tile, size_t 
     static const float no_bias[LN_MAX_PANEL];
     size_t width = ln_min(w->packed.gemm->panel, w->packed.padded_columns - columns.first),
            group = w->packed.gemm->group;
-    size_t point_bytes = w->depth * width * sizeof(float);
+    size_t point_bytes = w->depth * width * w->point_size;
     ln_gemm gemm = {.rows = (const char *const *)tile->scratch,
                     .runs = 1,
                     .depth = w->depth / group,
                     .last_group = group,
                     .m = rows,
                     .n = width,
-                    .group_pitch = width * group * sizeof(float),
+                    .group_pitch = width * group * w->point_size,
                     .bias = no_bias,
                     .range = {-INFINITY, INFINITY}};
     const char *panel = tile->in[2].data + columns.first * w->packed.column_bytes;
     for (size_t point = 0; point < point_count(w); point++, panel += point_bytes) {
-        gemm.skip = point * w->depth * sizeof(float);
+        gemm.skip = point * w->depth * w->point_size;
         gemm.panel = panel;
-        gemm.out = (ln_target){tile->scratch + w->products_at + point * w->packed.gemm->panel * sizeof(float),
+        gemm.out = (ln_target){tile->scratch + w->products_at + point * w->packed.gemm->panel * PRODUCT_SIZE,
                                w->products_pitch};
         w->packed.gemm->run(&gemm);
     }
@@ -118,7 +126,7 @@ static void run(const ln_step *step, const ln_tile *tile) {
     const winograd_step *w = (const winograd_step *)step;
     const char **table = (const char **)tile->scratch;
     size_t panel = w->packed.gemm->panel;
-    memset(tile->scratch + w->zeros_at, 0, w->in_channels * sizeof(float));
+    memset(tile->scratch + w->zeros_at, w->input_zero, w->in_channels * step->in[0].value.size);
     for (ln_span tiles = {0, tile->pixels.first}; tiles.end < tile->pixels.end;) {
         tiles = (ln_span){tiles.end, tiles.end + ln_next_block(tile->pixels.end - tiles.end, w->block)};
         for (size_t i = 0; i < ln_length(tiles) + LN_GEMM_OVERRUN; i++)
@@ -132,41 +140,6 @@ static void run(const ln_step *step, const ln_tile *tile) {
     }
 }
 
-/* The filter's polynomial at a point, over the product of that point's distances to the other finite ones. */
-static double filter_factor(size_t points, size_t point, size_t tap, size_t taps) {
-    static const double places[] = {0, 1, -1, 2, -2, 0.5, -0.5};
-    if (point + 1 == points)
-        return tap + 1 == taps;
-    double factor = 1;
-    for (size_t i = 0; i < tap; i++)
-        factor *= places[point];
-    for (size_t other = 0; other + 1 < points; other++)
-        factor /= other == point ? 1 : places[point] - places[other];
-    return factor;
-}
-
-static linnet_status pack(ln_lowering *l, const ln_product_job *job, winograd_step *w) {
-    size_t terms_y = w->y.points > 1 ? job->filter.runs_y : 1, terms_x = w->x.points > 1 ? job->filter.runs_x : 1;
-    ln_filter filter = job->filter;
-    filter.terms = terms_y * terms_x;
-    filter.term_stride = (size_t)(terms_x > 1 ? job->filter.x_stride : job->filter.y_stride);
-    filter.runs_y = point_count(w);
-    filter.y_stride = 0;
-    filter.runs_x = w->y.taps * w->x.taps;
-    filter.x_stride = w->y.taps > 1 ? job->filter.y_stride : job->filter.x_stride;
-    assert(w->x.points > 0 && terms_x > 0);
-    if (filter.depth % 2 == 0)
-        ln_term_cycles(l->kernels, filter.columns, filter.depth, true, &filter.layout);
-    float *factors;
-    LN_NEW(factors, l->arena, filter.runs_y * filter.terms, l->err);
-    for (size_t point = 0; point < filter.runs_y; point++)
-        for (size_t term = 0; term < filter.terms; term++)
-            factors[point * filter.terms + term] =
-                (float)(filter_factor(w->y.points, point / w->x.points, term / terms_x, terms_y) *
-                        filter_factor(w->x.points, point % w->x.points, term % terms_x, terms_x));
-    return ln_pack(l, &job->product, job->output, &filter, factors, &w->packed);
-}
-
 static bool fit_axis(const ln_window_axis *window, size_t points, axis *fitted) {
     size_t taps = (size_t)window->filter;
     if (points > 1 && (taps % 2 == 0 || taps == 1 || taps >= points))
@@ -178,42 +151,44 @@ static bool fit_axis(const ln_window_axis *window, size_t points, axis *fitted) 
 
 /* In cycles, for `rows` rows against weights of `depth` by the layer's columns. Weights that are used by few rows
  * arrive no faster than memory delivers them. */
-static double product_cycles(const ln_lowering *l, const ln_product_job *job, double rows, double depth,
+static double product_cycles(const ln_lowering *l, const ln_product_job *job, bool points, double rows, double depth,
                              double *weight_bytes) {
     double lanes = (double)l->kernels->lanes, vectors = ceil((double)job->filter.columns / lanes);
+    const ln_gemm_kernel *integers = points ? &l->kernels->gemm_points : &l->kernels->gemm_q8;
     size_t layout;
-    *weight_bytes = depth * vectors * lanes * sizeof(float);
-    return fmax(rows * depth * ln_term_cycles(l->kernels, job->filter.columns, job->filter.depth, true, &layout),
-                *weight_bytes / 8) +
-           *weight_bytes / 32;
+    double term = is_float(job) ? ln_term_cycles(l->kernels, job->filter.columns, job->filter.depth, true, &layout)
+                                : fmax(vectors, 1.6) * integers->cycles / (double)integers->group;
+    *weight_bytes = depth * vectors * lanes * (double)(points ? point_size(job) : job->in.size);
+    return fmax(rows * depth * term, *weight_bytes / 8) + *weight_bytes / 32;
 }
 
 static double estimate(const ln_lowering *l, const ln_product_job *job, const winograd_step *w, double *weight_bytes) {
     double tiles = (double)job->window.batches * (double)(w->y.tiles * w->x.tiles), points = (double)point_count(w);
-    double lanes = (double)l->kernels->lanes, taps = (double)(w->y.taps * w->x.taps);
-    double inputs = taps * (ceil((double)job->filter.depth / lanes) + 1),
-           outputs = ceil((double)job->filter.columns / lanes) + 0.5;
-    return product_cycles(l, job, tiles, points * taps * (double)job->filter.depth, weight_bytes) +
+    double taps = (double)(w->y.taps * w->x.taps);
+    double inputs = taps * (double)(ln_div_up(job->filter.depth * point_size(job), ln_vector_bytes(l->kernels)) + 1),
+           outputs = (double)ln_div_up(job->filter.columns, l->kernels->lanes) + 0.5;
+    return product_cycles(l, job, true, tiles, points * taps * (double)job->filter.depth, weight_bytes) +
            tiles * points * (3 * inputs + 4 * outputs);
 }
 
-static bool choose(const ln_lowering *l, const ln_product_job *job, winograd_step *best) {
-    static const uint8_t shapes[][2] = {{1, 4}, {4, 1}, {1, 6}, {6, 1}, {1, 8}, {8, 1}, {4, 4}, {6, 6}};
+/* `bound` is that of ln_bound_sums. */
+static bool choose(const ln_lowering *l, const ln_product_job *job, uint64_t bound, winograd_step *best) {
+    static const ln_points shapes[] = {{1, 4}, {4, 1}, {1, 6}, {6, 1}, {1, 8}, {8, 1}, {4, 4}, {6, 6}};
     const ln_window *window = &job->window;
-    /* What a byte of weights must save to be worth its memory, in multiply-adds. */
+    /* What a byte of weights must save to be worth its memory, in multiply-adds of floats. */
     double byte_price = (l->cpu->host->tuning->favor_memory ? 150 : 10) / (2.0 * (double)l->kernels->lanes),
            plain_bytes, bytes;
     double taps = (double)ln_filter_runs(&job->filter) * (double)job->filter.depth;
-    double least = 0.9 * product_cycles(l, job, (double)job->out.pixels, taps, &plain_bytes);
+    double least = 0.9 * product_cycles(l, job, false, (double)job->out.pixels, taps, &plain_bytes);
     bool found = false;
     for (size_t i = 0; i < LN_COUNT(shapes); i++) {
         winograd_step w = {0};
-        if (!fit_axis(&window->y, shapes[i][0], &w.y) || !fit_axis(&window->x, shapes[i][1], &w.x) ||
-            (shapes[i][0] == shapes[i][1] && w.y.outputs != w.x.outputs))
+        if (!fit_axis(&window->y, shapes[i].y, &w.y) || !fit_axis(&window->x, shapes[i].x, &w.x) ||
+            (shapes[i].y == shapes[i].x && w.y.outputs != w.x.outputs))
             continue;
         w.step.cycles = estimate(l, job, &w, &bytes);
         double cost = w.step.cycles + (bytes - plain_bytes) * byte_price;
-        if (cost < least) {
+        if (cost < least && (is_float(job) || ln_points_are_exact(job, shapes[i], bound))) {
             least = cost;
             *best = w;
             found = true;
@@ -224,16 +199,30 @@ static bool choose(const ln_lowering *l, const ln_product_job *job, winograd_ste
 
 static void size_blocks(const ln_lowering *l, winograd_step *w) {
     /* The odd cache line keeps the rows of a product from meeting in one set of the cache. */
-    w->inputs_pitch = ln_round_up(point_count(w) * w->depth * sizeof(float), LN_ALIGNMENT) | LN_ALIGNMENT;
-    w->products_pitch = point_count(w) * w->packed.gemm->panel * sizeof(float) + LN_ALIGNMENT;
+    w->inputs_pitch = ln_round_up(point_count(w) * w->depth * w->point_size, LN_ALIGNMENT) | LN_ALIGNMENT;
+    w->products_pitch = point_count(w) * w->packed.gemm->panel * PRODUCT_SIZE + LN_ALIGNMENT;
     size_t fitting = l->cpu->cache_bytes / 2 / (w->inputs_pitch + w->products_pitch) / LN_GEMM_ROWS;
     w->block =
         LN_GEMM_ROWS * (size_t)ln_clamp((int64_t)fitting, 1, w->step.weight_bytes > l->cpu->cache_bytes / 2 ? 4 : 1);
     size_t rows = ln_min(ln_largest_block(w->block), w->step.pixels);
     w->zeros_at = ln_round_up((rows + LN_GEMM_OVERRUN) * sizeof(const char *), LN_ALIGNMENT);
-    w->inputs_at = w->zeros_at + ln_round_up(w->in_channels * sizeof(float), LN_ALIGNMENT);
+    w->inputs_at = w->zeros_at + ln_round_up(w->in_channels * w->step.in[0].value.size, LN_ALIGNMENT);
     w->products_at = ln_size_add(w->inputs_at, ln_size_mul(rows, w->inputs_pitch));
     w->step.scratch_bytes = ln_size_add(w->products_at, rows * w->products_pitch);
+}
+
+static bool has_kernels(const ln_lowering *l, const ln_product_job *job) {
+    const ln_kernels *kernels = l->kernels;
+    if (is_float(job))
+        return !ln_in_half(l); /* The transforms would magnify float16's rounding errors too much. */
+    return job->product.kind == LN_PRODUCT_Q8 && ln_is_bytes(job->product.weights) && kernels->gemm_points.run &&
+           job->filter.depth >= 2 * kernels->lanes && job->filter.depth % kernels->gemm_points.group == 0;
+}
+
+static const char *name_of(const ln_product_job *job, const winograd_step *w) {
+    static const char *const names[][3] = {{"winograd q8 1-D", "winograd q8 4x4", "winograd q8 6x6"},
+                                           {"winograd f32 1-D", "winograd f32 4x4", "winograd f32 6x6"}};
+    return names[is_float(job)][w->y.points != w->x.points ? 0 : w->x.points == 4 ? 1 : 2];
 }
 
 linnet_status ln_try_winograd(ln_lowering *l, const ln_product_job *job, bool *added) {
@@ -243,21 +232,31 @@ linnet_status ln_try_winograd(ln_lowering *l, const ln_product_job *job, bool *a
     /* With few channels the transforms cost as much as they save, and the direct kernel has ways to fill its lanes. */
     bool wide = job->filter.depth >= LN_WINOGRAD_LEAST_DEPTH && job->filter.columns > l->kernels->lanes / 2;
     winograd_step plan, *w;
-    /* The transforms would magnify float16's rounding errors too much. */
-    *added = l->cpu->host->tuning->winograd && !ln_in_half(l) && job->product.kind == LN_PRODUCT_FLOAT &&
-             job->product.weights->constant && unit_steps && wide && choose(l, job, &plan);
+    *added = l->cpu->host->tuning->winograd && has_kernels(l, job) && job->product.weights->constant && unit_steps &&
+             wide && choose(l, job, 0, &plan);
+    /* Weights are read for their bound only where some tile pays. */
+    if (*added && !is_float(job)) {
+        uint64_t bound;
+        LN_TRY(ln_bound_sums(l, job, &bound));
+        *added = choose(l, job, bound, &plan);
+    }
     if (!*added)
         return LINNET_OK;
-    LN_TRY(pack(l, job, &plan));
-    bool both = plan.y.points > 1 && plan.x.points > 1;
-    LN_ADD_STEP(w, l, !both ? "winograd 1-D" : plan.x.points == 6 ? "winograd 6x6" : "winograd 4x4", run, &job->out);
+    LN_TRY(ln_pack_points(l, job, (ln_points){plan.y.points, plan.x.points}, &plan.packed));
+    LN_ADD_STEP(w, l, name_of(job, &plan), run, &job->out);
     w->step.cycles = plan.step.cycles;
     plan.step = w->step;
     *w = plan;
     w->window = *window;
+    w->transforms = is_float(job) ? &l->kernels->winograd_f32 : &l->kernels->winograd_q8;
+    w->point_size = point_size(job);
     w->in_channels = job->filter.depth;
     w->depth = w->in_channels * w->y.taps * w->x.taps;
     w->range = ln_activation_range(job->product.activation);
+    if (!is_float(job)) {
+        w->input_zero = ln_native_zero(job->product.input);
+        w->rounding = ln_native_rounding(job->output, job->product.activation);
+    }
     const ln_value *inputs[] = {&job->in, &job->residual, &w->packed.weights, &w->packed.columns};
     for (size_t i = 0; i < LN_COUNT(inputs); i++)
         w->step.in[i] = (ln_operand){*inputs[i], LN_ALL_PIXELS, false};

@@ -86,28 +86,37 @@ LN_INLINE void turn_bytes(ln_sums sums, ln_cursor *at, int groups, int height, i
         __asm__ volatile("" : : "w"(weights[k % groups][k / groups]), "w"(inputs[k % groups]));
 }
 
-/* The weights of the next two vectors are loaded, and then widened, while the last two are used. */
-LN_INLINE void turn_shorts(ln_sums sums, ln_cursor *at, int groups, int height, int vectors) {
+/* The weights of the next two vectors are loaded, and widened if they are bytes, while the last two are used. */
+LN_INLINE void turn_by_shorts(ln_sums sums, ln_cursor *at, int groups, int height, int vectors, size_t weight_size) {
     const int loads = (vectors + 1) / 2;
+    const size_t vector_bytes = weight_size * LN_LANES;
     ln_shorts inputs[LN_TILE_ROWS];
-    ln_vi next = ln_load_weights(at, 0, vectors > 1 ? 2 * LN_LANES : LN_LANES);
+    ln_vi next = ln_load_weights(at, 0, vectors > 1 ? 2 * vector_bytes : vector_bytes);
     LN_UNROLLED(i, height)
         inputs[i] = ln_load_shorts(at, i, groups);
-    next = ln_widen_bytes(next);
+    next = weight_size == 1 ? ln_widen_bytes(next) : next;
     LN_UNROLLED(index, groups * loads) {
         const ln_vi weights = next;
         const int j = index % loads * 2, next_j = (index + 1) % loads * 2;
         const bool more = index + 1 < groups * loads;
         if (more)
-            next = ln_load_weights(at, (size_t)((index + 1) / loads * vectors + next_j) * LN_LANES,
-                                   next_j + 1 < vectors ? 2 * LN_LANES : LN_LANES);
+            next = ln_load_weights(at, (size_t)((index + 1) / loads * vectors + next_j) * vector_bytes,
+                                   next_j + 1 < vectors ? 2 * vector_bytes : vector_bytes);
         LN_UNROLLED(side, j + 1 < vectors ? 2 : 1)
             LN_UNROLLED(i, height) {
                 sums[i][j + side] = ln_shorts_by_lane(sums[i][j + side], weights, side, inputs[i], index / loads);
-                if (more && !side && i == (height < 4 ? height - 1 : 3))
+                if (weight_size == 1 && more && !side && i == (height < 4 ? height - 1 : 3))
                     next = ln_widen_bytes(next);
             }
     }
+}
+
+LN_INLINE void turn_shorts(ln_sums sums, ln_cursor *at, int groups, int height, int vectors) {
+    turn_by_shorts(sums, at, groups, height, vectors, 1);
+}
+
+LN_INLINE void turn_points(ln_sums sums, ln_cursor *at, int groups, int height, int vectors) {
+    turn_by_shorts(sums, at, groups, height, vectors, sizeof(int16_t));
 }
 #endif
 
@@ -254,6 +263,22 @@ LN_INLINE void tile_shorts(const ln_gemm *g, size_t first, int height, int vecto
 }
 
 LN_DEFINE_GEMM(gemm_shorts, tile_shorts, LN_LANES, 6, 1)
+
+LN_INLINE void tile_points(const ln_gemm *g, size_t first, int height, int vectors) {
+    ln_sums sums;
+    start(g, first, sums, height, vectors, NULL);
+    static const ln_form form = {sizeof(int16_t), sizeof(int16_t) * LN_LANES, 4, false};
+    ln_sweep(sums, g, first, height, vectors, &form, turn_points, false);
+    const ln_target out = ln_target_from(g->out, first);
+    const size_t rows = g->m - first;
+    LN_UNROLLED(i, height)
+        LN_UNROLLED(j, vectors) {
+            if ((size_t)i < rows)
+                ln_vstorei(out.data + (size_t)i * out.pitch + (size_t)j * LN_BYTES, sums[i][j]);
+        }
+}
+
+LN_DEFINE_GEMM(gemm_points, tile_points, sizeof(int16_t) * LN_LANES, 6, 2)
 #endif
 
 LN_INLINE ln_vi add_bytes(ln_vi sums, ln_vi bytes) {
@@ -317,6 +342,7 @@ LN_INSTALL(gemm_int) {
     kernels->gemm_q8 = (ln_gemm_kernel){gemm_bytes, panel, GROUP, 1, BYTE_CYCLES};
 #if !LN_HAS_DOT4
     kernels->gemm_i16 = (ln_gemm_kernel){gemm_shorts, panel, 1, sizeof(int16_t), 0.6f};
+    kernels->gemm_points = (ln_gemm_kernel){gemm_points, panel, 1, sizeof(int16_t), 0.55f};
 #endif
     kernels->row_terms = row_terms;
     kernels->burn_q8 = burn;

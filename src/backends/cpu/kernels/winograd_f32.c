@@ -3,9 +3,7 @@
  * The points are 0, then 1 and -1, 2 and -2, 1/2 and -1/2 as far as the tile's size needs, and last infinity. The input
  * transform's row for point p holds the coefficients of the product of (x - q) over the other finite points q. Output i
  * is the sum over the points of p^i times their product; infinity adds to the last output only. */
-#include "backends/cpu/simd/simd.h"
-
-enum { MOST_POINTS = 8 };
+#include "backends/cpu/kernels/winograd.h"
 
 /* a + factor * b */
 LN_INLINE ln_vf plus(ln_vf a, float factor, ln_vf b) {
@@ -63,7 +61,7 @@ LN_INLINE void input_tile(const ln_winograd_tile *tile, int height, int width) {
         const bool overlaps = LN_LANES <= (int)LN_WINOGRAD_LEAST_DEPTH;
         const size_t c = overlaps ? ln_min(next, t.channels - LN_LANES) : next;
         const size_t count = overlaps ? LN_LANES : ln_min(LN_LANES, t.channels - c);
-        ln_vf across[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], points[MOST_POINTS];
+        ln_vf across[LN_WINOGRAD_SIDE][LN_WINOGRAD_SIDE], line[LN_WINOGRAD_SIDE], points[LN_WINOGRAD_SIDE];
         LN_UNROLLED(y, height) {
             LN_UNROLLED(x, width)
                 line[x] = ln_vload_some(t.inputs[y * width + x] + 4 * c, count);
@@ -84,8 +82,8 @@ LN_INLINE void output_tile(const ln_winograd_tile *tile, int height, int width, 
     const int out_height = height == 1 ? 1 : out_width;
     for (size_t c = 0; c < t.channels; c += LN_LANES) {
         size_t count = ln_min(LN_LANES, t.channels - c);
-        ln_vf across[MOST_POINTS][MOST_POINTS], line[MOST_POINTS], results[MOST_POINTS];
-        const ln_vf bias = ln_vload_some(t.bias + c, count);
+        ln_vf across[LN_WINOGRAD_SIDE][LN_WINOGRAD_SIDE], line[LN_WINOGRAD_SIDE], results[LN_WINOGRAD_SIDE];
+        const ln_vf bias = ln_vload_some((const float *)t.bias + c, count);
         LN_UNROLLED(y, height) {
             LN_UNROLLED(x, width)
                 line[x] = ln_vload(t.points.data + (size_t)(y * width + x) * t.points.pitch + 4 * c);
@@ -108,36 +106,7 @@ LN_INLINE void output_tile(const ln_winograd_tile *tile, int height, int width, 
     }
 }
 
-static void transform_input(const ln_winograd_tile *t) {
-    if (t->height == 6)
-        input_tile(t, 6, 6);
-    else if (t->height == 4)
-        input_tile(t, 4, 4);
-    else if (t->width == 8)
-        input_tile(t, 1, 8);
-    else if (t->width == 6)
-        input_tile(t, 1, 6);
-    else
-        input_tile(t, 1, 4);
-}
+static void transform_input(const ln_winograd_tile *t) { ln_winograd_inputs(t, input_tile); }
+static void transform_output(const ln_winograd_tile *t) { ln_winograd_outputs(t, output_tile, true); }
 
-/* Filters of 3, 5 and 7 taps leave 2, 4 or 6 outputs. */
-static void transform_output(const ln_winograd_tile *t) {
-#define SHAPE(points_y, points_x, outputs_x)                                                                           \
-    if (t->height == (points_y) && t->width == (points_x) && t->out_width == (outputs_x))                              \
-    output_tile(t, points_y, points_x, outputs_x)
-    SHAPE(6, 6, 4);
-    SHAPE(6, 6, 2);
-    SHAPE(4, 4, 2);
-    SHAPE(1, 8, 6);
-    SHAPE(1, 8, 4);
-    SHAPE(1, 8, 2);
-    SHAPE(1, 6, 4);
-    SHAPE(1, 6, 2);
-    SHAPE(1, 4, 2);
-}
-
-LN_INSTALL(winograd) {
-    kernels->winograd_input = transform_input;
-    kernels->winograd_output = transform_output;
-}
+LN_INSTALL(winograd_f32) { kernels->winograd_f32 = (ln_winograd_kernel){transform_input, transform_output}; }

@@ -1,0 +1,142 @@
+#include "backends/cpu/steps/winograd_points.h"
+
+static const double places[] = {0, 1, -1, 2, -2, 0.5, -0.5};
+
+static double power(double base, size_t exponent) {
+    double result = 1;
+    for (size_t i = 0; i < exponent; i++)
+        result *= base;
+    return result;
+}
+
+/* The filter's polynomial at a point, over the product of that point's distances to the other finite ones. */
+static double real_factor(size_t points, size_t point, size_t tap, size_t taps) {
+    if (point + 1 == points)
+        return tap + 1 == taps;
+    double factor = power(places[point], tap);
+    for (size_t other = 0; other + 1 < points; other++)
+        factor /= other == point ? 1 : places[point] - places[other];
+    return factor;
+}
+
+/* The same times ln_winograd_scale, less what kernels/winograd_q8.c applies to the point. It is a whole number. */
+static double integer_factor(size_t points, size_t point, size_t tap, size_t taps) {
+    double applied = points == 6 && point == 5 ? 2 : 1;
+    if (points == 8)
+        applied = point == 5 || point == 6 ? power(2, points + 1 - taps) : 4;
+    return round(real_factor(points, point, tap, taps) * ln_winograd_scale(points) / applied);
+}
+
+static size_t terms_along(size_t points, size_t taps) { return points > 1 ? taps : 1; }
+
+/* How many times the largest weight a point can be. */
+static double growth(size_t points, size_t taps) {
+    double most = 0;
+    for (size_t point = 0, terms = terms_along(points, taps); point < points; point++) {
+        double total = 0;
+        for (size_t tap = 0; tap < terms; tap++)
+            total += fabs(integer_factor(points, point, tap, terms));
+        most = fmax(most, total);
+    }
+    return most;
+}
+
+/* How far a byte of a tensor can lie above its zero point, and below it. */
+static uint64_t reach_up(const ln_tensor *t) { return (uint64_t)(LN_Q8_MAX - ln_native_zero(t)); }
+static uint64_t reach_down(const ln_tensor *t) { return (uint64_t)(ln_native_zero(t) - LN_Q8_MIN); }
+static uint64_t reach(const ln_tensor *t) { return ln_max(reach_up(t), reach_down(t)); }
+
+static uint64_t sum_limit(ln_points points) {
+    return (uint64_t)INT32_MAX >> __builtin_ctz(ln_winograd_scale(points.y) * ln_winograd_scale(points.x));
+}
+
+bool ln_points_are_exact(const ln_product_job *job, ln_points points, uint64_t bound) {
+    double most = growth(points.y, job->filter.runs_y) * growth(points.x, job->filter.runs_x);
+    return most * (double)reach(job->product.weights) <= INT16_MAX && bound <= sum_limit(points);
+}
+
+typedef struct survey {
+    const ln_host *host;
+    const ln_product_job *job;
+} survey;
+
+/* Adds up how far the weights lie above their zero point, and how far below. `flip` makes them unsigned. */
+static void add_weights(const uint8_t *bytes, size_t count, uint8_t flip, int32_t zero, uint64_t totals[2]) {
+    enum { STRIDE = 64 }; /* A fixed count lets the compiler use vectors. */
+    for (size_t at = 0; at < count; at += STRIDE) {
+        uint8_t part[STRIDE];
+        memset(part, zero ^ flip, STRIDE);
+        memcpy(part, bytes + at, ln_min(STRIDE, count - at));
+        uint16_t above = 0, below = 0;
+        for (size_t i = 0; i < STRIDE; i++) {
+            uint8_t weight = part[i] ^ flip, larger = weight > (uint8_t)zero ? weight : (uint8_t)zero;
+            above += (uint8_t)(larger - zero);
+            below += (uint8_t)(larger - weight);
+        }
+        totals[0] += above;
+        totals[1] += below;
+    }
+}
+
+/* A sum is greatest where each input lies at the end of its range that the weight's sign favours. */
+static void find_bound(const void *context, void *memory) {
+    const survey *s = context;
+    const ln_tensor *weights = s->job->product.weights, *input = s->job->product.input;
+    const ln_filter *f = &s->job->filter;
+    uint8_t flip = weights->type == LINNET_INT8 ? 0x80 : 0;
+    uint64_t bound = 0, up = reach_up(input), down = reach_down(input);
+    for (size_t column = 0; column < f->columns; column++) {
+        uint64_t totals[2] = {0, 0};
+        add_weights((const uint8_t *)weights->data + column * f->column_stride, f->column_stride, flip,
+                    ln_zero(weights) + flip, totals);
+        uint64_t highest = up * totals[0] + down * totals[1], lowest = down * totals[0] + up * totals[1];
+        bound = highest > bound ? highest : bound;
+        bound = lowest > bound ? lowest : bound;
+    }
+    memcpy(memory, &bound, sizeof bound);
+    ln_release_pages(s->host->file, weights->data, weights->bytes);
+}
+
+/* The answer is kept, or every resize would read the weights from the file again. */
+linnet_status ln_bound_sums(ln_lowering *l, const ln_product_job *job, uint64_t *bound) {
+    const ln_product *product = &job->product;
+    *bound = job->filter.column_stride * reach(product->weights) * reach(product->input);
+    if (*bound <= sum_limit((ln_points){6, 6}))
+        return LINNET_OK;
+    const uintptr_t key[] = {(uintptr_t)product->weights->data,
+                             job->filter.columns,
+                             job->filter.column_stride,
+                             product->weights->type,
+                             (uintptr_t)ln_zero(product->weights),
+                             (uintptr_t)ln_native_zero(product->input)};
+    const uint64_t *kept =
+        ln_cached(&l->cpu->packed, key, sizeof key, sizeof *kept, find_bound, &(survey){l->cpu->host, job}, l->err);
+    *bound = kept ? *kept : *bound;
+    return kept ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+}
+
+linnet_status ln_pack_points(ln_lowering *l, const ln_product_job *job, ln_points points, ln_packed *packed) {
+    const ln_filter *given = &job->filter;
+    size_t terms_y = terms_along(points.y, given->runs_y), terms_x = terms_along(points.x, given->runs_x);
+    bool floats = job->product.kind == LN_PRODUCT_FLOAT;
+    assert(points.x > 0 && terms_x > 0 && terms_y > 0);
+    ln_filter filter = *given;
+    filter.terms = terms_y * terms_x;
+    filter.term_stride = (size_t)(terms_x > 1 ? given->x_stride : given->y_stride);
+    filter.runs_y = points.y * points.x;
+    filter.y_stride = 0;
+    filter.runs_x = ln_filter_runs(given) / filter.terms;
+    filter.x_stride = given->runs_y > terms_y ? given->y_stride : given->x_stride;
+    if (!floats)
+        filter.layout = LN_POINTS;
+    else if (filter.depth % 2 == 0)
+        ln_term_cycles(l->kernels, filter.columns, filter.depth, true, &filter.layout);
+    double (*factor)(size_t, size_t, size_t, size_t) = floats ? real_factor : integer_factor;
+    float *factors;
+    LN_NEW(factors, l->arena, filter.runs_y * filter.terms, l->err);
+    for (size_t point = 0; point < filter.runs_y; point++)
+        for (size_t term = 0; term < filter.terms; term++)
+            factors[point * filter.terms + term] = (float)(factor(points.y, point / points.x, term / terms_x, terms_y) *
+                                                           factor(points.x, point % points.x, term % terms_x, terms_x));
+    return ln_pack(l, &job->product, job->output, &filter, factors, packed);
+}
