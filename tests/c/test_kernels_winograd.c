@@ -31,6 +31,13 @@ static void floats_match_on_whole_and_partial_tiles(void **state) {
     }
 }
 
+/* NEON multiplies bytes so much faster than int16 that a line of two outputs saves too little. */
+#if defined(__x86_64__)
+#define TWO_OUTPUTS "winograd q8 1-D"
+#else
+#define TWO_OUTPUTS "conv q8"
+#endif
+
 /* With byte dot products, the direct kernel is mostly the better one. */
 static void bytes_match_exactly_on_whole_and_partial_tiles(void **state) {
     (void)state;
@@ -40,11 +47,11 @@ static void bytes_match_exactly_on_whole_and_partial_tiles(void **state) {
         const char *kernel;
     } cases[] = {
         {{3, 3, 1, 1, true}, 1, 23, 22, "winograd q8"},     {{3, 3, 1, 1, false}, 2, 17, 13, "winograd q8"},
-        {{3, 3, 1, 1, true}, 60, 2, 2, "winograd q8 4x4"},  {{3, 3, 1, 1, true}, 50, 4, 4, "winograd q8 6x6"},
-        {{5, 5, 1, 1, true}, 1, 13, 11, "winograd q8 1-D"}, {{1, 7, 1, 1, true}, 1, 12, 23, "winograd q8 1-D"},
-        {{7, 1, 1, 1, true}, 1, 23, 12, "winograd q8 1-D"}, {{1, 5, 1, 1, true}, 1, 301, 2, "winograd q8 1-D"},
-        {{3, 2, 1, 1, true}, 1, 35, 9, "winograd q8 1-D"},  {{2, 3, 1, 1, true}, 1, 60, 4, "winograd q8 1-D"},
-        {{2, 3, 1, 1, true}, 1, 301, 2, "winograd q8 1-D"}, {{2, 3, 1, 1, true}, 1, 70, 6, "winograd q8 1-D"},
+        {{3, 3, 1, 1, true}, 84, 2, 2, "winograd q8 4x4"},  {{3, 3, 1, 1, true}, 50, 4, 4, "winograd q8 6x6"},
+        {{5, 5, 1, 1, true}, 1, 13, 11, "winograd q8 1-D"}, {{1, 7, 1, 1, true}, 1, 12, 23, TWO_OUTPUTS},
+        {{7, 1, 1, 1, true}, 1, 23, 12, TWO_OUTPUTS},       {{1, 5, 1, 1, true}, 1, 301, 2, TWO_OUTPUTS},
+        {{3, 2, 1, 1, true}, 1, 47, 9, "winograd q8 1-D"},  {{2, 3, 1, 1, true}, 1, 108, 4, "winograd q8 1-D"},
+        {{2, 3, 1, 1, true}, 1, 301, 2, TWO_OUTPUTS},       {{2, 3, 1, 1, true}, 1, 70, 6, "winograd q8 1-D"},
     };
     for (flavour f = INT8; f <= UINT8; f++)
         for (size_t i = 0; i < LN_COUNT(cases); i++) {
