@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agreement import Bound
+from engines import open_linnet
 from layer_case import (
     SAME,
     VALID,
@@ -88,6 +89,14 @@ def test_conv_matches_litert(form, rng, window, batches, inputs, outputs):
 @given(generators, windows(), st.integers(1, 6), st.integers(1, 6), st.integers(2, 4))
 def test_grouped_conv_matches_litert(form, rng, window, inputs, outputs, groups):
     assert_matches_litert(conv(rng, form, window, 2, inputs, outputs, groups))
+
+
+@pytest.mark.parametrize("form", COMMON_FORMS)
+def test_the_groups_are_listed_as_one_step_that_has_their_work(form):
+    interpreter = open_linnet(conv(np.random.default_rng(0), form, groups=3).content())
+    interpreter.allocate_tensors()
+    (step,) = [step for step in interpreter.get_steps() if step.kernel.startswith("conv")]
+    assert (step.nodes, step.multiply_adds) == ((0,), (2 * 6 * 5) * (3 * 7) * (3 * 2 * 5))
 
 
 @pytest.mark.parametrize("form", [*COMMON_FORMS, "int8_by_int4"])

@@ -93,14 +93,20 @@ static linnet_status name_for_half(ln_step *step, ln_plan *plan) {
     return LINNET_OK;
 }
 
+static linnet_status list_step(ln_step *step, ln_plan *plan) {
+    if (step->kernels->real_size < sizeof(float))
+        LN_TRY(name_for_half(step, plan));
+    step->listing = ln_plan_step(plan, step->name, step->nodes, (size_t) !!step->nodes[0] + !!step->nodes[1]);
+    return step->listing ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+}
+
 static linnet_status list_steps(ln_step *first, ln_plan *plan) {
     for (ln_step *step = first; step; step = step->next) {
-        if (step->kernels->real_size < sizeof(float))
-            LN_TRY(name_for_half(step, plan));
-        step->listing = ln_plan_step(plan, step->name, step->nodes, (size_t) !!step->nodes[0] + !!step->nodes[1]);
-        if (!step->listing)
-            return LINNET_OUT_OF_MEMORY;
-        step->listing->bytes = ln_value_bytes(&step->out) + (step->in[2].value.storage ? 0 : step->weight_bytes);
+        ln_step *listed = step->listed_with ? step->listed_with : step;
+        if (!listed->listing)
+            LN_TRY(list_step(listed, plan));
+        step->listing = listed->listing;
+        step->listing->bytes += ln_value_bytes(&step->out) + (step->in[2].value.storage ? 0 : step->weight_bytes);
         for (size_t i = 0; i < LN_STEP_INPUTS; i++)
             step->listing->bytes += ln_value_bytes(&step->in[i].value);
     }

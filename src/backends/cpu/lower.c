@@ -308,13 +308,21 @@ static linnet_status deliver(ln_lowering *l, const ln_tensor *tensor) {
                                  : ln_add_copy(l, &r->value, &own);
 }
 
-/* A node is listed with the costliest of its steps. */
+static bool multiplies(const ln_step *step) { return step->weight_bytes > 0; }
+
+static bool outranks(const ln_step *a, const ln_step *b) {
+    return multiplies(a) != multiplies(b) ? multiplies(a) : a->cycles > b->cycles;
+}
+
+/* A node is listed with its main step. All of its products count as that one, which is given their multiply-adds. */
 static void credit(const ln_lowering *l, ln_step *first) {
-    ln_step *costliest = first;
+    ln_step *chief = first;
     for (ln_step *step = first; step; step = step->next)
-        costliest = step->cycles > costliest->cycles ? step : costliest;
-    if (costliest)
-        memcpy(costliest->nodes, l->current, sizeof l->current);
+        chief = outranks(step, chief) ? step : chief;
+    for (ln_step *step = first; step; step = step->next)
+        step->listed_with = multiplies(step) ? chief : NULL;
+    if (chief)
+        memcpy(chief->nodes, l->current, sizeof l->current);
 }
 
 /* A table that a later one has taken into its own is left without a reader. */

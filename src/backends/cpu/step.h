@@ -96,6 +96,7 @@ struct ln_step {
     double cycles;        /* A rough cost on one core, with the data in cache. */
 
     ln_node *nodes[2];
+    ln_step *listed_with; /* The step that stands for this one in what users see, if another does. */
     linnet_step *listing;
     uint64_t sampled_ns;
     ln_step *next;
