@@ -68,6 +68,7 @@ LN_INLINE void ln_sweep(ln_sums sums, const ln_gemm *g, size_t first, int height
 
 /* For the tiles at the edges, which share one piece of code that works from memory. */
 LN_INLINE void ln_spill(ln_sums spilled, ln_sums sums, int height, int vectors) {
+    assert(height > 0 && vectors > 0);
     LN_UNROLLED(i, height)
         LN_UNROLLED(j, vectors)
             spilled[i][j] = sums[i][j];
