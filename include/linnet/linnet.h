@@ -41,7 +41,7 @@ typedef enum linnet_status {
     LINNET_BAD_MODEL = 2,     /* The file is damaged, foreign or contradicts itself. */
     LINNET_UNSUPPORTED = 3,   /* The model is sound but needs an operator or type that Linnet lacks. */
     LINNET_BAD_INPUT = 4,     /* An input's size, shape or values do not suit the model. */
-    LINNET_IO_ERROR = 5,      /* A file could not be opened or mapped. */
+    LINNET_IO_ERROR = 5,      /* A file could not be read, or has changed. */
     LINNET_OUT_OF_MEMORY = 6, /* An allocation failed, or would pass the `memory_limit` option. */
     LINNET_CANCELLED = 7,     /* linnet_runner_cancel, or a timeout, stopped the run. */
     LINNET_SYSTEM_ERROR = 8   /* The operating system or a driver refused something, such as a thread. */
@@ -116,8 +116,11 @@ LINNET_API size_t linnet_tensor_byte_size(const linnet_tensor *tensor);
 LINNET_API const linnet_quantization *linnet_tensor_quantization(const linnet_tensor *tensor);
 LINNET_API bool linnet_tensor_is_constant(const linnet_tensor *tensor);
 LINNET_API bool linnet_tensor_is_variable(const linnet_tensor *tensor);
+/* The same for constants that share their values, and 0 for other tensors. It reads none of them. */
+LINNET_API uintptr_t linnet_tensor_constant_id(const linnet_tensor *tensor);
 /* Dense, row-major elements; NULL where the tensor has no values to show. A string tensor is laid out as in a .tflite
- * file: an int32 count, count + 1 int32 offsets from the start, then the characters. */
+ * file: an int32 count, count + 1 int32 offsets from the start, then the characters. Weights are read from the model's
+ * file when they are first asked for, and then stay in memory; if the file has changed by then, this gives NULL. */
 LINNET_API const void *linnet_tensor_data(const linnet_tensor *tensor);
 /* One element of a string tensor. It is not NUL-terminated. */
 LINNET_API const char *linnet_tensor_string(const linnet_tensor *tensor, size_t index, size_t *length);
@@ -183,10 +186,11 @@ LINNET_API void linnet_options_set_pool(linnet_options *options, linnet_pool *po
 /* A model opens even if it has operators that Linnet cannot run; linnet_program_create reports those. */
 typedef struct linnet_model linnet_model;
 
-/* The file is mapped, and must not be changed in place while the model is in use. */
+/* Weights are read from the file when they are needed, so a model of more than 256 KiB holds a descriptor. If the file
+ * is overwritten, what has been prepared keeps working, and what must read it again fails with LINNET_IO_ERROR. */
 LINNET_API linnet_status linnet_model_open(const char *path, const linnet_options *options, linnet_model **model,
                                            linnet_error *error);
-/* Maps `length` bytes at `offset`, or all the rest if `length` is 0. The descriptor may be closed afterwards. */
+/* Opens `length` bytes at `offset`, or all the rest if `length` is 0. The descriptor may be closed afterwards. */
 LINNET_API linnet_status linnet_model_open_fd(int fd, uint64_t offset, uint64_t length, const linnet_options *options,
                                               linnet_model **model, linnet_error *error);
 /* The bytes are not copied and never written. They must outlive the model and all that is made from it. */
@@ -194,7 +198,8 @@ LINNET_API linnet_status linnet_model_open_memory(const void *data, size_t size,
                                                   linnet_model **model, linnet_error *error);
 LINNET_API void linnet_model_close(linnet_model *model);
 
-/* The bytes that it was read from, as they are mapped or lent. NULL for a model that a builder made. */
+/* The bytes that it was read from, which then all stay in memory. NULL for a model that a builder made, and if its file
+ * has changed. */
 LINNET_API const void *linnet_model_data(const linnet_model *model, size_t *size);
 LINNET_API const char *linnet_model_description(const linnet_model *model);
 LINNET_API size_t linnet_model_subgraph_count(const linnet_model *model);
@@ -289,7 +294,7 @@ LINNET_API const char *linnet_program_isa(const linnet_program *program);
 LINNET_API const char *linnet_program_precision(const linnet_program *program);
 /* The names of its backends in order of preference, and NULL behind the last, which is "reference". */
 LINNET_API const char *linnet_program_backend(const linnet_program *program, size_t index);
-/* Bytes that the program and its runners hold now. The mapped file is not counted. */
+/* Bytes that the program and its runners hold now. The file's own bytes are not counted. */
 LINNET_API size_t linnet_program_memory_used(const linnet_program *program);
 
 /* ---- Runners ---- */
@@ -338,12 +343,14 @@ LINNET_API linnet_status linnet_runner_write_strings(linnet_runner *runner, size
 
 /* Makes runs use the caller's buffer, without a copy, until another is bound or NULL returns to the runner's own. A
  * buffer needs only its element type's alignment, and no byte outside it is touched. An input's `size` is exact; an
- * output's is a capacity, and a run whose result does not fit fails. Outputs must overlap no other bound buffer. */
+ * output's is a capacity, and a run whose result does not fit fails. Buffers may overlap, at the cost of a
+ * copy: the result is as if all inputs were read first, and the outputs were then written in the subgraph's order. */
 LINNET_API linnet_status linnet_runner_bind_input(linnet_runner *runner, size_t input, const void *data, size_t size,
                                                   linnet_error *error);
 LINNET_API linnet_status linnet_runner_bind_output(linnet_runner *runner, size_t output, void *data, size_t size,
                                                    linnet_error *error);
 
+/* Computes with denormals as zero and rounding to nearest, and then restores the thread's floating-point mode. */
 LINNET_API linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error);
 /* Stops the run in progress, if there is one. The only runner call that another thread may make meanwhile. */
 LINNET_API void linnet_runner_cancel(linnet_runner *runner);

@@ -6,7 +6,6 @@
 #ifndef LN_BACKENDS_BACKEND_H
 #define LN_BACKENDS_BACKEND_H
 
-#include "base/file.h"
 #include "base/pool.h"
 #include "ops/op.h"
 #include "planner/planner.h"
@@ -30,7 +29,6 @@ typedef struct ln_tuning {
 typedef struct ln_host {
     ln_heap *heap;
     linnet_pool *pool;
-    const ln_file *file;
     const ln_logger *logger;
     const ln_tuning *tuning;
 } ln_host;
@@ -113,7 +111,7 @@ typedef struct ln_backend {
     /* NULL if it can run the node at its current shapes, else the reason. The node's value inputs are settled. */
     const char *(*declines)(const void *state, const ln_node *node);
     /* Runners on several threads may call this at once. Addresses of tensors that are not settled change between runs.
-     */
+     * An operator's `weight_inputs` may still be in the file: borrow them to pack them, or else keep them. */
     linnet_status (*compile)(void *state, ln_partition *partition, ln_plan *plan);
     linnet_status (*run)(void *state, const ln_partition *partition, const ln_run *run);
     const ln_device_calls *device; /* NULL for a backend that computes in the host's memory. */

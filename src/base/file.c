@@ -2,15 +2,224 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/digest.h"
+#include "base/memory.h"
+#include "base/poison.h"
+
+/* A file up to this size is read whole, and needs no descriptor afterwards. A larger one is read in such pieces, which
+ * are still in cache when their digests are taken. */
+enum { PIECE_BYTES = 256 * 1024 };
+enum { KEPT = 1 << 30 };
+
+typedef struct page {
+    uint64_t digest;
+    atomic_uint holders; /* The number of borrowers, plus KEPT. The page is in memory unless this is 0. */
+} page;
+
+/* It lies behind the file's pages, in the same region. */
+typedef struct ln_pager {
+    pthread_mutex_t lock;
+    int fd;
+    uint64_t offset;
+    size_t page_bytes;
+    page pages[];
+} ln_pager;
+
+typedef struct page_range {
+    size_t first, end;
+} page_range;
 
 static linnet_status system_failure(linnet_error *err, const char *action) {
     return ln_fail(err, LINNET_IO_ERROR, "cannot %s the file: %s", action, strerror(errno));
 }
 
-linnet_status ln_map_descriptor(ln_file *file, int fd, uint64_t offset, uint64_t length, linnet_error *err) {
+static linnet_status file_changed(linnet_error *err) {
+    return ln_fail(err, LINNET_IO_ERROR, "the model's file has changed since it was opened; open it again");
+}
+
+static linnet_status read_exactly(int fd, uint64_t offset, uint8_t *to, size_t bytes, linnet_error *err) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count = pread(fd, to + done, bytes - done, (off_t)(offset + done));
+        if (count == 0)
+            return file_changed(err);
+        if (count < 0 && errno != EINTR)
+            return system_failure(err, "read");
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return LINNET_OK;
+}
+
+/* ---- Pages ---- */
+
+static page_range pages_of(const ln_file *file, const void *start, size_t bytes) {
+    size_t offset = file ? (uintptr_t)start - (uintptr_t)file->data : 0;
+    if (!file || !file->pager || offset >= file->size || !bytes)
+        return (page_range){0, 0};
+    size_t end = offset + ln_min(bytes, file->size - offset);
+    return (page_range){offset / file->pager->page_bytes, ln_div_up(end, file->pager->page_bytes)};
+}
+
+static uint8_t *address_of(const ln_file *file, size_t number) {
+    return (uint8_t *)file->region + number * file->pager->page_bytes;
+}
+
+/* The last page may be short. */
+static size_t bytes_in(const ln_file *file, page_range range) {
+    size_t page_bytes = file->pager->page_bytes;
+    return ln_min(range.end * page_bytes, file->size) - range.first * page_bytes;
+}
+
+static uint64_t digest_of(const ln_file *file, size_t number, const uint8_t *contents) {
+    return ln_digest(contents, bytes_in(file, (page_range){number, number + 1}));
+}
+
+static void drop_pages(const ln_file *file, page_range range) {
+    madvise(address_of(file, range.first), bytes_in(file, range), MADV_DONTNEED);
+    LN_POISON(address_of(file, range.first), bytes_in(file, range));
+}
+
+static linnet_status read_pages(const ln_file *file, page_range range, linnet_error *err) {
+    const ln_pager *pager = file->pager;
+    uint8_t *to = address_of(file, range.first);
+    LN_UNPOISON(to, bytes_in(file, range));
+    ln_prefault(to, bytes_in(file, range));
+    LN_TRY(read_exactly(pager->fd, pager->offset + range.first * pager->page_bytes, to, bytes_in(file, range), err));
+    for (size_t i = range.first; i < range.end; i++)
+        if (digest_of(file, i, address_of(file, i)) != pager->pages[i].digest)
+            return file_changed(err);
+    return LINNET_OK;
+}
+
+/* Takes the next pages that nobody holds, at most `most`, off the front of `rest`. False if there are none. */
+static bool next_unheld(const ln_pager *pager, page_range *rest, size_t most, page_range *found) {
+    while (rest->first < rest->end && atomic_load(&pager->pages[rest->first].holders))
+        rest->first++;
+    found->first = rest->first;
+    while (rest->first < rest->end && rest->first - found->first < most &&
+           !atomic_load(&pager->pages[rest->first].holders))
+        rest->first++;
+    found->end = rest->first;
+    return found->first < found->end;
+}
+
+static void drop_unheld(const ln_file *file, page_range range) {
+    for (page_range unheld; next_unheld(file->pager, &range, SIZE_MAX, &unheld);)
+        drop_pages(file, unheld);
+}
+
+static linnet_status hold(const ln_file *file, page_range range, bool keep, linnet_error *err) {
+    ln_pager *pager = file->pager;
+    pthread_mutex_lock(&pager->lock);
+    linnet_status status = LINNET_OK;
+    for (page_range rest = range, absent;
+         status == LINNET_OK && next_unheld(pager, &rest, PIECE_BYTES / pager->page_bytes, &absent);)
+        status = read_pages(file, absent, err);
+    if (status != LINNET_OK)
+        drop_unheld(file, range);
+    for (size_t i = range.first; status == LINNET_OK && i < range.end; i++)
+        if (keep)
+            atomic_fetch_or(&pager->pages[i].holders, KEPT);
+        else
+            atomic_fetch_add(&pager->pages[i].holders, 1);
+    pthread_mutex_unlock(&pager->lock);
+    return status;
+}
+
+linnet_status ln_keep_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err) {
+    page_range range = pages_of(file, start, bytes);
+    while (range.first < range.end && atomic_load(&file->pager->pages[range.first].holders) & KEPT)
+        range.first++;
+    return range.first < range.end ? hold(file, range, true, err) : LINNET_OK;
+}
+
+linnet_status ln_borrow_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err) {
+    page_range range = pages_of(file, start, bytes);
+    return range.first < range.end ? hold(file, range, false, err) : LINNET_OK;
+}
+
+/* A mapping's pages leave the resident set, and come back by themselves if they are read again. */
+static void drop_mapped(const ln_file *file, const void *start, size_t bytes) {
+    size_t offset = (uintptr_t)start - (uintptr_t)file->region, page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    if (offset < file->region_size)
+        madvise((char *)file->region + offset - offset % page_bytes,
+                offset % page_bytes + ln_min(bytes, file->region_size - offset), MADV_DONTNEED);
+}
+
+void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes) {
+    if (file && file->mapped)
+        drop_mapped(file, start, bytes);
+    page_range range = pages_of(file, start, bytes);
+    if (range.first == range.end)
+        return;
+    pthread_mutex_lock(&file->pager->lock);
+    for (size_t i = range.first; i < range.end; i++)
+        atomic_fetch_sub(&file->pager->pages[i].holders, 1);
+    drop_unheld(file, range);
+    pthread_mutex_unlock(&file->pager->lock);
+}
+
+/* ---- Opening ---- */
+
+static linnet_status map_file(ln_file *file, int fd, uint64_t offset, linnet_error *err) {
+    size_t lead = (size_t)(offset % (uint64_t)sysconf(_SC_PAGESIZE)), region_size = lead + file->size;
+    uint8_t *region = mmap(NULL, region_size, PROT_READ, MAP_PRIVATE, fd, (off_t)(offset - lead));
+    if (region == MAP_FAILED)
+        return system_failure(err, "map");
+    *file = (ln_file){region + lead, file->size, region, region_size, .mapped = true};
+    return LINNET_OK;
+}
+
+static linnet_status reserve_region(ln_file *file, size_t bytes, linnet_error *err) {
+    void *region = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (region == MAP_FAILED)
+        return ln_fail(err, LINNET_OUT_OF_MEMORY, "out of memory: no room for the file's %zu bytes", file->size);
+    madvise(region, bytes, MADV_NOHUGEPAGE); /* Or reading one page would take the memory of hundreds. */
+    file->data = file->region = region;
+    file->region_size = bytes;
+    return LINNET_OK;
+}
+
+static linnet_status read_whole(ln_file *file, int fd, uint64_t offset, linnet_error *err) {
+    LN_TRY(reserve_region(file, file->size, err));
+    return read_exactly(fd, offset, file->region, file->size, err);
+}
+
+/* Each piece passes through the start of the region. */
+static linnet_status note_digests(const ln_file *file, linnet_error *err) {
+    ln_pager *pager = file->pager;
+    page_range all = pages_of(file, file->data, file->size);
+    for (page_range rest = all, piece; next_unheld(pager, &rest, PIECE_BYTES / pager->page_bytes, &piece);) {
+        LN_TRY(read_exactly(pager->fd, pager->offset + piece.first * pager->page_bytes, file->region,
+                            bytes_in(file, piece), err));
+        for (size_t i = piece.first; i < piece.end; i++)
+            pager->pages[i].digest = digest_of(file, i, address_of(file, i - piece.first));
+    }
+    drop_pages(file, all);
+    return LINNET_OK;
+}
+
+static linnet_status start_paging(ln_file *file, int fd, uint64_t offset, linnet_error *err) {
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE), count = ln_div_up(file->size, page_bytes);
+    LN_TRY(reserve_region(file, count * page_bytes + sizeof(ln_pager) + count * sizeof(page), err));
+    /* Unlike the path, a descriptor still leads to these bytes when another file is renamed over them. */
+    int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (own_fd < 0)
+        return system_failure(err, "open");
+    ln_pager *pager = file->pager = (ln_pager *)((char *)file->region + count * page_bytes);
+    pthread_mutex_init(&pager->lock, NULL);
+    pager->fd = own_fd;
+    pager->offset = offset;
+    pager->page_bytes = page_bytes;
+    return note_digests(file, err);
+}
+
+linnet_status ln_open_descriptor(ln_file *file, int fd, uint64_t offset, uint64_t length, bool map, linnet_error *err) {
     struct stat info;
     if (fstat(fd, &info) != 0)
         return system_failure(err, "examine");
@@ -25,35 +234,32 @@ linnet_status ln_map_descriptor(ln_file *file, int fd, uint64_t offset, uint64_t
         return ln_fail(err, LINNET_BAD_MODEL, "the file is empty");
     if (length > PTRDIFF_MAX)
         return ln_fail(err, LINNET_OUT_OF_MEMORY, "the file is larger than this machine can address");
-    size_t lead = (size_t)(offset % (uint64_t)sysconf(_SC_PAGESIZE)), mapping_size = lead + (size_t)length;
-    uint8_t *mapping = mmap(NULL, mapping_size, PROT_READ, MAP_PRIVATE, fd, (off_t)(offset - lead));
-    if (mapping == MAP_FAILED)
-        return system_failure(err, "map");
-    *file = (ln_file){mapping + lead, (size_t)length, mapping, mapping_size};
-    return LINNET_OK;
+    *file = (ln_file){.size = (size_t)length};
+    linnet_status status = map                     ? map_file(file, fd, offset, err)
+                           : length <= PIECE_BYTES ? read_whole(file, fd, offset, err)
+                                                   : start_paging(file, fd, offset, err);
+    if (status != LINNET_OK)
+        ln_close_file(file);
+    return status;
 }
 
-linnet_status ln_map_path(ln_file *file, const char *path, linnet_error *err) {
+linnet_status ln_open_path(ln_file *file, const char *path, bool map, linnet_error *err) {
     /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return system_failure(err, "open");
-    linnet_status status = ln_map_descriptor(file, fd, 0, 0, err);
+    linnet_status status = ln_open_descriptor(file, fd, 0, 0, map, err);
     close(fd);
     return status;
 }
 
-void ln_unmap(ln_file *file) {
-    if (file->mapping)
-        munmap(file->mapping, file->mapping_size);
+void ln_close_file(ln_file *file) {
+    if (file->pager) {
+        close(file->pager->fd);
+        pthread_mutex_destroy(&file->pager->lock);
+        LN_UNPOISON(file->region, file->region_size);
+    }
+    if (file->region)
+        munmap(file->region, file->region_size);
     *file = (ln_file){0};
-}
-
-void ln_release_pages(const ln_file *file, const void *start, size_t bytes) {
-    size_t offset = (uintptr_t)start - (uintptr_t)file->mapping;
-    if (!file->mapping || offset >= file->mapping_size)
-        return;
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), first = offset / page * page;
-    size_t end = offset + ln_min(bytes, file->mapping_size - offset);
-    madvise((char *)file->mapping + first, end - first, MADV_DONTNEED);
 }

@@ -1,4 +1,10 @@
-/* A model's bytes: a mapping that Linnet made, or memory that the caller lent. */
+/* A model's bytes, which must stay what they were at opening whatever happens to the file.
+ *
+ * A mapping cannot promise that, and a copy would hold the weights twice once they are packed. So each byte has a fixed
+ * address, but a page is in memory only while something needs it. Opening notes a digest of every page, and a page that
+ * is read later must match it.
+ *
+ * The caller's own memory, a small file, and a mapping that the user asks for are always there as a whole. */
 #ifndef LN_BASE_FILE_H
 #define LN_BASE_FILE_H
 
@@ -7,17 +13,23 @@
 typedef struct ln_file {
     const uint8_t *data;
     size_t size;
-    void *mapping; /* NULL for the caller's memory. */
-    size_t mapping_size;
+    void *region; /* The address space that holds `data`; NULL for the caller's memory. */
+    size_t region_size;
+    bool mapped;
+    struct ln_pager *pager; /* NULL if all pages are always there. */
 } ln_file;
 
-linnet_status ln_map_path(ln_file *file, const char *path, linnet_error *err);
-/* A `length` of 0 means all the rest. */
-linnet_status ln_map_descriptor(ln_file *file, int fd, uint64_t offset, uint64_t length, linnet_error *err);
-void ln_unmap(ln_file *file);
+linnet_status ln_open_path(ln_file *file, const char *path, bool map, linnet_error *err);
+/* A `length` of 0 means all the rest. The descriptor stays the caller's. */
+linnet_status ln_open_descriptor(ln_file *file, int fd, uint64_t offset, uint64_t length, bool map, linnet_error *err);
+void ln_close_file(ln_file *file);
 
-/* Takes the pages of a range that has been read out of the resident set; they come back if read again. Does nothing
- * outside Linnet's own mapping, where the same advice would zero the caller's memory. */
-void ln_release_pages(const ln_file *file, const void *start, size_t bytes);
+/* Any thread may call these three. They do nothing for a NULL file, or for bytes that are not the file's. */
+
+/* Makes bytes readable until the file is closed. */
+linnet_status ln_keep_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err);
+/* Makes them readable until they are given back. After a failure there is nothing to give back. */
+linnet_status ln_borrow_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err);
+void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes);
 
 #endif

@@ -4,16 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/asan_interface.h>
-/* Gaps between an arena's allocations let the sanitizer see an overrun of one. */
-enum { RED_ZONE = 32, MAP_LARGE_BLOCKS = 0 };
-#else
-#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) ((void)0)
-enum { RED_ZONE = 0, MAP_LARGE_BLOCKS = 1 };
-#endif
+#include "base/poison.h"
 
+/* Gaps between an arena's allocations let the sanitizer see an overrun of one. */
+enum { RED_ZONE = LN_SANITIZED ? 32 : 0, MAP_LARGE_BLOCKS = !LN_SANITIZED };
 enum { LARGE_BLOCK = 1 << 20, FIRST_CHUNK = 2048, LARGEST_CHUNK = 4 << 20 };
 
 /* Large blocks are mapped, so that freeing one gives it back to the system whatever the C library's policy. Huge pages
@@ -127,7 +121,7 @@ static ln_chunk *add_chunk(ln_arena *arena, size_t bytes, linnet_error *err) {
         chunk->size = size;
     }
     chunk->used = LN_ALIGNMENT;
-    ASAN_POISON_MEMORY_REGION((char *)chunk + chunk->used, chunk->size - chunk->used);
+    LN_POISON((char *)chunk + chunk->used, chunk->size - chunk->used);
     /* The first chunk serves later requests, so keep there the one with more room. */
     bool behind = current && current->size - current->used > chunk->size - needed;
     ln_chunk **link = behind ? &current->next : &arena->chunks;
@@ -146,7 +140,7 @@ static void *take(ln_arena *arena, size_t bytes, size_t alignment, linnet_error 
         start = chunk->used;
     }
     chunk->used = start + bytes + RED_ZONE;
-    ASAN_UNPOISON_MEMORY_REGION((char *)chunk + start, bytes);
+    LN_UNPOISON((char *)chunk + start, bytes);
     return (char *)chunk + start;
 }
 
@@ -181,7 +175,7 @@ void ln_arena_free(ln_arena *arena) {
     while (arena->spare) {
         ln_chunk *chunk = arena->spare;
         arena->spare = chunk->next;
-        ASAN_UNPOISON_MEMORY_REGION(chunk, chunk->size);
+        LN_UNPOISON(chunk, chunk->size);
         ln_free(arena->heap, chunk, chunk->size);
     }
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/cpu.h"
+#include "base/float_mode.h"
 
 /* How long an idle worker spins: long enough to bridge a serial step within a run, and the gap between runs in a loop.
  * Waking from sleep takes 50 microseconds or more. */
@@ -83,6 +84,7 @@ static unsigned await_job(linnet_pool *pool, unsigned seen) {
 static void *worker(void *argument) {
     share *own = argument;
     linnet_pool *pool = own->pool;
+    ln_enter_float_mode();
     /* A refusal costs only speed. The caller's own affinity is the host's business. */
     if (pool->cores.unequal && pool->threads <= (size_t)CPU_COUNT(&pool->cores.fast))
         sched_setaffinity(0, sizeof pool->cores.fast, &pool->cores.fast);

@@ -22,7 +22,7 @@ void ln_pool_release(linnet_pool *acquired);
 /* `thread` is below ln_pool_threads, and no two calls with the same one overlap. */
 typedef void ln_task_fn(void *context, size_t task, size_t thread);
 /* Runs tasks 0 to count - 1 and returns when all are done; with a NULL pool, on this thread. Each thread starts on its
- * own share, in order, and then helps with the others'. */
+ * own share, in order, and then helps with the others'. Workers are always in the mode of ln_enter_float_mode. */
 void ln_parallel(linnet_pool *acquired, size_t count, ln_task_fn *task, void *context);
 
 #endif

@@ -6,15 +6,33 @@ ln_fb ln_fb_open(const void *data, size_t size) {
     return (ln_fb){.data = data, .size = size, .budget = (uint64_t)size * BUDGET_PER_BYTE + BASE_BUDGET};
 }
 
-bool ln_fb_has_identifier(const ln_fb *fb, const char *identifier) {
-    return fb->size >= 8 && memcmp(fb->data + OFFSET_SIZE, identifier, 4) == 0;
+ln_fb ln_fb_open_file(const ln_file *file) {
+    ln_fb fb = ln_fb_open(file->data, file->size);
+    fb.file = file;
+    return fb;
 }
 
-const uint8_t *ln_fb_range(ln_fb *fb, uint64_t at, uint64_t bytes) {
+bool ln_fb_has_identifier(ln_fb *fb, const char *identifier) {
+    return fb->size >= 8 && ln_fb_keep(fb, fb->data, 8) && memcmp(fb->data + OFFSET_SIZE, identifier, 4) == 0;
+}
+
+const uint8_t *ln_fb_locate(ln_fb *fb, uint64_t at, uint64_t bytes) {
     if (at <= fb->size && bytes <= fb->size - at)
         return fb->data + at;
     fb->damaged = true;
     return NULL;
+}
+
+bool ln_fb_keep(ln_fb *fb, const void *start, size_t bytes) {
+    linnet_error ignored;
+    bool kept = ln_keep_bytes(fb->file, start, bytes, &ignored) == LINNET_OK;
+    fb->damaged |= !kept;
+    return kept;
+}
+
+const uint8_t *ln_fb_range(ln_fb *fb, uint64_t at, uint64_t bytes) {
+    const uint8_t *start = ln_fb_locate(fb, at, bytes);
+    return start && ln_fb_keep(fb, start, (size_t)bytes) ? start : NULL;
 }
 
 /* Where the offset stored at `slot` leads. */
@@ -78,7 +96,7 @@ static ln_fb_vector find_vector(ln_fb_table table, size_t field, size_t item_siz
     if (!header)
         return vector;
     uint64_t count = ln_load_uint(header, OFFSET_SIZE);
-    vector.items = ln_fb_range(table.fb, at + OFFSET_SIZE, count * item_size);
+    vector.items = ln_fb_locate(table.fb, at + OFFSET_SIZE, count * item_size);
     vector.count = vector.items ? (size_t)count : 0;
     return vector;
 }
@@ -87,8 +105,9 @@ ln_fb_vector ln_fb_blob(ln_fb_table table, size_t field) { return find_vector(ta
 
 ln_fb_vector ln_fb_items(ln_fb_table table, size_t field, size_t item_size) {
     ln_fb_vector vector = find_vector(table, field, item_size);
-    return ln_fb_spend(table.fb, vector.count * item_size) ? vector
-                                                           : (ln_fb_vector){.fb = table.fb, .item_size = item_size};
+    size_t bytes = vector.count * item_size;
+    bool readable = ln_fb_spend(table.fb, bytes) && ln_fb_keep(table.fb, vector.items, bytes);
+    return readable ? vector : (ln_fb_vector){.fb = table.fb, .item_size = item_size};
 }
 
 const char *ln_fb_text(ln_fb_table table, size_t field) {

@@ -5,6 +5,7 @@
 #ifndef LN_FORMATS_FLATBUFFER_H
 #define LN_FORMATS_FLATBUFFER_H
 
+#include "base/file.h"
 #include "base/memory.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "constants are used as the file stores them");
@@ -12,6 +13,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "constants are used as
 typedef struct ln_fb {
     const uint8_t *data;
     size_t size;
+    const ln_file *file; /* If the bytes are a file's: those that are read are kept. */
     /* Many offsets may lead to one vector, so a small file could describe an enormous graph. Reading uses this up. */
     uint64_t budget;
     bool damaged;
@@ -50,10 +52,15 @@ static inline int64_t ln_load_int(const uint8_t *bytes, size_t width) {
 }
 
 ln_fb ln_fb_open(const void *data, size_t size);
-bool ln_fb_has_identifier(const ln_fb *fb, const char *identifier);
+ln_fb ln_fb_open_file(const ln_file *file);
+bool ln_fb_has_identifier(ln_fb *fb, const char *identifier);
 ln_fb_table ln_fb_root(ln_fb *fb);
 /* The bytes at an absolute position; NULL if they are not all there. */
 const uint8_t *ln_fb_range(ln_fb *fb, uint64_t at, uint64_t bytes);
+/* Only the address of such a range. Its bytes, like a blob's, must not be read before ln_fb_keep. */
+const uint8_t *ln_fb_locate(ln_fb *fb, uint64_t at, uint64_t bytes);
+/* False, and the buffer counts as damaged, if the file no longer has the bytes. */
+bool ln_fb_keep(ln_fb *fb, const void *start, size_t bytes);
 
 /* Where a field's `width` bytes are; NULL if it is absent. */
 const uint8_t *ln_fb_field(ln_fb_table table, size_t field, size_t width);

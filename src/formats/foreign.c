@@ -54,6 +54,8 @@ static const char *recognize(const ln_file *file) {
 linnet_status ln_refuse_foreign_file(const ln_file *file, linnet_error *err) {
     if (!file->size)
         return ln_fail(err, LINNET_BAD_MODEL, "the file is empty");
+    enum { EXAMINED_BYTES = 512 };
+    LN_TRY(ln_keep_bytes(file, file->data, EXAMINED_BYTES, err));
     const char *verdict = recognize(file);
     if (verdict)
         return ln_fail(err, LINNET_BAD_MODEL, "not a .tflite model: it looks like %s", verdict);

@@ -50,7 +50,7 @@ static ln_list read_bytes(ln_reader *r, ln_fb_table table, size_t vector_field, 
     uint64_t offset = ln_fb_uint(table, offset_field, 8), size = ln_fb_uint(table, offset_field + 1, 8);
     /* Writers put 1 there as a placeholder. */
     if (offset > 1) {
-        const uint8_t *data = ln_fb_range(&r->fb, offset, size);
+        const uint8_t *data = ln_fb_locate(&r->fb, offset, size);
         return (ln_list){data, data ? (size_t)size : 0};
     }
     ln_fb_vector vector = ln_fb_blob(table, vector_field);
@@ -129,6 +129,7 @@ static linnet_status read_node(ln_reader *r, ln_fb_table table, ln_subgraph *sub
     LN_TRY(read_ints(r, table, OPERATOR_INTERMEDIATES, &intermediates, &node->intermediates.count));
     node->intermediates.items = intermediates;
     node->custom_options = read_bytes(r, table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_LARGE_OPTIONS_OFFSET);
+    LN_TRY(ln_keep_bytes(r->fb.file, node->custom_options.items, node->custom_options.count, r->err));
     return node->op ? read_attrs(r, table, node) : LINNET_OK;
 }
 
@@ -229,9 +230,11 @@ static linnet_status read_metadata(ln_reader *r, ln_fb_vector tables, ln_extras 
     for (size_t i = 0; i < tables.count; i++) {
         ln_fb_table table = ln_fb_table_at(tables, i);
         uint64_t buffer = ln_fb_uint(table, ENTRY_INDEX, 4);
-        if (buffer < r->buffer_count)
-            blobs[extras->metadata_count++] =
-                (linnet_blob){ln_fb_text(table, ENTRY_NAME), r->buffers[buffer].data, r->buffers[buffer].size};
+        if (buffer >= r->buffer_count)
+            continue;
+        const ln_file_buffer *stored = &r->buffers[buffer];
+        LN_TRY(ln_keep_bytes(r->fb.file, stored->data, stored->size, r->err));
+        blobs[extras->metadata_count++] = (linnet_blob){ln_fb_text(table, ENTRY_NAME), stored->data, stored->size};
     }
     return LINNET_OK;
 }
@@ -259,7 +262,7 @@ static linnet_status read_model(ln_reader *r, ln_fb_table model, ln_graph *graph
 
 linnet_status ln_read_tflite(const ln_file *file, ln_graph *graph, ln_extras *extras, ln_arena *arena,
                              ln_arena *scratch, linnet_error *err) {
-    ln_reader reader = {.fb = ln_fb_open(file->data, file->size), .arena = arena, .scratch = scratch, .err = err};
+    ln_reader reader = {.fb = ln_fb_open_file(file), .arena = arena, .scratch = scratch, .err = err};
     reader.circle = ln_fb_has_identifier(&reader.fb, "CIR0");
     if (!reader.circle && !ln_fb_has_identifier(&reader.fb, "TFL3"))
         return ln_refuse_foreign_file(file, err);

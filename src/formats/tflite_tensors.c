@@ -36,17 +36,27 @@ static linnet_status attach_buffer(ln_reader *r, ln_tensor *tensor, ln_file_buff
     tensor->constant = true;
     tensor->bytes = buffer->size;
     tensor->data = (void *)buffer->data;
-    if ((uintptr_t)buffer->data % ln_type_alignment(tensor->type) == 0)
+    if ((uintptr_t)buffer->data % ln_type_alignment(tensor->type) == 0) {
+        tensor->file = r->fb.file;
         return LINNET_OK;
+    }
     if (!buffer->aligned_copy) {
         LN_TRY(ln_spend_budget(r, buffer->size));
         buffer->aligned_copy = ln_arena_alloc_bulk(r->arena, buffer->size, r->err);
         if (!buffer->aligned_copy)
             return LINNET_OUT_OF_MEMORY;
+        LN_TRY(ln_borrow_bytes(r->fb.file, buffer->data, buffer->size, r->err));
         memcpy(buffer->aligned_copy, buffer->data, buffer->size);
+        ln_give_back_bytes(r->fb.file, buffer->data, buffer->size);
     }
     tensor->data = buffer->aligned_copy;
     return LINNET_OK;
+}
+
+/* Checks and rewrites read small constants and vectors without asking for them. Weights are neither. */
+static bool may_stay_in_file(const ln_tensor *tensor) {
+    enum { FEWEST_ELEMENTS = 1024 };
+    return tensor->shape.rank > 1 && ln_count(tensor) >= FEWEST_ELEMENTS && tensor->type != LINNET_STRING;
 }
 
 /* circle counts its own types downwards. */
@@ -84,6 +94,8 @@ static linnet_status read_tensor(ln_reader *r, ln_fb_table table, ln_tensor *ten
     tensor->declared = declared.count ? read_shape(declared) : tensor->shape;
 
     ln_fb_table sparsity = ln_fb_child(table, TENSOR_SPARSITY);
+    if (sparsity.at || !may_stay_in_file(tensor))
+        LN_TRY(ln_keep_values(tensor, r->err));
     return sparsity.at && tensor->constant ? ln_read_sparse_tensor(r, sparsity, tensor) : LINNET_OK;
 }
 
@@ -137,7 +149,8 @@ static linnet_status find_parameters(ln_reader *r, const ln_subgraph *subgraph, 
     LN_TRY(ln_size_tensor(found, r->err));
     if (found->bytes > stored)
         return ln_fail(r->err, LINNET_BAD_MODEL, "the file holds fewer %s than it declares", role);
-    return ln_spend_budget(r, found->bytes);
+    LN_TRY(ln_spend_budget(r, found->bytes));
+    return ln_keep_values(found, r->err);
 }
 
 static linnet_status widen_scales(ln_reader *r, const ln_tensor *scales, const float **result) {

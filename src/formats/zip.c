@@ -13,13 +13,20 @@ static const uint8_t *find_record(ln_fb *zip, uint64_t at, size_t size, const ch
     return record && memcmp(record, magic, 4) == 0 ? record : NULL;
 }
 
+/* A comment may follow the last record. What is searched is mostly weights, so it is only borrowed. */
 static const uint8_t *find_end(ln_fb *zip) {
-    for (size_t comment = 0; comment <= UINT16_MAX && END_SIZE + comment <= zip->size; comment++) {
-        const uint8_t *end = zip->data + zip->size - END_SIZE - comment;
+    size_t searched = ln_min(zip->size, END_SIZE + UINT16_MAX);
+    const uint8_t *tail = zip->data + zip->size - searched, *found = NULL;
+    linnet_error ignored;
+    if (ln_borrow_bytes(zip->file, tail, searched, &ignored) != LINNET_OK)
+        return NULL;
+    for (size_t comment = 0; !found && END_SIZE + comment <= searched; comment++) {
+        const uint8_t *end = tail + searched - END_SIZE - comment;
         if (memcmp(end, "PK\5\6", 4) == 0 && ln_load_uint(end + END_COMMENT_LENGTH, 2) <= comment)
-            return end;
+            found = ln_fb_range(zip, (uint64_t)(end - zip->data), END_SIZE);
     }
-    return NULL;
+    ln_give_back_bytes(zip->file, tail, searched);
+    return found;
 }
 
 /* The sum of `count` lengths, of the name and what else follows a record. */
@@ -40,7 +47,7 @@ static const uint8_t *find_contents(ln_fb *zip, const uint8_t *entry, uint64_t b
 }
 
 linnet_status ln_read_packed_files(const ln_file *file, ln_extras *extras, ln_arena *arena, linnet_error *err) {
-    ln_fb zip = ln_fb_open(file->data, file->size);
+    ln_fb zip = ln_fb_open_file(file);
     const uint8_t *end = find_end(&zip);
     if (!end)
         return LINNET_OK;

@@ -226,3 +226,20 @@ void ln_clear_tensor(ln_tensor *tensor) {
         for (size_t i = 0, count = ln_count(tensor); i < count; i++)
             ln_set_int(tensor, i, zero);
 }
+
+linnet_status ln_keep_values(ln_tensor *tensor, linnet_error *err) {
+    if (!tensor || !tensor->file)
+        return LINNET_OK;
+    LN_TRY(ln_keep_bytes(tensor->file, tensor->data, tensor->bytes, err));
+    tensor->file = NULL;
+    return LINNET_OK;
+}
+
+linnet_status ln_borrow_values(const ln_tensor *tensor, linnet_error *err) {
+    return tensor ? ln_borrow_bytes(tensor->file, tensor->data, tensor->bytes, err) : LINNET_OK;
+}
+
+void ln_give_back_values(const ln_tensor *tensor) {
+    if (tensor)
+        ln_give_back_bytes(tensor->file, tensor->data, tensor->bytes);
+}

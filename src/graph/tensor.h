@@ -2,6 +2,7 @@
 #ifndef LN_GRAPH_TENSOR_H
 #define LN_GRAPH_TENSOR_H
 
+#include "base/file.h"
 #include "base/memory.h"
 
 enum { LN_TYPE_COUNT = LINNET_FLOAT8_E5M2 + 1 };
@@ -57,7 +58,14 @@ typedef struct linnet_tensor {
     bool transient; /* In a runner: shares its memory with others, so its value lasts only until its last reader. */
     void *data;     /* Aligned for its type. Read-only if constant. */
     size_t bytes;
+    const ln_file
+        *file; /* If not NULL, `data` can be read only while the values are borrowed, or once they are kept. */
 } ln_tensor;
+
+/* For large constants, which stay in the model's file until they are needed. Other tensors, and NULL, need nothing. */
+linnet_status ln_keep_values(ln_tensor *tensor, linnet_error *err);
+linnet_status ln_borrow_values(const ln_tensor *tensor, linnet_error *err);
+void ln_give_back_values(const ln_tensor *tensor);
 
 static inline size_t ln_count(const ln_tensor *tensor) { return ln_shape_count(&tensor->shape); }
 static inline bool ln_is_quantized(const ln_tensor *tensor) {

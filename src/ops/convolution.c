@@ -160,7 +160,9 @@ static const ln_attr conv_3d_attrs[] = {
     LN_ATTRS(options, ln_window_attrs, table), .check = convolution_check, .infer = convolution_infer,                 \
                                                .reference = convolution_reference,                                     \
                                                .multiply_adds = convolution_multiply_adds
-#define PLANAR .traits = LN_TAKES_FLOAT16_WEIGHTS, .types = LN_TYPE(FLOAT32) | LN_TYPE(FLOAT16) | LN_QUANTIZED_TYPES
+#define PLANAR                                                                                                         \
+    .weight_inputs = LN_INPUT(1), .traits = LN_TAKES_FLOAT16_WEIGHTS,                                                  \
+    .types = LN_TYPE(FLOAT32) | LN_TYPE(FLOAT16) | LN_QUANTIZED_TYPES
 /* The inputs are the output's shape, the filter, the input and the bias. */
 #define TOLD_ITS_SHAPE LN_ARITY(3, 4, 1), .value_inputs = LN_INPUT(0), .main_input = 2
 

@@ -23,12 +23,14 @@ uint32_t ln_dot_steps(const int16_t *a, const int16_t *b, size_t count) {
     return sum;
 }
 
-double ln_weight_value(const ln_tensor *weights, size_t row, size_t index) {
+double ln_weight_value(const ln_tensor *weights, bool offset, size_t row, size_t index) {
     const linnet_quantization *q = &weights->quant;
     if (ln_type_in(weights->type, LN_FLOAT_TYPES))
         return ln_get_real(weights, index);
     if (!q->block_size)
-        return ln_hybrid_weight(weights, index) * (double)ln_channel_scale(weights, row);
+        return (offset ? ln_get_int(weights, index) - ln_channel_zero(weights, row)
+                       : ln_hybrid_weight(weights, index)) *
+               (double)ln_channel_scale(weights, row);
     size_t block = index / (size_t)q->block_size;
     return (ln_get_real(weights, index) - q->zero_points[block]) * q->scales[block];
 }
@@ -99,7 +101,7 @@ static int16_t weight_steps(const ln_dot *dot, size_t index) {
     const ln_tensor *w = dot->product.weights;
     if (w->quant.block_size)
         return (int16_t)(ln_get_int(w, index) - w->quant.zero_points[index / (size_t)w->quant.block_size]);
-    if (dot->is_hybrid)
+    if (dot->is_hybrid && !dot->product.offset_weights)
         return ln_hybrid_weight(w, index);
     return (int16_t)(ln_get_int(w, index) - (is_plain_sum(dot) ? 0 : ln_channel_zero(w, dot->channel)));
 }

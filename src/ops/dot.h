@@ -41,15 +41,15 @@ double ln_dot_floats(const float *a, const float *b, size_t count);
 /* Modulo 2^32. */
 uint32_t ln_dot_steps(const int16_t *a, const int16_t *b, size_t count);
 
-/* An element of the weights of a hybrid node. */
+/* An element of hybrid weights without zero points. */
 static inline int16_t ln_hybrid_weight(const ln_tensor *weights, size_t index) {
     return (int16_t)(ln_type_in(weights->type, LN_BYTE_TYPES) ? ((const int8_t *)weights->data)[index]
                                                               : ln_get_int(weights, index));
 }
 
 /* An element of float or hybrid weights as a real number. They have one scale, one for each row, or one for each
- * block. */
-double ln_weight_value(const ln_tensor *weights, size_t row, size_t index);
+ * block. `offset` is as ln_product's `offset_weights`. */
+double ln_weight_value(const ln_tensor *weights, bool offset, size_t row, size_t index);
 
 /* A fused activation, TANH and SIGN_BIT included. */
 float ln_activate(float x, int32_t activation);

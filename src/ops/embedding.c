@@ -48,10 +48,6 @@ static linnet_status lookup_infer(ln_node *node, linnet_error *err) {
     if (!fits)
         return ln_fail(err, LINNET_BAD_MODEL, "the table %s has %zu scales, which fit neither its rows nor its blocks",
                        ln_shape_text(&table->shape).text, q->count);
-    /* Not in `check`, where refusing a float32 output would pass for a file that leaves the output's type out. */
-    for (size_t i = 0; node->out[0]->type != table->type && !q->block_size && i < q->count; i++)
-        if (q->zero_points[i])
-            return ln_fail(err, LINNET_UNSUPPORTED, "the table has the zero point %d", q->zero_points[i]);
     return LINNET_OK;
 }
 
@@ -59,6 +55,8 @@ static linnet_status lookup_reference(const ln_node *node, linnet_error *err) {
     const ln_tensor *table = node->in[1];
     ln_tensor *output = node->out[0];
     size_t length = row_length(table), row;
+    /* Only uint8 needs a look at all the zero points, to tell it from int8 in an old file. */
+    bool offset = table->type != LINNET_UINT8 || ln_has_zero_points(table);
     if (ln_type_in(output->type, LN_PACKED_TYPES))
         ln_clear_tensor(output);
     for (size_t i = 0; i < ln_count(node->in[0]); i++) {
@@ -67,7 +65,7 @@ static linnet_status lookup_reference(const ln_node *node, linnet_error *err) {
             copy_row(output, i, table, row);
         else
             for (size_t j = 0; j < length; j++)
-                ln_set_real(output, i * length + j, ln_weight_value(table, row, row * length + j));
+                ln_set_real(output, i * length + j, ln_weight_value(table, offset, row, row * length + j));
     }
     return LINNET_OK;
 }

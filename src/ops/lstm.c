@@ -247,6 +247,7 @@ const ln_op ln_op_lstm = {
 
 const ln_op ln_op_unidirectional_sequence_lstm = {
     .code = LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM,
+    .weight_inputs = LN_INPUT(LN_LSTM_RECURRENT_WEIGHTS + LN_GATE_COUNT) - LN_INPUT(LN_LSTM_INPUT_WEIGHTS),
     LSTM(LN_LSTM_INPUT_COUNT, 1),
     .types = LN_TYPE(FLOAT32) | LN_TYPE(INT8) | LN_TYPE(INT16),
     LN_ATTRS(71, ln_lstm_attrs, one_way_attrs),

@@ -76,11 +76,12 @@ static double gate_sum(const cell *c, size_t g, size_t i) {
     if (gate->auxiliary_weights)
         input += ln_row_product(gate->auxiliary_weights, i, &c->auxiliary);
     double recurrent = gate->recurrent_weights->shape.rank == 1
-                           ? ln_weight_value(gate->recurrent_weights, i, i) *
+                           ? ln_recurrent_weight(gate->recurrent_weights, i, i) *
                                  ln_real_value(c->layer->output_state, c->batch * c->outputs + i)
                            : ln_row_product(gate->recurrent_weights, i, &c->previous);
     double sum = ln_snap(ln_snap(input, on->input_term[g]) + ln_snap(recurrent, on->recurrent_term[g]), on->sum[g]);
-    return gate->peephole ? ln_snap(sum + ln_weight_value(gate->peephole, i, i) * cell_value(c, i), on->sum[g]) : sum;
+    return gate->peephole ? ln_snap(sum + ln_recurrent_weight(gate->peephole, i, i) * cell_value(c, i), on->sum[g])
+                          : sum;
 }
 
 static void normalize(const cell *c, const ln_lstm_gate *gate, double *values) {
@@ -92,7 +93,7 @@ static void normalize(const cell *c, const ln_lstm_gate *gate, double *values) {
         variance += (values[i] - mean) * (values[i] - mean);
     double deviation = sqrt(variance / (double)c->cells + 1e-8);
     for (size_t i = 0; i < c->cells; i++) {
-        double scaled = (values[i] - mean) / deviation * ln_weight_value(gate->norm, i, i);
+        double scaled = (values[i] - mean) / deviation * ln_recurrent_weight(gate->norm, i, i);
         double bias = bias_value(c, gate->bias, i, ln_channel_scale(gate->norm, i) * 0x1p-10);
         values[i] = ln_snap(scaled + bias, c->grids.argument);
     }

@@ -86,6 +86,7 @@ static const ln_attr fully_connected_attrs[] = {
 
 const ln_op ln_op_fully_connected = {
     .code = LN_OP_FULLY_CONNECTED,
+    .weight_inputs = LN_INPUT(1),
     .min_inputs = 2,
     .max_inputs = 3,
     .min_outputs = 1,
@@ -186,6 +187,7 @@ static const ln_attr batch_matmul_attrs[] = {
 
 const ln_op ln_op_batch_matmul = {
     .code = LN_OP_BATCH_MATMUL,
+    .weight_inputs = LN_INPUT(1),
     LN_ARITY(2, 2, 1),
     .types = MATMUL_TYPES,
     LN_ATTRS(101, ln_batch_matmul_attrs, batch_matmul_attrs),

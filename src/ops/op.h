@@ -77,6 +77,7 @@ struct ln_op {
     uint8_t min_inputs, max_inputs, min_outputs, max_outputs;
     uint32_t optional_inputs; /* Those below `min_inputs` that may be omitted; any from there on may be. */
     uint32_t value_inputs;    /* Those whose data the shape rule reads. Bit 31 stands for all later ones too. */
+    uint32_t weight_inputs;   /* Those that backends pack. No check or shape rule reads their data. */
     unsigned traits;
     uint32_t types;     /* What the main tensor may be. */
     uint8_t main_input; /* Which input that is; output 0 for an operator without inputs. */

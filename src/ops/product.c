@@ -12,6 +12,25 @@ static bool scales_differ(const ln_tensor *weights) {
     return false;
 }
 
+bool ln_has_zero_points(const ln_tensor *tensor) {
+    for (size_t i = 0; i < tensor->quant.count; i++)
+        if (tensor->quant.zero_points[i])
+            return true;
+    return false;
+}
+
+/* The hybrid convolutions that LiteRT runs, with and without XNNPACK, as if their weights had no zero points. A file
+ * that was tried there must give the same answers here. */
+static bool litert_ignores_zero_points(const ln_node *node, const ln_tensor *weights) {
+    bool is_int8 = weights->type == LINNET_INT8, by_channel = weights->quant.count > 1;
+    switch (node->op->code) {
+    case LN_OP_CONV_2D: return is_int8 || (weights->type == LINNET_UINT8 && !by_channel);
+    case LN_OP_DEPTHWISE_CONV_2D: return is_int8 && by_channel;
+    case LN_OP_TRANSPOSE_CONV: return is_int8;
+    default: return false;
+    }
+}
+
 static ln_product_kind kind_of(const ln_node *node, const ln_product *p) {
     linnet_type in = p->input->type, out = node->out[0]->type;
     bool dense_layer = ln_is(node, LN_OP_FULLY_CONNECTED);
@@ -38,12 +57,10 @@ ln_product ln_product_of(const ln_node *node) {
         const ln_fully_connected_attrs *attrs = node->attrs;
         p.activation = attrs->activation;
         p.run = ln_shape_last(weights);
-        p.symmetric = !attrs->asymmetric_quantize_inputs && !p.weights->quant.block_size;
     } else if (ln_is(node, LN_OP_BATCH_MATMUL)) {
         const ln_batch_matmul_attrs *attrs = node->attrs;
         p.channel_axis = weights->rank - (attrs->adj_y ? 2 : 1);
         p.run = weights->rank < 2 ? 0 : (size_t)weights->dims[weights->rank - (attrs->adj_y ? 1 : 2)];
-        p.symmetric = !attrs->asymmetric_quantize_inputs;
     } else {
         p.activation = ((const ln_window_attrs *)node->attrs)->activation;
         if (ln_is(node, LN_OP_DEPTHWISE_CONV_2D) || ln_is(node, LN_OP_CONV_3D_TRANSPOSE))
@@ -54,6 +71,8 @@ ln_product ln_product_of(const ln_node *node) {
         p.symmetric = ln_is(node, LN_OP_CONV_2D) && !scales_differ(p.weights); /* LiteRT's choice. */
     }
     p.kind = kind_of(node, &p);
+    p.offset_weights = p.input->type == LINNET_FLOAT32 && ln_has_zero_points(p.weights) &&
+                       !litert_ignores_zero_points(node, p.weights);
     return p;
 }
 

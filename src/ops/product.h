@@ -24,8 +24,7 @@ typedef enum ln_product_kind {
     LN_PRODUCT_Q8,
     /* int16 input, with zero point 0, and output; int8, uint8, int4 or int2 weights; int32 or int64 bias. */
     LN_PRODUCT_Q16,
-    /* float32 input, bias and output; int8, int4 or int2 weights, whose zero points are ignored. Old files label int8
-     * weights as uint8. */
+    /* float32 input, bias and output; int8, uint8, int4 or int2 weights. See `offset_weights`. */
     LN_PRODUCT_HYBRID,
     /* As HYBRID, but the activation is TANH or SIGN_BIT, which only this FULLY_CONNECTED applies. */
     LN_PRODUCT_HYBRID_TANH,
@@ -46,7 +45,11 @@ typedef struct ln_product {
      * matrix, after any transposition. */
     size_t run;
     bool symmetric;
+    /* Whether hybrid weights have zero points that count. If not, uint8 weights are int8, as old files label them. */
+    bool offset_weights;
 } ln_product;
+
+bool ln_has_zero_points(const ln_tensor *tensor);
 
 /* For a checked node. `channel_axis` and `run` hold only once its shapes are inferred. */
 ln_product ln_product_of(const ln_node *node);

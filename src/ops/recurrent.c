@@ -25,6 +25,9 @@ int64_t ln_row_steps(const ln_tensor *weights, size_t row, const ln_operand *x) 
     enum { CHUNK = 32 }; /* A fixed length vectorizes, and its sum fits 32 bits. */
     int64_t sum = 0;
     size_t i = 0, first = row * x->count;
+    if (ln_has_row_offsets(weights) && (ln_channel_zero(weights, row) || weights->type == LINNET_UINT8))
+        for (; i < x->count; i++)
+            sum += (ln_get_int(weights, first + i) - ln_channel_zero(weights, row)) * x->steps[i];
     for (; ln_type_in(weights->type, LN_BYTE_TYPES) && i + CHUNK <= x->count; i += CHUNK) {
         const int8_t *w = (const int8_t *)weights->data + first + i;
         int32_t part = 0;

@@ -29,6 +29,15 @@ typedef struct ln_operand {
 /* One row of a tensor, in the form that suits `weights`. `room` holds `count` elements. */
 ln_operand ln_operand_of(const ln_tensor *tensor, size_t row, size_t count, const ln_tensor *weights, bool symmetric,
                          int16_t *room);
+/* LiteRT ignores the zero point of weights with one scale, and cannot run those with several. */
+static inline bool ln_has_row_offsets(const ln_tensor *weights) {
+    return weights->quant.count > 1 && (weights->type != LINNET_UINT8 || ln_has_zero_points(weights));
+}
+
+static inline double ln_recurrent_weight(const ln_tensor *weights, size_t row, size_t index) {
+    return ln_weight_value(weights, ln_has_row_offsets(weights), row, index);
+}
+
 /* The exact sum of a row of integer weights times steps. */
 int64_t ln_row_steps(const ln_tensor *weights, size_t row, const ln_operand *x);
 /* A row of any weights times the vector, as a real number. */

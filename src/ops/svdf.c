@@ -84,7 +84,7 @@ static double weigh_memory(const ln_node *node, size_t batch, size_t filter) {
     double sum = 0;
     for (size_t i = 0; i < memory; i++)
         sum += state->type == LINNET_FLOAT32
-                   ? ln_weight_value(weights, filter, first + i) * ln_get_real(state, at + i)
+                   ? ln_recurrent_weight(weights, filter, first + i) * ln_get_real(state, at + i)
                    : ln_get_real(weights, first + i) * (ln_get_real(state, at + i) - ln_zero(state));
     return sum;
 }

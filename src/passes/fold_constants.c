@@ -77,11 +77,15 @@ static linnet_status allocate_output(folder *f, ln_tensor *output) {
     return LINNET_OK;
 }
 
-/* For a node whose shapes are inferred. Fails only for lack of memory. */
+/* For a node whose shapes are inferred. The node's own failure is no error. */
 static linnet_status evaluate(folder *f, ln_node *node, bool *done) {
     const ln_pass_context *c = f->context;
+    /* What stays in the file must be a matrix, since checks and rewrites read vectors without asking for them. */
+    if (node->op->traits & LN_RESHAPES && node->out[0]->shape.rank < 2)
+        LN_TRY(ln_keep_values(node->in[0], c->err));
     if (node->op->traits & LN_RESHAPES && !f->values[node->in[0]->index].owned.data) {
         node->out[0]->data = node->in[0]->data;
+        node->out[0]->file = node->in[0]->file;
         *done = true;
         return LINNET_OK;
     }
@@ -92,9 +96,6 @@ static linnet_status evaluate(folder *f, ln_node *node, bool *done) {
     linnet_error ignored;
     *done = ln_run_reference(node, &ignored) == LINNET_OK;
     node->scratch = NULL;
-    for (size_t i = 0; i < node->in_count; i++)
-        if (node->in[i])
-            ln_release_pages(c->file, node->in[i]->data, node->in[i]->bytes);
     return LINNET_OK;
 }
 
@@ -133,10 +134,20 @@ static linnet_status fold_node(folder *f, ln_node *node) {
     return LINNET_OK;
 }
 
+static linnet_status borrow_and_fold(folder *f, ln_node *node) {
+    size_t borrowed = 0;
+    while (borrowed < node->in_count && ln_borrow_values(node->in[borrowed], f->context->err) == LINNET_OK)
+        borrowed++;
+    linnet_status status = borrowed == node->in_count ? fold_node(f, node) : f->context->err->status;
+    while (borrowed)
+        ln_give_back_values(node->in[--borrowed]);
+    return status;
+}
+
 static linnet_status fold_all(folder *f, ln_subgraph *subgraph) {
     for (size_t n = 0; n < subgraph->node_count; n++)
         if (may_fold(&subgraph->nodes[n]) && has_constant_inputs(&subgraph->nodes[n]))
-            LN_TRY(fold_node(f, &subgraph->nodes[n]));
+            LN_TRY(borrow_and_fold(f, &subgraph->nodes[n]));
     /* What is still held has a reader that stayed after all. */
     for (size_t i = 0; i < subgraph->tensor_count; i++) {
         ln_tensor *tensor = &subgraph->tensors[i];

@@ -6,14 +6,12 @@
 #ifndef LN_PASSES_PASSES_H
 #define LN_PASSES_PASSES_H
 
-#include "base/file.h"
 #include "ops/op.h"
 
 typedef struct ln_pass_context {
     ln_graph *graph;
-    ln_arena *arena;     /* Lasts as long as the program. */
-    ln_arena *scratch;   /* Lasts for one pass over one subgraph. */
-    const ln_file *file; /* For giving back the pages of constants that have been folded. */
+    ln_arena *arena;   /* Lasts as long as the program. */
+    ln_arena *scratch; /* Lasts for one pass over one subgraph. */
     ln_watch *watch;
     linnet_error *err;
 } ln_pass_context;

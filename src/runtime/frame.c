@@ -60,6 +60,7 @@ linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err) 
 }
 
 static linnet_status run_reference(ln_frame *frame, ln_node *node, linnet_error *err) {
+    LN_TRY(ln_keep_inputs(node, err));
     LN_TRY(ln_buffer_reserve(&frame->scratch, frame->heap, node->scratch_bytes, err));
     node->scratch = frame->scratch.data;
     if (!ln_spend(node->watch, ln_node_traffic(node)))
@@ -72,10 +73,22 @@ linnet_status ln_frame_evaluate(ln_frame *frame, ln_node *node, linnet_error *er
     return run_reference(frame, node, err);
 }
 
+/* Weights are left to the backend that takes their node. */
+static linnet_status keep_constants(const ln_frame *frame, linnet_error *err) {
+    for (const ln_node *node = frame->graph.nodes; node < frame->graph.nodes + frame->graph.node_count; node++)
+        for (size_t i = 0; i < node->in_count; i++)
+            if (i >= 32 || !(node->op->weight_inputs & LN_INPUT(i)))
+                LN_TRY(ln_keep_values(node->in[i], err));
+    for (size_t i = 0; i < frame->graph.output_count; i++)
+        LN_TRY(ln_keep_values(ln_frame_output(frame, i), err));
+    return LINNET_OK;
+}
+
 static linnet_status build(ln_frame *frame, linnet_error *err) {
     LN_TRY(ln_copy_subgraph(&frame->graph, &frame->program->graph.subgraphs[frame->index], &frame->arena, err));
     LN_NEW(frame->slots, &frame->arena, frame->graph.tensor_count, err);
     LN_NEW(frame->plan_entries, &frame->arena, frame->graph.tensor_count, err);
+    LN_TRY(keep_constants(frame, err));
     LN_TRY(ln_cut_segments(frame, err));
     for (size_t i = 0; i < frame->graph.tensor_count; i++) {
         frame->slots[i].announced = frame->graph.tensors[i].shape;
@@ -111,8 +124,10 @@ linnet_status ln_frame_create(linnet_runner *runner, size_t subgraph, ln_frame *
 void ln_frame_destroy(ln_frame *frame) {
     if (!frame)
         return;
-    for (size_t i = 0; frame->slots && i < frame->graph.tensor_count; i++)
+    for (size_t i = 0; frame->slots && i < frame->graph.tensor_count; i++) {
         ln_buffer_free(&frame->slots[i].own, frame->heap);
+        ln_buffer_free(&frame->slots[i].snapshot, frame->heap);
+    }
     for (size_t i = 0; i < frame->segment_count; i++) {
         ln_release_partitions(&frame->segments[i]);
         ln_arena_free(&frame->segments[i].arena);

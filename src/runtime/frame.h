@@ -16,6 +16,8 @@ typedef struct ln_slot {
     ln_buffer own;
     void *bound; /* A caller's buffer for an output, used while the value fits. */
     size_t bound_size;
+    ln_buffer snapshot; /* What a run reads in place of an input that it is about to overwrite. */
+    void *overwritten;  /* During such a run, the input's own address. */
     ln_shape announced; /* The shape that `version` stands for. */
     uint64_t version;   /* Grows when the shape changes, or the value of a settled tensor may have. */
 } ln_slot;

@@ -26,7 +26,7 @@ void linnet_model_close(linnet_model *model) {
     if (!model || atomic_fetch_sub(&model->references, 1) != 1)
         return;
     ln_arena_free(&model->arena);
-    ln_unmap(&model->file);
+    ln_close_file(&model->file);
     ln_free_owner(&model->heap, sizeof *model);
 }
 
@@ -98,17 +98,17 @@ static linnet_status keep_sound_signatures(linnet_model *model, const ln_logger 
 static linnet_status load(linnet_model *model, const ln_logger *logger, ln_arena *scratch, linnet_error *err) {
     LN_TRY(ln_read_tflite(&model->file, &model->graph, &model->extras, &model->arena, scratch, err));
     LN_TRY(ln_finish_model(model, scratch, err));
-    LN_TRY(keep_sound_signatures(model, logger, scratch, err));
-    /* Reading each buffer's length has brought in the weights around it. */
-    ln_release_pages(&model->file, model->file.data, model->file.size);
-    return LINNET_OK;
+    /* Reading each buffer's length has brought in the mapped weights around it. */
+    if (model->file.mapped)
+        ln_give_back_bytes(&model->file, model->file.data, model->file.size);
+    return keep_sound_signatures(model, logger, scratch, err);
 }
 
 /* Takes over the file, also when it fails. */
 static linnet_status open_file(ln_file *file, const linnet_options *options, linnet_model **out, linnet_error *err) {
     linnet_model *model = ln_create_model(options, err);
     if (!model) {
-        ln_unmap(file);
+        ln_close_file(file);
         return LINNET_OUT_OF_MEMORY;
     }
     model->file = *file;
@@ -141,7 +141,7 @@ linnet_status linnet_model_open(const char *path, const linnet_options *options,
     if (!path)
         return ln_fail(error, LINNET_BAD_ARGUMENT, "the path is NULL");
     ln_file file;
-    linnet_status status = ln_map_path(&file, path, error);
+    linnet_status status = ln_open_path(&file, path, options && options->map_file, error);
     if (status == LINNET_OK)
         status = open_file(&file, options, model, error);
     if (status != LINNET_OK)
@@ -154,7 +154,7 @@ linnet_status linnet_model_open_fd(int fd, uint64_t offset, uint64_t length, con
     LN_ENSURE_ERROR(error);
     LN_TRY(begin_opening(model, error));
     ln_file file;
-    LN_TRY(ln_map_descriptor(&file, fd, offset, length, error));
+    LN_TRY(ln_open_descriptor(&file, fd, offset, length, options && options->map_file, error));
     return open_file(&file, options, model, error);
 }
 
@@ -168,9 +168,11 @@ linnet_status linnet_model_open_memory(const void *data, size_t size, const linn
 }
 
 const void *linnet_model_data(const linnet_model *model, size_t *size) {
+    linnet_error ignored;
+    bool readable = model && ln_keep_bytes(&model->file, model->file.data, model->file.size, &ignored) == LINNET_OK;
     if (size)
-        *size = model ? model->file.size : 0;
-    return model ? model->file.data : NULL;
+        *size = readable ? model->file.size : 0;
+    return readable ? model->file.data : NULL;
 }
 
 const char *linnet_model_description(const linnet_model *model) { return model ? model->extras.description : NULL; }

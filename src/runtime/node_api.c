@@ -48,6 +48,8 @@ static linnet_status infer_copy(ln_node *node, ln_arena *scratch, linnet_error *
             continue;
         tensors[i] = *original;
         links[i] = &tensors[i];
+        if (i < node->in_count && ln_reads_value(node, i))
+            LN_TRY(ln_keep_values(links[i], err));
         if (i >= node->in_count || original->constant)
             continue;
         if (ln_reads_value(node, i))

@@ -182,6 +182,9 @@ static const struct option {
            "it. Reductions and normalizations stay in float32."),
     OPTION("winograd", "bool", "true", tuning.winograd, parse_bool,
            "Whether convolutions may use Winograd's algorithm, which takes more memory and rounds floats differently."),
+    OPTION("map_file", "bool", "false", map_file, parse_bool,
+           "Whether a model's file is mapped, so that large tables take memory only where they are read, and processes "
+           "share them. If the file is then overwritten or shortened, the process can crash or compute wrong results."),
     OPTION("memory_limit", "size", "0", memory_limit, parse_size,
            "The most that a model, or a program with its runners, may allocate, such as 64M. 0 is no limit."),
     OPTION("timeout_ms", "integer", "0", timeout_ms, parse_milliseconds,

@@ -12,7 +12,7 @@ struct linnet_options {
     ln_tuning tuning;
     size_t threads, memory_limit, timeout_ms;
     uint32_t disabled_passes; /* One bit for each entry of ln_passes. */
-    bool keep_tensors, profile;
+    bool keep_tensors, profile, map_file;
     ln_logger logger;
     ln_allocator allocator;
     linnet_pool *pool;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/cpu/cpu.h"
+#include "base/float_mode.h"
 #include "passes/passes.h"
 #include "runtime/runner.h"
 
@@ -37,7 +38,7 @@ static linnet_status rewrite(linnet_program *program, linnet_error *err) {
     ln_arena scratch = {.heap = &program->heap};
     ln_watch watch;
     ln_start_watch(&watch, program->options.timeout_ms);
-    ln_pass_context context = {&program->graph, &program->arena, &scratch, &program->model->file, &watch, err};
+    ln_pass_context context = {&program->graph, &program->arena, &scratch, &watch, err};
     linnet_status status = LINNET_OK;
     for (size_t p = 0; ln_passes[p].name; p++) {
         if (program->options.disabled_passes >> p & 1 || shows_every_tensor(&program->options))
@@ -63,7 +64,7 @@ static linnet_status start_backends(linnet_program *program, linnet_error *err) 
     linnet_options *options = &program->options;
     if (!options->pool)
         LN_TRY(ln_pool_create(options->threads, &options->allocator, &options->pool, err));
-    program->host = (ln_host){&program->heap, options->pool, &program->model->file, &options->logger, &options->tuning};
+    program->host = (ln_host){&program->heap, options->pool, &options->logger, &options->tuning};
     bool alone = !ln_lists_several_backends(program);
     for (const ln_backend *const *listed = options->backends; *listed && *listed != &ln_reference_backend; listed++) {
         linnet_status status = start_backend(program, *listed, err);
@@ -107,7 +108,9 @@ linnet_status linnet_program_create(const linnet_model *model, const linnet_opti
     atomic_init(&program->references, 1);
     program->arena.heap = &program->heap;
     program->model = ln_retain_model(model);
+    ln_float_mode callers_mode = ln_enter_float_mode();
     linnet_status status = compile(program, &chosen, error);
+    ln_restore_float_mode(callers_mode);
     if (status == LINNET_OK)
         *out = program;
     else

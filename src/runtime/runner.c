@@ -1,6 +1,8 @@
 /* A runner's life: creating it, choosing a signature, preparing and running. runner_io.c has its inputs and outputs. */
 #include "runtime/runner.h"
 
+#include "base/float_mode.h"
+
 static linnet_status no_runner(linnet_error *err) { return ln_fail(err, LINNET_BAD_ARGUMENT, "the runner is NULL"); }
 
 static void start_watch(linnet_runner *runner) {
@@ -56,7 +58,10 @@ static linnet_status fill_entry(linnet_runner *runner, ln_entry *entry, linnet_e
         LN_TRY(ln_reshape_input(entry, input, &input->shape, err));
     }
     /* The file's shapes may be placeholders that work only once resized. If not, preparing fails again later. */
-    return prepare(entry, err) == LINNET_OUT_OF_MEMORY ? LINNET_OUT_OF_MEMORY : LINNET_OK;
+    ln_float_mode callers_mode = ln_enter_float_mode();
+    linnet_status status = prepare(entry, err);
+    ln_restore_float_mode(callers_mode);
+    return status == LINNET_OUT_OF_MEMORY || status == LINNET_IO_ERROR ? status : LINNET_OK;
 }
 
 static linnet_status enter(linnet_runner *runner, const linnet_signature *signature, linnet_error *err) {
@@ -158,21 +163,36 @@ linnet_status linnet_runner_prepare(linnet_runner *runner, linnet_error *error) 
     if (!runner)
         return no_runner(error);
     start_watch(runner);
-    return prepare_or_go_back(runner->entry, error);
+    ln_float_mode callers_mode = ln_enter_float_mode();
+    linnet_status status = prepare_or_go_back(runner->entry, error);
+    ln_restore_float_mode(callers_mode);
+    return status;
+}
+
+static linnet_status run_entry(linnet_runner *runner, linnet_error *err) {
+    ln_entry *entry = runner->entry;
+    ln_run run = {&runner->watch, runner->program->options.profile, err};
+    LN_TRY(prepare_or_go_back(entry, err));
+    if (run.profile)
+        each_frame(runner, ln_frame_clear_times);
+    linnet_status status = ln_separate_buffers(entry, err);
+    if (status == LINNET_OK)
+        status = ln_frame_run(entry->frame, &run);
+    if (status == LINNET_OK)
+        status = ln_deliver_outputs(entry, err);
+    ln_rebind_inputs(entry);
+    return status;
 }
 
 linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error) {
     LN_ENSURE_ERROR(error);
     if (!runner)
         return no_runner(error);
-    const linnet_options *options = &runner->program->options;
     start_watch(runner);
-    ln_run run = {&runner->watch, options->profile, error};
-    LN_TRY(prepare_or_go_back(runner->entry, error));
-    if (options->profile)
-        each_frame(runner, ln_frame_clear_times);
-    LN_TRY(ln_frame_run(runner->entry->frame, &run));
-    return ln_deliver_outputs(runner->entry, error);
+    ln_float_mode callers_mode = ln_enter_float_mode();
+    linnet_status status = run_entry(runner, error);
+    ln_restore_float_mode(callers_mode);
+    return status;
 }
 
 void linnet_runner_cancel(linnet_runner *runner) {

@@ -7,6 +7,7 @@
 typedef struct ln_binding {
     void *data;
     size_t size;
+    bool direct; /* Each run writes the output afresh, so it can do so straight into the buffer. */
 } ln_binding;
 
 /* A subgraph as the user enters it, through the main entry or a signature. */
@@ -15,6 +16,7 @@ typedef struct ln_entry {
     ln_shape *proven_shapes; /* The inputs' shapes when it was last prepared. */
     ln_binding *outputs;     /* By position among the subgraph's outputs; a signature may name fewer. */
     bool prepared, proven;
+    bool has_bindings; /* Some input or output is, or was, bound to a buffer of the caller's. */
 } ln_entry;
 
 struct linnet_runner {
@@ -47,6 +49,12 @@ linnet_status ln_runner_callee(linnet_runner *runner, size_t subgraph, ln_frame 
 
 /* Gives an input a shape and cleared memory of its own. */
 linnet_status ln_reshape_input(ln_entry *entry, ln_tensor *input, const ln_shape *shape, linnet_error *err);
+/* Lets an output be computed in a buffer while its value fits, or with NULL in the runner's own memory. */
+void ln_aim_output(const ln_entry *entry, ln_tensor *output, void *data, size_t size);
+/* Before a run: sees to it that no node writes what another has yet to read, however the caller's buffers overlap. */
+linnet_status ln_separate_buffers(const ln_entry *entry, linnet_error *err);
+/* After a run, or a failure to start one: points the inputs at their own buffers again. */
+void ln_rebind_inputs(const ln_entry *entry);
 /* After a run: brings each bound output into its buffer, unless it was computed there. */
 linnet_status ln_deliver_outputs(const ln_entry *entry, linnet_error *err);
 

@@ -185,6 +185,8 @@ linnet_status linnet_runner_bind_input(linnet_runner *runner, size_t input, cons
             return ln_fail(error, LINNET_BAD_INPUT, "input %zu '%s' is a variable, which runs write to", input,
                            tensor->name);
     }
+    runner->entry->has_bindings = true;
+    slot_of(runner->entry, tensor)->overwritten = NULL;
     tensor->data = data ? (void *)data : slot_of(runner->entry, tensor)->own.data;
     return LINNET_OK;
 }
@@ -219,27 +221,9 @@ linnet_status linnet_runner_bind_output(linnet_runner *runner, size_t output, vo
         return ln_fail(error, LINNET_BAD_ARGUMENT, "there is no output %zu to bind; the runner has %zu", output,
                        linnet_runner_output_count(runner));
     LN_TRY(check_alignment(tensor, data, error));
-    *binding = (ln_binding){data, size};
-    if (!is_computed_by_each_run(runner->entry->frame, tensor))
-        return LINNET_OK;
-    ln_slot *slot = slot_of(runner->entry, tensor);
-    slot->bound = data;
-    slot->bound_size = size;
-    if (tensor->data)
-        tensor->data = data && tensor->bytes <= size ? data : slot->own.data;
-    return LINNET_OK;
-}
-
-linnet_status ln_deliver_outputs(const ln_entry *entry, linnet_error *err) {
-    for (size_t i = 0; i < entry->frame->graph.output_count; i++) {
-        const ln_tensor *tensor = ln_frame_output(entry->frame, i);
-        ln_binding binding = entry->outputs[i];
-        if (!binding.data || binding.data == tensor->data || !tensor->data)
-            continue;
-        if (tensor->bytes > binding.size)
-            return ln_fail(err, LINNET_BAD_INPUT, "output '%s' is %s, which is %zu bytes, but its buffer holds %zu",
-                           tensor->name, ln_shape_text(&tensor->shape).text, tensor->bytes, binding.size);
-        ln_copy(binding.data, tensor->data, tensor->bytes);
-    }
+    *binding = (ln_binding){data, size, is_computed_by_each_run(runner->entry->frame, tensor)};
+    runner->entry->has_bindings = true;
+    if (binding->direct)
+        ln_aim_output(runner->entry, tensor, data, size);
     return LINNET_OK;
 }

@@ -21,9 +21,17 @@ const linnet_quantization *linnet_tensor_quantization(const linnet_tensor *tenso
 }
 
 bool linnet_tensor_is_constant(const linnet_tensor *tensor) { return tensor && tensor->constant; }
+uintptr_t linnet_tensor_constant_id(const linnet_tensor *tensor) {
+    return linnet_tensor_is_constant(tensor) ? (uintptr_t)tensor->data : 0;
+}
+
 bool linnet_tensor_is_variable(const linnet_tensor *tensor) { return tensor && tensor->variable; }
+
 const void *linnet_tensor_data(const linnet_tensor *tensor) {
-    return tensor && !tensor->transient ? tensor->data : NULL;
+    linnet_error ignored;
+    if (!tensor || tensor->transient)
+        return NULL;
+    return ln_keep_bytes(tensor->file, tensor->data, tensor->bytes, &ignored) == LINNET_OK ? tensor->data : NULL;
 }
 
 const char *linnet_tensor_string(const linnet_tensor *tensor, size_t index, size_t *length) {

@@ -19,7 +19,6 @@ CARRIERS = {
     *("RESHAPE", "SHAPE", "SLICE", "SPACE_TO_BATCH_ND", "SPLIT", "SQUEEZE", "STRIDED_SLICE", "TRANSPOSE", "UNPACK"),
 }
 NARROW_INTEGERS = {"int8", "uint8", "int4", "uint4", "int2"}
-LARGEST_TILE = 6
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,6 @@ class Bound:
     steps: int = 0
     step: float = 1
     mostly_equal: bool = False
-    may_spread_nan: bool = False
 
 
 EQUAL = Bound()
@@ -88,19 +86,9 @@ def output_bounds(model):
             return Bound(of_largest=3e-2)
         if op in ("EXP", "POW"):
             return Bound(of_each=1e-4, absolute=float(np.finfo(np.float32).tiny))
-        return Bound(of_largest=1e-4, absolute=1e-6, may_spread_nan=bool(CONVOLUTIONS & set(ops)))
+        return FLOAT
 
     return [bound(int(index)) for index in graph.outputs]
-
-
-def _near(marks):
-    """The pixels within a tile of a marked one, in all channels."""
-    near = marks.any(axis=-1, keepdims=True)
-    for axis in range(1, marks.ndim - 1):
-        places = np.arange(marks.shape[axis])
-        within = abs(places[:, None] - places) < LARGEST_TILE
-        near = np.moveaxis(np.moveaxis(near, axis, -1) @ within, -1, axis)
-    return np.broadcast_to(near, marks.shape)
 
 
 def _report(problem, wrong, actual, expected):
@@ -128,8 +116,6 @@ def disagreement(actual, expected, bound):
         got, wanted = actual.astype(wide), expected.astype(wide)
     finite = np.isfinite(got) & np.isfinite(wanted)
     wrong = ~finite & (got != wanted) & ~(np.isnan(got) & np.isnan(wanted))
-    if wrong.any() and bound.may_spread_nan:
-        wrong &= np.isfinite(got) | ~_near(~np.isfinite(wanted))
     if wrong.any():
         return _report("NaN or infinity differs", wrong, actual, expected)
 

@@ -37,17 +37,6 @@ def test_disagreement(actual, expected, bound, complaint):
     assert problem is None if complaint is None else complaint in problem
 
 
-def test_a_convolution_may_spread_nan_only_within_a_tile():
-    expected = np.zeros((1, 20, 20, 2), np.float32)
-    expected[0, 2, 2, 0] = np.nan
-    near, far = expected.copy(), expected.copy()
-    near[0, 4, 5, 1] = far[0, 2, 15, 0] = np.nan
-    bound = Bound(of_largest=1e-4, may_spread_nan=True)
-    assert disagreement(near, expected, bound) is None
-    assert disagreement(far, expected, bound)
-    assert disagreement(np.zeros_like(expected), expected, bound)
-
-
 @pytest.mark.parametrize(
     ("op", "dtype", "bound"),
     [

@@ -13,6 +13,7 @@ import small_models
 from command import SHAPES
 from engines import open_linnet, run
 from model_zoo import input_ports, make_inputs, model_bytes
+from shared_data import shared
 from tflite_c import FUNCTIONS, Allocation, Library, Tensor, ints, tflites_library
 from tflite_file import ModelWriter, unpack
 
@@ -198,6 +199,24 @@ def test_custom_memory_is_used_in_place_and_must_be_large_enough(either):
     assert y[:4].tolist() == [3, 5, 7, 0]
     assert either.InterpreterResizeInputTensor(interpreter, 0, *ints([2, 3])) == OK
     assert either.InterpreterAllocateTensors(interpreter) == ERROR
+
+
+def test_one_buffer_may_be_a_states_input_and_output(ours):
+    interpreter = ours.open(shared("faults/shift_register.tflite").read_bytes())
+    state_in, step = (ours.InterpreterGetInputTensor(interpreter, position) for position in (0, 1))
+    shape = ours.shape(state_in)
+    state = np.repeat(np.float32([1, 2, 3, 4]), np.prod(shape) // 4)
+    memory = c.byref(Allocation(state.ctypes.data, state.nbytes))
+    for index in (
+        ours.InterpreterGetInputTensorIndex(interpreter, 0),
+        ours.InterpreterGetOutputTensorIndex(interpreter, 0),
+    ):
+        assert ours.InterpreterSetCustomAllocationForTensor(interpreter, index, memory, 1) == OK
+    assert ours.InterpreterAllocateTensors(interpreter) == OK
+    ours.write(step, np.full(ours.shape(step), -9, np.float32))
+    for rows in ([9, 1, 2, 3], [9, 9, 1, 2]):
+        assert ours.InterpreterInvoke(interpreter) == OK
+        np.testing.assert_equal(state, np.repeat(rows, state.size // 4))
 
 
 def test_an_inputs_data_may_be_pointed_elsewhere(ours):

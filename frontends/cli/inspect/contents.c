@@ -108,7 +108,7 @@ static json_t *describe_weights(const linnet_model *model) {
     for (size_t s = 0; s < linnet_model_subgraph_count(model); s++)
         for (size_t i = 0; i < linnet_model_tensor_count(model, s); i++) {
             const linnet_tensor *tensor = linnet_model_tensor(model, s, i);
-            const char *address = format_text("%p", linnet_tensor_data(tensor)),
+            const char *address = format_text("%ju", (uintmax_t)linnet_tensor_constant_id(tensor)),
                        *type = linnet_type_name(linnet_tensor_type(tensor));
             if (!linnet_tensor_is_constant(tensor) || !linnet_tensor_byte_size(tensor) || at(counted, address))
                 continue;

@@ -188,8 +188,8 @@ static void print_memory(const json_t *memory) {
     print_amount(memory, "peak_bytes", "at the peak, for the whole process");
     print_amount(memory, "held_bytes", "allocated by Linnet, which is what the option memory_limit counts");
     print_amount(memory, "working_bytes", "of that for computed tensors and scratch space");
-    print_amount(memory, "mapped_bytes", "of constants, read from the file in place");
-    print_amount(memory, "table_bytes", "of lookup tables, whose rows add to the peak as they are read");
+    print_amount(memory, "mapped_bytes", "of constants, which are used as the file has them");
+    print_amount(memory, "table_bytes", "of lookup tables");
     if (json_is_false(at(memory, "complete")))
         print_line("  A run needs more than this, since some nodes are planned only when it gets there.");
 }

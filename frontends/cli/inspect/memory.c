@@ -14,14 +14,14 @@ static bool is_table(const linnet_node *node, size_t input) {
                                                               : strcmp(node->op, "EMBEDDING_LOOKUP") == 0 && input == 1;
 }
 
-/* The constants that a run reads from the mapped file. A backend has its own copy of those of a product. */
+/* The constants that a run reads as the file has them. A backend has its own copy of those of a product. */
 static void add_file_use(file_use *use, const job *self, const linnet_step *step, json_t *counted) {
     bool packs = step->multiply_adds && strcmp(step->backend, "reference") != 0;
     for (size_t n = 0; !packs && n < step->node_count; n++) {
         const linnet_node *node = linnet_model_node(self->model, step->subgraph, (size_t)step->nodes[n]);
         for (size_t i = 0; node && i < node->input_count; i++) {
             const linnet_tensor *tensor = linnet_model_tensor(self->model, step->subgraph, (size_t)node->inputs[i]);
-            const char *address = format_text("%p", linnet_tensor_data(tensor));
+            const char *address = format_text("%ju", (uintmax_t)linnet_tensor_constant_id(tensor));
             if (!linnet_tensor_is_constant(tensor) || at(counted, address))
                 continue;
             put(counted, address, json_true());
@@ -52,7 +52,7 @@ json_t *predict_memory(const job *self) {
         if (linnet_runner_step(self->runner, i)->subgraph == self->entry->subgraph)
             add_file_use(&use, self, linnet_runner_step(self->runner, i), counted);
     double stacks = STACK_BYTES * (double)linnet_program_thread_count(self->program);
-    double peak = fmax(loading_peak, resident + working + use.read_whole + stacks);
+    double peak = fmax(loading_peak, resident + working + stacks);
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:b}", "peak_bytes", json_size((uint64_t)peak), "held_bytes",
                      json_size((uint64_t)held), "working_bytes", json_size((uint64_t)working), "mapped_bytes",
                      json_size((uint64_t)use.read_whole), "table_bytes", json_size((uint64_t)use.tables), "complete",

@@ -23,6 +23,8 @@ PyObject *session_content(PyObject *object, PyObject *unused) {
     (void)unused;
     size_t size;
     const void *data = linnet_model_data(((session *)object)->model, &size);
+    if (!data)
+        return PyErr_Format(PyExc_OSError, "the model's file has changed since it was opened");
     return bytes_object(data, size);
 }
 

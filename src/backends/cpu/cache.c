@@ -6,6 +6,7 @@ typedef struct ln_cache_entry {
     ln_fill_fn *fill;
     size_t key_bytes;
     void *memory;
+    bool filled;
     char key[];
 } entry;
 
@@ -28,17 +29,18 @@ void *ln_cached(ln_cache *cache, const void *key, size_t key_bytes, size_t bytes
             break;
         place = &found->below[hash % 4];
     }
-    void *memory = found ? found->memory : NULL;
     if (!found) {
         entry *added = ln_arena_alloc(&cache->arena, 1, sizeof *added + key_bytes, err);
-        memory = added ? ln_arena_alloc_bulk(&cache->arena, bytes, err) : NULL;
-        if (memory) {
-            fill(context, memory);
-            *added = (entry){{0}, fill, key_bytes, memory};
+        void *room = added ? ln_arena_alloc_bulk(&cache->arena, bytes, err) : NULL;
+        if (room) {
+            *added = (entry){{0}, fill, key_bytes, room, false};
             memcpy(added->key, key, key_bytes);
-            *place = added;
+            found = *place = added;
         }
     }
+    if (found && !found->filled)
+        found->filled = fill(context, found->memory, err) == LINNET_OK;
+    void *memory = found && found->filled ? found->memory : NULL;
     pthread_mutex_unlock(&cache->lock);
     return memory;
 }

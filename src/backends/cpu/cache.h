@@ -13,11 +13,11 @@ typedef struct ln_cache {
     struct ln_cache_entry *root;
 } ln_cache;
 
-typedef void ln_fill_fn(const void *context, void *memory);
+typedef linnet_status ln_fill_fn(const void *context, void *memory, linnet_error *err);
 
 void ln_cache_init(ln_cache *cache, ln_heap *heap);
 void ln_cache_free(ln_cache *cache);
-/* The bytes that belong to a key of whole words, filled on first use. NULL if out of memory. */
+/* The bytes that belong to a key of whole words, filled on first use. NULL on failure, with the cause in `err`. */
 void *ln_cached(ln_cache *cache, const void *key, size_t key_bytes, size_t bytes, ln_fill_fn *fill, const void *context,
                 linnet_error *err);
 

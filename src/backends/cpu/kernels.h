@@ -181,6 +181,7 @@ typedef struct ln_winograd_tile {
     size_t out_height, out_width;
     char *const *outputs;         /* Row by row; NULL outside the tensor. */
     const char *const *residuals; /* Likewise, or NULL for none. */
+    float gain;                   /* Floats are multiplied by it before the bias is added. */
     const void *bias;
     ln_range range;
 
@@ -193,6 +194,8 @@ typedef struct ln_winograd_tile {
 typedef struct ln_winograd_kernel {
     void (*input)(const ln_winograd_tile *tile);
     void (*output)(const ln_winograd_tile *tile);
+    /* Floats only: adds the sum of the squares of each input pixel to its entry. */
+    void (*add_energies)(const ln_winograd_tile *tile, float *energies);
 } ln_winograd_kernel;
 
 /* ---- Rows ---- */
@@ -318,6 +321,7 @@ typedef struct ln_kernels {
 
     void (*rows[LN_ROW_OP_COUNT])(const ln_rows *block);
     ln_range (*extremes)(const float *values, size_t count); /* NaN if any value is not finite. */
+    bool (*has_nan)(const void *values, size_t count);
     void (*lstm_cell)(const ln_lstm_cell *cell);
     void (*real_fft)(const ln_real_fft *transform, const struct ln_kernels *kernels);
 

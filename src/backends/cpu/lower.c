@@ -81,6 +81,7 @@ linnet_status ln_fixed_value(ln_lowering *l, const void *data, size_t bytes, ln_
 
 static linnet_status own_value(ln_lowering *l, record *r, ln_value *value) {
     if (!r->own) {
+        LN_TRY(ln_keep_values(r->tensor, l->err));
         LN_NEW(r->own, l->arena, 1, l->err);
         *r->own = (ln_storage){.tensor = r->tensor, .bytes = r->tensor->bytes};
     }

@@ -19,12 +19,14 @@ typedef struct inspection {
     const ln_tensor *constant;
 } inspection;
 
-static void inspect(const void *context, void *memory) {
+static linnet_status inspect(const void *context, void *memory, linnet_error *err) {
     const inspection *job = context;
+    LN_TRY(ln_borrow_values(job->constant, err));
     ln_range range = job->cpu->kernels.extremes(job->constant->data, ln_count(job->constant));
     float largest = fmaxf(-range.low, range.high);
     *(bool *)memory = largest == 0 || (largest >= 0x1p-14f && largest <= 65504);
-    ln_release_pages(job->cpu->host->file, job->constant->data, job->constant->bytes);
+    ln_give_back_values(job->constant);
+    return LINNET_OK;
 }
 
 /* The answer is kept, or every resize would read all weights from the file again. */
@@ -33,7 +35,7 @@ linnet_status ln_fits_half(ln_lowering *l, const ln_tensor *constant, bool *fits
     const bool *kept =
         ln_cached(&l->cpu->packed, key, sizeof key, sizeof *kept, inspect, &(inspection){l->cpu, constant}, l->err);
     *fits = kept && *kept;
-    return kept ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+    return kept ? LINNET_OK : l->err->status;
 }
 
 void ln_narrow_floats(const ln_kernels *half, void *to, const float *from, size_t count) {

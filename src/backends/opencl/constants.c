@@ -40,10 +40,12 @@ ln_cl_value ln_cl_upload(ln_cl_lowering *l, const ln_tensor *tensor) {
     value.buffer = tensor->constant ? find(l->cl, &from) : NULL;
     if (value.buffer)
         return value;
+    if (l->status != LINNET_OK || !ln_cl_check(l, ln_borrow_values(tensor, l->err)))
+        return value;
     value.buffer = ln_cl_table(l, tensor->data, tensor->bytes).buffer;
+    ln_give_back_values(tensor);
     if (tensor->constant)
         value.buffer = share(l, value.buffer, &from);
-    ln_release_pages(l->cl->host->file, tensor->data, tensor->bytes);
     return value;
 }
 
@@ -62,11 +64,13 @@ static linnet_status pack_now(ln_cl *cl, const ln_cl_filter *filter, size_t part
     ln_cl_value source = ln_cl_native(tensor);
     ln_cl_buffer raw = {.bytes = tensor->bytes};
     source.buffer = &raw;
-    LN_TRY(ln_cl_allocate(cl, &raw, tensor->data, err));
-    ln_release_pages(cl->host->file, tensor->data, tensor->bytes);
+    LN_TRY(ln_borrow_values(tensor, err));
+    linnet_status status = ln_cl_allocate(cl, &raw, tensor->data, err);
+    ln_give_back_values(tensor);
+    LN_TRY(status);
     const ln_cl_work work = packing_of(filter, part, packed, source);
     ln_cl_launch launch = ln_cl_launch_of(&work);
-    linnet_status status = ln_cl_bind(cl, &launch, ln_cl_tiles(cl, &launch), err);
+    status = ln_cl_bind(cl, &launch, ln_cl_tiles(cl, &launch), err);
     if (status == LINNET_OK)
         status = ln_cl_wait(cl, ln_cl_enqueue(cl, &launch, err), err);
     ln_cl_unbind(cl, &launch);

@@ -21,6 +21,7 @@ static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan
     partition->compiled = steps;
     for (size_t n = 0; n < partition->node_count; n++) {
         ln_node *node = partition->nodes[n];
+        LN_TRY(ln_keep_inputs(node, plan->err));
         for (size_t i = 0; i < node->in_count; i++)
             LN_TRY(ln_plan_use(plan, node->in[i]));
         for (size_t i = 0; i < node->out_count; i++)

@@ -22,4 +22,19 @@ LN_INLINE ln_vf hard_sigmoid(ln_vf x) {
 
 OPERATIONS(LN_DEFINE_ROWS)
 
-LN_INSTALL(arithmetic_real) { OPERATIONS(LN_ENTER_ROWS) }
+static bool has_nan(const void *values, size_t count) {
+    const ln_real *next = values, *last = next + (count - 1) / LN_LANES * LN_LANES;
+    const ln_vf tail = ln_vload_some(last, count - (size_t)(last - next));
+    ln_vi numbers = ln_vless_or_equal(tail, tail);
+    for (; next < last; next += LN_LANES)
+        numbers &= ln_vless_or_equal(ln_vload(next), ln_vload(next));
+    int32_t all = -1;
+    LN_UNROLLED(lane, LN_BYTES / 4)
+        all &= numbers[lane];
+    return all != -1;
+}
+
+LN_INSTALL(arithmetic_real) {
+    OPERATIONS(LN_ENTER_ROWS)
+    kernels->has_nan = has_nan;
+}

@@ -97,7 +97,7 @@ LN_INLINE void output_tile(const ln_winograd_tile *tile, int height, int width, 
                 char *out = t.outputs[y * out_width + x];
                 if (!out)
                     continue;
-                ln_vf result = ln_vadd(results[y], bias);
+                ln_vf result = ln_vfma(bias, results[y], ln_vsplat(t.gain));
                 if (t.residuals)
                     result = ln_vadd(result, ln_vload_some(t.residuals[y * out_width + x] + 4 * c, count));
                 ln_vstore_some(out + 4 * c, ln_vclamp(result, t.range), count);
@@ -106,7 +106,36 @@ LN_INLINE void output_tile(const ln_winograd_tile *tile, int height, int width, 
     }
 }
 
+/* Several pixels are taken together, so that their sums do not wait for each other. */
+LN_INLINE void add_energies_by(const ln_winograd_tile *t, float *energies, int together) {
+    const size_t whole = (t->channels - 1) / LN_LANES * LN_LANES;
+    for (size_t first = 0; first < t->height * t->width; first += (size_t)together) {
+        const char *const *pixels = t->inputs + first;
+        ln_vf sums[LN_WINOGRAD_SIDE];
+        LN_UNROLLED(i, together) {
+            ln_vf last = ln_vload_some(pixels[i] + 4 * whole, t->channels - whole);
+            sums[i] = ln_vmul(last, last);
+        }
+        for (size_t c = 0; c < whole; c += LN_LANES)
+            LN_UNROLLED(i, together) {
+                ln_vf x = ln_vloaded_once(ln_vload(pixels[i] + 4 * c));
+                sums[i] = ln_vfma(sums[i], x, x);
+            }
+        LN_UNROLLED(i, together)
+            energies[first + (size_t)i] += ln_vtotal(sums[i]);
+    }
+}
+
+static void add_energies(const ln_winograd_tile *t, float *energies) {
+    if (t->width == 6)
+        add_energies_by(t, energies, 6);
+    else
+        add_energies_by(t, energies, 4);
+}
+
 static void transform_input(const ln_winograd_tile *t) { ln_winograd_inputs(t, input_tile); }
 static void transform_output(const ln_winograd_tile *t) { ln_winograd_outputs(t, output_tile, true); }
 
-LN_INSTALL(winograd_f32) { kernels->winograd_f32 = (ln_winograd_kernel){transform_input, transform_output}; }
+LN_INSTALL(winograd_f32) {
+    kernels->winograd_f32 = (ln_winograd_kernel){transform_input, transform_output, add_energies};
+}

@@ -133,6 +133,6 @@ static void mix_bytes(int16_t *to, ln_source from, bool is_unsigned, int32_t zer
 }
 
 LN_INSTALL(winograd_q8) {
-    kernels->winograd_q8 = (ln_winograd_kernel){transform_input, transform_output};
+    kernels->winograd_q8 = (ln_winograd_kernel){transform_input, transform_output, NULL};
     kernels->mix_bytes = mix_bytes;
 }

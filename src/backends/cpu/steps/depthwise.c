@@ -177,9 +177,11 @@ static linnet_status read_input(ln_lowering *l, const ln_depthwise_layout *f, ln
     return multiplier > 1 ? ln_rearrange(l, in, &repeated, f->channels) : LINNET_OK;
 }
 
-static void fill_row(const void *context, void *memory) {
+static linnet_status fill_row(const void *context, void *memory, linnet_error *err) {
+    (void)err;
     const size_t *key = context;
     memset(memory, (int)key[1], key[0]);
+    return LINNET_OK;
 }
 
 /* Sizes are rounded to a power of two, so that layers, and the shapes of a resized model, share a few such rows. */
@@ -207,6 +209,7 @@ static void choose_kernel(const ln_kernels *kernels, depthwise_step *d) {
 
 static linnet_status lower(ln_lowering *l, const ln_node *node) {
     ln_window window = ln_window_of(node);
+    LN_TRY(ln_keep_inputs(node, l->err)); /* The weights are few, and choosing their layout reads them each time. */
     if (ln_shape_last(&node->in[0]->shape) == 1)
         return lower_as_convolution(l, node, &window);
     ln_depthwise_layout f = ln_choose_depthwise_layout(l, node, &window);

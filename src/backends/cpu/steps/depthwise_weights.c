@@ -128,7 +128,11 @@ static void pack(const ln_depthwise_layout *f, const char *weight_data, const ch
         pack_bytes(f, &weights, bias, packed);
 }
 
-static void fill_constant(const void *context, void *memory) { pack(context, NULL, NULL, memory); }
+static linnet_status fill_constant(const void *context, void *memory, linnet_error *err) {
+    (void)err;
+    pack(context, NULL, NULL, memory);
+    return LINNET_OK;
+}
 
 typedef struct pack_step {
     ln_step step;
@@ -147,7 +151,6 @@ linnet_status ln_pack_depthwise(ln_lowering *l, const ln_depthwise_layout *f, ln
             size_t taps, channels, period, real_size;
         } key = {ln_key_of_constants(product, f->output), f->taps, f->channels, f->period, f->real_size};
         void *data = ln_cached(&l->cpu->packed, &key, sizeof key, packed_bytes(f), fill_constant, f, l->err);
-        ln_release_pages(l->cpu->host->file, product->weights->data, product->weights->bytes);
         return data ? ln_fixed_value(l, data, packed_bytes(f), packed) : LINNET_OUT_OF_MEMORY;
     }
     ln_operand weights, bias;

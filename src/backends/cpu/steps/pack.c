@@ -52,6 +52,8 @@ const char *ln_declines_product(const ln_product *product) {
         return NULL;
     if (product->kind != LN_PRODUCT_Q8 && product->kind != LN_PRODUCT_Q16 && !is_hybrid(product))
         return "there is no CPU kernel for this mix of types";
+    if (is_hybrid(product) && product->offset_weights)
+        return "there is no CPU kernel for hybrid weights with zero points";
     if (!weights->constant && !ln_is_bytes(weights))
         return "weights narrower than a byte must be constant";
     for (size_t i = 1; !is_hybrid(product) && i < weights->quant.count; i++)
@@ -313,48 +315,92 @@ static void fill_blocks(const packer *p, const char *matrix, char *columns) {
 
 static size_t panel_count(const packer *p) { return ln_div_up(p->packed.padded_columns, p->packed.gemm->panel); }
 
+/* Constant weights are packed in portions of whole panels. Each borrows its own part of the file, so that a large
+ * layer is never in memory twice. */
 typedef struct constant_job {
     const packer *packer;
-    const ln_host *host;
+    linnet_pool *pool;
     char *memory;
+    size_t portion_panels;
+    atomic_flag failed;
+    linnet_error *err;
 } constant_job;
 
-static void pack_constant_panel(void *context, size_t task, size_t thread) {
-    (void)thread;
-    const constant_job *job = context;
-    const packer *p = job->packer;
+/* Whether each column's weights lie together, and the columns one behind the other. */
+static bool has_whole_columns(const ln_filter *f) {
+    return f->element_stride == 1 && f->column_stride >= f->depth && f->batches == 1 && f->copies == 1;
+}
+
+static size_t bytes_of_elements(const ln_tensor *tensor, size_t count) {
+    return (size_t)((uint64_t)count * linnet_type_bits(tensor->type) / 8);
+}
+
+/* The part of the weights that some panels are made from, as a tensor to borrow. */
+static ln_tensor source_of_panels(const packer *p, ln_span panels) {
     const ln_filter *f = &p->filter;
-    const ln_tensor *weights = p->product.weights;
-    size_t batch = task / panel_count(p), panel = task % panel_count(p), width = p->packed.gemm->panel;
+    ln_tensor part = *p->product.weights;
+    if (!has_whole_columns(f))
+        return part;
+    size_t column = f->first / f->column_stride, width = p->packed.gemm->panel;
+    size_t first = bytes_of_elements(&part, (column + panels.first * width) * f->column_stride),
+           end = bytes_of_elements(&part, (column + ln_min(panels.end * width, f->columns)) * f->column_stride) + 1;
+    part.data = (char *)part.data + first;
+    part.bytes = ln_min(end, part.bytes) - first;
+    return part;
+}
+
+static void pack_constant_portion(void *context, size_t task, size_t thread) {
+    (void)thread;
+    constant_job *job = context;
+    const packer *p = job->packer;
+    size_t portions = ln_div_up(panel_count(p), job->portion_panels), batch = task / portions;
+    size_t first = task % portions * job->portion_panels, width = p->packed.gemm->panel;
+    ln_span panels = {first, ln_min(first + job->portion_panels, panel_count(p))};
+    const ln_tensor source = source_of_panels(p, panels);
+    linnet_error cause;
+    if (ln_borrow_values(&source, &cause) != LINNET_OK) {
+        if (!atomic_flag_test_and_set(&job->failed))
+            *job->err = cause;
+        return;
+    }
     char *matrix = job->memory + batch * p->packed.weights.pitch;
-    ln_prefault(matrix + panel * width * p->packed.column_bytes,
-                ln_min(width, p->packed.padded_columns - panel * width) * p->packed.column_bytes);
-    pack_panel(p, weights, batch, panel, matrix);
-    /* Pages go back while packing goes on, or a large layer would be resident twice. */
-    size_t panel_bytes = width * f->column_stride * linnet_type_bits(weights->type) / 8;
-    if (f->batches == 1 && f->first == 0 && f->copies == 1 && panel_bytes >= (size_t)256 * 1024)
-        ln_release_pages(job->host->file, (const char *)weights->data + panel * panel_bytes,
-                         ln_min(panel_bytes, weights->bytes - panel * panel_bytes));
+    ln_prefault(matrix + first * width * p->packed.column_bytes,
+                (ln_min(panels.end * width, p->packed.padded_columns) - first * width) * p->packed.column_bytes);
+    for (size_t panel = panels.first; panel < panels.end; panel++)
+        pack_panel(p, p->product.weights, batch, panel, matrix);
+    ln_give_back_values(&source);
 }
 
-static void fill_constant_weights(const void *context, void *memory) {
-    enum { WORTH_THREADS = 128 * 1024 };
-    constant_job job = *(const constant_job *)context;
-    job.memory = memory;
-    const packer *p = job.packer;
-    linnet_pool *workers = ln_value_bytes(&p->packed.weights) >= WORTH_THREADS ? ln_pool_acquire(job.host->pool) : NULL;
-    ln_parallel(workers, p->filter.batches * panel_count(p), pack_constant_panel, &job);
+static linnet_status fill_constant_weights(const void *context, void *memory, linnet_error *err) {
+    enum { PORTION_BYTES = 128 * 1024 };
+    const constant_job *given = context;
+    const packer *p = given->packer;
+    constant_job job = {p,
+                        given->pool,
+                        memory,
+                        ln_div_up(PORTION_BYTES, p->packed.gemm->panel * p->packed.column_bytes),
+                        ATOMIC_FLAG_INIT,
+                        err};
+    /* Portions that each need all the weights should not each read them again. */
+    const ln_tensor *shared = has_whole_columns(&p->filter) ? NULL : p->product.weights;
+    LN_TRY(ln_borrow_values(shared, err));
+    linnet_pool *workers = ln_value_bytes(&p->packed.weights) > PORTION_BYTES ? ln_pool_acquire(job.pool) : NULL;
+    ln_parallel(workers, p->filter.batches * ln_div_up(panel_count(p), job.portion_panels), pack_constant_portion,
+                &job);
     ln_pool_release(workers);
-    ln_release_pages(job.host->file, p->product.weights->data, p->product.weights->bytes);
+    ln_give_back_values(shared);
+    return atomic_flag_test_and_set(&job.failed) ? err->status : LINNET_OK;
 }
 
-static void fill_constant_columns(const void *context, void *memory) {
+static linnet_status fill_constant_columns(const void *context, void *memory, linnet_error *err) {
+    (void)err;
     const packer *p = context;
     for (size_t batch = 0; batch < p->filter.batches; batch++)
         fill_columns(p, NULL, (const char *)p->packed.weights.storage->data + batch * p->packed.weights.pitch,
                      (char *)memory + batch * p->packed.columns.pitch);
     if (p->filter.block)
         fill_blocks(p, p->packed.weights.storage->data, memory);
+    return LINNET_OK;
 }
 
 static void run_pack_weights(const ln_step *step, const ln_tile *tile) {
@@ -410,12 +456,12 @@ static linnet_status take_from_cache(ln_lowering *l, const packer *p, bool weigh
         ln_constants_key constants;
         size_t element_size;
     } key = {p->filter, ln_key_of_constants(&p->product, weights ? NULL : p->output), element_size(p)};
-    constant_job job = {p, l->cpu->host, NULL};
+    constant_job job = {.packer = p, .pool = l->cpu->host->pool};
     value->storage->planned = false;
     value->storage->data =
         ln_cached(&l->cpu->packed, &key, sizeof key, value->storage->bytes,
                   weights ? fill_constant_weights : fill_constant_columns, weights ? (const void *)&job : p, l->err);
-    return value->storage->data ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+    return value->storage->data ? LINNET_OK : l->err->status;
 }
 
 linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor *output, const ln_filter *filter,

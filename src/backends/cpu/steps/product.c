@@ -120,6 +120,8 @@ static void size_blocks(const ln_lowering *l, ln_product_step *p) {
     p->terms_at = reserve(&used, p->table_pitch, sizeof(int32_t));
     p->sums_at = reserve(&used, p->kind == LN_PRODUCT_Q16 ? rows : 0, LN_MAX_PANEL * sizeof(int32_t));
     p->wide_at = reserve(&used, p->kind == LN_PRODUCT_Q16 ? rows : 0, LN_MAX_PANEL * sizeof(int64_t));
+    p->own_taps_at = reserve(&used, p->groups ? p->runs : 0, p->padded_run_bytes);
+    p->repaired_at = reserve(&used, p->groups ? p->columns : 0, p->element_size);
     p->patches_at = reserve(&used, ln_size_mul(patches, p->runs), p->padded_run_bytes);
     p->step.scratch_bytes = used;
 }
@@ -183,6 +185,18 @@ static linnet_status make_offset_panel(ln_lowering *l, ln_product_step *p) {
     return LINNET_OK;
 }
 
+/* Integers have no NaN, and a hybrid product's inputs are integers. */
+static linnet_status find_groups(ln_lowering *l, const ln_product_job *job, ln_product_step *p) {
+    if (p->kind != LN_PRODUCT_FLOAT || (!job->groups && p->copies == 1))
+        return LINNET_OK;
+    ln_column_group *whole;
+    LN_NEW(whole, l->arena, 1, l->err);
+    *whole = (ln_column_group){{0, p->columns}, {0, (size_t)job->window.y.filter}, {0, (size_t)job->window.x.filter}};
+    p->groups = job->groups ? job->groups : whole;
+    p->group_count = job->groups ? job->group_count : 1;
+    return LINNET_OK;
+}
+
 linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     const ln_product *product = &job->product;
     bool hybrid = product->kind == LN_PRODUCT_HYBRID;
@@ -226,6 +240,7 @@ linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     plan.step = p->step;
     *p = plan;
     describe_step(l, job, p);
+    LN_TRY(find_groups(l, job, p));
     size_blocks(l, p);
     return make_offset_panel(l, p);
 }

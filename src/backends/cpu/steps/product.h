@@ -6,6 +6,11 @@
 #include "backends/cpu/steps/geometry.h"
 #include "backends/cpu/steps/pack.h"
 
+/* Some output channels, and the taps of the window for which they have weights. */
+typedef struct ln_column_group {
+    ln_span columns, taps_y, taps_x;
+} ln_column_group;
+
 typedef struct ln_product_job {
     ln_product product;
     const ln_tensor *output;
@@ -18,6 +23,8 @@ typedef struct ln_product_job {
     struct {
         size_t first, pixel_stride, row_stride, batch_stride;
     } scatter;
+    const ln_column_group *groups; /* NULL if all channels have all taps. */
+    size_t group_count;
 } ln_product_job;
 
 /* A matrix of `rows` as a window: one row of pixels for each batch. */

@@ -1,15 +1,6 @@
 /* Runs a product: block by block of pixels, panel by panel of columns, chunk by chunk of the sums. */
 #include "backends/cpu/steps/product_step.h"
 
-/* One block of rows, against the tile's columns. */
-typedef struct block {
-    size_t first_row, rows; /* In the table. */
-    ln_span columns;
-    const char *weights, *column_data;
-    ln_target out;
-    ln_source residual, row_scales;
-} block;
-
 /* Long columns are taken in chunks, so that a chunk of the panel stays in cache while the rows pass by. */
 static bool next_chunk(const ln_product_step *p, size_t *done, ln_gemm *gemm, const char *const *table) {
     size_t groups = p->packed.groups, run = *done / groups, start = *done % groups;
@@ -48,7 +39,7 @@ static void finish_sums(const ln_product_step *p, const ln_gemm *gemm, const int
 static const int32_t no_bias[LN_MAX_PANEL];
 
 /* Each block of blockwise weights is a chunk with scales of its own. */
-static void aim_hybrid(const ln_product_step *p, const block *b, size_t column, size_t done, ln_gemm *gemm) {
+static void aim_hybrid(const ln_product_step *p, const ln_product_block *b, size_t column, size_t done, ln_gemm *gemm) {
     const ln_packed *packed = &p->packed;
     gemm->row_scales = b->row_scales;
     gemm->scales = (p->block_groups ? ln_block_scales(packed, b->column_data, done / p->block_groups)
@@ -59,7 +50,8 @@ static void aim_hybrid(const ln_product_step *p, const block *b, size_t column, 
     gemm->float_bias = done ? (const float *)no_bias : (const float *)ln_packed_bias(packed, b->column_data) + column;
 }
 
-static void multiply_panel(const ln_product_step *p, char *scratch, const block *b, size_t column, ln_gemm *gemm) {
+static void multiply_panel(const ln_product_step *p, char *scratch, const ln_product_block *b, size_t column,
+                           ln_gemm *gemm) {
     const ln_packed *packed = &p->packed;
     size_t width = ln_min(packed->gemm->panel, packed->padded_columns - column), total = p->runs * packed->groups;
     assert(total > 0);
@@ -114,7 +106,7 @@ static const int32_t *find_row_terms(const ln_product_step *p, ln_gemm gemm, int
     return terms;
 }
 
-static void multiply(const ln_product_step *p, char *scratch, const block *b) {
+void ln_multiply_block(const ln_product_step *p, char *scratch, const ln_product_block *b) {
     ln_gemm gemm = {.rows = (const char *const *)scratch + b->first_row,
                     .rows_per_run = p->table_pitch,
                     .runs = p->runs,
@@ -129,13 +121,14 @@ static void multiply(const ln_product_step *p, char *scratch, const block *b) {
 }
 
 /* Where each row of the table stands for several pixels, the row's end may have fewer. */
-static void multiply_copies(const ln_product_step *p, char *scratch, block *b, size_t pixels) {
+static void multiply_copies(const ln_product_step *p, char *scratch, ln_product_block block, size_t pixels) {
+    ln_product_block *b = &block;
     b->out.pitch *= p->copies;
     b->residual.pitch *= p->copies;
     b->rows = pixels / p->copies;
     b->columns = (ln_span){0, p->copies * p->columns};
     if (b->rows)
-        multiply(p, scratch, b);
+        ln_multiply_block(p, scratch, b);
     if (pixels % p->copies == 0)
         return;
     b->out = ln_target_from(b->out, b->rows);
@@ -143,7 +136,7 @@ static void multiply_copies(const ln_product_step *p, char *scratch, block *b, s
     b->first_row = b->rows;
     b->rows = 1;
     b->columns.end = pixels % p->copies * p->columns;
-    multiply(p, scratch, b);
+    ln_multiply_block(p, scratch, b);
 }
 
 void ln_run_product(const ln_step *step, const ln_tile *tile) {
@@ -156,11 +149,11 @@ void ln_run_product(const ln_step *step, const ln_tile *tile) {
         count = ln_min(available, ln_next_block(ln_div_up(available, p->copies), p->block) * p->copies);
 
         size_t matrix = p->packed.weights.pixels > 1 ? batch : 0;
-        block b = {.columns = tile->channels,
-                   .weights = ln_source_at(tile->in[2], matrix),
-                   .column_data = ln_source_at(tile->in[3], matrix),
-                   .out = ln_target_from(tile->out, pixel),
-                   .residual = ln_source_from(tile->in[1], pixel)};
+        ln_product_block b = {.columns = tile->channels,
+                              .weights = ln_source_at(tile->in[2], matrix),
+                              .column_data = ln_source_at(tile->in[3], matrix),
+                              .out = ln_target_from(tile->out, pixel),
+                              .residual = ln_source_from(tile->in[1], pixel)};
         if (step->opaque) {
             size_t place =
                 p->out_first + batch * p->out_batch + pixel / p->width % height * p->out_row + x * p->out_pixel;
@@ -176,8 +169,10 @@ void ln_run_product(const ln_step *step, const ln_tile *tile) {
         }
         b.rows = ln_gather_rows(p, tile, (ln_span){pixel, pixel + count}, zero);
         if (p->copies > 1)
-            multiply_copies(p, tile->scratch, &b, count);
+            multiply_copies(p, tile->scratch, b, count);
         else
-            multiply(p, tile->scratch, &b);
+            ln_multiply_block(p, tile->scratch, &b);
+        if (p->groups)
+            ln_repair_pixels(p, tile, &b, (ln_span){pixel, pixel + count});
     }
 }

@@ -61,9 +61,11 @@ static void run_softmax_q8(const ln_step *step, const ln_tile *tile) {
     }
 }
 
-static void fill_softmax_weights(const void *node, void *memory) {
+static linnet_status fill_softmax_weights(const void *node, void *memory, linnet_error *err) {
+    (void)err;
     for (int32_t distance = 0; distance < 256; distance++)
         ((int32_t *)memory)[distance] = ln_softmax_weight(node, distance);
+    return LINNET_OK;
 }
 
 static const char *declines_softmax(const ln_node *node) {
@@ -191,12 +193,14 @@ static void run_fft(const ln_step *step, const ln_tile *tile) {
                                 step->kernels);
 }
 
-static void fill_roots(const void *context, void *memory) {
+static linnet_status fill_roots(const void *context, void *memory, linnet_error *err) {
+    (void)err;
     size_t length = *(const size_t *)context;
     for (size_t k = 0; k < length / 2; k++) {
         ((float *)memory)[2 * k] = (float)cos(2 * M_PI * (double)k / (double)length);
         ((float *)memory)[2 * k + 1] = (float)-sin(2 * M_PI * (double)k / (double)length);
     }
+    return LINNET_OK;
 }
 
 static const char *declines_fft(const ln_node *node) {

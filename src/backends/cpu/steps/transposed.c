@@ -70,17 +70,25 @@ static int64_t original_tap(const ln_window_axis *whole, const ln_window_axis *m
     return found >= 0 && found < whole->filter ? found : -1;
 }
 
+static ln_span taps_of_phase(const ln_window_axis *whole, const ln_window_axis *merged, int32_t phase) {
+    int32_t last_tap;
+    ln_window_axis own = phase_axis(whole, phase, &last_tap);
+    size_t first = (size_t)(merged->pad - own.pad);
+    return (ln_span){first, first + (size_t)own.filter};
+}
+
 typedef struct merger {
     const ln_product_job *whole;
     ln_window window;
     ln_tensor weights; /* By phase and channel, then as a convolution's. */
 } merger;
 
-static void merge_weights(const void *context, void *memory) {
+static linnet_status merge_weights(const void *context, void *memory, linnet_error *err) {
     const merger *m = context;
     const ln_window *w = &m->whole->window;
     const ln_filter *f = &m->whole->filter;
     ln_tensor merged = ln_tensor_at(&m->weights, memory);
+    LN_TRY(ln_borrow_values(m->whole->product.weights, err));
     ln_fill(&merged, NULL);
     size_t at = 0;
     for (int32_t phase = 0; phase < w->y.stride * w->x.stride; phase++)
@@ -93,6 +101,8 @@ static void merge_weights(const void *context, void *memory) {
                     if (tap_y >= 0 && tap_x >= 0)
                         ln_copy_run(&merged, at, m->whole->product.weights, first, 1, f->depth);
                 }
+    ln_give_back_values(m->whole->product.weights);
+    return LINNET_OK;
 }
 
 static bool can_merge(const ln_lowering *l, const ln_product_job *whole) {
@@ -109,6 +119,7 @@ static bool can_merge(const ln_lowering *l, const ln_product_job *whole) {
 static ln_product_job merged_job(const ln_product_job *whole, merger *m) {
     const ln_window *w = &whole->window;
     *m = (merger){whole, {w->batches, merged_axis(&w->y), merged_axis(&w->x), w->z}, *whole->product.weights};
+    m->weights.file = NULL;
     m->weights.shape.dims[0] *= w->y.stride * w->x.stride;
     m->weights.shape.dims[1] = m->window.y.filter;
     m->weights.shape.dims[2] = m->window.x.filter;
@@ -148,8 +159,17 @@ static linnet_status add_merged(ln_lowering *l, ln_product_job *job, merger *m) 
     *weights = m->weights;
     weights->data = ln_cached(&l->cpu->packed, &key, sizeof key, weights->bytes, merge_weights, m, l->err);
     if (!weights->data)
-        return LINNET_OUT_OF_MEMORY;
+        return l->err->status;
     job->product.weights = weights;
+
+    ln_column_group *phases;
+    job->group_count = (size_t)w->y.stride * (size_t)w->x.stride;
+    LN_NEW(phases, l->arena, job->group_count, l->err);
+    for (size_t i = 0, channels = m->whole->filter.columns; i < job->group_count; i++)
+        phases[i] = (ln_column_group){{i * channels, (i + 1) * channels},
+                                      taps_of_phase(&w->y, &m->window.y, (int32_t)i / w->x.stride),
+                                      taps_of_phase(&w->x, &m->window.x, (int32_t)i % w->x.stride)};
+    job->groups = phases;
 
     size_t rows = (size_t)w->batches * (size_t)m->window.y.out, width = (size_t)m->window.x.out;
     size_t columns = job->filter.columns, run = columns / (size_t)w->y.stride;

@@ -1,5 +1,8 @@
 /* Float and 8-bit convolution by Winograd's algorithm, along one axis or both, where it saves more time than its larger
  * weights are worth. Along an axis that is not transformed, the taps join the depth of the products. */
+#include <float.h>
+
+#include "backends/cpu/steps/winograd_outliers.h"
 #include "backends/cpu/steps/winograd_points.h"
 
 enum { PRODUCT_SIZE = 4 }; /* A float or an int32. */
@@ -16,9 +19,9 @@ typedef struct winograd_step {
     axis y, x;
     ln_packed packed;
     const ln_winograd_kernel *transforms;
-    size_t point_size, in_channels, depth, block;
-    size_t inputs_pitch, products_pitch; /* From tile to tile. */
-    size_t zeros_at, inputs_at, products_at;
+    size_t point_size, in_channels, depth, block, most_rows;
+    size_t inputs_pitch, products_pitch;                         /* From tile to tile. */
+    size_t rows_at, zeros_at, scaled_at, inputs_at, products_at; /* In the scratch memory, behind the row pointers. */
     ln_range range;
     int32_t input_zero;
     ln_rounding rounding;
@@ -48,32 +51,128 @@ static origin origin_of(const winograd_step *w, size_t tile) {
     return (origin){row / w->y.tiles, row % w->y.tiles * w->y.outputs, tile % w->x.tiles * w->x.outputs};
 }
 
-static void transform_inputs(const winograd_step *w, const ln_tile *tile, ln_span tiles) {
+/* One row of the products: a pass over a tile. Nearly every tile needs just one. */
+typedef struct row {
+    origin at;
+    ln_winograd_pass pass;
+} row;
+
+/* The tile that is being cut into passes. */
+typedef struct cursor {
+    size_t next_tile;
+    origin at;
+    uint32_t pending; /* The outputs that no pass has taken yet. */
+    double energies[LN_WINOGRAD_POINTS];
+} cursor;
+
+/* `tap` counts along the axis that is not transformed. */
+static void find_pixels(const winograd_step *w, const ln_tile *tile, origin at, size_t tap, const char **pixels) {
     const ln_window *window = &w->window;
-    const char *inputs[LN_WINOGRAD_POINTS], *zeros = tile->scratch + w->zeros_at;
-    ln_winograd_tile job = tile_shape(w);
-    job.channels = w->in_channels;
-    job.inputs = inputs;
-    for (size_t t = tiles.first; t < tiles.end; t++) {
-        origin at = origin_of(w, t);
-        job.points =
-            (ln_target){tile->scratch + w->inputs_at + (t - tiles.first) * w->inputs_pitch, w->depth * w->point_size};
-        for (size_t tap = 0; tap < w->y.taps * w->x.taps; tap++, job.points.data += w->in_channels * w->point_size) {
-            size_t top = at.y + (w->y.taps > 1 ? tap : 0) - (size_t)window->y.pad,
-                   left = at.x + (w->x.taps > 1 ? tap : 0) - (size_t)window->x.pad;
-            const char **next = inputs;
-            for (size_t y = top; y != top + w->y.points; y++)
-                for (size_t x = left; x != left + w->x.points; x++)
-                    *next++ = y < (size_t)window->y.in && x < (size_t)window->x.in
-                                  ? ln_source_at(tile->in[0],
-                                                 (at.batch * (size_t)window->y.in + y) * (size_t)window->x.in + x)
-                                  : zeros;
-            w->transforms->input(&job);
+    const char *zeros = tile->scratch + w->zeros_at;
+    size_t top = at.y + (w->y.taps > 1 ? tap : 0) - (size_t)window->y.pad,
+           left = at.x + (w->x.taps > 1 ? tap : 0) - (size_t)window->x.pad;
+    for (size_t y = top; y != top + w->y.points; y++)
+        for (size_t x = left; x != left + w->x.points; x++)
+            *pixels++ =
+                y < (size_t)window->y.in && x < (size_t)window->x.in
+                    ? ln_source_at(tile->in[0], (at.batch * (size_t)window->y.in + y) * (size_t)window->x.in + x)
+                    : zeros;
+}
+
+static void mute_and_scale(const winograd_step *w, const ln_tile *tile, const ln_winograd_pass *pass,
+                           const char **pixels) {
+    for (size_t i = 0; i < point_count(w); i++) {
+        float *scaled = (float *)(tile->scratch + w->scaled_at) + i * w->in_channels;
+        if (pass->muted_pixels >> i & 1) {
+            pixels[i] = tile->scratch + w->zeros_at;
+        } else if (pass->scaled) {
+            ln_scale_pixel(pass, scaled, (const float *)pixels[i], w->in_channels);
+            pixels[i] = (const char *)scaled;
         }
     }
 }
 
-static void transform_outputs(const winograd_step *w, const ln_tile *tile, ln_span tiles, ln_span columns) {
+/* Also adds to the pixels' energies, unless they are NULL. */
+static void transform_inputs(const winograd_step *w, const ln_tile *tile, const row *r, char *points, float *energies) {
+    const char *pixels[LN_WINOGRAD_POINTS];
+    ln_winograd_tile job = tile_shape(w);
+    job.channels = w->in_channels;
+    job.inputs = pixels;
+    job.points = (ln_target){points, w->depth * w->point_size};
+    for (size_t tap = 0; tap < w->y.taps * w->x.taps; tap++, job.points.data += w->in_channels * w->point_size) {
+        find_pixels(w, tile, r->at, tap, pixels);
+        if (r->pass.muted_pixels)
+            mute_and_scale(w, tile, &r->pass, pixels);
+        w->transforms->input(&job);
+        if (energies)
+            w->transforms->add_energies(&job, energies);
+    }
+}
+
+static uint32_t outputs_inside(const winograd_step *w, origin at) {
+    size_t height = ln_min(w->y.outputs, (size_t)w->window.y.out - at.y),
+           width = ln_min(w->x.outputs, (size_t)w->window.x.out - at.x);
+    uint32_t outputs = 0;
+    for (size_t y = 0; y < height; y++)
+        outputs |= ((UINT32_C(1) << width) - 1) << y * w->x.outputs;
+    return outputs;
+}
+
+/* Padding is left out: every output's window has some pixel that is not. */
+static bool is_even(const winograd_step *w, origin at, const float *energies) {
+    const ln_window *window = &w->window;
+    size_t top = at.y - (size_t)window->y.pad, left = at.x - (size_t)window->x.pad;
+    float least = FLT_MAX, total = 0;
+    for (size_t y = 0; y < w->y.points; y++) {
+        bool row_is_inside = w->y.points == 1 || top + y < (size_t)window->y.in;
+        float row_least = FLT_MAX, row_total = 0;
+        for (size_t x = 0; row_is_inside && x < w->x.points; x++) {
+            float energy = energies[y * w->x.points + x];
+            if (w->x.points == 1 || left + x < (size_t)window->x.in)
+                row_least = energy < row_least ? energy : row_least;
+            row_total += energy;
+        }
+        least = row_least < least ? row_least : least;
+        total += row_total;
+    }
+    return total <= FLT_MAX && total / LN_TOLERATED_ENERGY <= least;
+}
+
+static void note_energies(const winograd_step *w, const ln_tile *tile, const float *energies, cursor *c) {
+    for (size_t i = 0; i < point_count(w); i++) {
+        c->energies[i] = energies[i] <= FLT_MAX ? energies[i] : 0;
+        for (size_t tap = 0; !(energies[i] <= FLT_MAX) && tap < w->y.taps * w->x.taps; tap++) {
+            const char *pixels[LN_WINOGRAD_POINTS];
+            find_pixels(w, tile, c->at, tap, pixels);
+            c->energies[i] += ln_extreme_energy((const float *)pixels[i], w->in_channels);
+        }
+    }
+}
+
+/* Transforms the inputs of the next pass into `points`. A new tile is first taken whole, in the hope that it will do.
+ */
+static row next_row(const winograd_step *w, const ln_tile *tile, cursor *c, char *points) {
+    if (!c->pending) {
+        row whole = {.at = origin_of(w, c->next_tile++)};
+        float energies[LN_WINOGRAD_POINTS] = {0};
+        bool exact = !w->transforms->add_energies;
+        whole.pass.outputs = outputs_inside(w, whole.at);
+        transform_inputs(w, tile, &whole, points, exact ? NULL : energies);
+        if (exact || is_even(w, whole.at, energies))
+            return whole;
+        c->at = whole.at;
+        c->pending = whole.pass.outputs;
+        note_energies(w, tile, energies, c);
+    }
+    ln_winograd_tile shape = tile_shape(w);
+    row part = {c->at, ln_plan_pass(&shape, c->energies, c->pending)};
+    c->pending &= ~part.pass.outputs;
+    transform_inputs(w, tile, &part, points, NULL);
+    return part;
+}
+
+static void transform_outputs(const winograd_step *w, const ln_tile *tile, const row *rows, size_t count,
+                              ln_span columns) {
     size_t height = (size_t)w->window.y.out, width = (size_t)w->window.x.out, offset = columns.first * w->step.out.size;
     char *outputs[LN_WINOGRAD_OUTPUTS];
     const char *residuals[LN_WINOGRAD_OUTPUTS];
@@ -83,17 +182,19 @@ static void transform_outputs(const winograd_step *w, const ln_tile *tile, ln_sp
     job.residuals = tile->in[1].data ? residuals : NULL;
     job.bias = ln_packed_bias(&w->packed, tile->in[3].data) + columns.first * PRODUCT_SIZE;
     job.scales = ln_packed_scales(tile->in[3].data) + columns.first;
-    for (size_t t = tiles.first; t < tiles.end; t++) {
-        origin at = origin_of(w, t);
+    for (size_t i = 0; i < count; i++) {
+        origin at = rows[i].at;
         size_t next = 0;
         for (size_t y = at.y; y < at.y + w->y.outputs; y++)
             for (size_t x = at.x; x < at.x + w->x.outputs; x++, next++) {
                 size_t pixel = (at.batch * height + y) * width + x;
-                outputs[next] = y < height && x < width ? ln_target_from(tile->out, pixel).data + offset : NULL;
+                outputs[next] =
+                    rows[i].pass.outputs >> next & 1 ? ln_target_from(tile->out, pixel).data + offset : NULL;
                 residuals[next] = outputs[next] && job.residuals ? ln_source_at(tile->in[1], pixel) + offset : NULL;
             }
-        job.points = (ln_target){tile->scratch + w->products_at + (t - tiles.first) * w->products_pitch,
-                                 w->packed.gemm->panel * PRODUCT_SIZE};
+        job.gain = rows[i].pass.scaled ? LN_WINOGRAD_GAIN : 1;
+        job.points =
+            (ln_target){tile->scratch + w->products_at + i * w->products_pitch, w->packed.gemm->panel * PRODUCT_SIZE};
         w->transforms->output(&job);
     }
 }
@@ -127,15 +228,20 @@ static void run(const ln_step *step, const ln_tile *tile) {
     const char **table = (const char **)tile->scratch;
     size_t panel = w->packed.gemm->panel;
     memset(tile->scratch + w->zeros_at, w->input_zero, w->in_channels * step->in[0].value.size);
-    for (ln_span tiles = {0, tile->pixels.first}; tiles.end < tile->pixels.end;) {
-        tiles = (ln_span){tiles.end, tiles.end + ln_next_block(tile->pixels.end - tiles.end, w->block)};
-        for (size_t i = 0; i < ln_length(tiles) + LN_GEMM_OVERRUN; i++)
-            table[i] = tile->scratch + w->inputs_at + (i < ln_length(tiles) ? i : 0) * w->inputs_pitch;
-        transform_inputs(w, tile, tiles);
+    row *rows = (row *)(tile->scratch + w->rows_at);
+    char *points = tile->scratch + w->inputs_at;
+    cursor c = {.next_tile = tile->pixels.first};
+    while (c.next_tile < tile->pixels.end || c.pending) {
+        size_t count = 0, most = ln_next_block(tile->pixels.end - c.next_tile + (c.pending != 0), w->block);
+        /* Further passes may fill the block beyond its planned size, or the last ones would each be a block. */
+        for (; count < w->most_rows && (c.pending || (count < most && c.next_tile < tile->pixels.end)); count++)
+            rows[count] = next_row(w, tile, &c, points + count * w->inputs_pitch);
+        for (size_t i = 0; i < count + LN_GEMM_OVERRUN; i++)
+            table[i] = points + (i < count ? i : 0) * w->inputs_pitch;
         for (size_t first = tile->channels.first; first < tile->channels.end; first += panel) {
             ln_span columns = {first, ln_min(first + panel, tile->channels.end)};
-            multiply_points(w, tile, ln_length(tiles), columns);
-            transform_outputs(w, tile, tiles, columns);
+            multiply_points(w, tile, count, columns);
+            transform_outputs(w, tile, rows, count, columns);
         }
     }
 }
@@ -204,9 +310,13 @@ static void size_blocks(const ln_lowering *l, winograd_step *w) {
     size_t fitting = l->cpu->cache_bytes / 2 / (w->inputs_pitch + w->products_pitch) / LN_GEMM_ROWS;
     w->block =
         LN_GEMM_ROWS * (size_t)ln_clamp((int64_t)fitting, 1, w->step.weight_bytes > l->cpu->cache_bytes / 2 ? 4 : 1);
-    size_t rows = ln_min(ln_largest_block(w->block), w->step.pixels);
-    w->zeros_at = ln_round_up((rows + LN_GEMM_OVERRUN) * sizeof(const char *), LN_ALIGNMENT);
-    w->inputs_at = w->zeros_at + ln_round_up(w->in_channels * w->step.in[0].value.size, LN_ALIGNMENT);
+    size_t rows = w->most_rows = ln_min(ln_largest_block(w->block), w->step.pixels);
+    size_t pixel_bytes = w->in_channels * w->step.in[0].value.size;
+    w->rows_at = ln_round_up((rows + LN_GEMM_OVERRUN) * sizeof(const char *), LN_ALIGNMENT);
+    w->zeros_at = w->rows_at + ln_round_up(rows * sizeof(row), LN_ALIGNMENT);
+    w->scaled_at = w->zeros_at + ln_round_up(pixel_bytes, LN_ALIGNMENT);
+    w->inputs_at =
+        w->scaled_at + ln_round_up(w->transforms->add_energies ? point_count(w) * pixel_bytes : 0, LN_ALIGNMENT);
     w->products_at = ln_size_add(w->inputs_at, ln_size_mul(rows, w->inputs_pitch));
     w->step.scratch_bytes = ln_size_add(w->products_at, rows * w->products_pitch);
 }

@@ -55,11 +55,6 @@ bool ln_points_are_exact(const ln_product_job *job, ln_points points, uint64_t b
     return most * (double)reach(job->product.weights) <= INT16_MAX && bound <= sum_limit(points);
 }
 
-typedef struct survey {
-    const ln_host *host;
-    const ln_product_job *job;
-} survey;
-
 /* Adds up how far the weights lie above their zero point, and how far below. `flip` makes them unsigned. */
 static void add_weights(const uint8_t *bytes, size_t count, uint8_t flip, int32_t zero, uint64_t totals[2]) {
     enum { STRIDE = 64 }; /* A fixed count lets the compiler use vectors. */
@@ -79,10 +74,11 @@ static void add_weights(const uint8_t *bytes, size_t count, uint8_t flip, int32_
 }
 
 /* A sum is greatest where each input lies at the end of its range that the weight's sign favours. */
-static void find_bound(const void *context, void *memory) {
-    const survey *s = context;
-    const ln_tensor *weights = s->job->product.weights, *input = s->job->product.input;
-    const ln_filter *f = &s->job->filter;
+static linnet_status find_bound(const void *context, void *memory, linnet_error *err) {
+    const ln_product_job *job = context;
+    const ln_tensor *weights = job->product.weights, *input = job->product.input;
+    const ln_filter *f = &job->filter;
+    LN_TRY(ln_borrow_values(weights, err));
     uint8_t flip = weights->type == LINNET_INT8 ? 0x80 : 0;
     uint64_t bound = 0, up = reach_up(input), down = reach_down(input);
     for (size_t column = 0; column < f->columns; column++) {
@@ -94,7 +90,8 @@ static void find_bound(const void *context, void *memory) {
         bound = lowest > bound ? lowest : bound;
     }
     memcpy(memory, &bound, sizeof bound);
-    ln_release_pages(s->host->file, weights->data, weights->bytes);
+    ln_give_back_values(weights);
+    return LINNET_OK;
 }
 
 /* The answer is kept, or every resize would read the weights from the file again. */
@@ -109,10 +106,9 @@ linnet_status ln_bound_sums(ln_lowering *l, const ln_product_job *job, uint64_t 
                              product->weights->type,
                              (uintptr_t)ln_zero(product->weights),
                              (uintptr_t)ln_native_zero(product->input)};
-    const uint64_t *kept =
-        ln_cached(&l->cpu->packed, key, sizeof key, sizeof *kept, find_bound, &(survey){l->cpu->host, job}, l->err);
+    const uint64_t *kept = ln_cached(&l->cpu->packed, key, sizeof key, sizeof *kept, find_bound, job, l->err);
     *bound = kept ? *kept : *bound;
-    return kept ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+    return kept ? LINNET_OK : l->err->status;
 }
 
 linnet_status ln_pack_points(ln_lowering *l, const ln_product_job *job, ln_points points, ln_packed *packed) {

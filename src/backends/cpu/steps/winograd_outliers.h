@@ -1,0 +1,32 @@
+/* Keeps an outlier from spoiling the outputs of a float Winograd tile whose windows do not hold it.
+ *
+ * The transforms mix all pixels of a tile, so the rounding error of the largest reaches every output, as does a NaN. A
+ * tile whose pixels differ too much is therefore computed in several passes: first the outputs with the quietest
+ * windows, with zeros in place of the loud pixels, and then the others. */
+#ifndef LN_BACKENDS_CPU_STEPS_WINOGRAD_OUTLIERS_H
+#define LN_BACKENDS_CPU_STEPS_WINOGRAD_OUTLIERS_H
+
+#include "backends/cpu/kernels.h"
+
+/* Pixels and outputs are numbered row by row, and a set of them has one bit for each. */
+typedef struct ln_winograd_pass {
+    uint64_t muted_pixels;
+    uint32_t outputs;
+    bool scaled;         /* Some input is so large that the transform would overflow; see ln_scale_pixel. */
+    bool keeps_infinity; /* The pass has just one infinite input, so the signs of its results can be found. */
+} ln_winograd_pass;
+
+/* The results of a scaled pass are this many times too small. */
+#define LN_WINOGRAD_GAIN 0x1p64f
+
+/* A pixel's energy is the sum of its squares. This one is for where that overflows float32, or is NaN. */
+double ln_extreme_energy(const float *pixel, size_t channels);
+/* The next pass over a tile, for some of the `pending` outputs. */
+ln_winograd_pass ln_plan_pass(const ln_winograd_tile *shape, const double *energies, uint32_t pending);
+void ln_scale_pixel(const ln_winograd_pass *pass, float *to, const float *pixel, size_t channels);
+
+/* A pixel with this many times the energy of a whole window moves its output by 3e-5 of what such an output amounts to.
+ */
+enum { LN_TOLERATED_ENERGY = 256 };
+
+#endif
