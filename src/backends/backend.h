@@ -2,13 +2,14 @@
  *
  * Whenever a runner's shapes change, the runtime asks the backends in turn for each node, groups neighbours with the
  * same taker into partitions, and has each compiled. What is costly to make, such as packed weights, a backend keeps in
- * its state, which belongs to the program and serves all its runners. */
+ * the store, which belongs to the program and serves all its runners. */
 #ifndef LN_BACKENDS_BACKEND_H
 #define LN_BACKENDS_BACKEND_H
 
 #include "base/pool.h"
 #include "ops/op.h"
 #include "planner/planner.h"
+#include "store/store.h"
 
 enum { LN_OPTION_TEXT = 1024 }; /* Room for an option that is free text, with its NUL. */
 
@@ -31,6 +32,7 @@ typedef struct ln_host {
     linnet_pool *pool;
     const ln_logger *logger;
     const ln_tuning *tuning;
+    ln_store *store;
 } ln_host;
 
 /* One execution, as a backend sees it. */
@@ -52,6 +54,7 @@ typedef struct ln_plan {
     struct ln_plan_entry **by_tensor;
     struct ln_step_link *steps; /* The latest first. */
     size_t entry_count, step_count, moment;
+    ln_references references; /* To what it needs in the store. */
 } ln_plan;
 
 typedef struct ln_plan_entry {

@@ -23,6 +23,12 @@ static uint64_t absorb(uint64_t state, const char *pair) {
     return fold_product(first, second ^ UINT64_C(0x9e3779b97f4a7c15)) + first + second;
 }
 
+uint64_t ln_join_digests(uint64_t first, uint64_t second) {
+    /* The second round spreads what the first only added. */
+    const uint64_t pairs[] = {first, second, 0, UINT64_C(0x510e527fade682d1)};
+    return absorb(absorb(UINT64_C(0x9b05688c2b3e6c1f), (const char *)pairs), (const char *)(pairs + 2));
+}
+
 uint64_t ln_digest(const void *bytes, size_t count) {
     /* The fractions of the square roots of 2, 3, 5 and 7. */
     uint64_t lanes[LANES] = {UINT64_C(0x6a09e667f3bcc908), UINT64_C(0xbb67ae8584caa73b), UINT64_C(0x3c6ef372fe94f82b),
@@ -34,5 +40,10 @@ uint64_t ln_digest(const void *bytes, size_t count) {
         lanes[2] = absorb(lanes[2], next + 32);
         lanes[3] = absorb(lanes[3], next + 48);
     }
-    return ln_hash(next, count % STRIPE_BYTES, ln_hash(lanes, sizeof lanes, count));
+    char rest[STRIPE_BYTES] = {0};
+    ln_copy(rest, next, count % STRIPE_BYTES);
+    uint64_t digest = count;
+    for (size_t i = 0; i < LANES; i++)
+        digest = ln_join_digests(digest, absorb(lanes[i], rest + 16 * i));
+    return digest;
 }

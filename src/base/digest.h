@@ -6,5 +6,7 @@
 #include "base/base.h"
 
 uint64_t ln_digest(const void *bytes, size_t count);
+/* Stands for both, in this order. */
+uint64_t ln_join_digests(uint64_t first, uint64_t second);
 
 #endif

@@ -164,6 +164,20 @@ void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes) {
     pthread_mutex_unlock(&file->pager->lock);
 }
 
+linnet_status ln_digest_bytes(const ln_file *file, const void *start, size_t bytes, uint64_t *digest,
+                              linnet_error *err) {
+    uint64_t so_far = 0;
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES) {
+        const char *piece = (const char *)start + done;
+        size_t count = ln_min(PIECE_BYTES, bytes - done);
+        LN_TRY(ln_borrow_bytes(file, piece, count, err));
+        so_far = done ? ln_join_digests(so_far, ln_digest(piece, count)) : ln_digest(piece, count);
+        ln_give_back_bytes(file, piece, count);
+    }
+    *digest = so_far;
+    return LINNET_OK;
+}
+
 /* ---- Opening ---- */
 
 static linnet_status map_file(ln_file *file, int fd, uint64_t offset, linnet_error *err) {

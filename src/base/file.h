@@ -24,12 +24,15 @@ linnet_status ln_open_path(ln_file *file, const char *path, bool map, linnet_err
 linnet_status ln_open_descriptor(ln_file *file, int fd, uint64_t offset, uint64_t length, bool map, linnet_error *err);
 void ln_close_file(ln_file *file);
 
-/* Any thread may call these three. They do nothing for a NULL file, or for bytes that are not the file's. */
+/* Any thread may call these. They do nothing for a NULL file, or for bytes that are not the file's. */
 
 /* Makes bytes readable until the file is closed. */
 linnet_status ln_keep_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err);
 /* Makes them readable until they are given back. After a failure there is nothing to give back. */
 linnet_status ln_borrow_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err);
 void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes);
+/* Reads bytes a piece at a time, whether they are the file's or not, and gives a digest of them. */
+linnet_status ln_digest_bytes(const ln_file *file, const void *start, size_t bytes, uint64_t *digest,
+                              linnet_error *err);
 
 #endif

@@ -130,6 +130,7 @@ void ln_frame_destroy(ln_frame *frame) {
     }
     for (size_t i = 0; i < frame->segment_count; i++) {
         ln_release_partitions(&frame->segments[i]);
+        ln_release_references(&frame->segments[i].plan.references);
         ln_arena_free(&frame->segments[i].arena);
         ln_arena_free(&frame->segments[i].notes);
     }

@@ -124,7 +124,8 @@ static void start_over(ln_frame *frame, ln_segment *segment, linnet_error *err) 
     ln_release_partitions(segment);
     ln_arena_rewind(&segment->arena);
     segment->step_count = 0;
-    segment->plan = (ln_plan){.arena = &segment->arena, .err = err, .by_tensor = frame->plan_entries};
+    segment->plan = (ln_plan){
+        .arena = &segment->arena, .err = err, .by_tensor = frame->plan_entries, .references = segment->plan.references};
 }
 
 static void forget_places(ln_frame *frame, ln_segment *segment) {
@@ -160,7 +161,7 @@ static linnet_status plan_memory(ln_frame *frame, ln_segment *segment, linnet_er
 }
 
 /* Each further attempt has fewer nodes on the device, so there is a last one. */
-static linnet_status compile_segment(ln_frame *frame, ln_segment *segment, linnet_error *err) {
+static linnet_status compile_partitions(ln_frame *frame, ln_segment *segment, linnet_error *err) {
     for (size_t moved = 1; moved;) {
         moved = 0;
         start_over(frame, segment, err);
@@ -175,6 +176,21 @@ static linnet_status compile_segment(ln_frame *frame, ln_segment *segment, linne
             log_fallback(frame, &frame->graph.nodes[n], &frame->places[n]);
     segment->warned = true;
     return plan_memory(frame, segment, err);
+}
+
+/* The old plan's weights stay until the new plan has taken those that it needs too, and also if there is no new plan.
+ */
+static linnet_status compile_segment(ln_frame *frame, ln_segment *segment, linnet_error *err) {
+    ln_references old = segment->plan.references;
+    segment->plan.references = (ln_references){0};
+    linnet_status status = compile_partitions(frame, segment, err);
+    if (status == LINNET_OK) {
+        ln_release_references(&old);
+    } else {
+        ln_release_references(&segment->plan.references);
+        segment->plan.references = old;
+    }
+    return status;
 }
 
 static linnet_status list_steps(ln_segment *segment, linnet_error *err) {

@@ -64,7 +64,8 @@ static linnet_status start_backends(linnet_program *program, linnet_error *err) 
     linnet_options *options = &program->options;
     if (!options->pool)
         LN_TRY(ln_pool_create(options->threads, &options->allocator, &options->pool, err));
-    program->host = (ln_host){&program->heap, options->pool, &options->logger, &options->tuning};
+    program->host = (ln_host){&program->heap, options->pool, &options->logger, &options->tuning, NULL};
+    LN_TRY(ln_store_create(&program->heap, &program->host.store, err));
     bool alone = !ln_lists_several_backends(program);
     for (const ln_backend *const *listed = options->backends; *listed && *listed != &ln_reference_backend; listed++) {
         linnet_status status = start_backend(program, *listed, err);
@@ -125,6 +126,7 @@ void linnet_program_destroy(linnet_program *program) {
     for (size_t i = 0; i < program->backend_count; i++)
         program->backends[i].backend->destroy(program->backends[i].state);
     linnet_pool_destroy(program->options.pool);
+    ln_store_destroy(program->host.store);
     ln_arena_free(&program->arena);
     linnet_model_close(program->model);
     ln_free_owner(&program->heap, sizeof *program);

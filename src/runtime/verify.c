@@ -78,20 +78,26 @@ static linnet_status borrow_all(check *c) {
     return LINNET_OK;
 }
 
-static linnet_status compute_on_cpu(check *c, ln_node *node) {
+static linnet_status compile_and_run(check *c, ln_node *node, ln_plan *plan) {
     const ln_backend *backend = ln_cpu_backend.declines(c->cpu, node) ? &ln_reference_backend : &ln_cpu_backend;
     ln_partition alone = *c->partition;
     alone.nodes = &node;
     alone.node_count = 1;
     alone.end = 0;
-    ln_plan plan = {.arena = &c->step_arena, .err = c->run.err};
-    LN_TRY(backend->compile(c->cpu, &alone, &plan));
-    for (const ln_plan_entry *entry = plan.entries; entry; entry = entry->next) {
+    LN_TRY(backend->compile(c->cpu, &alone, plan));
+    for (const ln_plan_entry *entry = plan->entries; entry; entry = entry->next) {
         *entry->address = ln_arena_alloc_bulk(&c->step_arena, entry->lifetime.bytes, c->run.err);
         if (!*entry->address)
             return LINNET_OUT_OF_MEMORY;
     }
     return backend->run(c->cpu, &alone, &c->run);
+}
+
+static linnet_status compute_on_cpu(check *c, ln_node *node) {
+    ln_plan plan = {.arena = &c->step_arena, .err = c->run.err};
+    linnet_status status = compile_and_run(c, node, &plan);
+    ln_release_references(&plan.references);
+    return status;
 }
 
 /* The index of the first element that differs too much, or SIZE_MAX. */
@@ -175,7 +181,7 @@ static linnet_status check_partition(check *c, const ln_backend_instance *owner)
 linnet_status ln_verify(ln_frame *frame, const ln_placed_partition *placed, size_t *wrong, linnet_error *err) {
     ln_watch never = {0};
     check c = {frame, &placed->partition, {.heap = frame->heap}, {.heap = frame->heap}, .run = {&never, false, err}};
-    /* A state of its own takes the packed weights along when it goes. It computes in float32 by the direct method. */
+    /* A state of its own computes in float32 by the direct method. */
     ln_tuning exact = frame->program->options.tuning;
     exact.half = exact.winograd = false;
     ln_host host = frame->program->host;

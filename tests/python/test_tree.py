@@ -8,7 +8,7 @@ import pytest
 from command import build_folder, linnet_command
 from shared_data import ROOT
 
-LAYERS = ["base", "graph", "ops", "formats", "passes", "planner", "backends", "runtime"]
+LAYERS = ["base", "graph", "ops", "formats", "passes", "planner", "store", "backends", "runtime"]
 INTERFACE = ROOT / "tests/interface.txt"
 LIBRARIES = ["liblinnet.so", "liblinnet_delegate.so", "libtensorflowlite_c.so", "libneuralnetworks.so"]
 

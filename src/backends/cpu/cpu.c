@@ -45,12 +45,11 @@ static linnet_status create(const ln_host *host, void **state, linnet_error *err
         return LINNET_OUT_OF_MEMORY;
     cpu->host = host;
     cpu->cache_bytes = host->tuning->cache_bytes ? host->tuning->cache_bytes : ln_core_cache_bytes();
-    unsigned features = ln_cpu_features() & host->tuning->cpu_features;
+    unsigned features = cpu->features = ln_cpu_features() & host->tuning->cpu_features;
     ln_select_kernels(&cpu->kernels, features);
     cpu->has_half = host->tuning->half && ln_select_half_kernels(&cpu->half_kernels, features);
     if (host->tuning->half && !cpu->has_half)
         ln_log(host->logger, LINNET_LOG_INFO, "the cpu backend keeps to float32: float16 needs an Armv8.2 core");
-    ln_cache_init(&cpu->packed, host->heap);
     return LINNET_OK;
 }
 
@@ -58,7 +57,6 @@ bool ln_cpu_has_half(const void *state) { return ((const ln_cpu *)state)->has_ha
 
 static void destroy(void *state) {
     ln_cpu *cpu = state;
-    ln_cache_free(&cpu->packed);
     ln_free(cpu->host->heap, cpu, sizeof *cpu);
 }
 

@@ -366,3 +366,8 @@ linnet_status ln_lower_partition(ln_lowering *l) {
     }
     return drop_unread_steps(l);
 }
+
+const void *ln_stored(ln_lowering *l, ln_request *request) {
+    request->target = (uint64_t)l->kernels->real_size << 32 | l->cpu->features;
+    return ln_store_get(l->cpu->host->store, request, &l->plan->references, l->err);
+}

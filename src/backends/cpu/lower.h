@@ -2,7 +2,6 @@
 #ifndef LN_BACKENDS_CPU_LOWER_H
 #define LN_BACKENDS_CPU_LOWER_H
 
-#include "backends/cpu/cache.h"
 #include "backends/cpu/step.h"
 
 /* The backend's state, one for a program. */
@@ -11,7 +10,7 @@ typedef struct ln_cpu {
     ln_kernels kernels, half_kernels;
     bool has_half; /* The user allows float16, and there are kernels for it. */
     size_t cache_bytes;
-    ln_cache packed;
+    unsigned features; /* Those that chose the kernels. */
 } ln_cpu;
 
 typedef struct ln_lowering {
@@ -29,6 +28,9 @@ typedef struct ln_lowering {
 } ln_lowering;
 
 static inline bool ln_in_half(const ln_lowering *l) { return l->kernels == &l->cpu->half_kernels; }
+
+/* A request's bytes from the store, held by the plan. It sets the request's `target`. NULL on failure. */
+const void *ln_stored(ln_lowering *l, ln_request *request);
 
 /* When a float32 node runs in float16, if the user allows that. */
 typedef enum ln_half_use {

@@ -31,9 +31,11 @@ static linnet_status inspect(const void *context, void *memory, linnet_error *er
 
 /* The answer is kept, or every resize would read all weights from the file again. */
 linnet_status ln_fits_half(ln_lowering *l, const ln_tensor *constant, bool *fits) {
-    const uintptr_t key[] = {(uintptr_t)constant->data, constant->bytes, LINNET_FLOAT16};
-    const bool *kept =
-        ln_cached(&l->cpu->packed, key, sizeof key, sizeof *kept, inspect, &(inspection){l->cpu, constant}, l->err);
+    const bool *kept = ln_stored(l, &(ln_request){.format = "fits float16",
+                                                  .values = {constant},
+                                                  .bytes = sizeof *kept,
+                                                  .fill = inspect,
+                                                  .context = &(inspection){l->cpu, constant}});
     *fits = kept && *kept;
     return kept ? LINNET_OK : l->err->status;
 }

@@ -189,7 +189,11 @@ static const char *row_of(ln_lowering *l, size_t bytes, uint8_t value) {
     size_t key[] = {1024, value};
     while (key[0] < bytes)
         key[0] = ln_size_mul(key[0], 2);
-    return ln_cached(&l->cpu->packed, key, sizeof key, key[0], fill_row, key, l->err);
+    return ln_stored(l, &(ln_request){.format = "row of one value",
+                                      .layout = {LN_WORDS(key)},
+                                      .bytes = key[0],
+                                      .fill = fill_row,
+                                      .context = key});
 }
 
 static void choose_kernel(const ln_kernels *kernels, depthwise_step *d) {

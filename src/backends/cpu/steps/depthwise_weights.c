@@ -146,12 +146,15 @@ static void run_pack(const ln_step *step, const ln_tile *tile) {
 linnet_status ln_pack_depthwise(ln_lowering *l, const ln_depthwise_layout *f, ln_value *packed) {
     const ln_product *product = &f->product;
     if (product->weights->constant && (!product->bias || product->bias->constant)) {
-        struct {
-            ln_constants_key constants;
-            size_t taps, channels, period, real_size;
-        } key = {ln_key_of_constants(product, f->output), f->taps, f->channels, f->period, f->real_size};
-        void *data = ln_cached(&l->cpu->packed, &key, sizeof key, packed_bytes(f), fill_constant, f, l->err);
-        return data ? ln_fixed_value(l, data, packed_bytes(f), packed) : LINNET_OUT_OF_MEMORY;
+        const size_t layout[] = {product->kind, f->form, f->planar, f->taps, f->channels, f->period};
+        const void *data = ln_stored(l, &(ln_request){.format = "depthwise weights",
+                                                      .layout = {LN_WORDS(layout)},
+                                                      .values = {product->weights, product->bias},
+                                                      .quantizations = {product->input, product->weights, f->output},
+                                                      .bytes = packed_bytes(f),
+                                                      .fill = fill_constant,
+                                                      .context = f});
+        return data ? ln_fixed_value(l, data, packed_bytes(f), packed) : l->err->status;
     }
     ln_operand weights, bias;
     LN_TRY(ln_read_unless_constant(l, product->weights, &weights));

@@ -435,32 +435,27 @@ static linnet_status add_packing_step(ln_lowering *l, const packer *plan, bool w
     return LINNET_OK;
 }
 
-ln_constants_key ln_key_of_constants(const ln_product *product, const ln_tensor *output) {
-    const ln_tensor *weights = product->weights, *bias = product->bias;
-    ln_constants_key key = {.weights = weights->data, .form = (size_t)product->kind * LN_TYPE_COUNT + weights->type};
-    key.zero_points[1] = (size_t)ln_zero(weights);
-    if (!output)
-        return key;
-    key.bias = bias ? bias->data : NULL;
-    key.form = key.form * LN_TYPE_COUNT + (bias ? bias->type : 0);
-    key.scales[0] = product->input->quant.scales;
-    key.scales[1] = weights->quant.scales;
-    key.scales[2] = output->quant.scales;
-    key.zero_points[0] = (size_t)ln_native_zero(product->input);
-    return key;
-}
-
-static linnet_status take_from_cache(ln_lowering *l, const packer *p, bool weights, ln_value *value) {
-    struct {
-        ln_filter filter;
-        ln_constants_key constants;
-        size_t element_size;
-    } key = {p->filter, ln_key_of_constants(&p->product, weights ? NULL : p->output), element_size(p)};
-    constant_job job = {.packer = p, .pool = l->cpu->host->pool};
+static linnet_status take_from_store(ln_lowering *l, const packer *p, bool weights, ln_value *value) {
+    const ln_product *product = &p->product;
+    const size_t form[] = {product->kind, (size_t)ln_zero(product->weights)};
+    const ln_words factors = {p->factors, p->filter.runs_y * p->filter.terms * sizeof(float)};
+    const constant_job job = {.packer = p, .pool = l->cpu->host->pool};
+    ln_request request = {.format = "panels",
+                          .layout = {LN_WORDS(p->filter), LN_WORDS(form), factors},
+                          .values = {product->weights},
+                          .bytes = value->storage->bytes,
+                          .fill = fill_constant_weights,
+                          .context = &job};
+    if (!weights)
+        request = (ln_request){.format = "scales and biases",
+                               .layout = {LN_WORDS(p->filter), LN_WORDS(form)},
+                               .values = {product->weights, product->bias},
+                               .quantizations = {product->input, product->weights, p->output},
+                               .bytes = value->storage->bytes,
+                               .fill = fill_constant_columns,
+                               .context = p};
     value->storage->planned = false;
-    value->storage->data =
-        ln_cached(&l->cpu->packed, &key, sizeof key, value->storage->bytes,
-                  weights ? fill_constant_weights : fill_constant_columns, weights ? (const void *)&job : p, l->err);
+    value->storage->data = (void *)ln_stored(l, &request);
     return value->storage->data ? LINNET_OK : l->err->status;
 }
 
@@ -492,7 +487,7 @@ linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor
     *packed = p.packed;
 
     bool constant = product->weights->constant;
-    LN_TRY(constant ? take_from_cache(l, &p, true, &packed->weights) : add_packing_step(l, &p, true));
+    LN_TRY(constant ? take_from_store(l, &p, true, &packed->weights) : add_packing_step(l, &p, true));
     /* Only the bias of 8-bit products depends on the weights' values. */
     constant = (constant || product->kind != LN_PRODUCT_Q8) && (!product->bias || product->bias->constant);
     if (constant && !product->weights->constant) {
@@ -504,5 +499,5 @@ linnet_status ln_pack(ln_lowering *l, const ln_product *product, const ln_tensor
         *packed->columns.storage = (ln_storage){.data = columns_data};
         return LINNET_OK;
     }
-    return constant ? take_from_cache(l, &p, false, &packed->columns) : add_packing_step(l, &p, false);
+    return constant ? take_from_store(l, &p, false, &packed->columns) : add_packing_step(l, &p, false);
 }

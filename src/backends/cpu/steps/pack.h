@@ -7,7 +7,8 @@
 
 enum { LN_WIDE, LN_THIN, LN_PAIRED, LN_POINTS };
 
-/* Where a matrix's elements are within a tensor of weights. It is part of a cache key, so it has words only. */
+/* Where a matrix's elements are within a tensor of weights. It is part of a request to the store, so it has words only.
+ */
 typedef struct ln_filter {
     size_t first, columns, column_stride;
     size_t first_channel; /* Of column 0, among the biases and scales. */
@@ -42,15 +43,6 @@ typedef struct ln_packed {
     ln_value weights;              /* The panels, then for integers the sum of each column. */
     ln_value columns;              /* The scale of each column, then its bias, both padded. */
 } ln_packed;
-
-/* What packed constants were made from, for a cache key. It has words only, so no padding. */
-typedef struct ln_constants_key {
-    const void *weights, *bias, *scales[3];
-    size_t zero_points[2], form;
-} ln_constants_key;
-
-/* Without `output`, the key stands for the weights alone. */
-ln_constants_key ln_key_of_constants(const ln_product *product, const ln_tensor *output);
 
 /* Roughly the cycles for one row of a float product, for each of `depth` terms, and the layout that gives them. */
 double ln_term_cycles(const ln_kernels *kernels, size_t columns, size_t depth, bool constant, size_t *layout);

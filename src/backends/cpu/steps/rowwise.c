@@ -85,9 +85,13 @@ static linnet_status add_softmax(ln_lowering *l, const ln_node *node, const ln_t
         return ln_add_row_step(l, "softmax f32", l->kernels->rows[LN_ROW_SOFTMAX], &params, &in, &out, 18);
     softmax_step *s;
     LN_ADD_STEP(s, l, "softmax q8", run_softmax_q8, &out);
-    float key[] = {params.alpha, ln_scale(node->in[0])};
+    const float factors[] = {((const ln_softmax_attrs *)node->attrs)->beta, ln_scale(node->in[0])};
     s->node = node;
-    s->weights = ln_cached(&l->cpu->packed, key, sizeof key, 256 * sizeof(int32_t), fill_softmax_weights, node, l->err);
+    s->weights = ln_stored(l, &(ln_request){.format = "softmax weights",
+                                            .layout = {LN_WORDS(factors)},
+                                            .bytes = 256 * sizeof(int32_t),
+                                            .fill = fill_softmax_weights,
+                                            .context = node});
     s->rounding = ln_native_rounding(node->out[0], LN_ACT_NONE);
     s->step.in[0] = (ln_operand){in, LN_SAME_PIXELS, false};
     s->step.scratch_bytes = ln_size_mul(in.channels, sizeof(float));
@@ -217,8 +221,10 @@ static linnet_status lower_fft(ln_lowering *l, const ln_node *node) {
     fft_step *f;
     LN_ADD_STEP(f, l, "real fft", run_fft, &out);
     f->length = (size_t)ln_get_int(node->in[1], 1);
-    f->roots = ln_cached(&l->cpu->packed, &f->length, sizeof f->length, ln_size_mul(f->length, sizeof(float)),
-                         fill_roots, &f->length, l->err);
+    f->roots = ln_stored(l, &(ln_request){.format = "roots of unity",
+                                          .bytes = ln_size_mul(f->length, sizeof(float)),
+                                          .fill = fill_roots,
+                                          .context = &f->length});
     f->step.in[0] = (ln_operand){in, LN_SAME_PIXELS, false};
     f->step.row_pixels = l->kernels->lanes;
     f->step.scratch_bytes = ln_size_mul(f->length + 2, l->kernels->lanes * sizeof(float));

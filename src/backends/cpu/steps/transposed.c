@@ -146,18 +146,17 @@ static bool is_faster_merged(const ln_lowering *l, const ln_product_job *whole, 
 
 static linnet_status add_merged(ln_lowering *l, ln_product_job *job, merger *m) {
     const ln_window *w = &m->whole->window;
-    struct {
-        ln_constants_key constants;
-        ln_filter filter;
-        int32_t strides[2], pads[2];
-    } key = {ln_key_of_constants(&job->product, job->output),
-             m->whole->filter,
-             {w->y.stride, w->x.stride},
-             {w->y.pad, w->x.pad}};
+    const int32_t phases_layout[] = {w->y.filter, w->x.filter, w->y.stride, w->x.stride, w->y.pad, w->x.pad};
     ln_tensor *weights;
     LN_NEW(weights, l->arena, 1, l->err);
     *weights = m->weights;
-    weights->data = ln_cached(&l->cpu->packed, &key, sizeof key, weights->bytes, merge_weights, m, l->err);
+    weights->data = (void *)ln_stored(l, &(ln_request){.format = "merged phases",
+                                                       .layout = {LN_WORDS(m->whole->filter), LN_WORDS(phases_layout)},
+                                                       .values = {job->product.weights},
+                                                       .quantizations = {job->product.weights},
+                                                       .bytes = weights->bytes,
+                                                       .fill = merge_weights,
+                                                       .context = m});
     if (!weights->data)
         return l->err->status;
     job->product.weights = weights;

@@ -100,13 +100,14 @@ linnet_status ln_bound_sums(ln_lowering *l, const ln_product_job *job, uint64_t 
     *bound = job->filter.column_stride * reach(product->weights) * reach(product->input);
     if (*bound <= sum_limit((ln_points){6, 6}))
         return LINNET_OK;
-    const uintptr_t key[] = {(uintptr_t)product->weights->data,
-                             job->filter.columns,
-                             job->filter.column_stride,
-                             product->weights->type,
-                             (uintptr_t)ln_zero(product->weights),
-                             (uintptr_t)ln_native_zero(product->input)};
-    const uint64_t *kept = ln_cached(&l->cpu->packed, key, sizeof key, sizeof *kept, find_bound, job, l->err);
+    const size_t layout[] = {job->filter.columns, job->filter.column_stride, (size_t)ln_zero(product->weights),
+                             reach_up(product->input), reach_down(product->input)};
+    const uint64_t *kept = ln_stored(l, &(ln_request){.format = "bound of sums",
+                                                      .layout = {LN_WORDS(layout)},
+                                                      .values = {product->weights},
+                                                      .bytes = sizeof *kept,
+                                                      .fill = find_bound,
+                                                      .context = job});
     *bound = kept ? *kept : *bound;
     return kept ? LINNET_OK : l->err->status;
 }

@@ -1,0 +1,71 @@
+#include "store/entries.h"
+
+/* An entry's bytes lie behind it, in the same allocation. */
+enum { ENTRY_BYTES = LN_ALIGNMENT };
+static_assert(sizeof(ln_entry) <= ENTRY_BYTES, "an entry's bytes follow it");
+
+linnet_status ln_reserve_reference(ln_store *store, ln_references *references, linnet_error *err) {
+    if (references->count < references->capacity)
+        return LINNET_OK;
+    size_t capacity = ln_max(2 * references->capacity, 32);
+    ln_entry **entries = ln_alloc(store->heap, capacity * sizeof(ln_entry *), err);
+    if (!entries)
+        return LINNET_OUT_OF_MEMORY;
+    ln_copy(entries, references->entries, references->count * sizeof(ln_entry *));
+    ln_free(store->heap, references->entries, references->capacity * sizeof(ln_entry *));
+    *references = (ln_references){store, entries, references->count, capacity};
+    return LINNET_OK;
+}
+
+void ln_refer(ln_references *references, ln_entry *entry) {
+    references->entries[references->count++] = entry;
+    entry->references++;
+}
+
+static size_t bucket_of(ln_key key) { return (size_t)(ln_hash(&key, sizeof key, 0) % LN_STORE_BUCKETS); }
+
+ln_entry *ln_find_entry(const ln_entry_table *table, ln_key key) {
+    ln_entry *entry = table->buckets[bucket_of(key)];
+    while (entry && memcmp(&entry->key, &key, sizeof key) != 0)
+        entry = entry->next;
+    return entry;
+}
+
+ln_entry *ln_add_entry(ln_store *store, ln_entry_table *table, ln_key key, size_t bytes, ln_fill_fn *fill,
+                       const void *context, linnet_error *err) {
+    ln_entry *entry = ln_alloc(store->heap, ln_size_add(ENTRY_BYTES, bytes), err);
+    if (!entry)
+        return NULL;
+    void *data = (char *)entry + ENTRY_BYTES;
+    if (fill(context, data, err) != LINNET_OK) {
+        ln_free(store->heap, entry, ENTRY_BYTES + bytes);
+        return NULL;
+    }
+    ln_entry **bucket = &table->buckets[bucket_of(key)];
+    *entry = (ln_entry){.next = *bucket, .link = bucket, .key = key, .data = data, .bytes = bytes};
+    if (entry->next)
+        entry->next->link = &entry->next;
+    return *bucket = entry;
+}
+
+static void remove_entry(ln_store *store, ln_entry *entry) {
+    *entry->link = entry->next;
+    if (entry->next)
+        entry->next->link = entry->link;
+    if (entry->drop)
+        entry->drop(entry->data);
+    ln_free(store->heap, entry, ENTRY_BYTES + entry->bytes);
+}
+
+void ln_release_references(ln_references *references) {
+    ln_store *store = references->store;
+    if (!store)
+        return;
+    pthread_mutex_lock(&store->lock);
+    for (size_t i = 0; i < references->count; i++)
+        if (--references->entries[i]->references == 0)
+            remove_entry(store, references->entries[i]);
+    pthread_mutex_unlock(&store->lock);
+    ln_free(store->heap, references->entries, references->capacity * sizeof(ln_entry *));
+    *references = (ln_references){0};
+}
