@@ -48,7 +48,7 @@ static inline linnet_status ln_poll(const ln_run *run) { return ln_check_watch(r
 /* Collects what the partitions of one segment need, in the order in which they run. Time advances in moments: tensors
  * that are used in the same moment, or around it, get separate memory. */
 typedef struct ln_plan {
-    ln_arena *arena; /* For all that a compiled partition consists of; lasts until shapes change again. */
+    ln_arena *arena; /* For all that a compiled partition consists of; lasts as long as the partition. */
     linnet_error *err;
     struct ln_plan_entry *entries;
     struct ln_plan_entry **by_tensor;
@@ -84,7 +84,7 @@ typedef struct ln_partition {
     ln_node **nodes;
     size_t node_count;
     /* These two by tensor index. */
-    const size_t *last_reader; /* A position among the subgraph's nodes; SIZE_MAX if the value must outlast the run. */
+    const size_t *last_reader; /* A position among the plan's nodes; SIZE_MAX if the value must outlast them. */
     const bool *settled; /* Has its values already, and keeps them until shapes change: constants, shape arithmetic. */
     size_t end;          /* Readers from this position on are outside the partition. */
     size_t tensor_count; /* In the subgraph. */

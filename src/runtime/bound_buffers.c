@@ -74,7 +74,7 @@ linnet_status ln_separate_buffers(const ln_entry *entry, linnet_error *err) {
 void ln_rebind_inputs(const ln_entry *entry) {
     ln_frame *frame = entry->frame;
     for (size_t i = 0; entry->has_bindings && i < frame->graph.input_count; i++)
-        if (frame->last_reader[frame->graph.inputs[i]] != SIZE_MAX)
+        if (frame->slots[frame->graph.inputs[i]].last_reader != SIZE_MAX)
             leave_snapshot(frame, ln_frame_input(frame, i));
 }
 

@@ -1,6 +1,7 @@
 /* The API of linnet/devices.h. */
 #include "backends/opencl/opencl.h"
 #include "base/cpu.h"
+#include "runtime/plan.h"
 #include "runtime/runner.h"
 
 const char *linnet_cpu_feature(size_t index) {
@@ -75,12 +76,13 @@ const linnet_device *linnet_program_device(const linnet_program *program) {
 /* Without `measuring` it only counts. */
 static linnet_status tune_frame(const ln_frame *frame, ln_tuner *tuner, bool measuring, linnet_error *err) {
     for (size_t s = 0; frame && s < frame->segment_count; s++)
-        for (size_t p = 0; frame->segments[s].ready && p < frame->segments[s].partition_count; p++) {
-            const ln_placed_partition *placed = &frame->segments[s].partitions[p];
-            if (!placed->owner || !placed->owner->backend->device)
+        for (size_t p = 0; frame->segments[s].plan && p < frame->segments[s].plan->partition_count; p++) {
+            const ln_placed_partition *placed = &frame->segments[s].plan->partitions[p];
+            const ln_backend_instance *owner = placed->places->owner;
+            if (!owner || !owner->backend->device)
                 continue;
             if (measuring)
-                LN_TRY(ln_opencl_tune(placed->owner->state, &placed->partition, tuner, err));
+                LN_TRY(ln_opencl_tune(owner->state, &placed->partition, tuner, err));
             else
                 tuner->progress.total += ln_opencl_tunable(&placed->partition);
         }

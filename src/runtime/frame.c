@@ -1,5 +1,6 @@
 #include "runtime/frame.h"
 
+#include "runtime/plan.h"
 #include "runtime/runner.h"
 
 static void announce_shape(ln_frame *frame, const ln_tensor *tensor) {
@@ -128,12 +129,8 @@ void ln_frame_destroy(ln_frame *frame) {
         ln_buffer_free(&frame->slots[i].own, frame->heap);
         ln_buffer_free(&frame->slots[i].snapshot, frame->heap);
     }
-    for (size_t i = 0; i < frame->segment_count; i++) {
-        ln_release_partitions(&frame->segments[i]);
-        ln_release_references(&frame->segments[i].plan.references);
-        ln_arena_free(&frame->segments[i].arena);
-        ln_arena_free(&frame->segments[i].notes);
-    }
+    for (size_t i = 0; i < frame->segment_count; i++)
+        ln_drop_plans(&frame->segments[i]);
     ln_buffer_free(&frame->workspace, frame->heap);
     ln_buffer_free(&frame->scratch, frame->heap);
     ln_arena_free(&frame->arena);
@@ -149,14 +146,15 @@ void ln_frame_reset(ln_frame *frame) {
 }
 
 void ln_frame_clear_times(ln_frame *frame) {
-    for (size_t i = 0; i < frame->segment_count; i++)
-        for (size_t j = 0; j < frame->segments[i].step_count; j++)
-            frame->segments[i].steps[j]->nanoseconds = 0;
+    for (size_t i = 0; i < frame->segment_count; i++) {
+        const ln_segment_plan *plan = frame->segments[i].plan;
+        for (size_t j = 0; plan && j < plan->step_count; j++)
+            plan->steps[j]->nanoseconds = 0;
+    }
 }
 
 /* After a failure a tensor's shape may not match its memory, so it must show no data. */
-static void abandon(ln_frame *frame, ln_segment *segment) {
-    segment->ready = false;
+static void forget_results(ln_frame *frame, const ln_segment *segment) {
     for (size_t n = segment->first; n < segment->end; n++)
         for (size_t i = 0; i < frame->graph.nodes[n].out_count; i++) {
             ln_tensor *output = frame->graph.nodes[n].out[i];
@@ -166,8 +164,10 @@ static void abandon(ln_frame *frame, ln_segment *segment) {
 }
 
 void ln_frame_drop_results(ln_frame *frame) {
-    for (size_t i = 0; i < frame->segment_count; i++)
-        abandon(frame, &frame->segments[i]);
+    for (size_t i = 0; i < frame->segment_count; i++) {
+        frame->segments[i].plan = NULL;
+        forget_results(frame, &frame->segments[i]);
+    }
     for (size_t n = 0; n < frame->graph.node_count; n++)
         for (size_t i = 0; i < frame->graph.nodes[n].out_count; i++)
             ln_buffer_free(&frame->slots[frame->graph.nodes[n].out[i]->index].own, frame->heap);
@@ -177,13 +177,12 @@ void ln_frame_drop_results(ln_frame *frame) {
 
 static linnet_status refresh(ln_frame *frame, ln_segment *segment, linnet_error *err) {
     uint64_t stamp = segment->eager ? 0 : ln_segment_stamp(segment);
-    if (segment->ready && stamp == segment->stamp)
+    if (segment->plan && stamp == segment->stamp)
         return LINNET_OK;
-    segment->ready = true;
     segment->stamp = stamp;
-    linnet_status status = ln_prepare_segment(frame, segment, err);
+    linnet_status status = ln_replace_plan(frame, segment, ln_plan_segment, err);
     if (status != LINNET_OK)
-        abandon(frame, segment);
+        forget_results(frame, segment);
     return status;
 }
 
@@ -204,15 +203,17 @@ static void observe(const ln_frame *frame, const ln_node *node) {
 }
 
 static linnet_status run_compiled(ln_frame *frame, ln_segment *segment, const ln_run *run) {
+    const ln_segment_plan *plan = segment->plan;
     if (segment->workspace != frame->workspace.data) {
         segment->workspace = frame->workspace.data;
-        for (const ln_plan_entry *entry = segment->plan.entries; entry; entry = entry->next)
+        for (const ln_plan_entry *entry = plan->needs.entries; entry; entry = entry->next)
             *entry->address = (char *)segment->workspace + entry->lifetime.offset;
     }
-    for (size_t i = 0; i < segment->partition_count; i++) {
-        const ln_placed_partition *placed = &segment->partitions[i];
-        if (placed->owner)
-            LN_TRY(placed->owner->backend->run(placed->owner->state, &placed->partition, run));
+    for (size_t i = 0; i < plan->partition_count; i++) {
+        const ln_placed_partition *placed = &plan->partitions[i];
+        const ln_backend_instance *owner = placed->places->owner;
+        if (owner)
+            LN_TRY(owner->backend->run(owner->state, &placed->partition, run));
         observe(frame, placed->partition.nodes[0]);
     }
     return LINNET_OK;
@@ -227,16 +228,16 @@ static linnet_status run_eager(ln_frame *frame, ln_segment *segment, const ln_ru
     linnet_status status = by_runtime ? ln_run_control(frame, node, run) : ln_frame_infer(frame, node, run->err);
     if (status == LINNET_OK && !by_runtime && ln_device_backend(frame->program))
         status = ln_offer_to_device(frame, segment, run->err);
-    if (status == LINNET_OK && segment->partition_count)
+    if (status == LINNET_OK && segment->plan->partition_count)
         return run_compiled(frame, segment, run);
     if (status == LINNET_OK && !by_runtime)
         status = run_reference(frame, node, run->err);
     if (status != LINNET_OK) {
-        abandon(frame, segment);
+        forget_results(frame, segment);
         return ln_blame_node(node, run->err);
     }
     if (timed)
-        segment->steps[0]->nanoseconds += ln_now() - start;
+        segment->plan->steps[0]->nanoseconds += ln_now() - start;
     observe(frame, node);
     return LINNET_OK;
 }

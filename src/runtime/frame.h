@@ -19,39 +19,23 @@ typedef struct ln_slot {
     ln_buffer snapshot; /* What a run reads in place of an input that it is about to overwrite. */
     void *overwritten;  /* During such a run, the input's own address. */
     ln_shape announced; /* The shape that `version` stands for. */
+    size_t last_reader; /* A position among the frame's nodes; SIZE_MAX if the value must outlast the run. */
     uint64_t version;   /* Grows when the shape changes, or the value of a settled tensor may have. */
 } ln_slot;
 
-/* Where a node runs, at the shapes for which it was last placed. */
-typedef struct ln_place {
-    const ln_backend_instance *owner;
-    const char *fallback;        /* Why the preferred backend did not take it. */
-    const char *kept_off_device; /* A reason against the device that the node alone does not show. */
-} ln_place;
-
-typedef struct ln_placed_partition {
-    ln_partition partition;
-    const ln_backend_instance *owner; /* NULL for an early node, which is listed only to be observed. */
-} ln_placed_partition;
+typedef struct ln_segment_plan ln_segment_plan;
 
 typedef struct ln_segment {
     size_t first, end; /* Its nodes. */
     bool eager;        /* Then it is a single node. */
     bool deferred;     /* Its shapes depend on an eager node, so it can be prepared only during a run. */
-    bool ready, warned;
+    bool warned;
     size_t watched_count;
     const ln_slot **watched; /* The tensors that it reads and does not compute. */
     uint64_t stamp;          /* The sum of their versions when it was prepared. */
-    ln_arena arena;
-    ln_arena notes; /* Lasts through all attempts to prepare it. */
-    ln_plan plan;
-    size_t partition_count, step_count;
-    ln_placed_partition *partitions;
-    linnet_step **steps;
-    void *workspace; /* The one that its tensors point into. */
-    /* An eager node on a device stays compiled while its inputs' versions have this sum, and these their values. */
-    uint64_t offered_stamp;
-    void **offered_values;
+    ln_segment_plan *plan;   /* The one in use. NULL until it is prepared, and after a failure to. */
+    ln_segment_plan *kept;   /* All its plans, the one used last first. */
+    void *workspace;         /* The one that its tensors point into. */
 } ln_segment;
 
 static inline uint64_t ln_segment_stamp(const ln_segment *segment) {
@@ -68,12 +52,12 @@ typedef struct ln_frame {
     ln_arena arena;
     int32_t index;
     ln_subgraph graph;
-    ln_slot *slots; /* These four by tensor index; see ln_partition for the next two. */
+    ln_slot *slots; /* These four by tensor index. */
+    bool *settled;  /* See ln_partition. */
+    /* These two serve the plan that is being made, and are valid for the tensors that its nodes compute. */
     size_t *last_reader;
-    bool *settled;
     ln_plan_entry **plan_entries;
-    bool *early; /* These two by node position. */
-    ln_place *places;
+    bool *early; /* By node position. */
     size_t segment_count;
     ln_segment *segments;
     ln_buffer workspace, scratch;
@@ -114,17 +98,6 @@ void ln_frame_clear_times(ln_frame *frame);
 
 /* Between the files that implement frames. */
 linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err);
-linnet_status ln_prepare_segment(ln_frame *frame, ln_segment *segment, linnet_error *err);
-/* For an eager node that has been inferred: compiles it into the segment's one partition if the device is the
- * place for it, and else leaves the segment with none. */
-linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_error *err);
-void ln_release_partitions(ln_segment *segment);
-/* Fills `places` for a segment whose shapes are known, and heeds their `kept_off_device`. */
-void ln_place_nodes(ln_frame *frame, const ln_segment *segment);
-/* Why a backend does not take the node at a position; NULL if it would. */
-const char *ln_refusal(const ln_frame *frame, size_t position, const ln_backend_instance *instance);
-/* Keeps the nodes that a device's compiled partition gets wrong off it, and adds their steps to `wrong`. */
-linnet_status ln_verify(ln_frame *frame, const ln_placed_partition *placed, size_t *wrong, linnet_error *err);
 /* Infers one node, and gives memory to those of its outputs that are not transient. */
 linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err);
 /* The same, and then runs its reference code. */

@@ -1,18 +1,20 @@
 /* What a runner tells about its plan: its steps, their memory, and where each node went. */
+#include "runtime/plan.h"
 #include "runtime/runner.h"
 
 const char *linnet_program_backend(const linnet_program *program, size_t index) {
     return program && index < program->backend_count ? program->backends[index].backend->name : NULL;
 }
 
-/* Finds the segment of step `*index` and leaves that as the position in it, or else less the number of steps. */
-static const ln_segment *seek_step(const linnet_runner *runner, size_t *index) {
+/* Finds the plan of step `*index` and leaves that as the position in it, or else less the number of steps. */
+static const ln_segment_plan *seek_step(const linnet_runner *runner, size_t *index) {
     for (size_t place = 0; place < ln_frame_places(runner); place++) {
         const ln_frame *frame = ln_frame_at(runner, place);
         for (size_t i = 0; frame && i < frame->segment_count; i++) {
-            if (*index < frame->segments[i].step_count)
-                return &frame->segments[i];
-            *index -= frame->segments[i].step_count;
+            const ln_segment_plan *plan = frame->segments[i].plan;
+            if (plan && *index < plan->step_count)
+                return plan;
+            *index -= plan ? plan->step_count : 0;
         }
     }
     return NULL;
@@ -25,16 +27,15 @@ size_t linnet_runner_step_count(const linnet_runner *runner) {
 }
 
 const linnet_step *linnet_runner_step(const linnet_runner *runner, size_t index) {
-    const ln_segment *segment = seek_step(runner, &index);
-    return segment ? segment->steps[index] : NULL;
+    const ln_segment_plan *plan = seek_step(runner, &index);
+    return plan ? plan->steps[index] : NULL;
 }
 
 size_t linnet_runner_step_memory(const linnet_runner *runner, size_t index) {
-    const ln_segment *segment = seek_step(runner, &index);
+    const ln_segment_plan *plan = seek_step(runner, &index);
     size_t bytes = 0;
-    for (const ln_plan_entry *entry = segment ? segment->plan.entries : NULL; entry; entry = entry->next)
-        if (entry->lifetime.first <= segment->steps[index]->stage &&
-            segment->steps[index]->stage <= entry->lifetime.last)
+    for (const ln_plan_entry *entry = plan ? plan->needs.entries : NULL; entry; entry = entry->next)
+        if (entry->lifetime.first <= plan->steps[index]->stage && plan->steps[index]->stage <= entry->lifetime.last)
             bytes += entry->lifetime.bytes;
     return bytes;
 }
@@ -55,10 +56,10 @@ size_t linnet_runner_working_memory(const linnet_runner *runner) {
 
 typedef struct site {
     linnet_placement placement;
-    const ln_node *node; /* The one that stands for the file's node after the passes. */
     const ln_backend *backend;
-    bool eager;
-    const ln_frame *frame;
+    const ln_node *eager; /* The node that stands for the file's, if it is eager. */
+    const ln_segment_plan *plan;
+    size_t position; /* Of that node in the plan. */
 } site;
 
 static bool stands_for(const ln_node *node, size_t index) {
@@ -68,12 +69,24 @@ static bool stands_for(const ln_node *node, size_t index) {
     return (size_t)node->index == index;
 }
 
-static const ln_backend *owner_of(const ln_segment *segment, const ln_node *node) {
-    for (size_t p = 0; p < segment->partition_count; p++)
-        for (size_t n = 0; n < segment->partitions[p].partition.node_count; n++)
-            if (segment->partitions[p].partition.nodes[n] == node)
-                return segment->partitions[p].owner->backend;
-    return &ln_reference_backend;
+/* A segment without a plan has only its own nodes to go by. */
+static site find_unplanned(const ln_frame *frame, const ln_segment *segment, size_t index) {
+    for (size_t n = segment->first; n < segment->end; n++) {
+        const ln_node *node = &frame->graph.nodes[n];
+        if (!frame->early[n] && stands_for(node, index))
+            return segment->eager ? (site){LINNET_PLACEMENT_BACKEND, &ln_reference_backend, .eager = node}
+                                  : (site){.placement = LINNET_PLACEMENT_PENDING};
+    }
+    return (site){.placement = LINNET_PLACEMENT_REMOVED};
+}
+
+static site find_planned(const ln_segment *segment, size_t index) {
+    const ln_segment_plan *plan = segment->plan;
+    for (size_t n = 0; n < plan->node_count; n++)
+        if (plan->places[n].owner && stands_for(plan->nodes[n], index))
+            return (site){LINNET_PLACEMENT_BACKEND, plan->places[n].owner->backend,
+                          segment->eager ? plan->nodes[n] : NULL, plan, n};
+    return (site){.placement = LINNET_PLACEMENT_REMOVED};
 }
 
 static site find_site(const linnet_runner *runner, size_t subgraph, size_t index) {
@@ -83,16 +96,13 @@ static site find_site(const linnet_runner *runner, size_t subgraph, size_t index
     const ln_frame *frame = runner->callees[subgraph] ? runner->callees[subgraph] : runner->entries[subgraph].frame;
     if (!frame)
         return found;
-    for (const ln_segment *segment = frame->segments; segment < frame->segments + frame->segment_count; segment++)
-        for (size_t n = segment->first; n < segment->end; n++) {
-            const ln_node *node = &frame->graph.nodes[n];
-            if (frame->early[n] || !stands_for(node, index))
-                continue;
-            if (!segment->ready && !segment->eager)
-                return found;
-            return (site){LINNET_PLACEMENT_BACKEND, node, owner_of(segment, node), segment->eager, frame};
-        }
-    return (site){.placement = LINNET_PLACEMENT_REMOVED};
+    found.placement = LINNET_PLACEMENT_REMOVED;
+    for (size_t i = 0; i < frame->segment_count && found.placement == LINNET_PLACEMENT_REMOVED; i++) {
+        const ln_segment *segment = &frame->segments[i];
+        bool compiled = segment->plan && segment->plan->partition_count;
+        found = compiled ? find_planned(segment, index) : find_unplanned(frame, segment, index);
+    }
+    return found;
 }
 
 linnet_placement linnet_runner_node_placement(const linnet_runner *runner, size_t subgraph, size_t node,
@@ -110,9 +120,9 @@ const char *linnet_runner_node_refusal(const linnet_runner *runner, size_t subgr
         if (instance->backend == found.backend || strcmp(instance->backend->name, backend) != 0)
             continue;
         if (!found.eager)
-            return ln_refusal(found.frame, (size_t)(found.node - found.frame->graph.nodes), instance);
-        return found.node->op->traits & LN_RUNTIME ? "the runtime itself handles control flow and state"
-                                                   : "the size of its output depends on values that the run computes";
+            return ln_refusal(found.plan, found.position, instance);
+        return found.eager->op->traits & LN_RUNTIME ? "the runtime itself handles control flow and state"
+                                                    : "the size of its output depends on values that the run computes";
     }
     return NULL;
 }

@@ -1,5 +1,5 @@
-/* Makes a segment ready for its current shapes: infers them, places the nodes, compiles, and plans memory. */
-#include "runtime/frame.h"
+/* Makes a plan for a segment's current shapes: infers them, places the nodes, compiles, and plans memory. */
+#include "runtime/plan.h"
 
 /* Reference code does about 10^9 multiply-adds a second; from here on the user would feel it. */
 enum { HEAVY_MULTIPLY_ADDS = 20000000 };
@@ -15,6 +15,26 @@ static linnet_status infer_nodes(ln_frame *frame, const ln_segment *segment, lin
     return LINNET_OK;
 }
 
+static linnet_status list_nodes(const ln_frame *frame, const ln_segment *segment, ln_segment_plan *plan,
+                                linnet_error *err) {
+    LN_NEW(plan->nodes, &plan->arena, segment->end - segment->first, err);
+    for (size_t n = segment->first; n < segment->end; n++)
+        if (!frame->early[n] || frame->program->options.observer)
+            plan->nodes[plan->node_count++] = &frame->graph.nodes[n];
+    return LINNET_OK;
+}
+
+static void find_last_readers(ln_frame *frame, const ln_segment_plan *plan) {
+    for (size_t n = 0; n < plan->node_count; n++) {
+        const ln_node *node = plan->nodes[n];
+        for (size_t i = 0; !ln_is_early(frame, node) && i < node->in_count; i++)
+            if (node->in[i] && node->in[i]->transient)
+                frame->last_reader[node->in[i]->index] = n;
+        for (size_t i = 0; i < node->out_count; i++)
+            frame->last_reader[node->out[i]->index] = node->out[i]->transient ? n : SIZE_MAX;
+    }
+}
+
 static void log_fallback(const ln_frame *frame, const ln_node *node, const ln_place *place) {
     const ln_logger *logger = &frame->program->options.logger;
     uint64_t multiply_adds = node->op->multiply_adds ? node->op->multiply_adds(node) : 0;
@@ -27,26 +47,23 @@ static void log_fallback(const ln_frame *frame, const ln_node *node, const ln_pl
                (unsigned long long)multiply_adds, place->fallback);
 }
 
-static ln_place *place_of(const ln_frame *frame, const ln_node *node) {
-    return &frame->places[node - frame->graph.nodes];
-}
-
 /* Answers the error of a device's partition: adds to `moved` the nodes that are to be placed elsewhere, or passes the
  * error on. With only the device listed, a driver's failure is the user's to see. */
-static linnet_status fall_back(const ln_frame *frame, ln_segment *segment, const ln_partition *partition,
+static linnet_status fall_back(const ln_frame *frame, ln_segment_plan *plan, const ln_placed_partition *placed,
                                size_t *moved) {
-    linnet_error *err = segment->plan.err;
+    const ln_partition *partition = &placed->partition;
+    linnet_error *err = plan->needs.err;
     bool broken = err->status == LINNET_SYSTEM_ERROR && ln_lists_several_backends(frame->program), named = false;
     if (!broken && err->status != LINNET_UNSUPPORTED)
         return err->status;
-    const char *reason = ln_arena_text(&segment->notes, err->message, strlen(err->message), err);
+    const char *reason = ln_arena_text(&plan->arena, err->message, strlen(err->message), err);
     if (!reason)
         return LINNET_OUT_OF_MEMORY;
     for (size_t n = 0; n < partition->node_count; n++)
         named |= partition->at_fault[n];
     for (size_t n = 0; n < partition->node_count; n++)
         if (partition->at_fault[n] || !named) {
-            place_of(frame, partition->nodes[n])->kept_off_device = reason;
+            placed->places[n].kept_off_device = reason;
             ++*moved;
         }
     if (broken)
@@ -62,82 +79,114 @@ static linnet_status keep_for_observer(ln_plan *plan, const ln_node *node) {
     return LINNET_OK;
 }
 
-static linnet_status compile_partition(ln_frame *frame, ln_segment *segment, ln_placed_partition *placed,
+static linnet_status compile_partition(ln_frame *frame, ln_segment_plan *plan, ln_placed_partition *placed,
                                        size_t *moved) {
-    const ln_backend *backend = placed->owner->backend;
-    ln_plan *plan = &segment->plan;
-    const ln_step_link *earlier = plan->steps;
+    const ln_backend_instance *owner = placed->places->owner;
+    const ln_backend *backend = owner->backend;
+    ln_plan *needs = &plan->needs;
+    const ln_step_link *earlier = needs->steps;
     if (backend->device)
-        LN_NEW(placed->partition.at_fault, plan->arena, placed->partition.node_count, plan->err);
-    linnet_status status = backend->compile(placed->owner->state, &placed->partition, plan);
+        LN_NEW(placed->partition.at_fault, needs->arena, placed->partition.node_count, needs->err);
+    linnet_status status = backend->compile(owner->state, &placed->partition, needs);
     if (status == LINNET_OK && backend->device && frame->program->options.tuning.verify)
-        status = ln_verify(frame, placed, moved, plan->err);
+        status = ln_verify(frame, placed, moved, needs->err);
     if (status != LINNET_OK)
-        return backend->device ? fall_back(frame, segment, &placed->partition, moved) : status;
-    for (ln_step_link *link = plan->steps; link != earlier; link = link->next) {
+        return backend->device ? fall_back(frame, plan, placed, moved) : status;
+    for (ln_step_link *link = needs->steps; link != earlier; link = link->next) {
         link->step.backend = backend->name;
-        link->step.fallback = place_of(frame, placed->partition.nodes[0])->fallback;
+        link->step.fallback = placed->places->fallback;
         link->step.subgraph = (size_t)frame->index;
     }
-    return frame->program->options.observer ? keep_for_observer(plan, placed->partition.nodes[0]) : LINNET_OK;
+    return frame->program->options.observer ? keep_for_observer(needs, placed->partition.nodes[0]) : LINNET_OK;
 }
 
-/* Neighbours that have the same owner, for the same reason, form a partition. */
-static linnet_status cut_partitions(ln_frame *frame, ln_segment *segment, linnet_error *err) {
-    bool observed = frame->program->options.observer;
-    ln_node **nodes;
-    LN_NEW(nodes, &segment->arena, segment->end - segment->first, err);
-    LN_NEW(segment->partitions, &segment->arena, segment->end - segment->first, err);
-    ln_placed_partition *open = NULL;
-    for (size_t n = segment->first; n < segment->end; n++) {
-        if (frame->early[n] && !observed)
-            continue;
-        const ln_place *place = &frame->places[n];
-        if (!open || observed || open->owner != place->owner ||
-            place->fallback != place_of(frame, nodes[-1])->fallback) {
-            open = &segment->partitions[segment->partition_count++];
-            open->owner = place->owner;
-            open->partition = (ln_partition){.nodes = nodes,
-                                             .last_reader = frame->last_reader,
-                                             .settled = frame->settled,
-                                             .tensor_count = frame->graph.tensor_count};
-        }
-        ln_node *node = *nodes++ = &frame->graph.nodes[n];
-        open->partition.node_count++;
-        open->partition.end = observed ? 0 : n + 1;
-        for (size_t i = 0; i < node->out_count; i++)
-            frame->plan_entries[node->out[i]->index] = NULL;
+/* Neighbours that have the same owner, for the same reason, form a partition. An observed node is alone in one. */
+static bool starts_partition(const ln_frame *frame, const ln_segment_plan *plan, size_t position) {
+    const ln_place *place = &plan->places[position];
+    return !position || frame->program->options.observer || place->owner != place[-1].owner ||
+           place->fallback != place[-1].fallback;
+}
+
+static linnet_status cut_partitions(ln_frame *frame, ln_segment_plan *plan, linnet_error *err) {
+    size_t count = 0;
+    for (size_t n = 0; n < plan->node_count; n++)
+        count += starts_partition(frame, plan, n);
+    LN_NEW(plan->partitions, &plan->attempt, count, err);
+    for (size_t n = 0; n < plan->node_count; n++) {
+        if (starts_partition(frame, plan, n))
+            plan->partitions[plan->partition_count++] =
+                (ln_placed_partition){.partition = {.nodes = &plan->nodes[n],
+                                                    .last_reader = frame->last_reader,
+                                                    .settled = frame->settled,
+                                                    .tensor_count = frame->graph.tensor_count},
+                                      .places = &plan->places[n]};
+        ln_partition *open = &plan->partitions[plan->partition_count - 1].partition;
+        open->node_count++;
+        open->end = frame->program->options.observer ? 0 : n + 1;
+        for (size_t i = 0; i < plan->nodes[n]->out_count; i++)
+            frame->plan_entries[plan->nodes[n]->out[i]->index] = NULL;
     }
     return LINNET_OK;
 }
 
-void ln_release_partitions(ln_segment *segment) {
-    for (size_t i = 0; i < segment->partition_count; i++) {
-        const ln_placed_partition *placed = &segment->partitions[i];
-        if (placed->partition.compiled && placed->owner->backend->device)
-            placed->owner->backend->device->release(placed->owner->state, &placed->partition);
+static void start_attempt(ln_frame *frame, ln_segment_plan *plan, linnet_error *err) {
+    ln_release_partitions(plan);
+    ln_arena_rewind(&plan->attempt);
+    plan->needs = (ln_plan){
+        .arena = &plan->attempt, .err = err, .by_tensor = frame->plan_entries, .references = plan->needs.references};
+}
+
+static linnet_status assign_offsets(ln_segment_plan *plan, ln_arena *scratch, linnet_error *err) {
+    ln_lifetime **requests;
+    LN_NEW(requests, scratch, plan->needs.entry_count, err);
+    size_t count = 0;
+    for (ln_plan_entry *entry = plan->needs.entries; entry; entry = entry->next)
+        requests[count++] = &entry->lifetime;
+    return ln_place_lifetimes(requests, count, &plan->workspace_bytes, scratch, err);
+}
+
+static linnet_status plan_memory(ln_frame *frame, ln_segment_plan *plan, linnet_error *err) {
+    ln_arena scratch = {.heap = frame->heap};
+    linnet_status status = assign_offsets(plan, &scratch, err);
+    ln_arena_free(&scratch);
+    LN_TRY(status);
+    return ln_buffer_reserve(&frame->workspace, frame->heap, plan->workspace_bytes, err);
+}
+
+static linnet_status list_steps(ln_segment_plan *plan, linnet_error *err) {
+    LN_NEW(plan->steps, &plan->arena, plan->needs.step_count, err);
+    size_t position = plan->step_count = plan->needs.step_count;
+    for (ln_step_link *link = plan->needs.steps; link; link = link->next)
+        plan->steps[--position] = &link->step;
+    return LINNET_OK;
+}
+
+/* Each further attempt has fewer nodes on the device, so there is a last one. */
+static linnet_status compile_nodes(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err) {
+    LN_NEW(plan->places, &plan->arena, plan->node_count, err);
+    find_last_readers(frame, plan);
+    for (size_t moved = 1; moved;) {
+        moved = 0;
+        start_attempt(frame, plan, err);
+        ln_place_nodes(frame, segment, plan);
+        LN_TRY(cut_partitions(frame, plan, err));
+        for (size_t i = 0; i < plan->partition_count && !moved; i++)
+            if (plan->partitions[i].places->owner)
+                LN_TRY(compile_partition(frame, plan, &plan->partitions[i], &moved));
     }
-    segment->partition_count = 0;
+    for (size_t n = 0; !segment->warned && n < plan->node_count; n++)
+        if (plan->places[n].fallback)
+            log_fallback(frame, plan->nodes[n], &plan->places[n]);
+    segment->warned = true;
+    LN_TRY(plan_memory(frame, plan, err));
+    return list_steps(plan, err);
 }
 
-static void start_over(ln_frame *frame, ln_segment *segment, linnet_error *err) {
-    ln_release_partitions(segment);
-    ln_arena_rewind(&segment->arena);
-    segment->step_count = 0;
-    segment->plan = (ln_plan){
-        .arena = &segment->arena, .err = err, .by_tensor = frame->plan_entries, .references = segment->plan.references};
-}
-
-static void forget_places(ln_frame *frame, ln_segment *segment) {
-    ln_arena_rewind(&segment->notes);
-    memset(frame->places + segment->first, 0, (segment->end - segment->first) * sizeof *frame->places);
-}
-
-static linnet_status list_eager_step(const ln_frame *frame, ln_segment *segment) {
-    ln_node *node = &frame->graph.nodes[segment->first];
+static linnet_status list_eager_step(const ln_frame *frame, ln_segment_plan *plan, linnet_error *err) {
+    ln_node *node = plan->nodes[0];
     bool by_runtime = node->op->traits & LN_RUNTIME;
     /* The node has not been inferred, so it cannot be asked for its multiply-adds. */
-    linnet_step *step = ln_plan_step(&segment->plan, by_runtime ? "runtime" : "reference", NULL, 0);
+    linnet_step *step = ln_plan_step(&plan->needs, by_runtime ? "runtime" : "reference", NULL, 0);
     if (!step)
         return LINNET_OUT_OF_MEMORY;
     step->backend = ln_reference_backend.name;
@@ -146,98 +195,52 @@ static linnet_status list_eager_step(const ln_frame *frame, ln_segment *segment)
     step->node_count = 1;
     if (!by_runtime && frame->program->backend_count > 1)
         step->fallback = "the size of its output depends on values that the run computes";
-    return LINNET_OK;
+    return list_steps(plan, err);
 }
 
-static linnet_status plan_memory(ln_frame *frame, ln_segment *segment, linnet_error *err) {
-    ln_lifetime **requests;
-    LN_NEW(requests, &segment->arena, segment->plan.entry_count, err);
-    size_t count = 0, bytes;
-    for (ln_plan_entry *entry = segment->plan.entries; entry; entry = entry->next)
-        requests[count++] = &entry->lifetime;
-    LN_TRY(ln_place_lifetimes(requests, count, &bytes, &segment->arena, err));
-    segment->workspace = NULL;
-    return ln_buffer_reserve(&frame->workspace, frame->heap, bytes, err);
+linnet_status ln_plan_segment(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err) {
+    LN_TRY(list_nodes(frame, segment, plan, err));
+    if (segment->eager)
+        return list_eager_step(frame, plan, err);
+    LN_TRY(infer_nodes(frame, segment, err));
+    return compile_nodes(frame, segment, plan, err);
 }
 
-/* Each further attempt has fewer nodes on the device, so there is a last one. */
-static linnet_status compile_partitions(ln_frame *frame, ln_segment *segment, linnet_error *err) {
-    for (size_t moved = 1; moved;) {
-        moved = 0;
-        start_over(frame, segment, err);
-        ln_place_nodes(frame, segment);
-        LN_TRY(cut_partitions(frame, segment, err));
-        for (size_t i = 0; i < segment->partition_count && !moved; i++)
-            if (segment->partitions[i].owner)
-                LN_TRY(compile_partition(frame, segment, &segment->partitions[i], &moved));
-    }
-    for (size_t n = segment->first; !segment->warned && n < segment->end; n++)
-        if (frame->places[n].fallback)
-            log_fallback(frame, &frame->graph.nodes[n], &frame->places[n]);
-    segment->warned = true;
-    return plan_memory(frame, segment, err);
-}
-
-/* The old plan's weights stay until the new plan has taken those that it needs too, and also if there is no new plan.
- */
-static linnet_status compile_segment(ln_frame *frame, ln_segment *segment, linnet_error *err) {
-    ln_references old = segment->plan.references;
-    segment->plan.references = (ln_references){0};
-    linnet_status status = compile_partitions(frame, segment, err);
-    if (status == LINNET_OK) {
-        ln_release_references(&old);
-    } else {
-        ln_release_references(&segment->plan.references);
-        segment->plan.references = old;
-    }
-    return status;
-}
-
-static linnet_status list_steps(ln_segment *segment, linnet_error *err) {
-    LN_NEW(segment->steps, &segment->arena, segment->plan.step_count, err);
-    size_t position = segment->step_count = segment->plan.step_count;
-    for (ln_step_link *link = segment->plan.steps; link; link = link->next)
-        segment->steps[--position] = &link->step;
-    return LINNET_OK;
-}
-
-linnet_status ln_prepare_segment(ln_frame *frame, ln_segment *segment, linnet_error *err) {
-    start_over(frame, segment, err);
-    forget_places(frame, segment);
-    if (segment->eager) {
-        LN_TRY(list_eager_step(frame, segment));
-    } else {
-        LN_TRY(infer_nodes(frame, segment, err));
-        LN_TRY(compile_segment(frame, segment, err));
-    }
-    return list_steps(segment, err);
-}
-
-static bool has_offered_values(const ln_segment *segment, const ln_node *node) {
+static bool has_offered_values(const ln_segment_plan *plan) {
+    const ln_node *node = plan->nodes[0];
     for (size_t i = 0; i < node->in_count; i++)
-        if (segment->offered_values[i] &&
-            memcmp(segment->offered_values[i], node->in[i]->data, node->in[i]->bytes) != 0)
+        if (plan->offered_values[i] && memcmp(plan->offered_values[i], node->in[i]->data, node->in[i]->bytes) != 0)
             return false;
     return true;
 }
 
-linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_error *err) {
-    const ln_node *node = &frame->graph.nodes[segment->first];
-    uint64_t stamp = ln_segment_stamp(segment);
-    if (segment->partition_count && stamp == segment->offered_stamp && has_offered_values(segment, node))
-        return LINNET_OK;
-    forget_places(frame, segment);
-    ln_place_nodes(frame, segment);
-    if (!place_of(frame, node)->owner->backend->device)
-        return segment->partition_count ? ln_prepare_segment(frame, segment, err) : LINNET_OK;
-    LN_TRY(compile_segment(frame, segment, err));
-    segment->offered_stamp = stamp;
-    LN_NEW(segment->offered_values, &segment->arena, node->in_count, err);
+static linnet_status plan_for_device(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err) {
+    LN_TRY(list_nodes(frame, segment, plan, err));
+    const ln_node *node = plan->nodes[0];
+    plan->offered_stamp = ln_segment_stamp(segment);
+    LN_NEW(plan->offered_values, &plan->arena, node->in_count, err);
     for (size_t i = 0; i < node->in_count; i++)
         if (node->in[i] && ln_reads_value(node, i)) {
-            segment->offered_values[i] = ln_arena_text(&segment->arena, node->in[i]->data, node->in[i]->bytes, err);
-            if (!segment->offered_values[i])
+            plan->offered_values[i] = ln_arena_text(&plan->arena, node->in[i]->data, node->in[i]->bytes, err);
+            if (!plan->offered_values[i])
                 return LINNET_OUT_OF_MEMORY;
         }
-    return list_steps(segment, err);
+    return compile_nodes(frame, segment, plan, err);
+}
+
+static bool belongs_on_device(ln_frame *frame, const ln_segment *segment) {
+    ln_place place = {0};
+    ln_segment_plan trial = {.node_count = 1, .nodes = segment->plan->nodes, .places = &place};
+    find_last_readers(frame, &trial);
+    ln_place_nodes(frame, segment, &trial);
+    return place.owner->backend->device;
+}
+
+linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_error *err) {
+    const ln_segment_plan *plan = segment->plan;
+    if (plan->partition_count && plan->offered_stamp == ln_segment_stamp(segment) && has_offered_values(plan))
+        return LINNET_OK;
+    if (belongs_on_device(frame, segment))
+        return ln_replace_plan(frame, segment, plan_for_device, err);
+    return plan->partition_count ? ln_replace_plan(frame, segment, ln_plan_segment, err) : LINNET_OK;
 }

@@ -53,8 +53,7 @@ static void cut(ln_frame *frame, outlook *outlooks) {
         if (!current || eager || current->eager || current->deferred != late) {
             eager |= !early && inputs == RESTLESS && only_copies(node);
             current = &frame->segments[frame->segment_count++];
-            *current = (ln_segment){
-                .first = n, .eager = eager, .deferred = late, .arena.heap = frame->heap, .notes.heap = frame->heap};
+            *current = (ln_segment){.first = n, .eager = eager, .deferred = late};
         }
         current->end = n + 1;
         for (size_t i = 0; i < node->out_count; i++) {
@@ -85,7 +84,8 @@ static linnet_status trace(ln_frame *frame, ln_segment *segment, const ln_segmen
         for (size_t i = 0; i < node->out_count; i++) {
             ln_tensor *output = node->out[i];
             seen_by[output->index] = segment;
-            output->transient = !segment->eager && !frame->early[n] && frame->last_reader[output->index] < segment->end;
+            output->transient =
+                !segment->eager && !frame->early[n] && frame->slots[output->index].last_reader < segment->end;
         }
     }
     return LINNET_OK;
@@ -96,15 +96,15 @@ static void find_last_readers(ln_frame *frame) {
         const ln_node *node = &frame->graph.nodes[n];
         for (size_t i = 0; !frame->early[n] && i < node->in_count; i++)
             if (node->in[i])
-                frame->last_reader[node->in[i]->index] = n;
+                frame->slots[node->in[i]->index].last_reader = n;
         for (size_t i = 0; i < node->out_count; i++)
-            frame->last_reader[node->out[i]->index] = n;
+            frame->slots[node->out[i]->index].last_reader = n;
     }
     for (size_t i = 0; i < frame->graph.output_count; i++)
-        frame->last_reader[frame->graph.outputs[i]] = SIZE_MAX;
+        frame->slots[frame->graph.outputs[i]].last_reader = SIZE_MAX;
     for (size_t i = 0; i < frame->graph.tensor_count; i++)
         if (frame->program->options.keep_tensors || frame->graph.tensors[i].variable)
-            frame->last_reader[i] = SIZE_MAX;
+            frame->slots[i].last_reader = SIZE_MAX;
 }
 
 linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err) {
@@ -116,7 +116,6 @@ linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err) {
     LN_NEW(frame->settled, &frame->arena, tensors, err);
     LN_NEW(frame->last_reader, &frame->arena, tensors, err);
     LN_NEW(frame->early, &frame->arena, nodes, err);
-    LN_NEW(frame->places, &frame->arena, nodes, err);
     LN_NEW(frame->segments, &frame->arena, nodes, err);
     for (size_t i = 0; i < tensors; i++)
         frame->settled[i] = frame->graph.tensors[i].constant;

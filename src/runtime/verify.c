@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "backends/cpu/cpu.h"
-#include "runtime/frame.h"
+#include "runtime/plan.h"
 
 /* What a tensor was before it got memory of the check's own. */
 typedef struct loan {
@@ -17,10 +17,11 @@ typedef struct loan {
 typedef struct check {
     ln_frame *frame;
     const ln_partition *partition;
+    ln_place *places;
     ln_arena arena, step_arena;
     loan *loans; /* These three by tensor index. */
     bool *shown;
-    const ln_node **writers;
+    ln_node *const **writers; /* Where the partition lists the node that computes it. */
     void *cpu;
     ln_run run;
     size_t wrong;
@@ -72,30 +73,30 @@ static linnet_status borrow_all(check *c) {
                 LN_TRY(borrow(c, node->in[i], true));
         for (size_t i = 0; i < node->out_count; i++) {
             LN_TRY(borrow(c, node->out[i], false));
-            c->writers[node->out[i]->index] = node;
+            c->writers[node->out[i]->index] = &c->partition->nodes[n];
         }
     }
     return LINNET_OK;
 }
 
-static linnet_status compile_and_run(check *c, ln_node *node, ln_plan *plan) {
-    const ln_backend *backend = ln_cpu_backend.declines(c->cpu, node) ? &ln_reference_backend : &ln_cpu_backend;
-    ln_partition alone = *c->partition;
-    alone.nodes = &node;
-    alone.node_count = 1;
-    alone.end = 0;
-    LN_TRY(backend->compile(c->cpu, &alone, plan));
+static linnet_status compile_and_run(check *c, const ln_backend *backend, ln_partition *partition, ln_plan *plan) {
+    LN_TRY(backend->compile(c->cpu, partition, plan));
     for (const ln_plan_entry *entry = plan->entries; entry; entry = entry->next) {
         *entry->address = ln_arena_alloc_bulk(&c->step_arena, entry->lifetime.bytes, c->run.err);
         if (!*entry->address)
             return LINNET_OUT_OF_MEMORY;
     }
-    return backend->run(c->cpu, &alone, &c->run);
+    return backend->run(c->cpu, partition, &c->run);
 }
 
 static linnet_status compute_on_cpu(check *c, ln_node *node) {
+    const ln_backend *backend = ln_cpu_backend.declines(c->cpu, node) ? &ln_reference_backend : &ln_cpu_backend;
+    ln_partition alone = *c->partition;
+    alone.nodes = &node;
+    alone.node_count = 1;
+    alone.end = 0;
     ln_plan plan = {.arena = &c->step_arena, .err = c->run.err};
-    linnet_status status = compile_and_run(c, node, &plan);
+    linnet_status status = compile_and_run(c, backend, &alone, &plan);
     ln_release_references(&plan.references);
     return status;
 }
@@ -118,22 +119,22 @@ static size_t first_difference(const ln_tensor *actual, const ln_tensor *expecte
 }
 
 /* Moves a node off the device, with those before it that its step computed too. Gives the first of them. */
-static const ln_node *move_step(check *c, const ln_node *node) {
-    const ln_node *first = node;
-    c->frame->places[node - c->frame->graph.nodes].kept_off_device = "the device's result for it failed verification";
+static const ln_node *move_step(check *c, ln_node *const *listed) {
+    const ln_node *node = *listed, *first = node;
+    c->places[listed - c->partition->nodes].kept_off_device = "the device's result for it failed verification";
     for (size_t i = 0; i < node->in_count; i++)
         if (node->in[i] && c->writers[node->in[i]->index] && !c->shown[node->in[i]->index])
             first = move_step(c, c->writers[node->in[i]->index]);
     return first;
 }
 
-static void report(check *c, const ln_node *node, const ln_tensor *actual, const ln_tensor *expected, size_t at) {
+static void report(check *c, const ln_tensor *actual, const ln_tensor *expected, size_t at) {
     linnet_error finding;
     ln_set_error(&finding, LINNET_SYSTEM_ERROR, "the OpenCL device computes it wrongly, so it moves to the CPU");
     if (!ln_type_in(actual->type, LN_COMPLEX_TYPES))
         ln_append_error(&finding, ": element %zu is %g and should be %g", at, ln_get_real(actual, at),
                         ln_get_real(expected, at));
-    ln_blame_node(move_step(c, node), &finding);
+    ln_blame_node(move_step(c, c->writers[actual->index]), &finding);
     /* A fault in one kernel tends to show in many nodes. */
     ln_log(&c->frame->program->options.logger, c->wrong++ ? LINNET_LOG_INFO : LINNET_LOG_WARNING, "%s",
            finding.message);
@@ -156,7 +157,7 @@ static linnet_status check_node(check *c, ln_node *node) {
         size_t at =
             compared ? first_difference(&actual[i], node->out[i], c->frame->program->options.tuning.half) : SIZE_MAX;
         if (at != SIZE_MAX)
-            report(c, node, &actual[i], node->out[i], at);
+            report(c, &actual[i], node->out[i], at);
         node->out[i]->data = actual[i].data;
     }
     /* Made-up values may be no valid indices, and then there is nothing to compare. */
@@ -180,14 +181,19 @@ static linnet_status check_partition(check *c, const ln_backend_instance *owner)
 
 linnet_status ln_verify(ln_frame *frame, const ln_placed_partition *placed, size_t *wrong, linnet_error *err) {
     ln_watch never = {0};
-    check c = {frame, &placed->partition, {.heap = frame->heap}, {.heap = frame->heap}, .run = {&never, false, err}};
+    check c = {frame,
+               &placed->partition,
+               placed->places,
+               {.heap = frame->heap},
+               {.heap = frame->heap},
+               .run = {&never, false, err}};
     /* A state of its own computes in float32 by the direct method. */
     ln_tuning exact = frame->program->options.tuning;
     exact.half = exact.winograd = false;
     ln_host host = frame->program->host;
     host.tuning = &exact;
     LN_TRY(ln_cpu_backend.create(&host, &c.cpu, err));
-    linnet_status status = check_partition(&c, placed->owner);
+    linnet_status status = check_partition(&c, placed->places->owner);
     give_back(&c);
     ln_cpu_backend.destroy(c.cpu);
     ln_arena_free(&c.arena);

@@ -4,6 +4,7 @@
 
 #include "backends/opencl/schedule.h"
 #include "rig.h"
+#include "runtime/plan.h"
 #include "runtime/runner.h"
 
 static const flavour flavours[] = {FLOAT32, INT8, UINT8};
@@ -33,8 +34,8 @@ static void expect_sound_run(linnet_runner *runner, const linnet_runner *referen
 }
 
 static void try_tiles(linnet_runner *runner, const linnet_runner *reference, const char *kernel, const char *label) {
-    const ln_placed_partition *placed = runner->entry->frame->segments[0].partitions;
-    ln_cl *cl = placed->owner->state;
+    const ln_placed_partition *placed = runner->entry->frame->segments[0].plan->partitions;
+    ln_cl *cl = placed->places->owner->state;
     ln_cl_launch *launch = ((const ln_cl_schedule *)placed->partition.compiled)->steps->launches;
     assert_string_equal(launch->variant.kernel->name, kernel);
     for (const ln_cl_tile *tile = ln_cl_tiles(cl, launch); tile->lanes; tile++) {

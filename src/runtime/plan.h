@@ -1,0 +1,64 @@
+/* A plan is a segment made ready for one set of shapes: its nodes, where each runs, the compiled partitions, and the
+ * place of each tensor in the frame's workspace. prepare.c makes plans, and plans.c keeps and drops them. */
+#ifndef LN_RUNTIME_PLAN_H
+#define LN_RUNTIME_PLAN_H
+
+#include "runtime/frame.h"
+
+/* Where a node runs. */
+typedef struct ln_place {
+    const ln_backend_instance *owner; /* NULL for an early node. */
+    const char *fallback;             /* Why the preferred backend did not take it. */
+    const char *kept_off_device;      /* A reason against the device that the node alone does not show. */
+} ln_place;
+
+typedef struct ln_placed_partition {
+    ln_partition partition;
+    ln_place *places; /* Of its nodes, which all have the same owner. */
+} ln_placed_partition;
+
+struct ln_segment_plan {
+    ln_segment_plan *older;
+    ln_arena arena;   /* Holds this struct too. */
+    ln_arena attempt; /* For what backends compile. Rewound when nodes move off a device and all is compiled again. */
+    size_t node_count;
+    ln_node **nodes;  /* In the order in which they run. Early nodes are listed only if they are observed. */
+    ln_place *places; /* By position among `nodes`. */
+    size_t partition_count, step_count;
+    ln_placed_partition *partitions;
+    linnet_step **steps;
+    ln_plan needs; /* What the backends asked for. */
+    size_t workspace_bytes;
+    /* An eager node on a device stays compiled while the segment has this stamp, and its inputs these values. */
+    uint64_t offered_stamp;
+    void **offered_values;
+};
+
+static inline bool ln_is_early(const ln_frame *frame, const ln_node *node) {
+    return node->out_count && frame->settled[node->out[0]->index];
+}
+
+/* Fills an empty plan for the segment's current shapes. */
+typedef linnet_status ln_planner(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err);
+
+/* Gives the segment a new plan. The old one is dropped afterwards, so that weights which both use are packed once.
+ * It also outlasts a failure, since its weights may be beyond reading from the file again. */
+linnet_status ln_replace_plan(ln_frame *frame, ln_segment *segment, ln_planner *fill, linnet_error *err);
+void ln_drop_plans(ln_segment *segment);
+/* Frees what the plan's partitions hold on a device, and leaves it with none. */
+void ln_release_partitions(ln_segment_plan *plan);
+
+/* An ln_planner for any segment. An eager node is left to its reference code. */
+linnet_status ln_plan_segment(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err);
+/* For an eager node that has been inferred: gives the segment a plan with one partition if the device is the place for
+ * it, and else one with none. */
+linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_error *err);
+
+/* Fills the plan's `places`, and heeds their `kept_off_device`. */
+void ln_place_nodes(const ln_frame *frame, const ln_segment *segment, ln_segment_plan *plan);
+/* Why a backend does not take the plan's node at a position; NULL if it would. */
+const char *ln_refusal(const ln_segment_plan *plan, size_t position, const ln_backend_instance *instance);
+/* Keeps the nodes that a device's compiled partition gets wrong off it, and adds their steps to `wrong`. */
+linnet_status ln_verify(ln_frame *frame, const ln_placed_partition *placed, size_t *wrong, linnet_error *err);
+
+#endif
