@@ -1,4 +1,5 @@
-/* Label files: one name a line, either in order of class or each behind its class's number. */
+/* Label files: one name a line, either in order of class or each behind its class's number; or a list or a dictionary
+ * in Python or JSON. */
 #ifndef LINNET_COMMON_LABELS_H
 #define LINNET_COMMON_LABELS_H
 

@@ -45,3 +45,12 @@ char *decode_text(const void *data, size_t size) {
     unify_line_ends(text);
     return text;
 }
+
+size_t encode_utf8(uint32_t code, char *to) {
+    unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    size_t used = 0;
+    to[used++] = (char)(more ? 0xFF80U >> more | code >> 6 * more : code);
+    while (more--)
+        to[used++] = (char)(0x80 | (code >> 6 * more & 0x3F));
+    return used;
+}

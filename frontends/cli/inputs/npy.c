@@ -1,4 +1,5 @@
 /* NumPy's .npy files: a magic word, a version, a length, a Python dictionary as text, and the elements. */
+#include "common/unicode.h"
 #include "inputs/inputs.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -136,10 +137,7 @@ static void utf32_to_utf8(unsigned char *text, size_t size) {
     for (size_t i = 0; i < size; i += 4) {
         uint32_t code;
         memcpy(&code, text + i, 4);
-        unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        text[used++] = (unsigned char)(more ? 0xFF80U >> more | code >> 6 * more : code);
-        while (more--)
-            text[used++] = (unsigned char)(0x80 | (code >> 6 * more & 0x3F));
+        used += encode_utf8(code, (char *)text + used);
     }
     memset(text + used, 0, size - used);
 }
