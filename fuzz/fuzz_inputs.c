@@ -1,7 +1,11 @@
-/* The command's own parsers: .npy, numbers as text, labels, PNM, packed BMP and EXIF. The bytes say which applies. */
+/* The command's own parsers: .npy, numbers as text, labels, PNM, packed BMP, EXIF and the lengths of sounds. The bytes
+ * say which applies. */
 #include "common/labels.h"
 #include "fuzz.h"
 #include "inputs/inputs.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 const command *const commands[] = {NULL};
 
@@ -25,10 +29,18 @@ static void parse(void *context) {
         touch_array(parse_numbers(source.path, as_numbers(&source), source.size % 2 ? LINNET_INT64 : LINNET_FLOAT32));
 }
 
+static void check_as_sound(const uint8_t *data, size_t size) {
+    int descriptor = memfd_create("sound", 0);
+    if (write(descriptor, data, size) == (ssize_t)size && check_sound_length(descriptor).zero_at > size)
+        found_fault("a length lies outside the file");
+    close(descriptor);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     failure why;
     if (size && !attempt(parse, &(file){"input", (unsigned char *)data, size}, &why) && !why.message[0])
         found_fault("a failure came without its message");
+    check_as_sound(data, size);
     label_list labels;
     const char *problem = parse_labels(data, size, &labels);
     for (size_t i = 0; !problem && i < labels.count; i++)

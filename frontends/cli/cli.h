@@ -111,7 +111,10 @@ typedef struct file {
 
 file read_file(const char *path);
 bool is_folder(const char *path);
+bool lies_within(const char *path, const char *folder); /* With links followed. False if either is missing. */
 void make_folders(const char *path);
+/* Temporaries, ending with NULL: the paths in a folder whose names match an extended regular expression. */
+const char **files_matching(const char *folder, const char *pattern);
 
 /* A file that appears under its name only once it is committed. Until then a failure or a signal removes it. */
 typedef struct new_file {
@@ -123,9 +126,26 @@ typedef struct new_file {
 } new_file;
 
 new_file *create_file(const char *path);
+/* For files that belong together: with all finished first, a full disk leaves all the old ones. */
+void finish_file(new_file *self);
 void commit_file(new_file *self);
 void save_json(const char *path, const json_t *value);
 void remove_drafts(void);
+
+/* ---- base/ownership.c ----
+ *
+ * `read_file` protects what it reads, and `create_file` checks what it replaces. A subcommand also checks its outputs
+ * before it does any work, once its inputs are protected. */
+
+void allow_overwriting(bool force);
+void protect_input(const char *path);
+void stamp_output(const char *path);
+bool is_own_output(const char *path); /* Written by the command, in any run, and unchanged since. */
+/* Fails if writing there would lose something. */
+void require_replaceable(const char *path);
+/* The same for a path that the user gave. Its folder must exist, and no other output may have claimed it. */
+void claim_output(const char *path);
+void remove_output(const char *path);
 
 /* ---- base/package.c ---- */
 
@@ -150,6 +170,8 @@ typedef struct flag {
     const char *help;
     char letter;
 } flag;
+
+extern const flag overwrite_flags[]; /* --force, for subcommands that write files. */
 
 typedef struct arguments {
     const struct command *command;
@@ -181,13 +203,16 @@ extern const command run_command, inspect_command, bench_command, compare_comman
 arguments parse_arguments(const command *chosen, int count, char **words);
 const flag *flag_of(const command *chosen, size_t index); /* NULL behind the last. */
 
-/* The last value given, or else NULL, false or `otherwise`. A bad value is a usage error. */
+/* The value given, or else NULL, false or `otherwise`. A bad value is a usage error, and so are two different ones,
+ * except that a stand-in takes the last. */
 const char *flag_text(const arguments *args, const char *name);
 bool flag_on(const arguments *args, const char *name);
 long flag_integer(const arguments *args, const char *name, long low, long high, long otherwise);
 double flag_number(const arguments *args, const char *name, double low, double high, double otherwise);
 /* For a flag that may be repeated; NULL behind the last. */
 const char *flag_repeat(const arguments *args, const char *name, size_t index);
+/* A usage error, "--NAME has no effect without NEEDS", if the flag was given in vain. Stand-ins are exempt. */
+void require_effect(const arguments *args, const char *name, bool has_effect, const char *needs);
 
 void print_overview(FILE *stream);
 void print_help(const command *chosen);
@@ -197,13 +222,6 @@ void print_completion(void);
 const char *suggestion(const char *word, const char *prefix, const char *const *names, size_t count);
 
 /* ---- base/job.c ---- */
-
-/* --signature, --backends, --threads, --isa, --precision and --option. */
-extern const flag engine_flags[];
-/* Temporary options that log to stderr, set from those of `engine_flags` that were given. */
-linnet_options *make_options(const arguments *args);
-void set_option(linnet_options *options, const char *name, const char *value);
-void apply_setting(linnet_options *options, const char *setting); /* "NAME=VALUE" */
 
 /* A model with its program and runner. It is closed when the attempt ends. */
 typedef struct job {
@@ -221,8 +239,10 @@ void compile_job(job *self, const linnet_options *options); /* In place of any e
 job *open_job(const char *path, const char *signature, const linnet_options *options); /* Both. */
 void prepare_job(const job *self);
 void run_job(const job *self);
-/* Adds `model` and `signature`, and if it is compiled, `backends`, `isa` and `threads`. */
 bool may_use_half(const job *self);
+/* Whether any tensor that is no constant passes the test. */
+bool has_tensor(const job *self, bool (*test)(const linnet_tensor *tensor));
+/* Adds `model` and `signature`, and if it is compiled, `backends`, `isa` and `threads`. */
 void describe_job(json_t *report, const job *self);
 
 typedef enum side { INPUT, OUTPUT } side;
@@ -241,6 +261,17 @@ size_t require_port(const job *self, side which, const char *name);
 size_t main_position(const job *self, side which, size_t port);
 /* The runner's tensor where that can be had, else the model's. */
 const linnet_tensor *tensor_in(const job *self, size_t subgraph, int32_t index);
+
+/* ---- base/options.c ---- */
+
+/* --signature, --backends, --threads, --isa, --precision and --option. */
+extern const flag engine_flags[];
+/* Temporary options that log to stderr, set from those of `engine_flags` that were given. */
+linnet_options *make_options(const arguments *args);
+void set_option(linnet_options *options, const char *name, const char *value);
+void apply_setting(linnet_options *options, const char *setting); /* "NAME=VALUE" */
+/* Refuses those of `engine_flags` that neither compiled job heeds. `other` may be NULL. */
+void require_engine_effects(const arguments *args, const job *self, const job *other);
 
 /* ---- base/watcher.c ---- */
 

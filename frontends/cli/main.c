@@ -43,6 +43,7 @@ static const command *require_command(const char *name) {
 
 static int start(const command *chosen, int count, char **words) {
     arguments args = parse_arguments(chosen, count, words);
+    allow_overwriting(flag_on(&args, "force"));
     if (!flag_on(&args, "help"))
         return chosen->run(&args);
     print_help(chosen);

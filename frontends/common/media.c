@@ -15,10 +15,10 @@ pixel_rule choose_pixel_rule(linnet_type type, const linnet_normalization *state
     static const float zero = 0, one = 1, middle = 128;
     pixel_rule rule = {.mean = {1, &zero}, .std = {1, &one}, .from_user = mean.count || std.count};
     /* A uint8 input takes the pixels as they are, by convention; its metadata only repeats its quantization. */
-    if (stated && stated->count && (rule.from_user || type != LINNET_UINT8)) {
+    if (stated && stated->count && !rule.from_user && type != LINNET_UINT8) {
         rule.mean = (channel_numbers){stated->count, stated->mean};
         rule.std = (channel_numbers){stated->count, stated->std};
-        rule.from_metadata = !mean.count || !std.count;
+        rule.from_metadata = true;
     } else if (!rule.from_user && (type == LINNET_UINT8 || type == LINNET_INT8)) {
         rule.mean.values = type == LINNET_INT8 ? &middle : &zero;
         rule.gives_stored = true;
@@ -26,6 +26,11 @@ pixel_rule choose_pixel_rule(linnet_type type, const linnet_normalization *state
     rule.mean = mean.count ? mean : rule.mean;
     rule.std = std.count ? std : rule.std;
     return rule;
+}
+
+bool is_guess(const pixel_rule *rule, const linnet_tensor *tensor) {
+    return !rule->from_user && !rule->from_metadata && !rule->gives_stored &&
+           (is_float_type(linnet_tensor_type(tensor)) || is_quantized(tensor));
 }
 
 bool suits_channels(const pixel_rule *rule, int channels) {
@@ -44,6 +49,19 @@ static bool takes_pcm(const linnet_tensor *tensor) {
     return linnet_tensor_type(tensor) == LINNET_INT16 && scale_at(tensor, 0, &zero_point) == 1;
 }
 
+/* The spectrum of n real samples has n / 2 + 1 bins, and n is a length that suits an FFT: 257 bins for 512 samples, or
+ * 201 for 400. A window of samples has a round length itself. */
+static bool is_bin_count(size_t count) {
+    enum { FEWEST_BINS = 33, MOST_BINS = 8193 };
+    if (count < FEWEST_BINS || count > MOST_BINS || (count - 1) % 8)
+        return false;
+    size_t rest = count - 1;
+    for (size_t factor = 2; factor <= 5; factor++)
+        while (rest % factor == 0)
+            rest /= factor;
+    return rest == 1;
+}
+
 const char *why_no_waveform(const linnet_tensor *tensor) {
     enum { WIDEST_SPAN = 8 };
     linnet_type type = linnet_tensor_type(tensor);
@@ -53,6 +71,8 @@ const char *why_no_waveform(const linnet_tensor *tensor) {
     if (long_axes > 1 || !linnet_tensor_element_count(tensor) ||
         !(is_float_type(type) || is_quantized(tensor) || takes_pcm(tensor)))
         return "that is not one row of samples, and Linnet computes no spectra";
+    if (is_bin_count(linnet_tensor_element_count(tensor)))
+        return "its length shows that it takes the bins of a spectrum, and Linnet computes no spectra";
     double zero_point, span = ldexp(scale_at(tensor, 0, &zero_point), (int)linnet_type_bits(type));
     if (is_quantized(tensor) && !takes_pcm(tensor) && span > WIDEST_SPAN)
         return "its range shows that it takes features, and not samples from -1 to 1";

@@ -18,13 +18,16 @@ typedef struct channel_numbers {
 /* A pixel's value from 0 to 255 becomes (value - mean) / std. */
 typedef struct pixel_rule {
     channel_numbers mean, std;
-    bool from_user, from_metadata; /* One of the two is, at least. */
+    bool from_user, from_metadata; /* At most one is true. */
     bool gives_stored;             /* The result is the stored value, and not yet to be quantized. */
 } pixel_rule;
 
-/* What the user gives comes first, then what the metadata states, which may be NULL, and then the type's convention. */
+/* What the user gives comes first, then what the metadata states, which may be NULL, and then the type's convention.
+ * Mean and std come as a pair from one of these; if the user gives only one, the other is 0 or 1. */
 pixel_rule choose_pixel_rule(linnet_type type, const linnet_normalization *stated, channel_numbers mean,
                              channel_numbers std);
+/* Whether the input takes real values, and nothing says in which range. The rule then leaves them 0 to 255. */
+bool is_guess(const pixel_rule *rule, const linnet_tensor *tensor);
 bool suits_channels(const pixel_rule *rule, int channels);
 /* The value to store in element `index` of the tensor. */
 double stored_pixel(const pixel_rule *rule, const linnet_tensor *tensor, size_t index, size_t channel, double value);

@@ -255,6 +255,7 @@ def test_a_batch_shows_progress_on_a_terminal(batch):
 )
 def test_a_file_that_cannot_be_finished_leaves_the_old_one(words, name, save):
     model, old = save("m.tflite", passthrough([9999], np.float32)), save(f"out/{name}", b"old")
+    words = [*words, "--force"]
 
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
@@ -332,5 +333,5 @@ def test_a_link_cannot_lead_out_of_an_nnpackage(save):
 
 def test_a_circle_file_is_a_model():
     path = shared("models/circle_sample_conv_float32.circle")
-    assert report_of("run", path, SHAPES / "star.png")["outputs"][0]["shape"] == [1, 3, 110, 110]
+    assert report_of("run", path, SHAPES / "star.png", "--std", 255)["outputs"][0]["shape"] == [1, 3, 110, 110]
     assert report_of("inspect", path)["runnable"]

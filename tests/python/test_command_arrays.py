@@ -1,6 +1,7 @@
 """Arrays and numbers as text, as inputs of the command."""
 
 import io
+import json
 
 import numpy as np
 import pytest
@@ -149,3 +150,64 @@ def test_inputs_go_by_number_and_two_archives_are_a_batch(save):
     assert report_of("run", path, *files)["outputs"][0]["first"] == [4, 5]
     archives = save("x.npz", written(np.savez, a=a, b=b)), save("y.npz", written(np.savez, a=b, b=a))
     assert [each["outputs"][0]["first"] for each in report_of("run", path, *archives)["results"]] == [[4, 5], [-4, -5]]
+
+
+def numbers_in(*shape):
+    return np.arange(1, np.prod(shape) + 1).reshape(shape)
+
+
+def csv_of(*shape):
+    return written(np.savetxt, numbers_in(*shape), fmt="%d", delimiter=",")
+
+
+def json_of(*shape, **layout):
+    return json.dumps(numbers_in(*shape).tolist(), **layout).encode()
+
+
+@pytest.mark.parametrize(
+    ("declared", "content", "complaint"),
+    [
+        ([3, 4], csv_of(4, 3), "shape [4, 3]"),
+        ([1, 3, 4, 1], csv_of(2, 6), "shape [2, 6]"),
+        ([-1, 4], csv_of(4, 3), "shape [4, 3]"),
+        ([1, -1], csv_of(4, 3), "shape [4, 3]"),
+        ([3, 4], b"1,2,3,4\n5,6,7\n8,9,10,11,12\n", "line 2 has only 3"),
+        ([-1, 4], b"1,2,3,4\n5,6\n7,8\n", "line 2 has only 2"),
+        ([3, 4], json_of(4, 3), "shape [4, 3]"),
+        ([3, 4], json_of(4, 3, indent=2), "shape [4, 3]"),
+        ([2, 3, 4], json_of(3, 2, 4), "shape [3, 2, 4]"),
+        ([3, 4], b"[[1,2,3,4],[5,6,7],[8,9,10,11,12]]", "has only 3"),
+        ([-1, 3], b"0,1,2\n0.5,1.5,2.5\n", "may be a heading"),
+        ([-1, 4], json_of(3, 4)[:-18], "not closed"),
+    ],
+)
+def test_a_table_of_another_shape_is_refused(declared, content, complaint, save):
+    model = passthrough(np.abs(declared), np.float32, shapeSignature=declared)
+    assert complaint in error_of("run", save("m.tflite", model), save("x.txt", content))
+
+
+@pytest.mark.parametrize(
+    ("declared", "content", "shape"),
+    [
+        ([1, 3, 4, 1], csv_of(3, 4), [1, 3, 4, 1]),
+        ([2, 3, 4], csv_of(6, 4), [2, 3, 4]),
+        ([2, 3, 4], csv_of(2, 12), [2, 3, 4]),
+        ([-1, -1], csv_of(3, 4), [3, 4]),
+        ([1, -1, -1, 2], json_of(3, 4, 2, indent=1), [1, 3, 4, 2]),
+        ([2, 40], str(numbers_in(2, 40)).encode(), [2, 40]),
+        ([1, 5], b"1 2 3\n4 5", [1, 5]),
+    ],
+)
+def test_rows_follow_the_inputs_axes(declared, content, shape, save, output_of):
+    model = passthrough(np.abs(declared), np.int64, shapeSignature=declared)
+    assert_same(output_of(model, save("x.txt", content)), numbers_in(*shape))
+
+
+def test_binary_files_of_another_shape_are_refused(save):
+    model, turned = save("m.tflite", passthrough([3, 4], np.int64)), numbers_in(4, 3)
+    for path in (save("x.npy", turned), save("x.npz", written(np.savez, turned)), save("x.raw", turned[1:].tobytes())):
+        assert "takes int64 [3, 4]" in error_of("run", model, path)
+
+
+def test_text_of_just_the_tensors_size_is_still_text(save, output_of):
+    assert output_of(passthrough([2], np.float32), save("x", b"1.5 2.5\n")).tolist() == [1.5, 2.5]

@@ -40,8 +40,9 @@ def test_a_planted_fault_is_found_in_its_own_node_alone(name, node, save, tmp_pa
         save("faulty.tflite", with_fault(name, node)),
         shared("inputs/cat.bmp"),
     )
-    linnet_command("run", good, cat, "--dump", tmp_path / "dump")
-    for words in ([cat, "--against", good], ["--against", tmp_path / "dump"]):
+    picture = [cat, "--std", 1] if "float" in name else [cat]
+    linnet_command("run", good, *picture, "--dump", tmp_path / "dump")
+    for words in ([*picture, "--against", good], ["--against", tmp_path / "dump"]):
         report = report_of("compare", faulty, *words, status=DIVERGES)
         assert divergent(report) == [report["first_divergence"]["node"]] == [node]
         assert report["first_divergence"]["worst"]["element"] % report["first_divergence"]["shape"][-1] == 1
@@ -86,18 +87,18 @@ def test_the_two_sides_run_as_asked():
 
 def test_bounds_follow_the_precision_in_effect(tmp_path):
     def allowed(*words):
-        return report_of("compare", *DEMO_ARGUMENTS[:2], *words)["tensors"][0]["allowed"]
+        return report_of("compare", *DEMO_ARGUMENTS[:2], "--std", 255, *words)["tensors"][0]["allowed"]
 
-    in_vain = ["--isa", "portable", "--precision", "fp16"]
+    in_vain = ["--isa", "portable", "--option", "precision=fp16"]
     assert allowed(*in_vain, "--against", "fp32") == allowed()
     assert "shows little" in linnet_command("compare", DEMO_MODEL, *in_vain, "--against", "fp32").stderr
-    linnet_command("run", *DEMO_ARGUMENTS[:2], *in_vain, "--dump", tmp_path)
+    linnet_command("run", *DEMO_ARGUMENTS[:2], "--std", 255, *in_vain, "--dump", tmp_path)
     assert allowed("--against", tmp_path) == allowed()
     index = tmp_path / "index.json"
     index.write_text(index.read_text().replace('"fp32"', '"fp16"'))
     assert allowed("--against", tmp_path) > allowed()
     index.write_text("{")
-    assert "as JSON" in error_of("compare", *DEMO_ARGUMENTS[:2], "--against", tmp_path)
+    assert "as JSON" in error_of("compare", DEMO_MODEL, "--against", tmp_path)
 
 
 def test_a_folder_that_is_named_like_a_setting_is_not_passed_over(tmp_path):

@@ -1,5 +1,6 @@
 """Pictures as inputs of the command."""
 
+import re
 import struct
 import zlib
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from command import assert_same, error_of, report_of
+from command import assert_same, error_of, linnet_command, report_of
 from shared_data import shared
 from small_models import passthrough
 
@@ -119,7 +120,7 @@ def test_16_bits_keep_their_precision(save, output_of):
     values = np.random.default_rng(2).integers(0, 65536, PIXELS.shape)
     for content in (png_of_16_bits(values), b"P6 8 6 65535\n" + values.astype(">u2").tobytes()):
         np.testing.assert_allclose(
-            output_of(passthrough(values.shape, np.float32), save("x", content)), values / 257, rtol=1e-6
+            output_of(passthrough(values.shape, np.float32), save("x", content), "--std", 1), values / 257, rtol=1e-6
         )
 
 
@@ -168,17 +169,72 @@ def test_the_cat_is_the_same_in_every_form(save, tmp_path):
 
 
 def test_the_command_says_how_it_scaled_the_pixels(save):
-    stated, silent = (
-        shared("models/mobilenet_v1_025_224_float32.tflite"),
-        save("m.tflite", passthrough(PIXELS.shape, np.float32)),
-    )
+    stated = shared("models/mobilenet_v1_025_224_float32.tflite")
     picture = save("x.png", Image.fromarray(PIXELS))
     for words, remark in [
         ([stated], "(value - 127.5) / 127.5, from the model's metadata"),
         ([stated, "--mean=1,2,3", "--std=4"], "(value - [1, 2, 3]) / 4, from the command line"),
-        ([silent], "pixels stay 0 to 255"),
+        ([stated, "--std=255"], "(value - 0) / 255, from the command line"),
     ]:
         assert remark in report_of("run", *words, picture)["inputs"][0]["conversion"]
+    assert "--std 127.5" in linnet_command("run", stated, picture, "--mean=100", status=2).stderr
+
+
+def flags_in(message):
+    return [match.split() for match in re.findall(r"--mean [\d.,]+ --std [\d.,]+", message)]
+
+
+IMAGENET = (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+
+
+def test_a_model_that_does_not_say_how_to_scale_pixels_is_refused_with_choices(save, output_of):
+    model, picture = passthrough(PIXELS.shape, np.float32), save("x.png", Image.fromarray(PIXELS))
+    choices = flags_in(error_of("run", save("m.tflite", model), picture))
+    for flags, expected in zip(choices, [PIXELS / 255, PIXELS / 127.5 - 1, IMAGENET, PIXELS], strict=True):
+        np.testing.assert_allclose(output_of(model, picture, *flags), expected, atol=1e-5)
+    assert flags_in(error_of("run", save("m.tflite", passthrough(PIXELS.shape, np.int16, scale=2**-15)), picture))
+
+
+def test_the_scale_of_pixels_is_needed_only_where_the_answer_matters(save, tmp_path):
+    model, picture = save("m.tflite", passthrough(PIXELS.shape, np.float32)), save("x.png", Image.fromarray(PIXELS))
+    timing = ["benchmark_model", f"--graph={model}", f"--input_layer_value_files=0:{picture}", "--max_secs=0"]
+    for words in (["bench", model, picture, "--runs=1"], ["compare", model, picture], timing):
+        assert "pixels stay 0 to 255" in linnet_command(*words).stderr
+    for words in (
+        ["compare", model, picture, "--against", save("y.npy", PIXELS / 255)],
+        ["ExecuteNetwork", "-m", model, "-c", "CpuAcc", "-d", picture],
+        [*timing, f"--output_filepath={tmp_path / 'y.raw'}"],
+    ):
+        linnet_command(*words, *flags_in(linnet_command(*words, status=1).stderr)[0])
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("--mean 0.485,0.456,0.406 --std 0.229,0.224,0.225", IMAGENET),
+        ("--mean 0.5", PIXELS / 255 - 0.5),
+        ("--std 0.5", PIXELS / 127.5),
+    ],
+)
+def test_numbers_for_pixels_from_0_to_1_are_refused_with_the_right_ones(given, meant, save, output_of):
+    model, picture = passthrough(PIXELS.shape, np.float32), save("x.png", Image.fromarray(PIXELS))
+    (flags,) = flags_in(linnet_command("run", save("m.tflite", model), picture, *given.split(), status=2).stderr)
+    np.testing.assert_allclose(output_of(model, picture, *flags), meant, atol=1e-5)
+
+
+def test_scaling_that_leaves_an_integer_input_no_picture_is_refused(save):
+    picture = save("x.png", Image.fromarray(PIXELS))
+    for model in (passthrough(PIXELS.shape, np.uint8), passthrough(PIXELS.shape, np.int8, scale=1, zero_point=-128)):
+        assert "2 levels" in linnet_command("run", save("m.tflite", model), picture, "--std=255", status=2).stderr
+
+
+@pytest.mark.parametrize("form", ["png", "bmp", "gif", "jpg", "progressive.jpg", "ppm"])
+def test_a_picture_that_is_cut_off_anywhere_is_refused(form, save, tmp_path):
+    content = save(f"x.{form}", Image.fromarray(PIXELS), progressive="progressive" in form).read_bytes()
+    for size in range(1, len(content) - 4, 7):
+        save(f"cut/{size}.{form}", content[:size])
+    results = report_of("run", save("m.tflite", passthrough(PIXELS.shape, np.uint8)), tmp_path / "cut", status=1)
+    assert [entry["file"] for entry in results["results"] if "error" not in entry] == []
 
 
 def test_a_real_model_with_channels_first():

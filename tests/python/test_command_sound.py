@@ -1,6 +1,8 @@
 """Sound as an input of the command."""
 
 import os
+import struct
+import threading
 
 import numpy as np
 import pytest
@@ -135,6 +137,41 @@ def test_sound_that_cannot_be_used_is_refused_by_name(record, save):
     assert "no sound" in error_of("run", model, record("empty.wav", np.zeros(0)))
     assert "as sound" in error_of("run", model, save("text.wav", b"not a sound at all"))
     assert "as sound" in error_of("run", model, save("cut.flac", path.read_bytes()[:-3000]), "--json")
+
+
+@pytest.mark.parametrize("form", ["WAV", "WAVEX", "RF64", "AIFF", "OGG", "MP3", "FLAC"])
+def test_a_sound_that_is_cut_off_is_refused(form, record, save):
+    model = save("m.tflite", passthrough([16000], np.float32))
+    whole = record("whole.wav", np.random.default_rng(1).uniform(-0.5, 0.5, 48000), format=form)
+    assert len(report_of("run", model, whole)["windows"]) == 3
+    content = whole.read_bytes()
+    for size in (len(content) * 3 // 4, len(content) - 2):
+        assert "as sound" in error_of("run", model, save("cut.wav", content[:size]), "--json")
+
+
+def test_a_sound_that_is_cut_off_in_a_pipe_is_refused(record, save, tmp_path):
+    model, content = save("m.tflite", passthrough([100], np.float32)), record("x.wav", SAMPLES).read_bytes()
+    for name in ("pipe", "pipe.wav"):
+        os.mkfifo(tmp_path / name)
+        threading.Thread(target=(tmp_path / name).write_bytes, args=[content[:-100]], daemon=True).start()
+        assert "ends too soon" in error_of("run", model, tmp_path / name)
+
+
+@pytest.mark.parametrize("length", [0, 0x7FFF0000, 0x7FFFF000, 0x80000000, 0xFFFFFFFF])
+def test_a_streamed_wav_has_a_placeholder_for_its_length(length, record, save, output_of):
+    content = bytearray(record("x.wav", np.int16(SAMPLES * 32768)).read_bytes())
+    struct.pack_into("<I", content, 4, min(length + 36, 0xFFFFFFFF))
+    struct.pack_into("<I", content, content.index(b"data") + 4, length)
+    assert_same(output_of(passthrough([100], np.float32), save("streamed.wav", bytes(content))), SAMPLES[None])
+
+
+def test_a_model_for_the_bins_of_a_spectrum_gets_no_samples(record, save):
+    path = record("x.wav", SAMPLES)
+    for bins in (161, 201, 257, 481, 513):
+        assert "spectrum" in error_of("run", save("m.tflite", passthrough([1, 1, bins], np.float32)), path)
+    for samples in (256, 441, 2205, 11025):
+        linnet_command("run", save("m.tflite", passthrough([1, 1, samples], np.float32)), path)
+    assert "spectrum" in error_of("run", shared("models/dtln_stage1_float32.tflite"), path)
 
 
 def test_streaming_speech_through_lyra_equals_a_loop_over_litert(tmp_path):

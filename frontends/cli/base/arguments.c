@@ -129,10 +129,21 @@ const char *flag_repeat(const arguments *args, const char *name, size_t index) {
 }
 
 const char *flag_text(const arguments *args, const char *name) {
-    for (size_t i = args->given_count; i--;)
-        if (strcmp(args->given[i].which->name, name) == 0)
-            return args->given[i].value;
-    return NULL;
+    const char *last = NULL, *value;
+    for (size_t i = 0; (value = flag_repeat(args, name, i)); i++) {
+        if (last && strcmp(last, value) != 0 && !args->command->foreign)
+            fail_usage("--%s %s has no effect, since --%s %s is given too", name, last, name, value);
+        last = value;
+    }
+    return last;
+}
+
+void require_effect(const arguments *args, const char *name, bool has_effect, const char *needs) {
+    for (size_t i = 0; !has_effect && !args->command->foreign && i < args->given_count; i++) {
+        const flag *which = args->given[i].which;
+        if (strcmp(which->name, name) == 0 && (which->value || flag_on(args, name)))
+            fail_usage("--%s has no effect without %s", name, needs);
+    }
 }
 
 bool flag_on(const arguments *args, const char *name) {

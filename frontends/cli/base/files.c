@@ -1,13 +1,16 @@
 /* Reading whole files, and writing files that are complete or absent. */
 #include "cli.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <regex.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 file read_file(const char *path) {
+    protect_input(path);
     FILE *stream = fopen(path, "rb");
     if (!stream)
         fail("cannot open %s: %s", path, strerror(errno));
@@ -35,6 +38,40 @@ file read_file(const char *path) {
 bool is_folder(const char *path) {
     struct stat info;
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool lies_within(const char *path, const char *folder) {
+    char *real = realpath(path, NULL), *root = realpath(folder, NULL);
+    size_t length = root ? strlen(root) : 0;
+    bool within = real && root && strncmp(real, root, length) == 0 && (length == 1 || real[length] == '/');
+    free(real);
+    free(root);
+    return within;
+}
+
+static void release_pattern(void *pattern) { regfree(pattern); }
+static void close_folder(void *listing) { closedir(listing); }
+
+const char **files_matching(const char *folder, const char *pattern) {
+    static const char *none[] = {NULL};
+    DIR *listing = opendir(folder);
+    if (!listing && errno != ENOENT && errno != ENOTDIR)
+        fail("cannot read the folder %s: %s", folder, strerror(errno));
+    if (!listing)
+        return none;
+    defer(close_folder, listing);
+    regex_t *compiled = temporary(1, sizeof *compiled);
+    if (regcomp(compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        fail("out of memory");
+    defer(release_pattern, compiled);
+    json_t *names = json_temporary(json_array());
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (regexec(compiled, entry->d_name, 0, NULL, 0) == 0)
+            append(names, json_string_nocheck(entry->d_name));
+    const char **paths = (const char **)temporary(json_array_size(names) + 1, sizeof *paths);
+    EACH(name, names)
+        paths[name_index] = format_text("%s/%s", folder, json_string_value(name));
+    return paths;
 }
 
 void make_folders(const char *path) {
@@ -100,6 +137,7 @@ static void open_draft(new_file *self, char *draft, mode_t mode) {
 }
 
 new_file *create_file(const char *path) {
+    require_replaceable(path);
     new_file *self = temporary(1, sizeof *self);
     char *resolved = defer(free, realpath(path, NULL));
     *self = (new_file){.path = path, .target = resolved ? resolved : path, .next = drafts};
@@ -118,15 +156,25 @@ new_file *create_file(const char *path) {
     return self;
 }
 
-void commit_file(new_file *self) {
+void finish_file(new_file *self) {
     FILE *stream = self->stream;
+    if (!stream)
+        return;
     /* Without the sync, a board that loses power could keep the name and not the contents. */
     bool syncs = self->draft && !self->in_bulk;
     if (fflush(stream) != 0 || ferror(stream) || (syncs && fsync(fileno(stream)) != 0 && errno != EINVAL))
         fail_to_write(self);
     self->stream = NULL;
-    if (fclose(stream) != 0 || (self->draft && rename(self->draft, self->target) != 0))
+    if (fclose(stream) != 0)
         fail_to_write(self);
+}
+
+void commit_file(new_file *self) {
+    finish_file(self);
+    if (self->draft && rename(self->draft, self->target) != 0)
+        fail_to_write(self);
+    if (self->draft)
+        stamp_output(self->target);
     self->draft = NULL;
 }
 

@@ -1,57 +1,16 @@
 /* A model with its program and runner, and the entry that the arguments choose. */
 #include "cli.h"
 
-#include <strings.h>
-
-const flag engine_flags[] = {
-    {"signature", "KEY", "the signature to use (default: the first subgraph)", 0},
-    {"backends", "LIST", "backends in order of preference, such as opencl,cpu or reference", 0},
-    {"threads", "N", "threads to compute on", 0},
-    {"isa", "NAME", "the best instruction set to use, such as portable or avx2", 0},
-    {"precision", "NAME", "fp32 or fp16", 0},
-    {"option", "NAME=VALUE", "set one of the library's options", 0},
-    {0},
-};
-
-void set_option(linnet_options *options, const char *name, const char *value) {
-    linnet_error error;
-    if (linnet_options_set(options, name, value, &error) != LINNET_OK)
-        fail_usage("%s", error.message);
-}
-
-void apply_setting(linnet_options *options, const char *setting) {
-    const char *equals = strchr(setting, '=');
-    if (!equals)
-        fail_usage("an option is set as NAME=VALUE, not as '%s'", setting);
-    set_option(options, format_text("%.*s", (int)(equals - setting), setting), equals + 1);
-}
-
-static void log_message(void *user, linnet_log_level level, const char *message) {
-    (void)user;
-    if (level == LINNET_LOG_WARNING)
-        note_once("warning: %s", message);
-    else
-        note("%s", message);
-}
-
-static void release_options(void *options) { linnet_options_destroy(options); }
-
-linnet_options *make_options(const arguments *args) {
-    static const char *const shorthands[] = {"backends", "threads", "isa", "precision"};
-    linnet_options *options;
-    linnet_error error;
-    check(linnet_options_create(&options, &error), &error);
-    defer(release_options, options);
-    linnet_options_set_log(options, log_message, NULL);
-    for (size_t i = 0; i < COUNT(shorthands); i++)
-        if (flag_text(args, shorthands[i]))
-            set_option(options, shorthands[i], flag_text(args, shorthands[i]));
-    for (size_t i = 0; flag_repeat(args, "option", i); i++)
-        apply_setting(options, flag_repeat(args, "option", i));
-    return options;
-}
-
 bool may_use_half(const job *self) { return strcmp(linnet_program_precision(self->program), "fp16") == 0; }
+
+bool has_tensor(const job *self, bool (*test)(const linnet_tensor *tensor)) {
+    const linnet_tensor *tensor;
+    for (size_t s = 0; s < linnet_model_subgraph_count(self->model); s++)
+        for (size_t i = 0; (tensor = linnet_model_tensor(self->model, s, i)); i++)
+            if (!linnet_tensor_is_constant(tensor) && test(tensor))
+                return true;
+    return false;
+}
 
 static void check_job(const job *self, linnet_status status, const linnet_error *error) {
     if (status != LINNET_OK)
@@ -73,6 +32,7 @@ static void close_job(void *object) {
 
 job *open_model(const char *path, const char *signature, const linnet_options *options) {
     file source = locate_model(path); /* First, since its bytes must outlive the model. */
+    protect_input(source.data ? path : source.path);
     job *self = defer(close_job, temporary(1, sizeof *self));
     *self = (job){.path = path, .signature = signature, .file_bytes = source.size};
     linnet_error error;

@@ -88,11 +88,9 @@ static file find_in_folder(const char *folder) {
         fail("%s is a folder, but no nnpackage: it has no %s", folder, manifest_name);
     file manifest = read_file(format_text("%s/%s", root, manifest_name));
     const char *name = first_model(&manifest), *path = format_text("%s/%s", root, name);
-    const char *real_root = defer(free, realpath(root, NULL)), *real_path = defer(free, realpath(path, NULL));
-    if (!real_root || !real_path)
+    if (access(path, F_OK) != 0)
         fail("cannot open %s, which the package names: %s", path, strerror(errno));
-    size_t length = strlen(real_root);
-    if (length > 1 && (strncmp(real_path, real_root, length) != 0 || real_path[length] != '/'))
+    if (!lies_within(path, root))
         fail("%s: the model '%s' lies outside the package", manifest.path, name);
     return (file){.path = path};
 }

@@ -40,7 +40,12 @@ static json_t *time_start(job *self, const arguments *args, const linnet_options
     double start = now_ms() - open_ms;
     compile_job(self, options);
     double compiled = now_ms();
+    require_engine_effects(args, self, NULL);
     feed_given_inputs(self, args);
+    if (flag_text(args, "report"))
+        claim_output(flag_text(args, "report"));
+    if (flag_text(args, "trace"))
+        claim_output(flag_text(args, "trace"));
     start += now_ms() - compiled; /* Decoding the inputs is not the model's time. */
     prepare_job(self);
     double load_ms = now_ms() - start;
@@ -75,8 +80,8 @@ static int bench(const arguments *args) {
                *trace = flag_text(args, "trace");
     size_t asked_runs = (size_t)flag_integer(args, "runs", 1, 100000000, 0);
     double max_slowdown = flag_number(args, "max-slowdown", 0, 1e9, -1);
-    if (max_slowdown >= 0 && !against)
-        fail_usage("--max-slowdown needs --against");
+    require_effect(args, "max-slowdown", against, "--against");
+    require_effect(args, "force", page || trace, "--report or --trace");
     linnet_options *options = make_options(args);
     double start = now_ms();
     job *self = open_model(args->model, flag_text(args, "signature"), options);
@@ -122,7 +127,7 @@ const command bench_command = {
     .details =
         "Inputs are as for 'linnet run'; those without a file are zeros. The steps are timed apart from the whole "
         "runs, so that timing them does not slow those down.",
-    .flags = {bench_flags, input_flags, engine_flags},
+    .flags = {bench_flags, overwrite_flags, pixel_flags, input_flags, engine_flags},
     .examples = {"model.tflite --threads 2", "model.tflite photo.jpg --report report.html --trace trace.json",
                  "model.tflite --json > old.json", "model.tflite --against old.json --max-slowdown 5"},
     .run = bench,

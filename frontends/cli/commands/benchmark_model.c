@@ -115,10 +115,19 @@ static void apply_ranges(const sample *fed, const char *list) {
     }
 }
 
+/* NULL for an empty one too, which scripts pass for none. */
+static const char *path_of(const arguments *args, const char *name) {
+    const char *path = flag_text(args, name);
+    return path && *path ? path : NULL;
+}
+
 static void fill_inputs(const job *self, const arguments *args) {
     input_plan *plan = temporary(1, sizeof *plan);
     *plan = empty_plan(self);
-    plan->settings.quiet_zeros = true;
+    plan->settings = (input_settings){.mean = parse_channels(args, "mean"),
+                                      .std = parse_channels(args, "std"),
+                                      .any_pixel_scale = !path_of(args, "output_filepath"),
+                                      .quiet_zeros = true};
     for (char **item = split(flag_text(args, "input_layer_value_files"), ',', NULL); *item; item++)
         add_value_file(self, plan, *item);
     const sample *fed = feed_sample(self, plan, 0);
@@ -197,8 +206,8 @@ static void save_output_bytes(const job *self, const char *path) {
 }
 
 static void deliver_profile(const arguments *args, const json_t *report) {
-    const char *path = flag_text(args, "profiling_output_csv_file");
-    if (path && *path) {
+    const char *path = path_of(args, "profiling_output_csv_file");
+    if (path) {
         new_file *target = create_file(path);
         write_op_profile(target->stream, report, true);
         commit_file(target);
@@ -235,6 +244,10 @@ static int benchmark(const arguments *args) {
     double start_bytes = resident_bytes();
     job *self;
     double init_ms = load(&self, args, options), init_bytes = peak_resident_bytes() - start_bytes;
+    if (path_of(args, "output_filepath"))
+        claim_output(path_of(args, "output_filepath"));
+    if (path_of(args, "profiling_output_csv_file") && flag_on(args, "enable_op_profiling"))
+        claim_output(path_of(args, "profiling_output_csv_file"));
     if (flag_on(args, "require_full_delegation"))
         require_preferred_backend(self);
 
@@ -248,7 +261,7 @@ static int benchmark(const arguments *args) {
         SAY(args, "Overall peak memory footprint (MB) via periodic monitoring: %g", peak_bytes / mebibyte);
     if (flag_on(args, "require_full_delegation")) /* Loops and branches are placed only by a run. */
         require_preferred_backend(self);
-    if (flag_text(args, "output_filepath") && *flag_text(args, "output_filepath") && warmup.count + timed.count)
+    if (path_of(args, "output_filepath") && warmup.count + timed.count)
         save_output_bytes(self, flag_text(args, "output_filepath"));
 
     json_t *report = json_temporary(json_object());
@@ -270,7 +283,7 @@ const command benchmark_model_command = {
     .operands = "",
     .summary = "Stands in for LiteRT's benchmark_model.",
     .details = "A link to linnet with this name does the same. Options that it does not know get a warning.",
-    .flags = {benchmark_flags},
+    .flags = {benchmark_flags, overwrite_flags, pixel_flags},
     .examples = {"--graph=model.tflite --num_threads=2",
                  "--graph=model.tflite --external_delegate_path=liblinnet_delegate.so "
                  "--external_delegate_options=backends:CpuAcc"},

@@ -214,10 +214,33 @@ static void open_comparison(comparison *self, const arguments *args) {
     self->watched = open_model(args->model, signature, self->watched_options);
     self->watcher = watch_tensors(self->watched_options, judge_tensor, self);
     self->baseline = open_baseline(args, self->plain, make_options(args));
-    self->rules.half = may_use_half(self->plain) || baseline_uses_half(self->baseline);
+    const job *other = baseline_job(self->baseline);
+    self->rules.half = may_use_half(self->plain) || (other && may_use_half(other));
     self->plan = plan_inputs(self->plain, args);
     self->plan.settings.quiet_zeros = true;
+    self->plan.settings.any_pixel_scale = other; /* Both runs get the same pixels. */
+    require_engine_effects(args, self->plain, other);
     study_model(&self->rules);
+}
+
+static bool any_has_unit(const json_t *entries, const char *unit) {
+    EACH(entry, entries)
+        if (strcmp(text_at(entry, "unit"), unit) == 0)
+            return true;
+    return false;
+}
+
+static bool has_unit(const comparison *self, const char *unit) {
+    return any_has_unit(self->tensors.list, unit) || any_has_unit(self->outputs.list, unit);
+}
+
+static void require_effects(const comparison *self, const arguments *args) {
+    require_input_effects(&self->plan, args);
+    /* A tolerance of 0 also allows no integer to differ. */
+    require_effect(args, "tolerance",
+                   has_unit(self, "relative") || (self->rules.relative == 0 && has_unit(self, "elements")),
+                   "floats to compare; --steps is for quantized values");
+    require_effect(args, "steps", has_unit(self, "steps"), "quantized values to compare; --tolerance is for floats");
 }
 
 static int compare(const arguments *args) {
@@ -227,6 +250,8 @@ static int compare(const arguments *args) {
     if (!json_array_size(self->tensors.list) && !json_array_size(self->outputs.list))
         fail("nothing was compared%s",
              self->runs ? ": the baseline has no values for this model's tensors or outputs" : "");
+    if (!json_array_size(errors))
+        require_effects(self, args);
 
     json_t *report = json_temporary(json_object()), *first = first_divergent(self->tensors.list);
     bool agrees = !first && !first_divergent(self->outputs.list);
@@ -250,7 +275,7 @@ const command compare_command = {
         "The options set up the run that is judged, and --against says how the baseline differs from it. Each "
         "node gets the baseline's inputs, so a fault shows only in its own node. Inputs are as for 'linnet run'; "
         "those without a file are noise, or come from the dump.",
-    .flags = {compare_flags, input_flags, stream_flags, engine_flags},
+    .flags = {compare_flags, pixel_flags, input_flags, stream_flags, engine_flags},
     .examples = {"model.tflite photo.jpg", "model.tflite photos/ --backends opencl --against cpu",
                  "model.tflite --against portable", "model.tflite photo.jpg --precision fp16 --against fp32",
                  "model.tflite --against dump-from-the-board/", "model.tflite input.npy --against expected.npy"},

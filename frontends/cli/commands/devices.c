@@ -3,8 +3,8 @@
 
 #include "cli.h"
 
-static const flag devices_flags[] = {{"option", "NAME=VALUE", "set one of the library's options, such as device", 0},
-                                     {0}};
+static const flag devices_flags[] = {
+    {"option", "NAME=VALUE", "device=N, the only one of the library's options that counts here", 0}, {0}};
 
 static void release_devices(void *devices) { linnet_devices_destroy(devices); }
 
@@ -27,6 +27,10 @@ static json_t *describe_device(const linnet_device *device, size_t index, bool c
 
 static json_t *make_report(const arguments *args) {
     linnet_options *options = make_options(args);
+    const char *setting;
+    for (size_t i = 0; (setting = flag_repeat(args, "option", i)); i++)
+        require_effect(args, "option", strncmp(setting, "device=", strlen("device=")) == 0,
+                       "a model, except for device=...");
     json_t *report = json_temporary(json_pack("{s:[], s:[]}", "cpu_features", "opencl_devices"));
     for (size_t i = 0; linnet_cpu_feature(i); i++)
         append(at(report, "cpu_features"), json_name(linnet_cpu_feature(i)));

@@ -113,8 +113,11 @@ static void plan_files(execution *self) {
     if (file_count && (!input_count || file_count % input_count))
         fail("there are %zu input files, which is no multiple of the %zu inputs", file_count, input_count);
     self->plan = empty_plan(self->job);
-    self->plan.settings =
-        (input_settings){.quantize = flag_on(self->args, "quantize-input"), .prefer_text = true, .keep_state = true};
+    self->plan.settings = (input_settings){.mean = parse_channels(self->args, "mean"),
+                                           .std = parse_channels(self->args, "std"),
+                                           .quantize = flag_on(self->args, "quantize-input"),
+                                           .prefer_text = true,
+                                           .keep_state = true};
     for (size_t i = 0; i < shape_count; i++)
         resize_from_text(self->job, inputs[i], shapes[i]);
     for (size_t i = 0; i < file_count; i++)
@@ -255,6 +258,10 @@ static int execute(const arguments *args) {
     self->outputs = ports_in_order(self->job, OUTPUT, flag_text(args, "output-name"), &self->output_count);
     self->written = output_files_of(self, "write-outputs-to-file", &self->written_count);
     self->compared = output_files_of(self, "compare-output", &self->compared_count);
+    for (size_t i = 0; i < self->compared_count; i++)
+        protect_input(self->compared[i]);
+    for (size_t i = 0; i < self->written_count; i++)
+        claim_output(self->written[i]);
     for (; self->iteration < self->iterations; self->iteration++)
         scoped(iterate, self);
     if (args->json)
@@ -269,7 +276,7 @@ const command execute_network_command = {
     .operands = "",
     .summary = "Stands in for Arm NN's ExecuteNetwork.",
     .details = "A link to linnet with this name does the same. Options that it does not know get a warning.",
-    .flags = {execute_flags},
+    .flags = {execute_flags, overwrite_flags, pixel_flags},
     .examples = {"-m model.tflite -c CpuAcc", "-m model.tflite -c GpuAcc,CpuAcc -d input.txt -w output.npy -N -I 10"},
     .foreign = true,
     .run = execute,

@@ -21,6 +21,17 @@ static size_t shaped_input(const job *self, const char *setting, const char **sh
     return require_port(self, INPUT, equals ? format_text("%.*s", (int)(equals - setting), setting) : "0");
 }
 
+/* A wrong name is not the model's problem. */
+static void vet_shapes(const job *self, const arguments *args) {
+    const char **shapes = (const char **)temporary(port_count(self, INPUT), sizeof *shapes), *setting, *shape;
+    for (size_t i = 0; (setting = flag_repeat(args, "shape", i)); i++) {
+        size_t input = shaped_input(self, setting, &shape);
+        if (shapes[input])
+            fail_usage("--shape %s has no effect, since --shape %s is for the same input", shapes[input], setting);
+        shapes[input] = setting;
+    }
+}
+
 static void plan_run(void *context) {
     const planning *self = context;
     compile_job(self->job, self->options);
@@ -43,14 +54,14 @@ static void place_other_signatures(const job *self) {
 static int inspect(const arguments *args) {
     const linnet_options *options = make_options(args);
     job *self = open_model(args->model, flag_text(args, "signature"), options);
-    const char *shape;
-    for (size_t i = 0; flag_repeat(args, "shape", i); i++) /* A wrong name is not the model's problem. */
-        shaped_input(self, flag_repeat(args, "shape", i), &shape);
+    vet_shapes(self, args);
     failure why;
     bool runnable = attempt(plan_run, &(planning){args, options, self}, &why);
     json_t *memory = json_temporary(runnable ? predict_memory(self) : json_null());
-    if (self->runner)
+    if (self->runner) {
+        require_engine_effects(args, self, NULL);
         place_other_signatures(self);
+    }
 
     json_t *report = json_temporary(json_object());
     describe_job(report, self);

@@ -1,4 +1,5 @@
 /* linnet run */
+#include "common/values.h"
 #include "outputs/outputs.h"
 
 static const flag run_flags[] = {
@@ -29,12 +30,29 @@ typedef struct session {
     output_files *files;
 } session;
 
+/* For the current sample; NULL without that flag. */
+static const char *destination(const session *self, const char *flag_name) {
+    return sample_path(&self->plan, self->index, flag_text(self->args, flag_name));
+}
+
+static const char *drawing_path(const session *self) {
+    return format_text("%s%s", destination(self, "draw"), self->plan.batch ? ".png" : "");
+}
+
+static void claim_destinations(void *context) {
+    const session *self = context;
+    if (destination(self, "output-dir"))
+        claim_output_folder(destination(self, "output-dir"));
+    if (destination(self, "dump"))
+        claim_dump_folder(destination(self, "dump"));
+    if (destination(self, "draw"))
+        require_replaceable(drawing_path(self));
+}
+
 static void draw(const session *self, const run_meaning *meaning, json_t *result) {
-    const char *path = flag_text(self->args, "draw");
-    if (self->plan.batch) {
-        path = format_text("%s.png", sample_path(&self->plan, self->index, path));
+    const char *path = drawing_path(self);
+    if (self->plan.batch)
         make_folders(format_text("%.*s", (int)(strrchr(path, '/') - path), path));
-    }
     draw_result(path, self->fed, meaning, result);
     put(result, "drawing", json_name(path));
 }
@@ -60,6 +78,10 @@ static void run_once(void *context) {
     else
         run_job(self->job);
     run_meaning meaning = interpret_outputs(self->fed, self->labels, flag_text(self->args, "labels"));
+    require_effect(self->args, "top", first_with_role(&meaning, SCORES) != SIZE_MAX,
+                   "one row of scores that is the only output, or that labels fit");
+    require_effect(self->args, "threshold", meaning.detects,
+                   "a detector's boxes, classes, scores and count as outputs");
     add_summary(result, &meaning, &self->settings);
     if (self->files)
         save_outputs(self->files, result);
@@ -77,15 +99,17 @@ static void run_once(void *context) {
 
 static void run_sample(void *context) {
     session *self = context;
-    const char *folder = sample_path(&self->plan, self->index, flag_text(self->args, "output-dir"));
+    const char *folder = destination(self, "output-dir");
     self->fed = feed_sample(self->job, &self->plan, self->index);
+    if (!self->plan.batch)
+        require_input_effects(&self->plan, self->args);
     const sound *stream = self->fed->lead;
     json_object_set(self->result, "inputs", self->fed->inputs);
     if (stream)
         put(self->result, "windows", json_array());
     self->files = folder ? start_output_files(self->fed, folder, flag_on(self->args, "dequantize")) : NULL;
     if (self->watcher) {
-        start_dump(&self->dump, sample_path(&self->plan, self->index, flag_text(self->args, "dump")));
+        start_dump(&self->dump, destination(self, "dump"));
         restart_keys(self->watcher);
     }
     if (self->plan.batch && !self->args->json)
@@ -122,7 +146,36 @@ static size_t run_batch(session *self, json_t *report) {
     put(report, "failed", json_size(failed));
     if (failed)
         note("%zu of %zu file%s failed", failed, count, plural(count));
+    else /* A file that failed may be the one that a flag was for. */
+        require_input_effects(&self->plan, self->args);
     return failed;
+}
+
+static void vet_label_flags(const session *self) {
+    bool packed = false;
+    for (size_t i = 0; i < port_count(self->job, OUTPUT); i++)
+        packed |= packed_labels(self->job->model, main_position(self->job, OUTPUT, i)) != NULL;
+    require_effect(self->args, "no-labels", packed, "labels that are packed in the model");
+    if (flag_text(self->args, "labels") && flag_on(self->args, "no-labels"))
+        fail_usage("--no-labels has no effect, since --labels is given too");
+}
+
+static void vet_saving_flags(const session *self) {
+    const arguments *args = self->args;
+    const char *drawing = flag_text(args, "draw"), *folder = flag_text(args, "output-dir"),
+               *dump = flag_text(args, "dump");
+    if (drawing && self->plan.batch && ends_with(drawing, ".png"))
+        fail_usage("for a batch, --draw takes a folder, not '%s'", drawing);
+    if (drawing && !self->plan.batch && strchr(drawing, '.') && !ends_with(drawing, ".png"))
+        fail_usage("--draw writes a PNG file, so its name must end in .png, unlike '%s'", drawing);
+    if ((drawing && !*drawing) || (folder && !*folder) || (dump && !*dump))
+        fail_usage("--draw, --output-dir and --dump need a path, and one is empty");
+    bool saves_quantized = dump && has_tensor(self->job, is_quantized);
+    for (size_t i = 0; i < port_count(self->job, OUTPUT); i++)
+        saves_quantized |= is_quantized(port_tensor(self->job, OUTPUT, i));
+    require_effect(args, "dequantize", folder || dump, "--output-dir or --dump; printed values are always real ones");
+    require_effect(args, "dequantize", saves_quantized, "a quantized tensor to save");
+    require_effect(args, "force", drawing || folder || dump, "--draw, --output-dir or --dump");
 }
 
 static int run(const arguments *args) {
@@ -136,13 +189,14 @@ static int run(const arguments *args) {
         self.watcher = watch_tensors(options, dump_tensor, &self.dump);
     self.dump.job = self.job = open_job(args->model, flag_text(args, "signature"), options);
     self.plan = plan_inputs(self.job, args);
-    if (flag_text(args, "labels") || !flag_on(args, "no-labels"))
+    require_engine_effects(args, self.job, NULL);
+    vet_label_flags(&self);
+    vet_saving_flags(&self);
+    if (!flag_on(args, "no-labels"))
         self.labels = load_labels(self.job, flag_text(args, "labels"));
-    const char *drawing = flag_text(args, "draw");
-    if (drawing && self.plan.batch && ends_with(drawing, ".png"))
-        fail_usage("for a batch, --draw takes a folder, not '%s'", drawing);
-    if (drawing && !self.plan.batch && strchr(drawing, '.') && !ends_with(drawing, ".png"))
-        fail_usage("--draw writes a PNG file, so its name must end in .png, unlike '%s'", drawing);
+    for (; self.index < self.plan.sample_count; self.index++)
+        scoped(claim_destinations, &self);
+    self.index = 0;
 
     json_t *report = self.result = json_temporary(json_object());
     describe_job(report, self.job);
@@ -165,7 +219,7 @@ const command run_command = {
         "It shows classes, boxes, masks or dequantized values. An INPUT is a PNG, JPEG, BMP, GIF or PNM picture, a WAV "
         "or FLAC sound, an .npy or .npz file, numbers as text, or raw bytes. A folder, several files for one "
         "input, or @LIST with a path on each line runs as a batch. Inputs without a file are zeros.",
-    .flags = {run_flags, input_flags, stream_flags, engine_flags},
+    .flags = {run_flags, overwrite_flags, pixel_flags, input_flags, stream_flags, engine_flags},
     .examples = {"mobilenet.tflite photo.jpg --labels labels.txt", "detector.tflite photo.jpg --draw boxes.png",
                  "yamnet.tflite speech.wav --hop 0.5s", "denoiser.tflite noisy.flac --feedback 1=1 --output-dir out",
                  "mobilenet.tflite photos/ --json > results.json",

@@ -41,6 +41,7 @@ static int tune(const arguments *args) {
     job *self = open_model(args->model, flag_text(args, "signature"), options);
     require_device(options);
     compile_job(self, options);
+    require_engine_effects(args, self, NULL);
     feed_given_inputs(self, args);
     run_job(self); /* It reaches the steps whose shapes depend on data. */
 
@@ -68,7 +69,7 @@ const command tune_command = {
     .details = "The results go to the cache folder, where every later run on this device and driver finds them. They "
                "hold for one shape of the inputs and one precision, so give those that you will use. Inputs are as for "
                "'linnet run'. Stopping early keeps what has been found.",
-    .flags = {input_flags, engine_flags},
+    .flags = {pixel_flags, input_flags, engine_flags},
     .examples = {"model.tflite", "model.tflite --precision fp16 --option cache_dir=/var/cache/linnet"},
     .run = tune,
 };

@@ -130,7 +130,7 @@ baseline *open_baseline(const arguments *args, const job *candidate, linnet_opti
 }
 
 bool baseline_is_saved(const baseline *self) { return !self->job; }
-bool baseline_uses_half(const baseline *self) { return self->job && may_use_half(self->job); }
+const job *baseline_job(const baseline *self) { return self->job; }
 bool baseline_has_tensors(const baseline *self) { return self->job || self->has_tensors; }
 
 json_t *describe_baseline(const baseline *self) {

@@ -56,7 +56,7 @@ typedef struct baseline baseline;
 /* From the values of --against. `options` are the candidate's own settings again, for the baseline to change. */
 baseline *open_baseline(const arguments *args, const job *candidate, linnet_options *options);
 bool baseline_is_saved(const baseline *self);
-bool baseline_uses_half(const baseline *self);   /* A saved one says so in its index instead. */
+const job *baseline_job(const baseline *self);   /* NULL if it is saved. */
 bool baseline_has_tensors(const baseline *self); /* Intermediate ones. */
 /* The index of the current sample's dump, if Linnet made that; else NULL. */
 const json_t *baseline_index(const baseline *self);

@@ -39,8 +39,7 @@ bool same_but_for_ones(const array *values, const int32_t *dims, size_t rank) {
     }
 }
 
-/* Whether the model allows the array's dims, behind any dimensions of 1. */
-static bool fits_declared(const array *values, const linnet_tensor *tensor, int32_t *dims) {
+bool fits_declared(const array *values, const linnet_tensor *tensor, int32_t *dims) {
     size_t rank;
     const int32_t *declared = linnet_tensor_declared_dims(tensor, &rank);
     bool fits = values->rank <= rank && rank == linnet_tensor_rank(tensor);
@@ -119,12 +118,15 @@ void feed_array(sample *self, size_t input, const char *path, const char *kind, 
     else
         write_converted(self->job, input, path, values, quantize);
 
+    bool from_text = strcmp(kind, "text") == 0;
+    self->plan->effects->resizable |= !from_text;
+    self->plan->effects->quantized |= quantize;
     const char *conversion = NULL;
     if (quantize)
         conversion = "real values, quantized";
     else if (!as_is && is_quantized(tensor))
         conversion = "the numbers are taken as stored values (--quantize takes them as real ones)";
-    else if (!as_is && strcmp(kind, "text") != 0)
+    else if (!as_is && !from_text)
         conversion = format_text("converted from %s", linnet_type_name(values->type));
     describe_input(self, input, path, kind, conversion);
 }

@@ -94,6 +94,13 @@ const char *as_numbers(const file *source) {
     return text && strpbrk(text, "0123456789") ? text : NULL;
 }
 
+/* Raw bytes are all but never just digits and separators. */
+static bool is_plainly_text(const file *source) {
+    const char *text = (const char *)source->data;
+    return strspn(text, "0123456789+-.eE,;:|[] \t\r\n") == source->size && strpbrk(text, "0123456789") &&
+           strpbrk(text, ",; \t\n");
+}
+
 static void feed_file(sample *self, size_t input, const char *path) {
     const linnet_tensor *tensor = port_tensor(self->job, INPUT, input);
     bool takes_strings = linnet_tensor_type(tensor) == LINNET_STRING;
@@ -103,8 +110,10 @@ static void feed_file(sample *self, size_t input, const char *path) {
     }
     file source = read_file(path);
     bool named_text = has_ending(path, ".txt .csv .tsv .json"), named_raw = has_ending(path, ".raw .bin");
-    bool fits_raw = source.size == linnet_tensor_byte_size(tensor) && !named_text &&
-                    !(self->plan->settings.prefer_text && !named_raw && as_numbers(&source));
+    bool is_text =
+        named_text ||
+        (!named_raw && (is_plainly_text(&source) || (self->plan->settings.prefer_text && as_numbers(&source))));
+    bool fits_raw = source.size == linnet_tensor_byte_size(tensor) && !is_text;
     if (is_npy(&source) || ends_with(path, ".npy")) {
         array values = parse_npy(&source);
         feed_array(self, input, path, "npy", &values);
@@ -139,6 +148,7 @@ void feed_dumped_input(sample *self, size_t input, const char *path) {
     array values = parse_npy(&source);
     const input_plan *own = self->plan;
     input_plan dumped = *own;
+    dumped.effects = &(input_effects){0};
     dumped.settings.resize = true;
     dumped.settings.quantize =
         is_float_type(values.type) && numpy_kind(linnet_tensor_type(declared_input(self->job, input)));
@@ -189,6 +199,8 @@ sample *feed_sample(const job *self, const input_plan *plan, size_t index) {
         else if (files->count)
             feed_file(result, input, files->paths[index % files->count]);
     }
+    if (plan->batch && (plan->settings.mean.count || plan->settings.std.count) && !result->first_picture.path)
+        fail("%s is no picture, so --mean and --std have no effect on it", plan->batch->paths[index]);
     for (size_t input = 0; input < count; input++) {
         if (result->filled[input])
             continue;
@@ -207,7 +219,10 @@ sample *feed_given_inputs(const job *self, const arguments *args) {
     *plan = plan_inputs(self, args);
     if (plan->sample_count > 1)
         fail("'linnet %s' takes one file for each input, but one has %zu", args->command->name, plan->sample_count);
-    return feed_sample(self, plan, 0);
+    plan->settings.any_pixel_scale = true;
+    sample *fed = feed_sample(self, plan, 0);
+    require_input_effects(plan, args);
+    return fed;
 }
 
 /* An output's values in the input's type and quantization. */

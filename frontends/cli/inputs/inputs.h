@@ -5,8 +5,26 @@
 #include "cli.h"
 #include "common/media.h"
 
+/* ---- batch.c ---- */
+
+typedef struct file_list {
+    size_t count;
+    const char **paths;
+    const char **names; /* The path within the folder that was given, or else the last part. */
+    json_t *results;    /* The paths that were found in a folder, and that the command wrote. */
+    bool is_batch, named;
+} file_list;
+
+void add_file(file_list *list, const char *path, const char *name); /* `name` may be NULL. */
+void add_word(file_list *list, const char *word);                   /* A file, a folder or @LIST. */
+/* Results beside other files are no inputs. A folder of nothing else is one model's outputs for the next. */
+void drop_earlier_results(file_list *list, const arguments *args);
+/* Files from different folders can have one name, and their results must not overwrite each other. */
+void make_names_unique(const file_list *list);
+
 /* ---- plan.c ---- */
 
+extern const flag pixel_flags[];  /* --mean and --std. */
 extern const flag input_flags[];  /* How to read a file. */
 extern const flag stream_flags[]; /* For subcommands that go through every sample and window. */
 
@@ -14,6 +32,8 @@ typedef struct channel_values {
     size_t count; /* 0 if not given, 1 for all channels, or one for each. */
     float values[MOST_CHANNELS];
 } channel_values;
+
+channel_values parse_channels(const arguments *args, const char *name);
 
 /* A length of sound; both are 0 if it was not given. */
 typedef struct duration {
@@ -26,16 +46,18 @@ typedef struct input_settings {
     duration window, hop;
     int rate;
     bool resize, quantize, decimal_comma, keep_state;
-    bool quiet_zeros; /* No remark for an input that has no file. */
-    bool prefer_text; /* Numbers as text count as that, even if they have the size of the raw bytes. */
+    bool any_pixel_scale; /* The answer does not matter, so pixels that nothing says how to scale stay 0 to 255. */
+    bool quiet_zeros;     /* No remark for an input that has no file. */
+    bool prefer_text;     /* Numbers as text count as that, even if they have the size of the raw bytes. */
 } input_settings;
 
-typedef struct file_list {
-    size_t count;
-    const char **paths;
-    const char **names; /* The path within the folder that was given, or else the last part. */
-    bool is_batch, named;
-} file_list;
+/* What the samples so far held, and so which flags had an effect. */
+typedef struct input_effects {
+    bool picture, text, sound;
+    bool resizable; /* A file that has a shape of its own. */
+    bool quantized; /* Real values went into a quantized input. */
+    bool windows;   /* A sound that does not go into one run as a whole. */
+} input_effects;
 
 typedef struct input_plan {
     input_settings settings;
@@ -43,11 +65,13 @@ typedef struct input_plan {
     size_t *fed_by;   /* By input: the output that it takes after each run, or SIZE_MAX. */
     size_t sample_count;
     const file_list *batch; /* The first list that makes it a batch, or NULL. */
+    input_effects *effects;
 } input_plan;
 
 input_plan plan_inputs(const job *self, const arguments *args);
-input_plan empty_plan(const job *self);                             /* One sample, without files. */
-void add_file(file_list *list, const char *path, const char *name); /* `name` may be NULL. */
+input_plan empty_plan(const job *self); /* One sample, without files. */
+/* Once samples have been fed: refuses the flags that none of them had a use for. */
+void require_input_effects(const input_plan *plan, const arguments *args);
 /* Where a sample's files go: `folder` itself, or in a batch a path within it that is named after the sample. */
 const char *sample_path(const input_plan *plan, size_t index, const char *folder);
 
@@ -72,7 +96,7 @@ typedef struct sample {
 
 /* Fills the inputs, with the first window of a sound. */
 sample *feed_sample(const job *self, const input_plan *plan, size_t index);
-/* For subcommands that take one sample. */
+/* For subcommands that take one sample, and only time it. */
 sample *feed_given_inputs(const job *self, const arguments *args);
 /* Once a run's outputs have been read: feeds them back, and moves on to the next window. False if there is none. */
 bool advance_sample(sample *self);
@@ -117,6 +141,8 @@ typedef struct array {
 
 /* Whether a row of `count` elements can fill the input, and with which dims. */
 bool shape_for_count(const job *self, size_t input, size_t count, int32_t *dims);
+/* Whether the model allows the array's dims, behind any dimensions of 1, and which dims that gives. */
+bool fits_declared(const array *values, const linnet_tensor *tensor, int32_t *dims);
 /* Whether the array has these dims, apart from dimensions of 1 such as the batch. */
 bool same_but_for_ones(const array *values, const int32_t *dims, size_t rank);
 void feed_array(sample *self, size_t input, const char *path, const char *kind, const array *values);
@@ -155,7 +181,7 @@ static inline double pixel_value(const picture *image, size_t index) { /* From 0
     return image->wide ? ((const uint16_t *)image->pixels)[index] / 257.0 : ((const uint8_t *)image->pixels)[index];
 }
 
-/* ---- sound.c, sound_file.c ---- */
+/* ---- sound.c, sound_file.c, sound_length.c ---- */
 
 typedef struct sound {
     struct sound_file *source;
@@ -178,5 +204,14 @@ typedef struct sound_format {
 /* Gives one channel at `rate`, or at the file's own if that is 0. `format` receives the file's. */
 struct sound_file *open_sound(const file *source, int rate, sound_format *format);
 size_t read_sound(struct sound_file *self, float *values, size_t count); /* Fewer only at the end. */
+
+enum { LEAST_PLACEHOLDER_LENGTH = 0x7F000000 }; /* Of a streamed WAV or AIFF file, in bytes. */
+
+typedef struct sound_length {
+    bool is_cut_off;
+    uint64_t zero_at; /* Where a streamed WAV file has 0 for its length, though samples follow; else 0. */
+} sound_length;
+
+sound_length check_sound_length(int descriptor); /* It finds nothing in a pipe. */
 
 #endif

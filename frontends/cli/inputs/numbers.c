@@ -1,5 +1,5 @@
 /* Numbers as text, with any common separator. Where a comma might be part of a number, it stops and does not guess. */
-#include "inputs/inputs.h"
+#include "inputs/table.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -10,18 +10,6 @@ enum { LONGEST_NUMBER = 400, SHOWN_CHARACTERS = 40 };
 
 static const char blanks[] = " \t\"'[]{}";
 static const char no_break_space[] = "\xC2\xA0", minus_sign[] = "\xE2\x88\x92";
-
-typedef struct table {
-    const char *path;
-    bool decimal_comma;
-    const char *separators; /* Those that end a cell; blanks only part numbers. */
-    size_t line, count, rows, widest, narrowest, narrowest_line;
-    double *reals;
-    int64_t *integers; /* Exact where a double is not. Only for an input of 64-bit integers. */
-    bool is_unsigned, has_fraction;
-    size_t comma_line; /* The first with a comma that could be a decimal one, or 0. */
-    const char *comma_example;
-} table;
 
 static size_t blank_length(const char *text) {
     size_t length = 0;
@@ -148,12 +136,35 @@ static void mark_separating_commas(char *line) {
     }
 }
 
+static void end_group(grouping *self, size_t size, size_t line) {
+    if (!self->size) {
+        self->size = size;
+        self->line = line;
+    } else if (size && size != self->size && !self->odd_size) {
+        self->odd_size = size;
+        self->odd_line = line;
+    }
+}
+
+static void follow_bracket(table *self, char c) {
+    if (c == '[' || c == '{') {
+        if (self->depth == LINNET_MAX_RANK)
+            fail("%s, line %zu: brackets nest more than %d deep", self->path, self->line, LINNET_MAX_RANK);
+        self->brackets[self->depth++].start = self->count;
+    } else if ((c == ']' || c == '}') && self->depth) {
+        grouping *ended = &self->brackets[--self->depth];
+        end_group(ended, self->count - ended->start, self->line);
+    }
+}
+
 static void read_line(table *self, const char *line) {
     size_t before = self->count, cells_ended = 0;
     while (*line) {
         size_t length = word_length(line, self->separators), gap = blank_length(line);
-        for (size_t i = 0; i < gap; i++)
+        for (size_t i = 0; i < gap; i++) {
             cells_ended += line[i] == '\t' && i && line[i - 1] == '\t' ? 2 : 0;
+            follow_bracket(self, line[i]);
+        }
         cells_ended += !gap && !length;
         if (length && cells_ended > 1 && self->count > before)
             fail("%s, line %zu: there is an empty cell before '%.*s'", self->path, self->line,
@@ -166,10 +177,7 @@ static void read_line(table *self, const char *line) {
     size_t width = self->count - before;
     self->rows += width > 0;
     self->widest = width > self->widest ? width : self->widest;
-    if (width && (!self->narrowest || width < self->narrowest)) {
-        self->narrowest = width;
-        self->narrowest_line = self->line;
-    }
+    end_group(&self->lines, width, self->line);
 }
 
 static table read_table(const char *path, const char *text, linnet_type type, bool decimal_comma) {
@@ -197,6 +205,8 @@ static table read_table(const char *path, const char *text, linnet_type type, bo
     }
     if (!found.count)
         fail("%s holds no numbers", path);
+    if (found.depth)
+        fail("%s ends too soon: a bracket is not closed", path);
     return found;
 }
 
@@ -215,12 +225,13 @@ array parse_numbers(const char *path, const char *text, linnet_type type) {
     return as_row(&found, type);
 }
 
-static const char *advice_for(const table *found, size_t wanted) {
-    if (found->count < wanted && found->narrowest < found->widest)
-        return format_text("line %zu has only %zu", found->narrowest_line, found->narrowest);
-    bool has_margin = found->rows > 1 && found->widest > 1 && (found->widest - 1) * (found->rows - 1) <= wanted;
-    return has_margin && found->count > wanted ? "does it have a column or a row of indices, or marks for thousands?"
-                                               : NULL;
+/* pandas heads unnamed columns with 0, 1, 2, which an input with any number of rows would take as one more. */
+static bool may_have_numbered_columns(const table *found, const char *text) {
+    const char *point = strchr(text, '.');
+    for (size_t i = 0; i < found->lines.size; i++)
+        if (found->reals[i] != (double)i)
+            return false;
+    return found->lines.size > 1 && *text == '0' && point && point > text + strcspn(text, "\n");
 }
 
 void feed_numbers(sample *self, size_t input, const char *path, const char *text) {
@@ -228,15 +239,16 @@ void feed_numbers(sample *self, size_t input, const char *path, const char *text
     table found = read_table(path, text, linnet_tensor_type(tensor), self->plan->settings.decimal_comma);
     array values = as_row(&found, linnet_tensor_type(tensor));
     values.rank = linnet_tensor_rank(tensor);
-    bool fits = shape_for_count(self->job, input, found.count, values.dims);
+    bool fits = shape_for_table(self->job, input, &found, values.dims);
     /* "1,5" on each line is two columns only if the input has room for just that. */
     bool confirmed = fits && (found.count == linnet_tensor_element_count(tensor) || values.dims[values.rank - 1] == 2);
     if (found.comma_line && found.widest <= 2 && !confirmed && !strchr(text, '.'))
         fail_comma(&found);
     if (!fits)
-        fail_mismatch(self->job, input, path,
-                      format_text("%zu number%s in %zu row%s of up to %zu", found.count, plural(found.count),
-                                  found.rows, plural(found.rows), found.widest),
-                      advice_for(&found, linnet_tensor_element_count(tensor)));
+        fail_shape(self->job, input, &found);
+    if (found.count != linnet_tensor_element_count(tensor) && may_have_numbered_columns(&found, text))
+        fail("%s, line 1 may be a heading that numbers the columns: remove it, or if it is data, begin it with 0.0",
+             path);
+    self->plan->effects->text = true;
     feed_array(self, input, path, "text", &values);
 }

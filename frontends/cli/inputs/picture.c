@@ -3,6 +3,8 @@
 #include "inputs/inputs.h"
 #include "stb.h"
 
+#include <math.h>
+
 /* Bilinear, with the filter widened when shrinking so that every pixel counts. */
 static picture resized(const picture *image, int width, int height) {
     if (image->width == width && image->height == height)
@@ -33,24 +35,77 @@ static const char *channels_text(channel_numbers given) {
     return given.count > 1 ? format_text("[%s]", text) : text;
 }
 
-static pixel_rule choose_rule(const sample *self, size_t input, int channels) {
+static const char *scaled_list(channel_numbers given, double factor) {
+    const char *text = "";
+    for (size_t i = 0; i < given.count; i++)
+        text = format_text("%s%s%g", text, i ? "," : "", given.values[i] * factor);
+    return text;
+}
+
+static bool has_fraction(channel_numbers given, double least) {
+    for (size_t i = 0; i < given.count; i++)
+        if (fabsf(given.values[i]) > least && fabsf(given.values[i]) < 1)
+            return true;
+    return false;
+}
+
+/* PyTorch's recipes give these numbers for pixels from 0 to 1. */
+static void refuse_unit_scale(const pixel_rule *rule, const picture *image) {
+    const double least_std = image->wide ? 0.01 : 0; /* A std of 1/257 gives a depth map its 16 bits back. */
+    bool small_mean = has_fraction(rule->mean, 0), small_std = has_fraction(rule->std, least_std);
+    if (small_mean || small_std)
+        fail_usage("--mean and --std are for pixels from 0 to 255, and these look meant for 0 to 1. If so, give "
+                   "--mean %s --std %s",
+                   scaled_list(rule->mean, small_mean ? 255 : 1),
+                   scaled_list(rule->std, fabsf(*rule->std.values) <= 1 ? 255 : 1));
+}
+
+/* As when pixels are scaled to 0 to 1 for a model that takes them as bytes. */
+static void refuse_few_levels(const pixel_rule *rule, const linnet_tensor *tensor) {
+    enum { FEWEST_LEVELS = 8 };
+    double zero_point, levels = UINT8_MAX / fabs(*rule->std.values * scale_at(tensor, 0, &zero_point)) + 1;
+    if (!is_float_type(linnet_tensor_type(tensor)) && levels < FEWEST_LEVELS)
+        fail_usage("with this --std, the %s input would get only %.0f levels from black to white: the model takes "
+                   "larger values, so try without --mean and --std",
+                   linnet_type_name(linnet_tensor_type(tensor)), levels);
+}
+
+static _Noreturn void fail_unscaled(const job *self, size_t input, int channels) {
+    fail_all("input %zu '%s' takes %s, and the model does not say how to scale pixels. Give what it was trained on. "
+             "The usual choices are: --mean 0 --std 255 (0 to 1); --mean 127.5 --std 127.5 (-1 to 1); %s"
+             "--mean 0 --std 1 (0 to 255)",
+             input, port_name(self, INPUT, input), tensor_text(port_tensor(self, INPUT, input)),
+             channels == 3 ? "--mean 123.675,116.28,103.53 --std 58.395,57.12,57.375 (ImageNet in PyTorch); " : "");
+}
+
+static pixel_rule choose_rule(const sample *self, size_t input, const picture *image) {
+    const linnet_tensor *tensor = port_tensor(self->job, INPUT, input);
+    int channels = image->channels;
     const channel_values *mean = &self->plan->settings.mean, *std = &self->plan->settings.std;
+    const linnet_normalization *stated =
+        linnet_model_input_normalization(self->job->model, main_position(self->job, INPUT, input));
     pixel_rule rule =
-        choose_pixel_rule(linnet_tensor_type(port_tensor(self->job, INPUT, input)),
-                          linnet_model_input_normalization(self->job->model, main_position(self->job, INPUT, input)),
-                          (channel_numbers){mean->count, mean->values}, (channel_numbers){std->count, std->values});
+        choose_pixel_rule(linnet_tensor_type(tensor), stated, (channel_numbers){mean->count, mean->values},
+                          (channel_numbers){std->count, std->values});
     if (!suits_channels(&rule, channels))
         fail("the mean and std need one value or %d, as the input has channels, but have %zu and %zu", channels,
              rule.mean.count, rule.std.count);
+    if (rule.from_user) {
+        refuse_unit_scale(&rule, image);
+        refuse_few_levels(&rule, tensor);
+    }
+    if (stated && stated->count && mean->count && !std->count)
+        fail_usage("--mean sets the model's metadata aside, so add --std %s to keep its std, or --std 1",
+                   scaled_list((channel_numbers){stated->count, stated->std}, 1));
+    if (is_guess(&rule, tensor) && !self->plan->settings.any_pixel_scale)
+        fail_unscaled(self->job, input, channels);
     return rule;
 }
 
 static const char *describe_rule(const pixel_rule *rule, linnet_type type) {
     if (rule->from_user || rule->from_metadata)
-        return format_text("pixels become (value - %s) / %s, from %s%s%s", channels_text(rule->mean),
-                           channels_text(rule->std), rule->from_user ? "the command line" : "",
-                           rule->from_user && rule->from_metadata ? " and " : "",
-                           rule->from_metadata ? "the model's metadata" : "");
+        return format_text("pixels become (value - %s) / %s, from %s", channels_text(rule->mean),
+                           channels_text(rule->std), rule->from_user ? "the command line" : "the model's metadata");
     if (rule->gives_stored)
         return type == LINNET_INT8 ? "pixels are stored less 128" : "pixels are stored as they are";
     return "pixels stay 0 to 255, since the model does not say how to scale them (--mean and --std do)";
@@ -79,7 +134,7 @@ void feed_picture(sample *self, size_t input, const file *source) {
     resize_input(self->job, input, dims, rank);
     image = resized(&image, dims[layout.height_axis + 1], dims[layout.height_axis]);
 
-    pixel_rule rule = choose_rule(self, input, image.channels);
+    pixel_rule rule = choose_rule(self, input, &image);
     size_t pixels = (size_t)image.width * (size_t)image.height, channels = (size_t)image.channels;
     void *values = temporary(linnet_tensor_byte_size(tensor), 1);
     for (size_t i = 0; i < pixels; i++)
@@ -90,6 +145,7 @@ void feed_picture(sample *self, size_t input, const file *source) {
         }
     write_input(self->job, input, values, linnet_tensor_byte_size(tensor));
     describe_input(self, input, source->path, "picture", describe_rule(&rule, type));
+    self->plan->effects->picture = self->plan->effects->resizable = true;
     if (!self->first_picture.path) {
         self->first_picture = *source;
         self->picture_input = input;

@@ -1,18 +1,18 @@
 /* Matches the words on the command line to the model's inputs. */
-#include "common/unicode.h"
 #include "inputs/inputs.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <math.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_SAMPLES = 1 << 28, HIGHEST_RATE = 1000000 };
 
-const flag input_flags[] = {
+const flag pixel_flags[] = {
     {"mean", "M[,M,M]", "a picture's values, 0 to 255, become (value - M) / S", 0},
-    {"std", "S[,S,S]", "(default for both: the model's metadata)", 0},
+    {"std", "S[,S,S]", "(default for the pair: the model's metadata; with only one of them, M is 0 or S is 1)", 0},
+    {0},
+};
+
+const flag input_flags[] = {
     {"resize", NULL, "give each input the shape of its picture or array", 0},
     {"quantize", NULL, "arrays and text hold real values, to be quantized for a quantized input", 0},
     {"decimal-comma", NULL, "numbers in text are written like 1,5", 0},
@@ -28,7 +28,7 @@ const flag stream_flags[] = {
     {0},
 };
 
-static channel_values parse_channels(const arguments *args, const char *name) {
+channel_values parse_channels(const arguments *args, const char *name) {
     const char *text = flag_text(args, name);
     channel_values result = {0};
     if (!text)
@@ -71,78 +71,6 @@ static input_settings read_settings(const arguments *args) {
                             .quantize = flag_on(args, "quantize"),
                             .decimal_comma = flag_on(args, "decimal-comma"),
                             .keep_state = flag_on(args, "keep-state")};
-}
-
-static const char **grown(const char **items, size_t count) {
-    bool is_full = (count & (count - 1)) == 0;
-    if (!is_full)
-        return items;
-    const char **larger = (const char **)temporary(2 * count + 1, sizeof *items);
-    for (size_t i = 0; i < count; i++)
-        larger[i] = items[i];
-    return larger;
-}
-
-void add_file(file_list *list, const char *path, const char *name) {
-    const char *slash = strrchr(path, '/');
-    list->paths = grown(list->paths, list->count);
-    list->names = grown(list->names, list->count);
-    list->paths[list->count] = path;
-    list->names[list->count++] = name ? name : slash ? slash + 1 : path;
-}
-
-static int is_shown(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && strcmp(entry->d_name, "Thumbs.db") != 0 &&
-           strcmp(entry->d_name, "desktop.ini") != 0;
-}
-
-/* Links to folders are not followed, since they can form a circle. What cannot be read stays on the list, and fails
- * in its turn. */
-static void add_folder(file_list *list, const char *folder, size_t root_length) {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_shown, versionsort);
-    if (count < 0 && strlen(folder) <= root_length)
-        fail("cannot read the folder %s: %s", folder, strerror(errno));
-    if (count < 0) {
-        add_file(list, folder, folder + root_length);
-        return;
-    }
-    for (int i = 0; i < count; i++) {
-        const char *path = format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
-        struct stat info;
-        if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
-            add_folder(list, path, root_length);
-        else if (stat(path, &info) != 0 || S_ISREG(info.st_mode))
-            add_file(list, path, path + root_length);
-        free(entries[i]);
-    }
-    free((void *)entries);
-}
-
-static void add_listed_files(file_list *list, const char *path) {
-    file source = read_file(path);
-    char *text = defer(free, decode_text(source.data, source.size));
-    if (!text)
-        fail("%s is not a list of files: it is not text", path);
-    while (text) {
-        const char *line = strsep(&text, "\n");
-        if (line[strspn(line, " \t")])
-            add_file(list, line, NULL);
-    }
-}
-
-static void add_word(file_list *list, const char *word) {
-    size_t before = list->count;
-    bool is_list = *word == '@' && access(word, F_OK) != 0;
-    list->is_batch |= before || is_list || is_folder(word);
-    if (is_list)
-        add_listed_files(list, word + 1);
-    else if (is_folder(word))
-        add_folder(list, word, strlen(word) + !ends_with(word, "/"));
-    else
-        add_file(list, word, NULL);
-    if (list->count == before)
-        fail("%s holds no files", word + is_list);
 }
 
 /* Takes a word of the form NAME=FILE. Both parts may hold "=" themselves. */
@@ -197,19 +125,6 @@ static void link_feedback(const job *self, input_plan *plan, const char *link) {
     plan->fed_by[input] = output;
 }
 
-/* Files from different folders can have one name, and their results must not overwrite each other. */
-static void make_names_unique(const file_list *list) {
-    json_t *uses = json_temporary(json_object());
-    for (size_t i = 0; i < list->count; i++) {
-        const char *name = list->names[i];
-        json_int_t number = json_integer_value(at(uses, name));
-        while (at(uses, list->names[i]))
-            list->names[i] = format_text("%s-%" JSON_INTEGER_FORMAT, name, ++number);
-        json_object_set_new_nocheck(uses, list->names[i], json_integer(1));
-        json_object_set_new_nocheck(uses, name, json_integer(number ? number : 1));
-    }
-}
-
 const char *sample_path(const input_plan *plan, size_t index, const char *folder) {
     return folder && plan->batch ? format_text("%s/%s", folder, plan->batch->names[index]) : folder;
 }
@@ -218,10 +133,25 @@ input_plan empty_plan(const job *self) {
     size_t inputs = port_count(self, INPUT);
     input_plan plan = {.files = temporary(inputs, sizeof *plan.files),
                        .fed_by = temporary(inputs, sizeof *plan.fed_by),
-                       .sample_count = 1};
+                       .sample_count = 1,
+                       .effects = temporary(1, sizeof *plan.effects)};
     for (size_t i = 0; i < inputs; i++)
         plan.fed_by[i] = SIZE_MAX;
     return plan;
+}
+
+static bool holds_state(const linnet_tensor *tensor) {
+    return linnet_tensor_is_variable(tensor) || linnet_tensor_type(tensor) == LINNET_RESOURCE;
+}
+
+/* Whether resetting its runner changes anything. */
+static bool has_state(const job *self) {
+    const linnet_node *node;
+    for (size_t s = 0; s < linnet_model_subgraph_count(self->model); s++)
+        for (size_t n = 0; (node = linnet_model_node(self->model, s, n)); n++)
+            if (strcasestr(node->op, "RANDOM") || strcasestr(node->op, "MULTINOMIAL"))
+                return true;
+    return has_tensor(self, holds_state);
 }
 
 input_plan plan_inputs(const job *self, const arguments *args) {
@@ -235,9 +165,10 @@ input_plan plan_inputs(const job *self, const arguments *args) {
         if (!assign_by_name(self, args->operands[i], plan.files))
             unnamed[unnamed_count++] = args->operands[i];
     assign_in_order(self, &plan, unnamed, unnamed_count);
-    for (const file_list *list = plan.files; list < plan.files + inputs; list++) {
+    for (file_list *list = plan.files; list < plan.files + inputs; list++) {
         if (!list->is_batch)
             continue;
+        drop_earlier_results(list, args);
         if (plan.batch && list->count != plan.sample_count)
             fail("one input has %zu files and another %zu, so they cannot be paired", plan.sample_count, list->count);
         plan.batch = plan.batch ? plan.batch : list;
@@ -245,5 +176,23 @@ input_plan plan_inputs(const job *self, const arguments *args) {
     }
     if (plan.batch)
         make_names_unique(plan.batch);
+    require_effect(args, "keep-state", plan.batch, "a batch of files");
+    require_effect(args, "keep-state", flag_repeat(args, "feedback", 0) || has_state(self),
+                   "--feedback or a model that has a state");
     return plan;
+}
+
+void require_input_effects(const input_plan *plan, const arguments *args) {
+    const input_effects *seen = plan->effects;
+    const char *pictures = "a picture as an input; arrays, text and raw bytes are taken as they are";
+    require_effect(args, "mean", seen->picture, pictures);
+    require_effect(args, "std", seen->picture, pictures);
+    require_effect(args, "resize", seen->resizable, "a picture, an .npy or .npz file, or a sound with --window");
+    require_effect(args, "quantize", seen->quantized, "an array or text for a quantized input");
+    require_effect(args, "decimal-comma", seen->text, "numbers in text as an input");
+    require_effect(args, "rate", seen->sound, "a sound as an input");
+    require_effect(args, "window", seen->sound, "a sound as an input");
+    require_effect(args, "hop", seen->windows, "a sound that is cut into windows");
+    require_effect(args, "feedback", seen->windows || plan->settings.keep_state,
+                   "a next run: a sound that is cut into windows, or a batch with --keep-state");
 }

@@ -18,6 +18,9 @@ static void choose_window(const sample *self, size_t input, const char *path, so
     bool open = own == 1 && (shape_for_count(self->job, input, 2, dims) || (self->plan->settings.resize && rank));
     if (open && !asked && (!stream->length || stream->length > LONGEST_WINDOW))
         fail("%s is empty, too long or of unknown length for one run: give --window", path);
+    self->plan->effects->sound = true;
+    self->plan->effects->windows |= asked || !open;
+    self->plan->effects->resizable |= asked || own == 1;
     stream->window = asked ? asked : open ? stream->length : own;
     bool fits = shape_for_count(self->job, input, stream->window, dims) && (own == 1 || stream->window == own);
     if (!fits) {

@@ -15,7 +15,7 @@ typedef struct sound_file {
     const char *path;
     SNDFILE *handle;
     SF_INFO info;
-    sf_count_t frames_read;
+    sf_count_t frames_read, frames_promised; /* The second is 0 if there is no promise left to check. */
     float *block;
     void *resampler;
     double ratio;
@@ -66,14 +66,43 @@ static void close_sound(void *handle) { FROM(LIB_SNDFILE, sf_close)(handle); }
 
 static void close_stream(void *stream) { fclose(stream); }
 
+static FILE *keep_stream(FILE *stream) { return stream ? defer(close_stream, stream) : NULL; }
+
 /* libsndfile seeks, so what came through a pipe goes into a file without a name. */
 static int descriptor_for(const file *source) {
-    FILE *stream = tmpfile();
-    if (stream)
-        defer(close_stream, stream);
-    if (!stream || fwrite(source->data, 1, source->size, stream) != source->size || fseek(stream, 0, SEEK_SET) != 0)
+    FILE *stream = keep_stream(source->data ? tmpfile() : fopen(source->path, "rb"));
+    if (!source->data && !stream)
+        fail("cannot open %s: %s", source->path, strerror(errno));
+    if (source->data &&
+        (!stream || fwrite(source->data, 1, source->size, stream) != source->size || fseek(stream, 0, SEEK_SET) != 0))
         fail("cannot keep %s in a temporary file: %s", source->path, strerror(errno));
     return fileno(stream);
+}
+
+static _Noreturn void fail_cut_off(const char *path) { fail("cannot read %s as sound: it ends too soon", path); }
+
+static int descriptor_for_whole(const file *source) {
+    int descriptor = descriptor_for(source);
+    sound_length length = check_sound_length(descriptor);
+    if (length.is_cut_off)
+        fail_cut_off(source->path);
+    if (!length.zero_at)
+        return descriptor;
+    /* libsndfile believes a length of 0, and reads to the end for the greatest one. */
+    file copy = source->data ? *source : read_file(source->path);
+    if (length.zero_at + sizeof(uint32_t) <= copy.size)
+        memset(copy.data + length.zero_at, UINT8_MAX, sizeof(uint32_t));
+    return descriptor_for(&copy);
+}
+
+/* FLAC files and named pipes show only at their end that they are cut off. An MP3's header gives a mere estimate. */
+static sf_count_t promised_frames(const SF_INFO *info) {
+    int container = info->format & SF_FORMAT_TYPEMASK;
+    bool is_wav = container == SF_FORMAT_WAV || container == SF_FORMAT_WAVEX;
+    sf_count_t least_placeholder = LEAST_PLACEHOLDER_LENGTH / (sf_count_t)sizeof(double) / info->channels;
+    if (container == SF_FORMAT_FLAC)
+        return info->frames < SF_COUNT_MAX ? info->frames : 0;
+    return is_wav && !info->seekable && info->frames < least_placeholder ? info->frames : 0;
 }
 
 sound_file *open_sound(const file *source, int rate, sound_format *format) {
@@ -82,12 +111,12 @@ sound_file *open_sound(const file *source, int rate, sound_format *format) {
     sound_file *self = temporary(1, sizeof *self);
     self->path = path;
     self->read_frames = FROM(LIB_SNDFILE, sf_readf_float);
-    self->handle = source->data ? FROM(LIB_SNDFILE, sf_open_fd)(descriptor_for(source), SFM_READ, &self->info, SF_FALSE)
-                                : FROM(LIB_SNDFILE, sf_open)(path, SFM_READ, &self->info);
+    self->handle = FROM(LIB_SNDFILE, sf_open_fd)(descriptor_for_whole(source), SFM_READ, &self->info, SF_FALSE);
     if (!self->handle)
         fail("cannot read %s as sound: %s", path, FROM(LIB_SNDFILE, sf_strerror)(NULL));
     defer(close_sound, self->handle);
     self->block = temporary((size_t)self->info.channels * BLOCK_FRAMES, sizeof(float));
+    self->frames_promised = promised_frames(&self->info);
     bool has_length = self->info.seekable && self->info.frames < SF_COUNT_MAX;
     self->info.frames = has_length ? self->info.frames : 0;
     *format =
@@ -115,10 +144,8 @@ size_t read_sound(sound_file *self, float *values, size_t count) {
         given = read_some(self, values + done, count - done);
     if (FROM(LIB_SNDFILE, sf_error)(self->handle))
         fail("cannot read %s as sound: %s", self->path, FROM(LIB_SNDFILE, sf_strerror)(self->handle));
-    /* An MP3's header gives only an estimate. */
-    bool exact = (self->info.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_FLAC;
-    if (done < count && exact && self->frames_read < self->info.frames)
-        fail("cannot read %s as sound: it ends too soon", self->path);
+    if (done < count && self->frames_read < self->frames_promised)
+        fail_cut_off(self->path);
     return done;
 }
 

@@ -138,13 +138,6 @@ static canvas from_output(const mask *grid, const json_t *summary) {
     return self;
 }
 
-static size_t first_with_role(const run_meaning *meaning, output_role role) {
-    for (size_t i = 0; i < port_count(meaning->job, OUTPUT); i++)
-        if (meaning->outputs[i].role == role)
-            return i;
-    return SIZE_MAX;
-}
-
 static canvas compose(const sample *fed, const run_meaning *meaning, const json_t *result) {
     size_t masked = first_with_role(meaning, MASK), pictured = first_with_role(meaning, PICTURE);
     const json_t *outputs = at(result, "outputs"), *detections = at(result, "detections");

@@ -129,6 +129,13 @@ run_meaning interpret_outputs(const sample *fed, const label_source *labels, boo
     return self;
 }
 
+size_t first_with_role(const run_meaning *meaning, output_role role) {
+    for (size_t i = 0; i < port_count(meaning->job, OUTPUT); i++)
+        if (meaning->outputs[i].role == role)
+            return i;
+    return SIZE_MAX;
+}
+
 const char *class_name(const output_meaning *self, size_t index) {
     if (self->names && !self->classes && index != SIZE_MAX && index >= self->name_count)
         fail("the model gave class %zu, but there are only %zu labels", index, self->name_count);

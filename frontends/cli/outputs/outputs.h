@@ -46,7 +46,8 @@ typedef struct run_meaning {
 /* Works out what the outputs of the last run are. It fails if there are labels and classes, and they do not match.
  * `labels` may be NULL. */
 run_meaning interpret_outputs(const sample *fed, const label_source *labels, bool labels_given);
-const char *class_name(const output_meaning *self, size_t index); /* NULL if it has none. */
+size_t first_with_role(const run_meaning *meaning, output_role role); /* SIZE_MAX if no output has it. */
+const char *class_name(const output_meaning *self, size_t index);     /* NULL if it has none. */
 
 /* ---- summary.c, summary_text.c ---- */
 
@@ -74,6 +75,10 @@ void draw_result(const char *path, const sample *fed, const run_meaning *meaning
 array tensor_array(const linnet_tensor *tensor, bool dequantize);
 void write_npy(FILE *stream, const array *values);
 void save_npy(const char *path, const array *values);
+
+/* Before any work: these fail if the folder has files of the names below that may not be replaced. */
+void claim_output_folder(const char *folder);
+void claim_dump_folder(const char *folder);
 
 /* Saves a sample's outputs as FOLDER/out0.npy and so on. The windows of a sound are stacked along a new first axis. */
 typedef struct output_files output_files;

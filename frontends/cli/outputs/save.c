@@ -3,9 +3,24 @@
 #include "outputs/outputs.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 /* Every header has this size, which has room for any shape, so that one can be replaced once the length is known. */
 enum { HEADER_SIZE = 256, BEFORE_DICTIONARY = 10 };
+
+static const char output_names[] = "^out[0-9]+(_window[0-9]+)?\\.npy$";
+static const char dump_names[] = "^((subgraph[0-9]+_)?tensor[0-9]+(_[0-9]+)?\\.npy|index\\.json)$";
+
+/* A run replaces or removes every file of these names, so that the folder holds one run's results. */
+static void claim_folder(const char *folder, const char *names) {
+    if (access(folder, F_OK) == 0 && !is_folder(folder))
+        fail("cannot make the folder '%s': a file has that name", folder);
+    for (const char **path = files_matching(folder, names); *path; path++)
+        require_replaceable(*path);
+}
+
+void claim_output_folder(const char *folder) { claim_folder(folder, output_names); }
+void claim_dump_folder(const char *folder) { claim_folder(folder, dump_names); }
 
 static void pad_strings(const linnet_tensor *tensor, array *result) {
     size_t length;
@@ -83,12 +98,14 @@ struct output_files {
     bool dequantize;
     size_t runs;
     output_stack *stacks; /* By output. */
+    json_t *written;      /* A set of paths. */
 };
 
 output_files *start_output_files(const sample *fed, const char *folder, bool dequantize) {
     size_t count = port_count(fed->job, OUTPUT);
     output_files *self = temporary(1, sizeof *self);
-    *self = (output_files){fed, folder, dequantize, 0, temporary(count, sizeof *self->stacks)};
+    *self = (output_files){
+        fed, folder, dequantize, 0, temporary(count, sizeof *self->stacks), json_temporary(json_object())};
     make_folders(folder);
     for (size_t i = 0; i < count; i++)
         self->stacks[i].file = create_file(format_text("%s/out%zu.npy", folder, i));
@@ -122,7 +139,9 @@ static const char *add_to_stack(const output_files *self, size_t output, const a
 void save_outputs(output_files *self, const json_t *result) {
     EACH(summary, at(result, "outputs")) {
         array values = tensor_array(port_tensor(self->fed->job, OUTPUT, summary_index), self->dequantize);
-        put(summary, "file", json_name(add_to_stack(self, summary_index, &values)));
+        const char *path = add_to_stack(self, summary_index, &values);
+        put(summary, "file", json_name(path));
+        json_object_set_new_nocheck(self->written, path, json_true());
     }
     self->runs++;
 }
@@ -134,8 +153,13 @@ void finish_output_files(output_files *self) {
                 fail("cannot write %s: %s", stack->file->path, strerror(errno));
             write_header(stack->file->stream, &stack->layout, format_text("%zu, ", stack->windows));
         }
-        commit_file(stack->file);
+        finish_file(stack->file);
     }
+    for (size_t i = 0; i < port_count(self->fed->job, OUTPUT); i++)
+        commit_file(self->stacks[i].file);
+    for (const char **path = files_matching(self->folder, output_names); *path; path++)
+        if (!at(self->written, *path))
+            remove_output(*path);
 }
 
 static const char *index_path(const tensor_dump *self) { return format_text("%s/index.json", self->folder); }
@@ -144,7 +168,10 @@ void start_dump(tensor_dump *self, const char *folder) {
     self->folder = folder;
     self->tensors = json_temporary(json_array());
     make_folders(folder);
-    remove(index_path(self)); /* An index vouches for a whole dump, and an earlier one is about to be overwritten. */
+    /* The index goes first, since it vouches for a whole dump. */
+    remove_output(index_path(self));
+    for (const char **path = files_matching(folder, dump_names); *path; path++)
+        remove_output(*path);
 }
 
 void dump_tensor(void *dump, const sighting *seen) {

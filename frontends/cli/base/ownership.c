@@ -1,0 +1,151 @@
+/* Which files the command may replace: those that it wrote, unless they have changed since or are inputs of this run.
+ *
+ * Raw bytes and text have no room for a mark, so a written file gets a stamp beside its contents: its size, time and
+ * name, in an extended attribute. Editing or renaming the file makes the stamp wrong, and the file the user's. */
+#include "cli.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+static const char stamp_attribute[] = "user.linnet.output";
+enum { STAMP_SIZE = 64 + NAME_MAX, IDENTITY_SIZE = 48 };
+
+const flag overwrite_flags[] = {
+    {"force", NULL, "replace files that linnet did not write, even its inputs", 0},
+    {0},
+};
+
+static bool forced;
+static json_t *inputs, *claims; /* Sets: of identities, and of paths with links followed. */
+
+void allow_overwriting(bool force) { forced = force; }
+
+static const char *last_part(const char *path) { return strrchr(path, '/') ? strrchr(path, '/') + 1 : path; }
+
+static const char *resolved(const char *path) {
+    const char *real = defer(free, realpath(path, NULL));
+    return real ? real : path;
+}
+
+/* Stands in for the attribute on file systems that have none, such as FAT. */
+static const char *stamp_file(const char *path) {
+    return format_text("%.*s.%s.linnet", (int)(last_part(path) - path), path, last_part(path));
+}
+
+static const char *stamp_for(const char *path, const struct stat *info) {
+    return format_text("%lld %lld.%09ld %s", (long long)info->st_size, (long long)info->st_mtim.tv_sec,
+                       (long)info->st_mtim.tv_nsec, last_part(path));
+}
+
+/* A failure costs only a --force in the next run. */
+void stamp_output(const char *path) {
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return;
+    const char *stamp = stamp_for(path, &info);
+    if (setxattr(path, stamp_attribute, stamp, strlen(stamp), 0) == 0)
+        return;
+    unlink(stamp_file(path));
+    FILE *stream = fopen(stamp_file(path), "wx");
+    if (stream) {
+        fputs(stamp, stream);
+        fclose(stream);
+    }
+}
+
+typedef struct stamp_check {
+    const char *path;
+    bool matches;
+} stamp_check;
+
+static void check_stamp(void *context) {
+    stamp_check *self = context;
+    const char *path = resolved(self->path);
+    struct stat info;
+    char stamp[STAMP_SIZE + 1] = "";
+    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
+        return;
+    FILE *stream = getxattr(path, stamp_attribute, stamp, STAMP_SIZE) < 0 ? fopen(stamp_file(path), "r") : NULL;
+    if (stream) {
+        stamp[fread(stamp, 1, STAMP_SIZE, stream)] = '\0';
+        fclose(stream);
+    }
+    self->matches = strcmp(stamp, stamp_for(path, &info)) == 0;
+}
+
+bool is_own_output(const char *path) {
+    stamp_check check = {.path = path};
+    scoped(check_stamp, &check); /* A batch asks this of every file. */
+    return check.matches;
+}
+
+/* The same for every path that leads to the file. False if there is none. */
+static bool identify(const char *path, char identity[IDENTITY_SIZE]) {
+    struct stat info;
+    return stat(path, &info) == 0 && snprintf(identity, IDENTITY_SIZE, "%llu %llu", (unsigned long long)info.st_dev,
+                                              (unsigned long long)info.st_ino) > 0;
+}
+
+void protect_input(const char *path) {
+    char identity[IDENTITY_SIZE];
+    inputs = inputs ? inputs : json_object();
+    if (identify(path, identity))
+        put(inputs, identity, json_true());
+}
+
+static bool is_input(const char *path) {
+    char identity[IDENTITY_SIZE];
+    return identify(path, identity) && at(inputs, identity);
+}
+
+/* NULL if nothing would be lost with the file. An empty one is how mktemp reserves a name. */
+static const char *why_keep(const char *path) {
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return lstat(path, &info) == 0 ? "is a broken link" : NULL;
+    if (S_ISCHR(info.st_mode) || S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode))
+        return NULL;
+    if (is_input(path))
+        return "is an input of this command";
+    if (!(info.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)))
+        return "is read-only";
+    if ((S_ISREG(info.st_mode) && !info.st_size) || is_own_output(path))
+        return NULL;
+    return "exists, and is not as linnet wrote it";
+}
+
+void require_replaceable(const char *path) {
+    if (is_folder(path))
+        fail("cannot write %s: it is a folder", path);
+    const char *reason = forced ? NULL : why_keep(path);
+    if (reason)
+        fail("%s %s; write somewhere else, or replace it with --force", path, reason);
+}
+
+void claim_output(const char *path) {
+    require_replaceable(path);
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
+        return;
+    const char *target = resolved(path), *name = last_part(target);
+    const char *folder = defer(free, realpath(format_text("%.*s.", (int)(name - target), target), NULL));
+    if (!folder)
+        fail("cannot write %s: %s", path, strerror(errno));
+    const char *key = format_text("%s/%s", folder, name);
+    claims = claims ? claims : json_object();
+    if (at(claims, key))
+        fail_usage("two outputs would both be written to %s", path);
+    json_object_set_new_nocheck(claims, key, json_true());
+}
+
+void remove_output(const char *path) {
+    require_replaceable(path);
+    if (is_input(path)) /* Even --force only replaces those. */
+        return;
+    if (unlink(path) != 0 && errno != ENOENT)
+        fail("cannot remove %s, which is left from an earlier run: %s", path, strerror(errno));
+    unlink(stamp_file(path));
+}

@@ -1,0 +1,145 @@
+/* The files for one input: from a word on the command line, which may be a folder or a list. */
+#include "common/unicode.h"
+#include "inputs/inputs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char **grown(const char **items, size_t count) {
+    bool is_full = (count & (count - 1)) == 0;
+    if (!is_full)
+        return items;
+    const char **larger = (const char **)temporary(2 * count + 1, sizeof *items);
+    for (size_t i = 0; i < count; i++)
+        larger[i] = items[i];
+    return larger;
+}
+
+static void append_file(file_list *list, const char *path, const char *name) {
+    const char *slash = strrchr(path, '/');
+    list->paths = grown(list->paths, list->count);
+    list->names = grown(list->names, list->count);
+    list->paths[list->count] = path;
+    list->names[list->count++] = name ? name : slash ? slash + 1 : path;
+}
+
+void add_file(file_list *list, const char *path, const char *name) {
+    protect_input(path);
+    append_file(list, path, name);
+}
+
+/* As in "linnet run model.tflite photos > photos/results.txt". */
+static bool takes_printout(const struct stat *info) {
+    struct stat stream;
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fstat(descriptor, &stream) == 0 && stream.st_dev == info->st_dev && stream.st_ino == info->st_ino)
+            return true;
+    return false;
+}
+
+static void add_found_file(file_list *list, const char *path, const char *name) {
+    if (!is_own_output(path)) {
+        add_file(list, path, name);
+        return;
+    }
+    list->results = list->results ? list->results : json_temporary(json_object());
+    json_object_set_new_nocheck(list->results, path, json_true());
+    append_file(list, path, name);
+}
+
+static int is_shown(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && strcmp(entry->d_name, "Thumbs.db") != 0 &&
+           strcmp(entry->d_name, "desktop.ini") != 0;
+}
+
+/* Links to folders are not followed, since they can form a circle. What cannot be read stays on the list, and fails
+ * in its turn. */
+static void add_folder(file_list *list, const char *folder, size_t root_length) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_shown, versionsort);
+    if (count < 0 && strlen(folder) <= root_length)
+        fail("cannot read the folder %s: %s", folder, strerror(errno));
+    if (count < 0) {
+        add_file(list, folder, folder + root_length);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        const char *path = format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
+        struct stat info;
+        if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
+            add_folder(list, path, root_length);
+        else if (stat(path, &info) != 0 || (S_ISREG(info.st_mode) && !takes_printout(&info)))
+            add_found_file(list, path, path + root_length);
+        free(entries[i]);
+    }
+    free((void *)entries);
+}
+
+static void add_listed_files(file_list *list, const char *path) {
+    file source = read_file(path);
+    char *text = defer(free, decode_text(source.data, source.size));
+    if (!text)
+        fail("%s is not a list of files: it is not text", path);
+    while (text) {
+        const char *line = strsep(&text, "\n");
+        if (line[strspn(line, " \t")])
+            add_file(list, line, NULL);
+    }
+}
+
+void add_word(file_list *list, const char *word) {
+    size_t before = list->count;
+    bool is_list = *word == '@' && access(word, F_OK) != 0;
+    list->is_batch |= before || is_list || is_folder(word);
+    if (is_list)
+        add_listed_files(list, word + 1);
+    else if (is_folder(word))
+        add_folder(list, word, strlen(word) + !ends_with(word, "/"));
+    else
+        add_file(list, word, NULL);
+    if (list->count == before)
+        fail("%s holds no files", word + is_list);
+}
+
+static bool lies_among_outputs(const char *path, const arguments *args) {
+    static const char *const destinations[] = {"output-dir", "dump", "draw"};
+    for (size_t i = 0; i < COUNT(destinations); i++)
+        if (flag_text(args, destinations[i]) && lies_within(path, flag_text(args, destinations[i])))
+            return true;
+    return false;
+}
+
+void drop_earlier_results(file_list *list, const arguments *args) {
+    bool only_results = true;
+    for (size_t i = 0; i < list->count; i++)
+        only_results &= at(list->results, list->paths[i]) != NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const char *path = list->paths[i];
+        if (at(list->results, path) && (!only_results || lies_among_outputs(path, args)))
+            continue;
+        if (only_results)
+            protect_input(path);
+        list->paths[kept] = path;
+        list->names[kept++] = list->names[i];
+    }
+    if (!kept)
+        fail("the only inputs are earlier results such as %s, where the new ones would go", list->paths[0]);
+    if (kept < list->count)
+        note("leaving out %zu file%s that linnet wrote", list->count - kept, plural(list->count - kept));
+    list->count = kept;
+}
+
+void make_names_unique(const file_list *list) {
+    json_t *uses = json_temporary(json_object());
+    for (size_t i = 0; i < list->count; i++) {
+        const char *name = list->names[i];
+        json_int_t number = json_integer_value(at(uses, name));
+        while (at(uses, list->names[i]))
+            list->names[i] = format_text("%s-%" JSON_INTEGER_FORMAT, name, ++number);
+        json_object_set_new_nocheck(uses, list->names[i], json_integer(1));
+        json_object_set_new_nocheck(uses, name, json_integer(number ? number : 1));
+    }
+}
