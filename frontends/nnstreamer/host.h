@@ -41,6 +41,8 @@ typedef struct nns_properties {
     const char *custom;
     const int *hardware;
     int hardware_count;
+    const char *accelerator, *shared_key;
+    int latency, throughput, invokes_dynamically;
 } nns_properties;
 
 typedef union nns_event {
@@ -81,6 +83,7 @@ struct nns_framework {
 
 #if UINTPTR_MAX == UINT64_MAX
 _Static_assert(sizeof(nns_infos) == 1304 && offsetof(nns_properties, custom) == 6744, "the host's layout");
+_Static_assert(offsetof(nns_properties, invokes_dynamically) == 6792, "the host's layout");
 _Static_assert(sizeof(nns_framework) == 128 && sizeof(nns_framework_info) == 56, "the host's layout");
 #endif
 

@@ -1,10 +1,10 @@
-/* Reads tensor_filter's properties as NNStreamer's own TFLite subplugin does, and takes Linnet's options beside. */
+#include "settings.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "filter.h"
 #include "setting_list.h"
 #include "stand_alone.h"
 
@@ -36,14 +36,48 @@ static linnet_status apply(linnet_options *options, const char *name, const char
     return LINNET_OK;
 }
 
-linnet_status apply_settings(linnet_options *options, const char *custom, const int *hardware, int hardware_count,
-                             linnet_error *error) {
-    if (hardware && hardware_count > 0 && hardware[0] == NNS_GPU)
+static linnet_status apply_all(linnet_options *options, const settings *wanted, linnet_error *error) {
+    if (wanted->prefers_gpu)
         TRY(prefer_gpu(options, error));
-    char *text = strdup(custom ? custom : ""), *rest = text;
+    char *text = strdup(wanted->custom), *rest = text;
     linnet_status status = text ? LINNET_OK : OUT_OF_MEMORY(error);
     for (const char *name, *value; status == LINNET_OK && next_setting(&rest, ':', &name, &value);)
         status = apply(options, name, value, error);
     free(text);
+    return status;
+}
+
+linnet_status read_settings(settings *self, const nns_properties *properties, linnet_error *error) {
+    self->prefers_gpu = properties->hardware && properties->hardware_count > 0 && properties->hardware[0] == NNS_GPU;
+    self->custom = strdup(properties->custom ? properties->custom : "");
+    return self->custom ? LINNET_OK : OUT_OF_MEMORY(error);
+}
+
+linnet_status copy_settings(settings *to, const settings *from, linnet_error *error) {
+    *to = (settings){strdup(from->custom), from->prefers_gpu};
+    return to->custom ? LINNET_OK : OUT_OF_MEMORY(error);
+}
+
+void clear_settings(settings *self) {
+    free(self->custom);
+    *self = (settings){0};
+}
+
+bool same_settings(const settings *a, const settings *b) {
+    return a->prefers_gpu == b->prefers_gpu && strcmp(a->custom, b->custom) == 0;
+}
+
+linnet_status compile_model(const char *path, const settings *wanted, linnet_program **program, linnet_error *error) {
+    linnet_options *options;
+    TRY(linnet_options_create(&options, error));
+    linnet_options_set_log(options, print_log, NULL);
+    linnet_model *model = NULL;
+    linnet_status status = apply_all(options, wanted, error);
+    if (status == LINNET_OK)
+        status = linnet_model_open(path, options, &model, error);
+    if (status == LINNET_OK)
+        status = linnet_program_create(model, options, program, error);
+    linnet_model_close(model);
+    linnet_options_destroy(options);
     return status;
 }

@@ -48,8 +48,15 @@ def take_infos(infos):
     return found
 
 
+def put_infos(infos, offset, tensors):
+    """Each tensor is the address of its name, its type and its dims."""
+    struct.pack_into("I", infos, offset, len(tensors))
+    for place, (name, dtype, dims) in enumerate(tensors):
+        INFO.pack_into(infos, offset + 8 + place * INFO.size, name, TYPES.index(dtype), *dims, *[0] * (16 - len(dims)))
+
+
 class Filter:
-    def __init__(self, path, custom=None, hardware=()):
+    def __init__(self, path, custom=None, hardware=(), key=None, dynamic=False, inputname=(), outputname=()):
         self.kept, self.state, self.properties = [], c_void_p(), ctypes.create_string_buffer(7000)
         struct.pack_into("Pi", self.properties, 16, self.paths(path), 1)
         struct.pack_into(
@@ -60,7 +67,19 @@ class Filter:
             self.keep(struct.pack(f"{len(hardware)}i", *hardware)),
             len(hardware),
         )
+        struct.pack_into("Piii", self.properties, 6776, self.text(key), 0, 0, dynamic)
+        for offset, names in {32: inputname, 3392: outputname}.items():
+            put_infos(self.properties, offset, [(self.text(name), "float32", []) for name in names])
+        self.open()
+
+    def open(self):
         self.status = call("open", self.properties, ctypes.byref(self.state))
+
+    def suspend_and_resume(self):
+        """What the host does with a subplugin that does not know the event."""
+        self.__exit__()
+        self.open()
+        assert self.status == 0
 
     def keep(self, content):
         self.kept.append(ctypes.create_string_buffer(content))
@@ -88,12 +107,17 @@ class Filter:
         assert self.ask("getModelInfo", 0, inputs, outputs) == 0
         return take_infos(inputs), take_infos(outputs)
 
-    def set_input(self, dtype, dims):
+    def set_input(self, dtype, *all_dims, single_shot=False):
         """Gives the outputs, or None if the subplugin refuses."""
         inputs, outputs = ctypes.create_string_buffer(1304), ctypes.create_string_buffer(1304)
-        struct.pack_into("I", inputs, 0, 1)
-        INFO.pack_into(inputs, 8, 0, TYPES.index(dtype), *dims, *[0] * (16 - len(dims)))
-        return None if self.ask("getModelInfo", 1, inputs, outputs) else take_infos(outputs)
+        tensors = [(0, dtype, dims) for dims in all_dims]
+        put_infos(inputs, 0, tensors)
+        state = ctypes.byref(self.state) if single_shot else self.state
+        if call("getModelInfo", framework(), self.properties, state, 1, inputs, outputs):
+            return None
+        struct.pack_into("i", self.properties, 28, True)
+        put_infos(self.properties, 32, tensors)
+        return take_infos(outputs)
 
     def invoke(self, inputs):
         """With new buffers for the outputs. None if it fails."""
@@ -103,3 +127,6 @@ class Filter:
 
     def reload(self, path):
         return self.ask("eventHandler", RELOAD_MODEL, struct.pack("Pi", self.paths(path), 1))
+
+    def set_custom(self, custom):
+        return self.ask("eventHandler", CUSTOM_PROPERTY, struct.pack("P", self.text(custom)))

@@ -10,9 +10,9 @@ import sys
 import numpy as np
 import pytest
 
-from nnstreamer_host import CUSTOM_PROPERTY, RELOAD_MODEL, SUSPEND, Filter, call, framework
+from nnstreamer_host import RELOAD_MODEL, SUSPEND, Filter, call, framework
 from shared_data import ROOT, shared
-from small_models import passthrough
+from small_models import passthrough, running_sum
 from tflite_file import ModelWriter
 
 VALUES = np.float32([[1, -2, 3]])
@@ -86,7 +86,7 @@ def test_linnets_options_are_taken_and_unknown_keys_only_warn(saved, capfd):
     path = saved(unary("NEG"))
     with Filter(path, "backends:cpu,reference,log_level:debug,ExtDelegateLib:x.so") as host:
         assert np.array_equal(host.invoke([VALUES])[0], -VALUES)
-        assert host.ask("eventHandler", CUSTOM_PROPERTY, struct.pack("P", host.text("NumThreads:many"))) < 0
+        assert host.set_custom("NumThreads:many") < 0
     printed = capfd.readouterr().err
     assert "linnet: debug:" in printed and "'ExtDelegateLib:x.so' is ignored" in printed and "many" in printed
 
@@ -105,6 +105,76 @@ def test_an_open_input_takes_the_streams_size(saved, capfd):
         assert np.array_equal(host.invoke([np.tile(VALUES, (5, 1))])[0], np.tile(-VALUES, (5, 1)))
         assert host.set_input("float32", [4, 5]) is None and host.set_input("int32", [3, 5]) is None
     assert "but the stream has float32 4:5" in capfd.readouterr().err
+
+
+def test_the_single_shot_api_sizes_an_open_input(saved):
+    # In a process of its own, so that a hang ends.
+    script = f"""from nnstreamer_host import Filter
+with Filter({str(saved(unary("NEG", shapeSignature=[-1, 3])))!r}) as host:
+    print(host.set_input("float32", [3, 5], single_shot=True))"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True, timeout=30)
+    assert printed == "[('y', 'float32', [3, 5])]\n"
+
+
+def test_the_agreed_size_outlasts_a_suspension(saved):
+    with Filter(saved(unary("NEG", shapeSignature=[-1, 3]))) as host:
+        host.set_input("float32", [3, 5])
+        host.suspend_and_resume()
+        assert np.array_equal(host.invoke([np.tile(VALUES, (5, 1))])[0], np.tile(-VALUES, (5, 1)))
+
+
+def difference_and_sum(order="ab"):
+    """Of the inputs 'a' and 'b', which the file has in that order."""
+    model = ModelWriter()
+    inputs = {name: model.input([1], np.float32, name=name, shapeSignature=[-1]) for name in order}
+    outputs = [model.tensor([1], np.float32, name=name) for name in ("difference", "sum")]
+    for op, output in zip(("SUB", "ADD"), outputs, strict=True):
+        model.node(op, [inputs[name] for name in sorted(order)], [output], f"{op.title()}Options")
+    return model.finish(outputs)
+
+
+def results_of_five_and_two(host):
+    return np.concatenate(host.invoke([np.float32([5]), np.float32([2])])).tolist()
+
+
+def test_refused_sizes_change_no_input(saved):
+    with Filter(saved(difference_and_sum())) as host:
+        assert host.set_input("float32", [1], [1]) and not host.set_input("float32", [4], [4, 4])
+        assert results_of_five_and_two(host) == [3, 7]
+
+
+def test_names_give_the_order_of_tensors_in_each_model(saved):
+    with Filter(saved(difference_and_sum()), inputname=["b", "a"], outputname=["sum", "difference"]) as host:
+        assert [name for side in host.infos() for name, *_ in side] == ["b", "a", "sum", "difference"]
+        assert results_of_five_and_two(host) == [7, -3]
+        assert host.reload(saved(difference_and_sum("xy"))) < 0
+        assert host.reload(saved(difference_and_sum("ba"))) == 0
+        assert results_of_five_and_two(host) == [7, -3]
+
+
+def test_a_reloaded_model_may_have_other_names(saved):
+    with Filter(saved(difference_and_sum())) as host:
+        assert host.reload(saved(difference_and_sum("yx"))) == 0
+        assert results_of_five_and_two(host) == [-3, 7]
+
+
+def test_the_name_of_a_sole_tensor_does_not_matter(saved):
+    with Filter(saved(unary("NEG")), inputname=["input"], outputname=["output"]) as host:
+        assert np.array_equal(host.invoke([VALUES])[0], -VALUES)
+
+
+@pytest.mark.parametrize(
+    ("properties", "message"),
+    [
+        ({"inputname": ["a", "c"]}, "no input named 'c'; in that place it has 'b'"),
+        ({"outputname": ["sum", "sum"]}, "'sum' is named twice"),
+        ({"dynamic": True}, "invoke-dynamic"),
+    ],
+)
+def test_a_property_that_cannot_be_obeyed_is_refused(saved, capfd, properties, message):
+    assert Filter(saved(difference_and_sum()), **properties).status < 0
+    assert message in capfd.readouterr().err
 
 
 def test_an_unaligned_frame_is_copied_and_a_short_one_refused(saved):
@@ -127,6 +197,54 @@ def test_a_model_is_reloaded_only_if_it_suits_the_stream(saved):
         assert host.reload(saved(unary("ABS"))) == 0
         assert host.reload(saved(unary("NEG", (1, 4)))) < 0 and host.reload(saved(b"no model")) < 0
         assert np.array_equal(host.invoke([VALUES])[0], abs(VALUES))
+
+
+def operators_run(*hosts):
+    results = {(-VALUES).tobytes(): "NEG", abs(VALUES).tobytes(): "ABS"}
+    return [results[host.invoke([VALUES])[0].tobytes()] for host in hosts]
+
+
+def test_a_reload_reaches_all_filters_with_the_key_and_lasts(saved):
+    path = saved(unary("NEG"))
+    with (
+        Filter(path, key="k") as first,
+        Filter(path, "NumThreads:1", key="k") as second,
+        Filter(path, key="other") as other,
+        Filter(path) as alone,
+    ):
+        assert first.reload(saved(unary("ABS"))) == 0
+        assert operators_run(first, second, other, alone) == ["ABS", "ABS", "NEG", "NEG"]
+        # The second one's `model` still names the old file.
+        assert second.set_custom("NumThreads:2") == 0 and operators_run(second) == ["ABS"]
+        second.suspend_and_resume()
+        assert operators_run(second) == ["ABS"]
+        assert second.reload(path) == 0 and operators_run(first, second) == ["NEG", "NEG"]
+        assert first.reload(saved(unary("ABS"))) == 0
+    with Filter(path, key="k") as later:
+        assert operators_run(later) == ["NEG"]
+
+
+@pytest.mark.parametrize("resized", [0, 1])
+def test_a_reload_that_one_filter_cannot_take_changes_none(saved, resized):
+    path = saved(unary("NEG", shapeSignature=[-1, 3]))
+    with Filter(path, key="k") as first, Filter(path, key="k") as second:
+        large, small = (second, first) if resized else (first, second)
+        assert large.set_input("float32", [3, 5])
+        assert small.reload(saved(unary("ABS"))) < 0 and operators_run(small) == ["NEG"]
+
+
+def test_a_filter_with_another_model_than_its_key_runs_that_model(saved, capfd):
+    with Filter(saved(unary("NEG")), key="k") as first, Filter(saved(unary("ABS")), key="k") as second:
+        assert operators_run(first, second) == ["NEG", "ABS"]
+    assert "is not shared" in capfd.readouterr().err
+
+
+def test_filters_with_one_key_share_the_loaded_model_but_not_its_state(saved):
+    path = saved(running_sum())
+    with Filter(path, key="k") as first:
+        path.unlink()
+        with Filter(path, key="k") as second:
+            assert [host.invoke([np.float32([1])])[0].item() for host in (first, first, second)] == [1, 2, 1]
 
 
 def test_an_output_that_has_no_size_is_refused(saved, capfd):
