@@ -71,7 +71,7 @@ static linnet_status follow_names(stream_runner *self, stream_side side, const n
     const size_t count = count_of(self, side);
     if (count == 1 || !describes(infos, count))
         return LINNET_OK;
-    const char *names[NNS_MOST_TENSORS];
+    const char *names[NNS_MOST_TENSORS] = {0};
     bool named = false;
     for (size_t i = 0; i < count; i++) {
         names[i] = info_at(infos, i)->name ? info_at(infos, i)->name : "";
@@ -95,7 +95,7 @@ static linnet_status follow_order(stream_runner *self, stream_side side, const s
     if (count_of(self, side) != count_of(old, side))
         return FAIL(error, LINNET_BAD_MODEL, "the new model has another number of %ss than the stream",
                     sides[side].noun);
-    const char *names[NNS_MOST_TENSORS];
+    const char *names[NNS_MOST_TENSORS] = {0};
     for (size_t i = 0; i < count_of(old, side); i++)
         names[i] = linnet_tensor_name(tensor_at(old, side, i));
     linnet_status status = order_by_name(self, side, names, error);
