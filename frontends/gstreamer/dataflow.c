@@ -3,10 +3,6 @@
 
 /* ---- Caps ---- */
 
-static bool takes(const engine *model, const GstCaps *caps) {
-    return model && gst_caps_can_intersect(caps, model->input_caps);
-}
-
 /* One frame gives one buffer, so a rate that downstream insists on is asked of upstream. */
 static GstCaps *with_framerate(const GstCaps *inputs, const GstCaps *outputs) {
     GstCaps *result = gst_caps_copy(inputs);
@@ -19,23 +15,53 @@ static GstCaps *with_framerate(const GstCaps *inputs, const GstCaps *outputs) {
     return result;
 }
 
+bool upstream_suits_newest(GstLinnet *self) {
+    g_autoptr(GstCaps) offered = gst_pad_peer_query_caps(self->parent.sinkpad, NULL);
+    GST_OBJECT_LOCK(self);
+    bool suits = takes_caps(newest_engine(&self->engines), offered);
+    GST_OBJECT_UNLOCK(self);
+    return suits;
+}
+
+/* Upstream is asked to suit the newest model. But a converter that gets frames of an earlier size, from a queue, asks
+ * whether those may pass, and would stop the stream if not. They may, provided that the newest's size is to follow. */
+static engine *engine_to_suit(GstLinnet *self, const GstCaps *filter) {
+    GST_OBJECT_LOCK(self);
+    engine *newest = ref_engine(newest_engine(&self->engines));
+    engine *taker = ref_engine(filter ? engine_for(&self->engines, filter) : newest);
+    GST_OBJECT_UNLOCK(self);
+    bool earlier = taker != newest && upstream_suits_newest(self);
+    unref_engine(earlier ? newest : taker);
+    return earlier ? taker : newest;
+}
+
+/* NULL unless the stream's model takes those caps. */
+static GstCaps *running_output_caps(GstLinnet *self, GstCaps *input) {
+    GstCaps *output = NULL;
+    GST_OBJECT_LOCK(self);
+    if (self->output_caps && gst_caps_is_fixed(input) && takes_caps(self->running, input))
+        output = gst_caps_ref(self->running->settings.passthrough ? input : self->output_caps);
+    GST_OBJECT_UNLOCK(self);
+    return output;
+}
+
+static GstCaps *caps_across(const engine *model, GstPadDirection from, GstCaps *caps) {
+    if (model->settings.passthrough)
+        return gst_caps_intersect_full(caps, model->input_caps, GST_CAPS_INTERSECT_FIRST);
+    return from == GST_PAD_SINK ? gst_caps_ref(model->output_caps) : with_framerate(model->input_caps, caps);
+}
+
 static GstCaps *transform_caps(GstBaseTransform *base, GstPadDirection from, GstCaps *caps, GstCaps *filter) {
     GstLinnet *self = (GstLinnet *)base;
-    g_autoptr(GstCaps) any = gst_pad_get_pad_template_caps(from == GST_PAD_SINK ? base->srcpad : base->sinkpad);
-    g_autoptr(GstCaps) result = NULL;
-    GST_OBJECT_LOCK(self);
-    const engine *newest = self->newest;
     if (gst_caps_is_empty(caps))
-        result = gst_caps_new_empty();
-    else if (from == GST_PAD_SINK && self->output_caps && gst_caps_is_fixed(caps) && takes(self->running, caps))
-        result = gst_caps_ref(self->running->settings.passthrough ? caps : self->output_caps);
-    else if (!newest)
-        result = gst_caps_ref(any);
-    else if (newest->settings.passthrough)
-        result = gst_caps_intersect_full(caps, newest->input_caps, GST_CAPS_INTERSECT_FIRST);
-    else
-        result = from == GST_PAD_SINK ? gst_caps_ref(newest->output_caps) : with_framerate(newest->input_caps, caps);
-    GST_OBJECT_UNLOCK(self);
+        return gst_caps_new_empty();
+    g_autoptr(GstCaps) result = from == GST_PAD_SINK ? running_output_caps(self, caps) : NULL;
+    if (!result) {
+        engine *model = engine_to_suit(self, from == GST_PAD_SINK ? caps : filter);
+        result = model ? caps_across(model, from, caps)
+                       : gst_pad_get_pad_template_caps(from == GST_PAD_SINK ? base->srcpad : base->sinkpad);
+        unref_engine(model);
+    }
     return filter ? gst_caps_intersect_full(filter, result, GST_CAPS_INTERSECT_FIRST) : g_steal_pointer(&result);
 }
 
@@ -70,10 +96,20 @@ static void announce_latency(GstLinnet *self) {
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
 }
 
-/* Frames of the old size may still be on their way after a change of model, and the old one then takes them. */
-static bool restart_stream(GstLinnet *self, GstCaps *caps) {
+/* Gives a reference to the engine that is to take those caps. */
+static engine *choose_engine(GstLinnet *self, const GstCaps *caps) {
+    GSList *retired = NULL;
     GST_OBJECT_LOCK(self);
-    engine *model = ref_engine(!takes(self->newest, caps) && takes(self->running, caps) ? self->running : self->newest);
+    retire_engines(&self->engines, caps, &retired);
+    engine *model = ref_engine(engine_for(&self->engines, caps));
+    self->engines_changed = false;
+    GST_OBJECT_UNLOCK(self);
+    release_engines(retired);
+    return model;
+}
+
+static bool restart_stream(GstLinnet *self, engine *model, GstCaps *caps) {
+    GST_OBJECT_LOCK(self);
     self->running = NULL;
     gst_clear_caps(&self->output_caps);
     GST_OBJECT_UNLOCK(self);
@@ -82,7 +118,6 @@ static bool restart_stream(GstLinnet *self, GstCaps *caps) {
     bool started = model && start_stream(&self->stream, model, caps, &output_caps, &error) == LINNET_OK;
     if (model && !started)
         post_error(self, &error);
-    unref_engine(model);
     GstClockTime window = started && self->stream.kind == SOUND && !self->stream.model->settings.passthrough
                               ? duration_of(&self->stream.sound, self->stream.sound.window)
                               : 0;
@@ -95,6 +130,25 @@ static bool restart_stream(GstLinnet *self, GstCaps *caps) {
     if (changed)
         announce_latency(self);
     return started;
+}
+
+static bool follow_new_caps(GstLinnet *self, GstCaps *caps) {
+    engine *model = choose_engine(self, caps);
+    bool started = restart_stream(self, model, caps);
+    unref_engine(model);
+    return started;
+}
+
+/* A new model that takes the present caps starts with the next buffer. */
+static void follow_new_engine(GstLinnet *self) {
+    GST_OBJECT_LOCK(self);
+    bool changed = self->engines_changed && self->running;
+    GST_OBJECT_UNLOCK(self);
+    g_autoptr(GstCaps) caps = changed ? gst_pad_get_current_caps(self->parent.sinkpad) : NULL;
+    engine *model = caps ? choose_engine(self, caps) : NULL;
+    if (model && model != self->stream.model && restart_stream(self, model, caps))
+        gst_base_transform_reconfigure_src(&self->parent);
+    unref_engine(model);
 }
 
 /* ---- Buffers ---- */
@@ -142,7 +196,7 @@ static GstFlowReturn run_once(GstLinnet *self, GstBuffer **input, GstBuffer **te
     if (done.findings && wanted.post_messages)
         post_findings(self, &done);
     if (done.findings && self->stream.model->settings.passthrough && self->stream.kind == VIDEO)
-        attach_regions(*input = gst_buffer_make_writable(*input), &self->stream.video.stream, done.findings);
+        attach_regions(*input = gst_buffer_make_writable(*input), &self->stream.video.view.shown, done.findings);
     gst_clear_structure(&done.findings);
     *tensors = done.tensors;
     return GST_FLOW_OK;
@@ -150,15 +204,7 @@ static GstFlowReturn run_once(GstLinnet *self, GstBuffer **input, GstBuffer **te
 
 static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean discont, GstBuffer *buffer) {
     GstLinnet *self = (GstLinnet *)base;
-    GST_OBJECT_LOCK(self);
-    bool outdated = self->running != self->newest;
-    GST_OBJECT_UNLOCK(self);
-    g_autoptr(GstCaps) caps = outdated ? gst_pad_get_current_caps(base->sinkpad) : NULL;
-    GST_OBJECT_LOCK(self);
-    outdated = caps && self->running && takes(self->newest, caps);
-    GST_OBJECT_UNLOCK(self);
-    if (outdated && restart_stream(self, caps))
-        gst_base_transform_reconfigure_src(base);
+    follow_new_engine(self);
     if (!self->stream.model) {
         gst_buffer_unref(buffer);
         return GST_FLOW_NOT_NEGOTIATED;
@@ -210,7 +256,7 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event) {
     switch (GST_EVENT_TYPE(event)) {
     case GST_EVENT_CAPS:
         gst_event_parse_caps(event, &caps);
-        if (restart_stream(self, caps))
+        if (follow_new_caps(self, caps))
             break;
         /* Caps that are refused are sent again and again, each time with an error. The next buffer stops the stream. */
         gst_event_unref(event);
@@ -252,12 +298,23 @@ static gboolean query(GstBaseTransform *base, GstPadDirection direction, GstQuer
     return TRUE;
 }
 
-/* With this metadata, upstream need not copy a frame to change its strides. */
+/* What downstream offers to do, such as cropping, turning or blending, upstream leaves undone. The model must see the
+ * same picture whatever the sink is, so only the offer to follow strides is passed on. */
+static void keep_only_video_meta(GstQuery *answered) {
+    for (guint i = gst_query_get_n_allocation_metas(answered); i-- > 0;)
+        if (gst_query_parse_nth_allocation_meta(answered, i, NULL) != GST_VIDEO_META_API_TYPE)
+            gst_query_remove_nth_allocation_meta(answered, i);
+}
+
+/* With GstVideoMeta, upstream need not copy a frame to change its strides. */
 static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, GstQuery *question) {
     (void)decided;
     const stream *current = &((GstLinnet *)base)->stream;
-    if (current->model && current->model->settings.passthrough)
-        return gst_pad_peer_query(base->srcpad, question);
+    if (current->model && current->model->settings.passthrough) {
+        gboolean answered = gst_pad_peer_query(base->srcpad, question);
+        keep_only_video_meta(question);
+        return answered;
+    }
     if (current->model && current->kind == VIDEO)
         gst_query_add_allocation_meta(question, GST_VIDEO_META_API_TYPE, NULL);
     return TRUE;

@@ -17,6 +17,15 @@ void post_error(GstLinnet *self, const linnet_error *error) {
     }
 }
 
+/* Settings that do not suit the stream fail here, where the old model can stay, and not at the next frame. */
+static engine *load_for_stream(GstLinnet *self, const settings *wanted, linnet_error *error) {
+    engine *model = load_engine(wanted, GST_ELEMENT(self), error);
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(self->parent.sinkpad);
+    if (model && caps && check_settings(model, caps, error) != LINNET_OK)
+        g_clear_pointer(&model, unref_engine);
+    return model;
+}
+
 bool load_newest(GstLinnet *self) {
     settings wanted;
     linnet_error error;
@@ -24,21 +33,22 @@ bool load_newest(GstLinnet *self) {
     GST_OBJECT_LOCK(self);
     copy_settings(&wanted, &self->settings);
     self->settings_changed = false;
-    bool replaces = self->newest;
+    bool replaces = newest_engine(&self->engines);
     GST_OBJECT_UNLOCK(self);
 
-    engine *spare = load_engine(&wanted, GST_ELEMENT(self), &error);
-    bool loaded = spare;
+    engine *model = load_for_stream(self, &wanted, &error);
+    bool loaded = model;
+    GSList *retired = NULL;
     GST_OBJECT_LOCK(self);
     /* The element may have been stopped meanwhile. */
-    if (loaded && (self->newest || !replaces)) {
-        engine *old = self->newest;
-        self->newest = spare;
-        spare = old;
+    if (loaded && (newest_engine(&self->engines) || !replaces)) {
+        add_engine(&self->engines, model, &retired);
+        self->engines_changed = true;
     }
     GST_OBJECT_UNLOCK(self);
     g_mutex_unlock(&self->loading);
-    unref_engine(spare);
+    release_engines(retired);
+    unref_engine(model);
     clear_settings(&wanted);
     if (!loaded)
         post_error(self, &error);
@@ -50,12 +60,12 @@ static gboolean start(GstBaseTransform *base) { return load_newest((GstLinnet *)
 static gboolean stop(GstBaseTransform *base) {
     GstLinnet *self = (GstLinnet *)base;
     GST_OBJECT_LOCK(self);
-    engine *newest = g_steal_pointer(&self->newest);
+    GSList *retired = g_steal_pointer(&self->engines.oldest);
     self->running = NULL;
     gst_clear_caps(&self->output_caps);
     self->window_time = self->run_time = self->inferences = self->bound_inferences = 0;
     GST_OBJECT_UNLOCK(self);
-    unref_engine(newest);
+    release_engines(retired);
     stop_stream(&self->stream);
     return TRUE;
 }

@@ -5,6 +5,7 @@
 #include <gst/base/gstbasetransform.h>
 
 #include "stream.h"
+#include "succession.h"
 
 typedef struct GstLinnet {
     GstBaseTransform parent;
@@ -13,7 +14,8 @@ typedef struct GstLinnet {
     settings settings;
     bool settings_changed;
     reporting reporting;
-    engine *newest;                     /* What upstream is asked to suit. NULL while the element is stopped. */
+    succession engines;                 /* Empty while the element is stopped. */
+    bool engines_changed;               /* Since the stream last chose one. */
     engine *running;                    /* The stream's. It lags behind until caps come that the newest takes. */
     GstCaps *output_caps;               /* For the stream's input. */
     GstClockTime window_time, run_time; /* The two parts of the latency. */
@@ -32,7 +34,10 @@ extern GstBaseTransformClass *linnet_base_class;
 void install_properties(GObjectClass *class);
 void install_dataflow(GstBaseTransformClass *class);
 
-/* Makes `newest` from the properties. On failure it posts an error, and what there was stays. */
+/* Whether upstream could be asked for anything that the newest engine takes. */
+bool upstream_suits_newest(GstLinnet *self);
+
+/* Makes the newest engine from the properties. On failure it posts an error, and what there was stays. */
 bool load_newest(GstLinnet *self);
 void post_error(GstLinnet *self, const linnet_error *error);
 

@@ -1,8 +1,7 @@
 #include "engine.h"
 
-#include <math.h>
-
 #include "findings.h"
+#include "pixels.h"
 #include "sound.h"
 #include "tensor_caps.h"
 #include "video.h"
@@ -18,6 +17,10 @@ void clear_settings(settings *self) {
     char **texts[] = {&self->model, &self->backends, &self->labels, &self->mean, &self->std, &self->options};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_clear_pointer(texts[i], g_free);
+}
+
+bool takes_caps(const engine *self, const GstCaps *caps) {
+    return self && gst_caps_can_intersect(caps, self->input_caps);
 }
 
 const linnet_tensor *declared_input(const engine *self, size_t input) {
@@ -48,38 +51,6 @@ static linnet_status open_model(engine *self, linnet_options *options, linnet_er
     return compile_runner(self->model, options, &self->runner, error);
 }
 
-static linnet_status read_numbers(const char *property, const char *text, float *values, channel_numbers *numbers,
-                                  linnet_error *error) {
-    *numbers = (channel_numbers){0, values};
-    g_auto(GStrv) words = g_strsplit_set(text ? text : "", ",: ", -1);
-    for (char **word = words, *end; *word; word++) {
-        if (!**word)
-            continue;
-        double value = g_ascii_strtod(*word, &end);
-        if (*end || !(fabs(value) <= FLT_MAX) || numbers->count == MOST_CHANNELS)
-            return FAIL(error, LINNET_BAD_ARGUMENT, "%s takes a number, or one for each channel, but is '%s'", property,
-                        text);
-        values[numbers->count++] = (float)value;
-    }
-    return LINNET_OK;
-}
-
-static linnet_status choose_pixels(engine *self, linnet_error *error) {
-    channel_numbers mean, std;
-    TRY(read_numbers("mean", self->settings.mean, self->mean, &mean, error));
-    TRY(read_numbers("std", self->settings.std, self->std, &std, error));
-    for (size_t i = 0; i < std.count; i++)
-        if (std.values[i] == 0)
-            return FAIL(error, LINNET_BAD_ARGUMENT, "std must not be 0");
-    self->pixels = choose_pixel_rule(linnet_tensor_type(declared_input(self, 0)),
-                                     linnet_model_input_normalization(self->model, 0), mean, std);
-    image_layout layout;
-    if (takes_picture(declared_input(self, 0), &layout) && !suits_channels(&self->pixels, layout.channels))
-        return FAIL(error, LINNET_BAD_ARGUMENT, "mean and std need one value or %d, as the model's input has channels",
-                    layout.channels);
-    return LINNET_OK;
-}
-
 static linnet_status fill(engine *self, GstElement *element, linnet_error *error) {
     linnet_options *options;
     TRY(linnet_options_create(&options, error));
@@ -92,8 +63,7 @@ static linnet_status fill(engine *self, GstElement *element, linnet_error *error
         return FAIL(error, LINNET_UNSUPPORTED, "the model has no input");
     TRY(choose_pixels(self, error));
     TRY(load_labels(self, error));
-    /* Further inputs would stay zero, so only a stream of tensors can feed such a model. */
-    self->input_caps = inputs == 1 ? gst_caps_merge(video_caps(self), sound_caps(self)) : gst_caps_new_empty();
+    self->input_caps = gst_caps_merge(video_caps(self), sound_caps(self));
     TRY(append_input_tensor_caps(self, self->input_caps, error));
     return self->settings.passthrough ? LINNET_OK : possible_output_caps(self, &self->output_caps, error);
 }

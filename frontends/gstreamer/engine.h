@@ -11,6 +11,9 @@
 GST_DEBUG_CATEGORY_EXTERN(linnet_debug);
 #define GST_CAT_DEFAULT linnet_debug
 
+/* For gst_buffer_copy_into: all metadata but that which describes the source's memory, or keeps it from its pool. */
+#define COPY_PORTABLE_METAS (GST_BUFFER_COPY_META | GST_BUFFER_COPY_DEEP)
+
 typedef struct settings {
     char *model, *backends, *labels, *mean, *std, *options;
     guint threads, rate, hop;
@@ -38,6 +41,7 @@ engine *load_engine(const settings *wanted, GstElement *element, linnet_error *e
 engine *ref_engine(engine *self);
 void unref_engine(engine *self); /* Both accept NULL. */
 
+bool takes_caps(const engine *self, const GstCaps *caps); /* False for a NULL engine. */
 /* An input as the file declares it, whatever it has been resized to. */
 const linnet_tensor *declared_input(const engine *self, size_t input);
 

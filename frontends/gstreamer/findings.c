@@ -108,12 +108,12 @@ linnet_status read_findings(const engine *model, const reporting *wanted, GstStr
     return LINNET_OK;
 }
 
-static void attach_region(GstBuffer *writable, const GstVideoInfo *video, const GstStructure *finding) {
+static void attach_region(GstBuffer *writable, const GstVideoRectangle *shown, const GstStructure *finding) {
     double box[] = {0, 0, 1, 1};
     guint pixels[G_N_ELEMENTS(box)];
     for (size_t side = 0; side < G_N_ELEMENTS(box); side++) {
         gst_structure_get_double(finding, box_fields[side], &box[side]);
-        pixels[side] = (guint)lround(box[side] * (side % 2 ? video->width : video->height));
+        pixels[side] = (guint)lround(side % 2 ? shown->x + box[side] * shown->w : shown->y + box[side] * shown->h);
     }
     const char *label = gst_structure_get_string(finding, "label");
     GstVideoRegionOfInterestMeta *region = gst_buffer_add_video_region_of_interest_meta(
@@ -122,9 +122,9 @@ static void attach_region(GstBuffer *writable, const GstVideoInfo *video, const 
     gst_video_region_of_interest_meta_add_param(region, gst_structure_copy(finding));
 }
 
-void attach_regions(GstBuffer *writable, const GstVideoInfo *video, const GstStructure *findings) {
+void attach_regions(GstBuffer *writable, const GstVideoRectangle *shown, const GstStructure *findings) {
     const GValue *boxes = gst_structure_get_value(findings, "boxes"),
                  *list = boxes ? boxes : gst_structure_get_value(findings, "classes");
     for (guint i = 0; i < gst_value_array_get_size(list) && (boxes || i == 0); i++)
-        attach_region(writable, video, gst_value_get_structure(gst_value_array_get_value(list, i)));
+        attach_region(writable, shown, gst_value_get_structure(gst_value_array_get_value(list, i)));
 }

@@ -19,7 +19,7 @@ linnet_status load_labels(engine *model, linnet_error *error);
 /* After a run, the structure of a bus message, or NULL if the model gives neither classes nor boxes. */
 linnet_status read_findings(const engine *model, const reporting *wanted, GstStructure **findings, linnet_error *error);
 
-/* One region for each box, or the whole frame for the best class. */
-void attach_regions(GstBuffer *writable, const GstVideoInfo *video, const GstStructure *findings);
+/* One region for each box, or all that is shown for the best class. */
+void attach_regions(GstBuffer *writable, const GstVideoRectangle *shown, const GstStructure *findings);
 
 #endif

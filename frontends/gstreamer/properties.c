@@ -16,8 +16,8 @@ static const struct property {
     {"options", G_TYPE_STRING, AT(settings.options), 0, "Linnet's options, such as precision=fp16,favor=memory"},
     {"labels", G_TYPE_STRING, AT(settings.labels), 0, "A file of class names; by default those packed with the model"},
     {"mean", G_TYPE_STRING, AT(settings.mean), 0,
-     "A pixel becomes (value - mean) / std; one number, or one for each channel"},
-    {"std", G_TYPE_STRING, AT(settings.std), 0, "See mean; by default both come from the model's metadata"},
+     "A pixel from 0 to 255 becomes (value - mean) / std; one number, or one for each channel"},
+    {"std", G_TYPE_STRING, AT(settings.std), 0, "See mean; if neither is set, both come from the model's metadata"},
     {"rate", G_TYPE_UINT, AT(settings.rate), 0, "The model's sample rate; 0 for that of its metadata, or else any"},
     {"hop", G_TYPE_UINT, AT(settings.hop), 0, "Samples from one window of sound to the next; 0 for a whole window"},
     {"dequantize", G_TYPE_BOOLEAN, AT(settings.dequantize), false, "Give quantized outputs as float32"},
@@ -71,10 +71,14 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
 static void properties_changed(GObject *object, guint count, GParamSpec **specs) {
     GstLinnet *self = (GstLinnet *)object;
     GST_OBJECT_LOCK(self);
-    bool reload = self->settings_changed && self->newest;
+    bool reload = self->settings_changed && newest_engine(&self->engines);
     GST_OBJECT_UNLOCK(self);
-    if (reload && load_newest(self))
+    if (reload && load_newest(self)) {
+        if (!upstream_suits_newest(self))
+            GST_ELEMENT_WARNING(self, CORE, NEGOTIATION,
+                                ("upstream offers nothing that the new model takes, so it is not in use yet"), (NULL));
         gst_base_transform_reconfigure_sink(&self->parent);
+    }
     G_OBJECT_CLASS(linnet_base_class)->dispatch_properties_changed(object, count, specs);
 }
 

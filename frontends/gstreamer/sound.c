@@ -2,9 +2,14 @@
 
 #define SAMPLE_FORMATS "{ " GST_AUDIO_NE(F32) ", " GST_AUDIO_NE(S16) " }"
 
+const char *why_no_sound(const engine *model) {
+    return linnet_runner_input_count(model->runner) > 1
+               ? "it is one of several, which only a stream of tensors can feed"
+               : why_no_waveform(declared_input(model, 0));
+}
+
 GstCaps *sound_caps(const engine *model) {
-    const linnet_tensor *tensor = declared_input(model, 0);
-    if (why_no_waveform(tensor))
+    if (why_no_sound(model))
         return gst_caps_new_empty();
     GstCaps *caps =
         gst_caps_from_string("audio/x-raw, format = (string) " SAMPLE_FORMATS
@@ -90,8 +95,29 @@ static double sample_at(const sound_feed *self, const char *bytes, size_t index)
     return memcpy(&whole, bytes + index * sizeof whole, sizeof whole), whole / 32768.0;
 }
 
-linnet_status feed_window(sound_feed *self, const engine *model, GstClockTime *time, GstClockTime *duration,
-                          linnet_error *error) {
+GstBuffer *describe_window(const sound_feed *self) {
+    GstBuffer *window = gst_buffer_new();
+    g_autoptr(GstBuffer) first_sample = gst_adapter_get_buffer_fast(self->waiting, (gsize)self->stream.bpf);
+    gst_buffer_copy_into(window, first_sample, COPY_PORTABLE_METAS, 0, (gsize)-1);
+    GST_BUFFER_DURATION(window) = duration_of(self, self->hop);
+
+    guint64 bytes_since;
+    GstClockTime stamped = gst_adapter_prev_pts(self->waiting, &bytes_since);
+    GstClockTime since = duration_of(self, (size_t)(bytes_since / (guint64)self->stream.bpf));
+    if (!GST_CLOCK_TIME_IS_VALID(stamped))
+        return window;
+    GST_BUFFER_PTS(window) = stamped + since;
+    void *state = NULL;
+    for (GstMeta *meta;
+         (meta = gst_buffer_iterate_meta_filtered(window, &state, GST_REFERENCE_TIMESTAMP_META_API_TYPE));) {
+        GstReferenceTimestampMeta *reference = (GstReferenceTimestampMeta *)meta;
+        reference->timestamp += since;
+        reference->duration = GST_BUFFER_DURATION(window);
+    }
+    return window;
+}
+
+linnet_status feed_window(sound_feed *self, const engine *model, linnet_error *error) {
     const linnet_tensor *tensor = linnet_runner_input(model->runner, 0);
     const size_t count = MIN(self->window, samples_waiting(self)), size = (size_t)self->stream.bpf;
     void *data = linnet_runner_input_data(model->runner, 0);
@@ -101,12 +127,6 @@ linnet_status feed_window(sound_feed *self, const engine *model, GstClockTime *t
     for (size_t i = 0; i < self->window; i++)
         store_sample(tensor, data, i, i < count ? sample_at(self, bytes, i) : 0);
     gst_adapter_unmap(self->waiting);
-
-    guint64 distance;
-    *time = gst_adapter_prev_pts(self->waiting, &distance);
-    if (GST_CLOCK_TIME_IS_VALID(*time))
-        *time += duration_of(self, (size_t)(distance / size));
-    *duration = duration_of(self, self->hop);
     self->heard = count > self->hop ? count - self->hop : 0;
     self->to_skip = self->hop;
     skip(self);

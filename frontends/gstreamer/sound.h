@@ -15,7 +15,8 @@ typedef struct sound_feed {
     size_t to_skip;     /* Between windows, if the hop is longer than they are. */
 } sound_feed;
 
-/* Empty if the model takes no waveform. */
+/* NULL if the model takes a waveform. Otherwise its caps are empty. */
+const char *why_no_sound(const engine *model);
 GstCaps *sound_caps(const engine *model);
 
 /* Samples that are waiting stay, if the stream is the same as before. Clear the feed even if this fails. */
@@ -26,9 +27,10 @@ void add_samples(sound_feed *self, GstBuffer *buffer);
 void drop_samples(sound_feed *self);
 /* At the end of the stream, a window may be short, and is filled up with silence. */
 bool has_window(const sound_feed *self, bool at_end);
-/* Writes the next window into the input. Its time is its first sample's, and it lasts until the next one's. */
-linnet_status feed_window(sound_feed *self, const engine *model, GstClockTime *time, GstClockTime *duration,
-                          linnet_error *error);
+/* A new buffer without memory. It has the time and the metadata of the next window's first sample, and lasts a hop. */
+GstBuffer *describe_window(const sound_feed *self);
+/* Writes the next window into the input. */
+linnet_status feed_window(sound_feed *self, const engine *model, linnet_error *error);
 GstClockTime duration_of(const sound_feed *self, size_t samples);
 
 #endif

@@ -1,11 +1,26 @@
 #include "stream.h"
 
+#include "pixels.h"
+
 static stream_kind kind_of(const GstCaps *caps) {
     const GstStructure *s = gst_caps_get_structure(caps, 0);
     return gst_structure_has_name(s, "video/x-raw")   ? VIDEO
            : gst_structure_has_name(s, "audio/x-raw") ? SOUND
            : is_flexible(caps)                        ? FLEXIBLE_TENSORS
                                                       : STATIC_TENSORS;
+}
+
+linnet_status check_settings(const engine *model, const GstCaps *caps, linnet_error *error) {
+    const settings *given = &model->settings;
+    const char *media = gst_structure_get_name(gst_caps_get_structure(caps, 0));
+    if (kind_of(caps) != VIDEO && (given->mean || given->std))
+        return FAIL(error, LINNET_BAD_ARGUMENT, "mean and std apply only to video, but the stream is %s", media);
+    if (kind_of(caps) != SOUND && (given->rate || given->hop))
+        return FAIL(error, LINNET_BAD_ARGUMENT, "rate and hop apply only to audio, but the stream is %s", media);
+    image_layout layout;
+    return kind_of(caps) == VIDEO && takes_picture(declared_input(model, 0), &layout)
+               ? check_pixels_are_known(model, error)
+               : LINNET_OK;
 }
 
 /* NNStreamer's caps always have a rate, and 0/1 stands for an unknown one. */
@@ -22,10 +37,14 @@ static void set_framerate(const stream *self, const GstCaps *input, GstCaps *out
 
 static linnet_status size_model(stream *self, GstCaps *caps, GstCaps **output_caps, linnet_error *error) {
     const engine *model = self->model;
-    if (!gst_caps_can_intersect(caps, model->input_caps)) {
+    const char *objection = self->kind == SOUND ? why_no_sound(model) : NULL;
+    if (objection)
+        return FAIL(error, LINNET_BAD_INPUT, "the model's input cannot take audio: %s", objection);
+    if (!takes_caps(model, caps)) {
         g_autofree char *given = gst_caps_to_string(caps), *taken = gst_caps_to_string(model->input_caps);
         return FAIL(error, LINNET_BAD_INPUT, "the stream is %s, but the model takes %s", given, taken);
     }
+    TRY(check_settings(model, caps, error));
     switch (self->kind) {
     case VIDEO: TRY(start_video(&self->video, model, caps, error)); break;
     case SOUND: TRY(start_sound(&self->sound, model, caps, error)); break;
@@ -75,7 +94,7 @@ static linnet_status run(stream *self, GstBuffer *buffer, const reporting *wante
     const engine *model = self->model;
     const bool passthrough = model->settings.passthrough;
     if (self->kind == SOUND)
-        TRY(feed_window(&self->sound, model, &result->time, &result->duration, error));
+        TRY(feed_window(&self->sound, model, error));
     else if (self->kind == VIDEO)
         TRY(feed_frame(&self->video, model, buffer, &result->bound, error));
     else
@@ -88,22 +107,26 @@ static linnet_status run(stream *self, GstBuffer *buffer, const reporting *wante
     return wanted->post_messages || passthrough ? read_findings(model, wanted, &result->findings, error) : LINNET_OK;
 }
 
+/* A buffer without memory, which has the input's times, flags and metadata. */
+static GstBuffer *describe_input(const stream *self, GstBuffer *buffer) {
+    if (self->kind == SOUND)
+        return describe_window(&self->sound);
+    GstBuffer *described = gst_buffer_new();
+    gst_buffer_copy_into(described, buffer, GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS | COPY_PORTABLE_METAS, 0,
+                         (gsize)-1);
+    GST_BUFFER_FLAG_UNSET(described, GST_BUFFER_FLAG_GAP); /* The results for a blank input are not blank. */
+    return described;
+}
+
 linnet_status infer(stream *self, GstBuffer *buffer, const reporting *wanted, inference *result, linnet_error *error) {
-    *result = self->kind == SOUND
-                  ? (inference){0}
-                  : (inference){.time = GST_BUFFER_PTS(buffer), .duration = GST_BUFFER_DURATION(buffer)};
+    g_autoptr(GstBuffer) output = describe_input(self, buffer);
+    *result = (inference){.time = GST_BUFFER_PTS(output), .duration = GST_BUFFER_DURATION(output)};
     linnet_status status = run(self, buffer, wanted, result, error);
     unbind_all(self->model->runner);
     release_frame(&self->video);
     release_inputs(&self->inputs);
-    if (status == LINNET_OK && !self->model->settings.passthrough) {
-        result->tensors = gst_buffer_new();
-        if (self->kind != SOUND)
-            gst_buffer_copy_into(result->tensors, buffer, GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS, 0,
-                                 (gsize)-1);
-        GST_BUFFER_PTS(result->tensors) = result->time;
-        GST_BUFFER_DURATION(result->tensors) = result->duration;
-    }
+    if (status == LINNET_OK && !self->model->settings.passthrough)
+        result->tensors = g_steal_pointer(&output);
     release_outputs(&self->outputs, result->tensors);
     return status;
 }

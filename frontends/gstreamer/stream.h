@@ -18,6 +18,9 @@ typedef struct stream {
     output_tensors outputs;
 } stream;
 
+/* Fails if a property would have no effect on that kind of stream, or one that it needs is missing. */
+linnet_status check_settings(const engine *model, const GstCaps *caps, linnet_error *error);
+
 /* Sizes the model for the caps that come in, and gives those that may go out. A failure leaves the stream stopped. */
 linnet_status start_stream(stream *self, engine *model, GstCaps *caps, GstCaps **output_caps, linnet_error *error);
 linnet_status agree_on_output(stream *self, const GstCaps *caps, linnet_error *error);

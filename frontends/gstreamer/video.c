@@ -19,7 +19,8 @@ bool takes_picture(const linnet_tensor *tensor, image_layout *layout) {
 GstCaps *video_caps(const engine *model) {
     const linnet_tensor *tensor = declared_input(model, 0);
     image_layout layout;
-    if (!takes_picture(tensor, &layout))
+    /* Further inputs would stay zero. */
+    if (linnet_runner_input_count(model->runner) > 1 || !takes_picture(tensor, &layout))
         return gst_caps_new_empty();
     if (model->settings.passthrough)
         return gst_caps_from_string(GST_VIDEO_CAPS_MAKE(GST_VIDEO_FORMATS_ALL));
@@ -56,20 +57,12 @@ linnet_status start_video(video_feed *self, const engine *model, const GstCaps *
     sides[1] = is_open_dim(tensor, self->layout.height_axis + 1) ? self->stream.width : sides[1];
     TRY(linnet_runner_resize(model->runner, 0, dims, linnet_tensor_rank(tensor), error));
 
-    GstVideoFormat format = format_for(self->layout.channels);
-    self->picture = self->stream;
-    if (GST_VIDEO_INFO_FORMAT(&self->stream) != format || self->stream.height != sides[0] ||
-        self->stream.width != sides[1]) {
-        /* The converter changes neither of these. */
-        bool described = gst_video_info_set_interlaced_format(&self->picture, format, self->stream.interlace_mode,
-                                                              (guint)sides[1], (guint)sides[0]);
-        self->picture.fps_n = self->stream.fps_n;
-        self->picture.fps_d = self->stream.fps_d;
-        self->converter = described ? gst_video_converter_new(&self->stream, &self->picture, NULL) : NULL;
-        if (!self->converter)
-            return FAIL(error, LINNET_BAD_INPUT, "the video cannot be converted to the model's picture");
-        self->converted = gst_buffer_new_allocate(NULL, self->picture.size, NULL);
-    }
+    /* The converter changes neither the interlacing nor the rate. */
+    if (!gst_video_info_set_interlaced_format(&self->picture, format_for(self->layout.channels),
+                                              self->stream.interlace_mode, (guint)sides[1], (guint)sides[0]))
+        return FAIL(error, LINNET_BAD_INPUT, "the video cannot be converted to the model's picture");
+    self->picture.fps_n = self->stream.fps_n;
+    self->picture.fps_d = self->stream.fps_d;
     fill_tables(self, model);
     return LINNET_OK;
 }
@@ -77,6 +70,7 @@ linnet_status start_video(video_feed *self, const engine *model, const GstCaps *
 void clear_video(video_feed *self) {
     g_clear_pointer(&self->converter, gst_video_converter_free);
     gst_clear_buffer(&self->converted);
+    self->view = (frame_view){0};
 }
 
 /* Inlined for each size of element, which then moves in one instruction. */
@@ -99,25 +93,72 @@ static inline __attribute__((always_inline)) void translate(const video_feed *se
     }
 }
 
-static bool map_picture(video_feed *self, GstBuffer *buffer) {
-    if (!self->converter)
-        return gst_video_frame_map(&self->mapped, &self->stream, buffer, GST_MAP_READ);
-    GstVideoFrame original;
-    if (!gst_video_frame_map(&original, &self->stream, buffer, GST_MAP_READ))
-        return false;
-    bool mapped = gst_video_frame_map(&self->mapped, &self->picture, self->converted, GST_MAP_READWRITE);
-    if (mapped)
-        gst_video_converter_frame(self->converter, &original, &self->mapped);
-    gst_video_frame_unmap(&original);
-    return mapped;
+static linnet_status read_view(const video_feed *self, const GstVideoFrame *frame, frame_view *view,
+                               linnet_error *error) {
+    const int width = GST_VIDEO_FRAME_WIDTH(frame), height = GST_VIDEO_FRAME_HEIGHT(frame);
+    *view = (frame_view){width, height, {0, 0, self->stream.width, self->stream.height}};
+    const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(frame->buffer);
+    if (!crop)
+        return LINNET_OK;
+    if (!crop->width || !crop->height || (gint64)crop->x + crop->width > width ||
+        (gint64)crop->y + crop->height > height)
+        return FAIL(error, LINNET_BAD_INPUT, "a crop of %u x %u at %u, %u is no part of a frame of %d x %d",
+                    crop->width, crop->height, crop->x, crop->y, width, height);
+    view->shown = (GstVideoRectangle){(int)crop->x, (int)crop->y, (int)crop->width, (int)crop->height};
+    return LINNET_OK;
+}
+
+/* The converter stays for as long as the view does. */
+static linnet_status choose_converter(video_feed *self, const GstVideoFrame *frame, linnet_error *error) {
+    frame_view view;
+    TRY(read_view(self, frame, &view, error));
+    if (memcmp(&view, &self->view, sizeof view) == 0)
+        return LINNET_OK;
+    clear_video(self);
+    const GstVideoRectangle shown = view.shown;
+    if (GST_VIDEO_FRAME_FORMAT(frame) != GST_VIDEO_INFO_FORMAT(&self->picture) || shown.x || shown.y ||
+        shown.w != self->picture.width || shown.h != self->picture.height) {
+        GstStructure *source =
+            gst_structure_new("source", GST_VIDEO_CONVERTER_OPT_SRC_X, G_TYPE_INT, shown.x,
+                              GST_VIDEO_CONVERTER_OPT_SRC_Y, G_TYPE_INT, shown.y, GST_VIDEO_CONVERTER_OPT_SRC_WIDTH,
+                              G_TYPE_INT, shown.w, GST_VIDEO_CONVERTER_OPT_SRC_HEIGHT, G_TYPE_INT, shown.h, NULL);
+        GstVideoInfo whole = frame->info;
+        self->converter = gst_video_converter_new(&whole, &self->picture, source);
+        if (!self->converter)
+            return FAIL(error, LINNET_BAD_INPUT, "the video cannot be converted to the model's picture");
+        self->converted = gst_buffer_new_allocate(NULL, self->picture.size, NULL);
+    }
+    self->view = view;
+    return LINNET_OK;
+}
+
+static linnet_status convert(video_feed *self, const GstVideoFrame *frame, linnet_error *error) {
+    GstVideoFrame picture;
+    if (!self->converted || !gst_video_frame_map(&picture, &self->picture, self->converted, GST_MAP_READWRITE))
+        return OUT_OF_MEMORY(error);
+    gst_video_converter_frame(self->converter, frame, &picture);
+    self->mapped = picture;
+    return LINNET_OK;
+}
+
+static linnet_status map_picture(video_feed *self, GstBuffer *buffer, linnet_error *error) {
+    GstVideoFrame frame;
+    if (!gst_video_frame_map(&frame, &self->stream, buffer, GST_MAP_READ))
+        return FAIL(error, LINNET_BAD_INPUT, "a buffer of %zu bytes does not hold a frame of %d x %d",
+                    gst_buffer_get_size(buffer), self->stream.width, self->stream.height);
+    linnet_status status = choose_converter(self, &frame, error);
+    if (status == LINNET_OK && !self->converter) {
+        self->mapped = frame;
+        return LINNET_OK;
+    }
+    if (status == LINNET_OK)
+        status = convert(self, &frame, error);
+    gst_video_frame_unmap(&frame);
+    return status;
 }
 
 linnet_status feed_frame(video_feed *self, const engine *model, GstBuffer *buffer, bool *bound, linnet_error *error) {
-    if (!map_picture(self, buffer)) {
-        self->mapped.buffer = NULL;
-        return FAIL(error, LINNET_BAD_INPUT, "a buffer of %zu bytes does not hold a frame of %d x %d",
-                    gst_buffer_get_size(buffer), self->stream.width, self->stream.height);
-    }
+    TRY(map_picture(self, buffer, error));
     const linnet_tensor *tensor = linnet_runner_input(model->runner, 0);
     bool binds = self->stores_pixels &&
                  GST_VIDEO_FRAME_PLANE_STRIDE(&self->mapped, 0) == self->picture.width * self->layout.channels;

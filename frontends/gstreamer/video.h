@@ -7,9 +7,16 @@
 #include "engine.h"
 #include "values.h"
 
+/* What is to be seen of a frame. With a GstVideoCropMeta the frame can be larger than its caps say. */
+typedef struct frame_view {
+    int frame_width, frame_height;
+    GstVideoRectangle shown;
+} frame_view;
+
 typedef struct video_feed {
     GstVideoInfo stream, picture; /* As it arrives, and as the model takes it. */
-    GstVideoConverter *converter; /* Only if the two differ, which passing the video through allows. */
+    frame_view view;              /* Of the last frame. */
+    GstVideoConverter *converter; /* Only if that view is not the picture. */
     GstBuffer *converted;
     image_layout layout;
     bool stores_pixels;                  /* The tensor's bytes are the picture's, row padding aside. */
@@ -21,7 +28,6 @@ bool takes_picture(const linnet_tensor *tensor, image_layout *layout);
 /* Empty if the model takes no picture. */
 GstCaps *video_caps(const engine *model);
 
-/* Clear the feed even if this fails. */
 linnet_status start_video(video_feed *self, const engine *model, const GstCaps *caps, linnet_error *error);
 void clear_video(video_feed *self);
 

@@ -14,6 +14,7 @@ from PIL import Image
 import linnet
 from command import SHAPES, build_folder, clean_environment
 from engines import run
+from sampler_model import add_metadata
 from shared_data import ROOT, SHARED, missing, shared
 from small_models import passthrough, running_sum
 from tflite_file import ModelWriter
@@ -136,8 +137,9 @@ def test_rows_of_257_pixels_give_what_the_library_gives(output):
         ([1, 5, 7, 3], np.int8, {"scale": 0.1}, "", lambda p: p - 128),
         ([1, 5, 7, 3], np.int8, {"scale": 0.5, "zero_point": -9}, "std=4", lambda p: np.round(p / 2) - 9),
         ([1, 3, 5, 7], np.float32, {}, "mean=1,2,3 std=2", lambda p: ((p - [1, 2, 3]) / 2).transpose(2, 0, 1)),
-        ([1, 1, 1, 3], np.float16, {"shapeSignature": [1, -1, -1, 3]}, "", lambda p: p),
-        ([1, 5, 7, 1], np.float32, {}, "", lambda p: p),
+        ([1, 1, 1, 3], np.float16, {"shapeSignature": [1, -1, -1, 3]}, "mean=0 std=1", lambda p: p),
+        ([1, 5, 7, 1], np.float32, {}, "std=255", lambda p: p / 255),
+        ([1, 5, 7, 3], np.int32, {}, "", lambda p: p),
     ],
 )
 def test_pixels_are_stored_as_the_input_wants(output, shape, dtype, details, properties, convert):
@@ -145,6 +147,56 @@ def test_pixels_are_stored_as_the_input_wants(output, shape, dtype, details, pro
     parser, frame = video(pixels, "gray8" if shape[-1] == 1 else "rgb")
     stored = output(f"{parser} ! linnet model=model {properties}", passthrough(shape, dtype, **details), frame)
     assert stored == convert(pixels.astype(float)).astype(dtype).tobytes()
+
+
+def with_normalization():
+    model = ModelWriter()
+    picture = model.input([1, 5, 7, 3], np.float32)
+    add_metadata(model, [100], [4], "labels.txt")
+    return model.finish([picture])
+
+
+@pytest.mark.parametrize(("properties", "mean", "std"), [("", 100, 4), ("std=2", 0, 2), ("mean=3", 3, 1)])
+def test_the_metadata_gives_mean_and_std_unless_the_properties_do(output, properties, mean, std):
+    pixels = RANDOM.integers(0, 256, (5, 7, 3), np.uint8)
+    parser, frame = video(pixels)
+    stored = output(f"{parser} ! linnet model=model {properties}", with_normalization(), frame)
+    assert stored == ((np.float32(pixels) - mean) / std).tobytes()
+
+
+FLOAT_PICTURE = passthrough([1, 8, 8, 3], np.float32)
+VIDEO = "videotestsrc num-buffers=1"
+AUDIO = "audiotestsrc num-buffers=1 ! audio/x-raw,format=F32LE,channels=1,rate=16000"
+TENSORS = f"filesrc location=data ! {static('3:8:8:1', 'float32')}"
+
+
+@pytest.mark.parametrize(
+    ("source", "model", "properties", "message"),
+    [
+        (VIDEO, FLOAT_PICTURE, "", "mean=127.5 std=127.5 for -1 to 1, .* or mean=0 std=1 for 0 to 255$"),
+        (VIDEO, FLOAT_PICTURE, "passthrough=true", "what range of pixels"),
+        (VIDEO, passthrough([1, 8, 8, 3], np.int16, scale=2**-15), "", "what range of pixels"),
+        (VIDEO, FLOAT_PICTURE, "mean=0.485,0.456,0.406 std=0.229,0.224,0.225", "multiply .* by 255.* for 0 to 255$"),
+        (VIDEO, FLOAT_PICTURE, "mean=0.5", "multiply"),
+        (VIDEO, FLOAT_PICTURE, "mean=127.5 std=0.0078125", "multiply"),
+        (TENSORS, FLOAT_PICTURE, "std=255", "only to video"),
+        (AUDIO, passthrough([100], np.float32), "mean=3", "only to video"),
+        (VIDEO, FLOAT_PICTURE, "std=255 hop=5", "only to audio"),
+        (TENSORS, FLOAT_PICTURE, "rate=8000", "only to audio"),
+    ],
+    ids=lambda value: "model" if isinstance(value, bytes) else value[:20],
+)
+def test_no_value_is_guessed_and_no_property_dropped(launch, source, model, properties, message):
+    printed = launch(f"{source} ! linnet model=model {properties} ! fakesink", model, bytes(768), fails=True)
+    assert re.search(rf"linnet0: .*{message}", printed)
+
+
+def test_a_model_for_magnitudes_gets_no_samples(launch):
+    source = "filesrc location=data ! rawaudioparse pcm-format=f32le num-channels=1 sample-rate=16000"
+    for model in (shared("models/dtln_stage1_float32.tflite").read_bytes(), passthrough([1, 1, 257], np.float32)):
+        assert "cannot take audio" in launch(
+            f"{source} ! linnet model=model ! fakesink", model, bytes(4096), fails=True
+        )
 
 
 @pytest.mark.parametrize(
@@ -251,7 +303,8 @@ SHAPE_NAMES = (SHAPES / "labels.txt").read_text().split()
 
 
 def test_the_scenarios_that_need_a_program(plugin, tmp_path):
-    models = {f"picture{side}": passthrough([1, side, side, 3], np.uint8) for side in (4, 8)}
+    models = {f"picture{side}": passthrough([1, side, side, 3], np.uint8) for side in (4, 8, 12)}
+    models["float8"] = passthrough([1, 8, 8, 3], np.float32)
     models |= {"window": passthrough([100], np.float32), "running_sum": running_sum()}
     for name, content in (models | {"brightest8": brightest(), "detector": detector()}).items():
         (tmp_path / f"{name}.tflite").write_bytes(content)
