@@ -111,6 +111,13 @@ def test_the_libraries_for_tflite_programs_are_installed_where_they_shadow_nothi
     assert needed_libraries(delegate) | needed_libraries(c_api) <= {"libc", "libm", "libpthread", "libdl"}
 
 
+def test_the_module_avoids_what_later_headers_compile_wrongly_for_python_3_11():
+    """session.h gives the reasons."""
+    sources = sorted((ROOT / "frontends/python/native").glob("*.[ch]"))
+    traps = re.compile(r'Py_RETURN_\w+|"[^" ]*[syzuU]#[^"]*"')
+    assert sources and not [(path.name, trap) for path in sources for trap in traps.findall(path.read_text())]
+
+
 @contextlib.contextmanager
 def build_like_a_preset():
     """An environment in which pip clones within this checkout, and builds afresh two folders below its sources. The

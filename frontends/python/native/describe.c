@@ -131,7 +131,7 @@ PyObject *session_normalization(PyObject *object, PyObject *args) {
         return NULL;
     const linnet_normalization *rule = linnet_model_input_normalization(((session *)object)->model, (size_t)input);
     if (!rule)
-        Py_RETURN_NONE;
+        return Py_NewRef(Py_None);
     size_t size = rule->count * sizeof(float);
     return Py_BuildValue("NN", bytes_object(rule->mean, size), bytes_object(rule->std, size));
 }

@@ -31,7 +31,7 @@ static PyObject *module_translate_armnn_option(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "ss", &name, &value))
         return NULL;
     if (!is_armnn_option(name))
-        Py_RETURN_NONE;
+        return Py_NewRef(Py_None);
     armnn_setting setting;
     linnet_error error;
     if (translate_armnn_option(name, value, &setting, &error) != LINNET_OK)

@@ -169,21 +169,22 @@ bool begin_change(session *self, Py_ssize_t subgraph) {
 
 static PyObject *session_resize(PyObject *object, PyObject *args) {
     session *self = (session *)object;
-    Py_ssize_t subgraph, index, size;
-    const char *packed_dims;
+    Py_ssize_t subgraph, index;
+    PyObject *packed_dims;
     int32_t dims[LINNET_MAX_RANK];
-    if (!PyArg_ParseTuple(args, "nny#", &subgraph, &index, &packed_dims, &size) || !begin_change(self, subgraph))
+    if (!PyArg_ParseTuple(args, "nnS", &subgraph, &index, &packed_dims) || !begin_change(self, subgraph))
         return NULL;
-    if ((size_t)size > sizeof dims)
+    size_t size = (size_t)PyBytes_Size(packed_dims);
+    if (size > sizeof dims)
         return PyErr_Format(PyExc_ValueError, "a tensor has at most %d dimensions", LINNET_MAX_RANK);
-    memcpy(dims, packed_dims, (size_t)size);
+    memcpy(dims, PyBytes_AsString(packed_dims), size);
     int input = input_position(self, subgraph, index);
     if (input < 0)
         return PyErr_Format(PyExc_ValueError, "Cannot resize tensor %zd: it is not an input", index);
     linnet_error error;
-    if (linnet_runner_resize(self->runner, (size_t)input, dims, (size_t)size / sizeof *dims, &error) != LINNET_OK)
+    if (linnet_runner_resize(self->runner, (size_t)input, dims, size / sizeof *dims, &error) != LINNET_OK)
         return raise_error(PyExc_ValueError, &error);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *call_runner(session *self, PyObject *number, linnet_status call(linnet_runner *, linnet_error *)) {
@@ -210,7 +211,7 @@ static PyObject *session_cancel(PyObject *object, PyObject *unused) {
     session *self = (session *)object;
     if (self->runner)
         linnet_runner_cancel(self->runner);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *session_reset(PyObject *object, PyObject *unused) {
@@ -220,7 +221,7 @@ static PyObject *session_reset(PyObject *object, PyObject *unused) {
         return NULL;
     if (self->runner)
         linnet_runner_reset(self->runner);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *session_clear_recurrent_state(PyObject *object, PyObject *args) {
@@ -229,7 +230,7 @@ static PyObject *session_clear_recurrent_state(PyObject *object, PyObject *args)
     if (!PyArg_ParseTuple(args, "n", &subgraph) || !begin_change(self, subgraph))
         return NULL;
     clear_recurrent_state(self->runner);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *session_program(PyObject *object, PyObject *unused) {

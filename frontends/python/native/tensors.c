@@ -61,7 +61,7 @@ PyObject *session_write_array(PyObject *object, PyObject *const *args, Py_ssize_
     if (!dtype || PyObject_GetBuffer(args[2], &buffer, PyBUF_C_CONTIGUOUS) < 0) {
         Py_XDECREF(dtype);
         PyErr_Clear();
-        Py_RETURN_FALSE;
+        return Py_NewRef(Py_False);
     }
     const linnet_tensor *tensor = find_tensor(self, subgraph, index);
     int input = input_position(self, subgraph, index);
@@ -107,7 +107,7 @@ PyObject *session_read_array(PyObject *object, PyObject *const *args, Py_ssize_t
     if (!tensor || !check_readable(tensor))
         return NULL;
     if (dtype_of(self, tensor) == Py_None)
-        Py_RETURN_NONE;
+        return Py_NewRef(Py_None);
     self->views++;
     PyObject *array = copy_to_array(self, tensor);
     self->views--;
@@ -127,7 +127,7 @@ static PyObject *write_strings(session *self, int input, PyObject *list, const c
     linnet_error error;
     if (linnet_runner_write_strings(self->runner, (size_t)input, strings, lengths, (size_t)count, &error) != LINNET_OK)
         return raise_error(PyExc_ValueError, &error);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 PyObject *session_write_strings(PyObject *object, PyObject *args) {
