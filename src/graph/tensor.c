@@ -243,3 +243,11 @@ void ln_give_back_values(const ln_tensor *tensor) {
     if (tensor)
         ln_give_back_bytes(tensor->file, tensor->data, tensor->bytes);
 }
+
+void *ln_touch_tensor(ln_tensor *tensor) {
+    if (tensor->uncleared && tensor->data == tensor->uncleared) {
+        ln_clear_tensor(tensor);
+        tensor->uncleared = NULL;
+    }
+    return tensor->data;
+}

@@ -58,8 +58,11 @@ typedef struct linnet_tensor {
     bool transient; /* In a runner: shares its memory with others, so its value lasts only until its last reader. */
     void *data;     /* Aligned for its type. Read-only if constant. */
     size_t bytes;
-    const ln_file
-        *file; /* If not NULL, `data` can be read only while the values are borrowed, or once they are kept. */
+    /* If not NULL, `data` can be read only while the values are borrowed, or once they are kept. */
+    const ln_file *file;
+    /* An input's own memory, while nothing has touched it. It is cleared on first use, so that it never becomes
+     * resident if the caller always binds a buffer. */
+    void *uncleared;
 } ln_tensor;
 
 /* For large constants, which stay in the model's file until they are needed. Other tensors, and NULL, need nothing. */
@@ -101,5 +104,7 @@ linnet_status ln_check_strings(const ln_tensor *tensor, linnet_error *err);
 
 /* Fills with what stands for zero: the zero point, or empty strings. */
 void ln_clear_tensor(ln_tensor *tensor);
+/* Gives `data`, and clears it first if it is still `uncleared`. */
+void *ln_touch_tensor(ln_tensor *tensor);
 
 #endif

@@ -173,6 +173,8 @@ static linnet_status run_entry(linnet_runner *runner, linnet_error *err) {
     ln_entry *entry = runner->entry;
     ln_run run = {&runner->watch, runner->program->options.profile, err};
     LN_TRY(prepare_or_go_back(entry, err));
+    for (size_t i = 0; i < entry->frame->graph.input_count; i++)
+        ln_touch_tensor(ln_frame_input(entry->frame, i));
     if (run.profile)
         each_frame(runner, ln_frame_clear_times);
     linnet_status status = ln_separate_buffers(entry, err);

@@ -65,8 +65,12 @@ static linnet_status writable_input(linnet_runner *runner, size_t input, ln_tens
 }
 
 linnet_status ln_reshape_input(ln_entry *entry, ln_tensor *input, const ln_shape *shape, linnet_error *err) {
+    size_t capacity = slot_of(entry, input)->own.capacity;
     LN_TRY(ln_frame_size_tensor(entry->frame, input, shape, 0, err));
-    ln_clear_tensor(input);
+    bool untouched = input->uncleared || slot_of(entry, input)->own.capacity != capacity;
+    input->uncleared = untouched && input->type != LINNET_STRING ? input->data : NULL;
+    if (!input->uncleared)
+        ln_clear_tensor(input);
     entry->prepared = false;
     return LINNET_OK;
 }
@@ -95,7 +99,8 @@ void *linnet_runner_input_data(linnet_runner *runner, size_t input) {
     ln_tensor *tensor;
     if (writable_input(runner, input, &tensor, &ignored) != LINNET_OK || tensor->type == LINNET_STRING)
         return NULL;
-    return tensor->data = slot_of(runner->entry, tensor)->own.data;
+    tensor->data = slot_of(runner->entry, tensor)->own.data;
+    return ln_touch_tensor(tensor);
 }
 
 static linnet_status check_buffer(const ln_tensor *tensor, size_t input, const void *data, size_t size,
@@ -139,6 +144,7 @@ linnet_status linnet_runner_write_input(linnet_runner *runner, size_t input, con
         return write_packed_strings(runner->entry->frame, tensor, data, size, error);
     LN_TRY(check_buffer(tensor, input, data, size, error));
     tensor->data = slot_of(runner->entry, tensor)->own.data;
+    tensor->uncleared = NULL;
     if (size)
         memmove(tensor->data, data, size);
     return LINNET_OK;

@@ -29,9 +29,9 @@ bool linnet_tensor_is_variable(const linnet_tensor *tensor) { return tensor && t
 
 const void *linnet_tensor_data(const linnet_tensor *tensor) {
     linnet_error ignored;
-    if (!tensor || tensor->transient)
+    if (!tensor || tensor->transient || ln_keep_bytes(tensor->file, tensor->data, tensor->bytes, &ignored) != LINNET_OK)
         return NULL;
-    return ln_keep_bytes(tensor->file, tensor->data, tensor->bytes, &ignored) == LINNET_OK ? tensor->data : NULL;
+    return ln_touch_tensor((ln_tensor *)tensor);
 }
 
 const char *linnet_tensor_string(const linnet_tensor *tensor, size_t index, size_t *length) {
