@@ -42,6 +42,20 @@ bool same_shape(const shape *a, const shape *b) {
     return a->rank == b->rank && memcmp(a->dims, b->dims, a->rank * sizeof *a->dims) == 0;
 }
 
+shape shape_of_tensor(const linnet_tensor *tensor) {
+    shape result = {.rank = (uint32_t)linnet_tensor_rank(tensor)};
+    memcpy(result.dims, linnet_tensor_dims(tensor), result.rank * sizeof *result.dims);
+    return result;
+}
+
+shape squeezed(const shape *s) {
+    shape result = {0};
+    for (uint32_t i = 0; i < s->rank; i++)
+        if (s->dims[i] != 1)
+            result.dims[result.rank++] = s->dims[i];
+    return result;
+}
+
 shape_text text_of_shape(const shape *s) {
     shape_text result = {"["};
     size_t length = 1;

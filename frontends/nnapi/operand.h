@@ -14,6 +14,9 @@ typedef struct shape_text {
 } shape_text;
 
 bool same_shape(const shape *a, const shape *b);
+shape shape_of_tensor(const linnet_tensor *tensor);
+/* Without its dimensions of 1. */
+shape squeezed(const shape *s);
 shape_text text_of_shape(const shape *s);
 int read_shape(uint32_t rank, const uint32_t *dims, shape *result);
 /* Adds what `more` declares to `declared`. False, and no change, if they disagree. */

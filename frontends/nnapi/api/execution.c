@@ -233,11 +233,19 @@ static int gather_values(const nn_execution *e, value *values) {
     return NN_NO_ERROR;
 }
 
-/* Gives the output its true shape. Programs may declare a result flat, so a full declaration need only fit its size. */
+/* Programs declare a result flat, or with more or fewer dimensions of 1. Any other shape of the same size, such as the
+ * other layout of an image, would have them misread it. */
+static bool is_view_of(const shape *declared, const shape *computed) {
+    shape a = squeezed(declared), b = squeezed(computed);
+    return a.rank <= 1 || same_shape(&a, &b);
+}
+
+/* Gives the output its true shape, unless it is declared in full. */
 static int learn_shape(argument *a, const value *v, uint32_t position) {
     bool sized = is_fully_declared(&a->type);
     shape declared = a->type.shape;
-    if (v->state == VALUE_PRESENT && sized && v->size == byte_size(a->type.code, &declared))
+    if (v->state == VALUE_PRESENT && sized && v->size == byte_size(a->type.code, &declared) &&
+        is_view_of(&declared, &v->shape))
         return NN_NO_ERROR;
     if (v->state != VALUE_PRESENT || sized || !merge_shapes(&declared, &v->shape))
         return REFUSE(NN_OP_FAILED, "output %u is declared as %s, but the model computes %s", position,

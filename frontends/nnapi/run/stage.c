@@ -147,8 +147,7 @@ static linnet_status collect(const stage *s, linnet_runner *runner, value *value
         if (has_run ? v->state == VALUE_PRESENT : linnet_runner_output_is_dynamic(runner, i))
             continue;
         const linnet_tensor *result = linnet_runner_output(runner, i);
-        shape size = {.rank = (uint32_t)linnet_tensor_rank(result)};
-        memcpy(size.dims, linnet_tensor_dims(result), size.rank * sizeof *size.dims);
+        shape size = shape_of_tensor(result);
         void *place = make_value(v, operand_in(s->model, outputs, i)->type.code, &size);
         if (!place)
             return OUT_OF_MEMORY(error);
@@ -177,6 +176,7 @@ static linnet_status run_on(const stage *s, linnet_runner *runner, value *values
     TRY(collect(s, runner, values, false, error));
     linnet_runner_set_timeout(runner, milliseconds_until(deadline));
     TRY(linnet_runner_run(runner, error));
+    TRY(check_declarations(s->model, &s->translation, runner, error));
     return collect(s, runner, values, true, error);
 }
 

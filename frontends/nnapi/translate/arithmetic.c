@@ -14,11 +14,16 @@ void set_fused_activation(translator *t, size_t position) {
     set_int(t, "fused_activation_function", code);
 }
 
-/* Linnet adds a quantized bias as it is stored. The margin is the one that TFLite leaves its converters. */
-void check_bias_scale(translator *t) {
-    double product = (double)input_type(t, 0)->scale * input_type(t, 1)->scale, given = input_type(t, 2)->scale;
-    if (product > 0 && given > 0 && fabs(product - given) > 0.02 * output_type(t, 0).scale + 1e-6 * product)
-        reject(t, "the bias has the scale %g, but the input's times the weights' is %g", given, product);
+/* Linnet adds a quantized bias as it is stored. The margin is for scales that were written with few digits. */
+void check_bias_scale(translator *t, size_t position) {
+    const operand *weights = operand_in(t->model, t->op->inputs, 1);
+    const float *scales = weights->channel_scales ? weights->channel_scales : &weights->type.scale;
+    int32_t count = weights->channel_scales ? weights->type.shape.dims[weights->channel_axis] : 1;
+    for (int32_t i = 0; i < count; i++) {
+        double product = (double)input_type(t, 0)->scale * scales[i], given = input_type(t, position)->scale;
+        if (product > 0 && given > 0 && fabs(product - given) > 1e-3 * product)
+            reject(t, "the bias has the scale %g, but the input's times the weights' is %g", given, product);
+    }
 }
 
 tensor as_real(translator *t, tensor x) {
@@ -83,6 +88,13 @@ static void translate_in_order(translator *t, bool copies) {
 void translate_direct(translator *t) { translate_in_order(t, false); }
 void translate_copying(translator *t) { translate_in_order(t, true); }
 
+/* TFLite's also takes a vector of conditions, for whole rows. NNAPI's has no such form. */
+void translate_select(translator *t) {
+    if (input_rank(t, 0) != input_rank(t, 1))
+        reject(t, "its condition must have the rank of its values");
+    translate_copying(t);
+}
+
 /* NNAPI can put truth values in order, and compares quantized ones as reals. TFLite does neither. */
 static tensor comparable(translator *t, tensor x) {
     return x.type == LINNET_BOOL ? APPLY(t, "CAST", PLAIN(INT32), x) : x.scale > 0 ? as_real(t, x) : x;
@@ -115,7 +127,7 @@ void translate_division(translator *t) {
 
 void translate_fully_connected(translator *t) {
     tensor x = input(t, 0), weights = weights_input(t, 1), bias = optional_input(t, 2);
-    check_bias_scale(t);
+    check_bias_scale(t, 2);
     set_output(t, 0, APPLY(t, "FULLY_CONNECTED", output_type(t, 0), x, weights, bias));
     set_fused_activation(t, 3);
 }

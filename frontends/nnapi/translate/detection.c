@@ -29,6 +29,13 @@ static tensor labels_with_background(translator *t, tensor labels, tensor count,
     return APPLY(t, "ADD", labels, labels, APPLY(t, "CAST", labels, used));
 }
 
+static float scale_input(translator *t, size_t position) {
+    float scale = float_input(t, position);
+    if (!(scale > 0))
+        reject(t, "input %zu is %g, but the scales of boxes must be positive", position, scale);
+    return scale;
+}
+
 static void detect(translator *t, int32_t image, tensor outputs[OUTPUTS]) {
     static const char *const scales[] = {"y_scale", "x_scale", "h_scale", "w_scale"};
     bool regular = flag_input(t, REGULAR);
@@ -44,7 +51,7 @@ static void detect(translator *t, int32_t image, tensor outputs[OUTPUTS]) {
     tensor found[] = {REAL, REAL, REAL, REAL}; /* Boxes, labels, scores and their number. */
     add_node(t, "TFLite_Detection_PostProcess", (tensor[]){deltas, scores, anchors}, 3, found, COUNT(found));
     for (size_t i = 0; i < COUNT(scales); i++)
-        set_float(t, scales[i], float_input(t, SCALES + i));
+        set_float(t, scales[i], scale_input(t, SCALES + i));
     set_int(t, "num_classes", classes);
     set_int(t, "use_regular_nms", regular);
     set_int(t, "max_detections", most);
@@ -67,6 +74,8 @@ void translate_detection(translator *t) {
     int32_t images = input_dim(t, SCORES, 0);
     if (!images)
         reject(t, "its batch is empty");
+    if (input_dim(t, DELTAS, 0) != images)
+        reject(t, "it has scores for %d images, but boxes for %d", images, input_dim(t, DELTAS, 0));
     for (int32_t image = 0; image < images && !t->halted; image++) {
         detect(t, image, one);
         for (size_t i = 0; i < OUTPUTS; i++) {

@@ -64,7 +64,7 @@ static void convolve(translator *t, const char *op, const window *w, size_t acti
     bool channels_first = flag_input(t, activation_position + 1);
     tensor x = padded(t, image_input(t, channels_first), w, NO_TENSOR);
     tensor filter = weights_input(t, 1), bias = optional_input(t, 2);
-    check_bias_scale(t);
+    check_bias_scale(t, 2);
     tensor y = APPLY(t, op, output_type(t, 0), x, filter, bias);
     set_window(t, w);
     set_fused_activation(t, activation_position);
@@ -73,13 +73,13 @@ static void convolve(translator *t, const char *op, const window *w, size_t acti
     set_image_output(t, channels_first, y);
 }
 
-/* The channels of the input and of the filter's last axis must be in this ratio. Only declared ones are checked. */
+/* The channels of the input and of the filter's last axis must be in this ratio. Linnet would take any other
+ * that divides as groups or a multiplier. */
 static void check_channels(translator *t, size_t layout_position, int32_t input_share, int32_t filter_share) {
-    const shape *x = &input_type(t, 0)->shape, *filter = &input_type(t, 1)->shape;
-    int64_t inputs = x->dims[flag_input(t, layout_position) ? 1 : 3], taken = filter->dims[3];
-    if (input_share < 1 || filter_share < 1 || (inputs && taken && inputs * filter_share != taken * input_share))
-        reject(t, "the filter %s does not suit the input %s and its groups or multiplier", text_of_shape(filter).text,
-               text_of_shape(x).text);
+    int32_t inputs = input_dim(t, 0, flag_input(t, layout_position) ? 1 : 3), taken = input_dim(t, 1, 3);
+    if (input_share < 1 || filter_share < 1 || (int64_t)inputs * filter_share != (int64_t)taken * input_share)
+        reject(t, "a filter of depth %d does not suit an input of %d channels and its groups or multiplier", taken,
+               inputs);
 }
 
 void translate_convolution(translator *t) {
@@ -119,10 +119,12 @@ void translate_transposed(translator *t) {
     bool channels_first = flag_input(t, w.rest + 1);
     shape uncut = w.is_explicit ? uncut_shape(t, &w, channels_first) : (shape){0};
     tensor size = w.is_explicit ? int_vector(t, uncut.dims, uncut.rank) : input(t, 3);
-    if (channels_first && !w.is_explicit)
+    if (channels_first && !w.is_explicit) {
+        expect_shape(t, 3, (shape){1, {4}});
         size = APPLY(t, "GATHER", size, size, INTS(t, 0, 2, 3, 1));
+    }
     tensor x = image_input(t, channels_first), filter = weights_input(t, 1), bias = optional_input(t, 2);
-    check_bias_scale(t);
+    check_bias_scale(t, 2);
     tensor y = APPLY(t, "TRANSPOSE_CONV", output_type(t, 0), size, filter, x, bias);
     set_window(t, &w);
     set_fused_activation(t, w.rest);

@@ -54,11 +54,17 @@ void translate_transpose(translator *t) {
     set_output(t, 0, APPLY(t, "TRANSPOSE", x, x, order));
 }
 
+/* For a quantized input, the filler is a stored value of it, given as an INT32. */
+static tensor quantized_filler(translator *t, tensor x) {
+    int32_t stored = int_input(t, 2), lowest = x.type == LINNET_INT8 ? INT8_MIN : 0;
+    if (stored < lowest || stored > lowest + UINT8_MAX)
+        reject(t, "%s cannot be padded with %d", type_name(input_type(t, 0)->code), stored);
+    return scalar(t, x, stored);
+}
+
 void translate_pad_v2(translator *t) {
-    tensor x = source(t, 0), pads = input(t, 1), filler = input(t, 2);
-    if (x.scale > 0) /* The scalar is a stored value, as an INT32. */
-        filler = APPLY(t, "CAST", x, filler);
-    set_output(t, 0, APPLY(t, "PADV2", x, x, pads, filler));
+    tensor x = input(t, 0), pads = input(t, 1), filler = x.scale > 0 ? quantized_filler(t, x) : input(t, 2);
+    set_output(t, 0, converted(t, APPLY(t, "PADV2", x, x, pads, filler), output_type(t, 0)));
 }
 
 void translate_mirror_pad(translator *t) {
@@ -68,6 +74,8 @@ void translate_mirror_pad(translator *t) {
 }
 
 void translate_strided_slice(translator *t) {
+    for (size_t position = 1; position <= 3; position++)
+        expect_shape(t, position, (shape){1, {(int32_t)input_rank(t, 0)}});
     tensor x = source(t, 0), begin = input(t, 1), end = input(t, 2), strides = input(t, 3);
     tensor y = APPLY(t, "STRIDED_SLICE", x, x, begin, end, strides);
     set_int(t, "begin_mask", int_input(t, 4));

@@ -51,14 +51,15 @@ int match_callees(const nn_model *model, const operation *op);
 
 /* ---- arithmetic.c ---- */
 
-translate_fn translate_copying, translate_direct, translate_comparison, translate_fused, translate_division,
-    translate_fully_connected, translate_batch_matmul, translate_elu, translate_cast, translate_softmax,
-    translate_log_softmax, translate_l2_normalization, translate_lrn, translate_reduction, translate_arg_extreme,
-    translate_lsh_projection, translate_multinomial;
+translate_fn translate_copying, translate_direct, translate_select, translate_comparison, translate_fused,
+    translate_division, translate_fully_connected, translate_batch_matmul, translate_elu, translate_cast,
+    translate_softmax, translate_log_softmax, translate_l2_normalization, translate_lrn, translate_reduction,
+    translate_arg_extreme, translate_lsh_projection, translate_multinomial;
 
 /* Reads a fuse code, and sets it on the last node. */
 void set_fused_activation(translator *t, size_t position);
-void check_bias_scale(translator *t);
+/* Against the scales of inputs 0 and 1. */
+void check_bias_scale(translator *t, size_t position);
 tensor weights_input(translator *t, size_t position);
 tensor as_real(translator *t, tensor x);
 /* The same values in the type and quantization of `like`. */

@@ -19,12 +19,47 @@ typedef struct gate {
 typedef struct layer {
     gate gates[GATE_COUNT];
     tensor projection, projection_bias;
-    int32_t activation;
+    int32_t cells, activation;
     float cell_clip, projection_clip;
     tensor cell_grid, hidden_grid; /* For a quantized layer, what these values are rounded to. */
     tensor output, cell;           /* The state, which each step replaces. */
     tensor opened[GATE_COUNT];     /* The gates' values in the last step. */
 } layer;
+
+/* ---- Operands. The nodes of a step broadcast, so they would take many wrong shapes without these checks. ---- */
+
+static shape vector(int32_t length) { return (shape){1, {length}}; }
+static shape matrix(int32_t rows, int32_t columns) { return (shape){2, {rows, columns}}; }
+static int32_t step_batches(translator *t) { return input_shape(t, 0, 2).dims[0]; }
+static int32_t sequence_batches(translator *t, bool time_major) { return input_shape(t, 0, 3).dims[time_major]; }
+
+/* Their columns are checked by the product. */
+static tensor optional_weights(translator *t, size_t position, int32_t rows) {
+    if (has_input(t, position))
+        expect_shape(t, position, matrix(rows, input_dim(t, position, 1)));
+    return weights_input(t, position);
+}
+
+static tensor required_weights(translator *t, size_t position, int32_t rows) {
+    input(t, position);
+    return optional_weights(t, position, rows);
+}
+
+static tensor optional_of_shape(translator *t, size_t position, shape wanted) {
+    expect_shape(t, position, wanted);
+    return optional_input(t, position);
+}
+
+static tensor required_of_shape(translator *t, size_t position, shape wanted) {
+    expect_shape(t, position, wanted);
+    return input(t, position);
+}
+
+/* For optional inputs that mean something only together. */
+static void expect_along_with(translator *t, size_t position, size_t other) {
+    if (has_input(t, position) != has_input(t, other))
+        reject(t, "inputs %zu and %zu must both be given, or both be omitted", position, other);
+}
 
 /* ---- One step ---- */
 
@@ -137,8 +172,13 @@ static tensor unroll(translator *t, layer *l, sequence s) {
 }
 
 /* Sets the outputs of a bidirectional layer: its results, merged or not, and then perhaps its states. */
-static void unroll_both(translator *t, layer layers[2], tensor auxiliary, bool time_major, bool merges) {
-    tensor x = input(t, 0);
+static void unroll_both(translator *t, layer layers[2], size_t auxiliary_position, bool time_major, bool merges) {
+    tensor x = input(t, 0), auxiliary = optional_input(t, auxiliary_position);
+    if (auxiliary.exists) {
+        shape size = input_shape(t, 0, 3);
+        size.dims[2] = input_dim(t, auxiliary_position, 2);
+        expect_shape(t, auxiliary_position, size);
+    }
     /* Without weights of its own, an auxiliary input is what the backward direction reads. */
     bool replaces = auxiliary.exists && !layers[1].gates[CELL_GATE].auxiliary_weights.exists;
     tensor forward = unroll(t, &layers[0], (sequence){x, auxiliary, time_major, false});
@@ -162,77 +202,112 @@ static void unroll_both(translator *t, layer layers[2], tensor auxiliary, bool t
 
 /* ---- RNN ---- */
 
-static tensor required_weights(translator *t, size_t position) {
-    input(t, position);
-    return weights_input(t, position);
-}
-
 /* From `first` on come the weights, the recurrent weights, the bias and the state. */
-static layer read_rnn(translator *t, size_t first, size_t activation_position) {
-    layer l = {.activation = int_input(t, activation_position)};
-    l.gates[CELL_GATE].weights = required_weights(t, first);
-    l.gates[CELL_GATE].recurrent_weights = required_weights(t, first + 1);
-    l.gates[CELL_GATE].bias = input(t, first + 2);
-    l.output = input(t, first + 3);
+static layer read_rnn(translator *t, size_t first, size_t activation_position, int32_t batches) {
+    int32_t cells = input_dim(t, first, 0);
+    layer l = {.activation = int_input(t, activation_position), .cells = cells};
+    l.gates[CELL_GATE].weights = required_weights(t, first, cells);
+    l.gates[CELL_GATE].recurrent_weights = required_weights(t, first + 1, cells);
+    l.gates[CELL_GATE].bias = required_of_shape(t, first + 2, vector(cells));
+    l.output = required_of_shape(t, first + 3, matrix(batches, cells));
     return l;
 }
 
 void translate_rnn(translator *t) {
-    layer l = read_rnn(t, 1, 5);
+    layer l = read_rnn(t, 1, 5, step_batches(t));
     single_step(t, &l, input(t, 0));
     set_output(t, 0, l.output);
     set_output(t, 1, l.output);
 }
 
 void translate_sequence_rnn(translator *t) {
-    layer l = read_rnn(t, 1, 5);
-    bool time_major = int_input(t, 6);
+    int32_t order = int_input(t, 6);
+    if (order != 0 && order != 1)
+        reject(t, "time_major is %d, but must be 0 or 1", order);
+    bool time_major = order;
+    layer l = read_rnn(t, 1, 5, sequence_batches(t, time_major));
     set_output(t, 0, unroll(t, &l, (sequence){.x = input(t, 0), .time_major = time_major}));
     set_output(t, 1, l.output);
 }
 
 void translate_bidirectional_rnn(translator *t) {
     enum { AUXILIARY_INPUT = 9, AUXILIARY_WEIGHTS, ACTIVATION = 12, TIME_MAJOR, MERGES };
+    bool time_major = flag_input(t, TIME_MAJOR);
     layer layers[2];
     for (size_t d = 0; d < 2; d++) {
-        layers[d] = read_rnn(t, 1 + 4 * d, ACTIVATION);
-        layers[d].gates[CELL_GATE].auxiliary_weights = weights_input(t, AUXILIARY_WEIGHTS + d);
+        layers[d] = read_rnn(t, 1 + 4 * d, ACTIVATION, sequence_batches(t, time_major));
+        layers[d].gates[CELL_GATE].auxiliary_weights = optional_weights(t, AUXILIARY_WEIGHTS + d, layers[d].cells);
     }
-    tensor auxiliary = optional_input(t, AUXILIARY_INPUT);
-    unroll_both(t, layers, auxiliary, flag_input(t, TIME_MAJOR), flag_input(t, MERGES));
+    expect_along_with(t, AUXILIARY_WEIGHTS, AUXILIARY_WEIGHTS + 1);
+    unroll_both(t, layers, AUXILIARY_INPUT, time_major, flag_input(t, MERGES));
 }
 
 /* ---- LSTM ---- */
 
+/* `first` is the position of the input gate's tensor. Either all gates of the layer have one, or none. */
+static void expect_for_all_gates_or_none(translator *t, size_t first, bool has_input_gate) {
+    if (has_input_gate)
+        expect_along_with(t, first + INPUT_GATE, first + FORGET_GATE);
+    else if (has_input(t, first + INPUT_GATE))
+        reject(t, "input %zu is for the input gate, whose weights are omitted", first + INPUT_GATE);
+    expect_along_with(t, first + FORGET_GATE, first + CELL_GATE);
+    expect_along_with(t, first + FORGET_GATE, first + OUTPUT_GATE);
+}
+
+static void check_optional_lstm_inputs(translator *t, size_t shift, size_t norms) {
+    bool has_input_gate = has_input(t, shift + WEIGHTS + INPUT_GATE);
+    expect_for_all_gates_or_none(t, shift + RECURRENT_WEIGHTS, has_input_gate);
+    expect_for_all_gates_or_none(t, shift + BIASES, has_input_gate);
+    expect_for_all_gates_or_none(t, norms, has_input_gate);
+    /* The cell gate has no peephole. Android lets a layer keep that of an input gate which it lacks. */
+    expect_along_with(t, shift + PEEPHOLES + 1, shift + PEEPHOLES + 2);
+    if (has_input_gate)
+        expect_along_with(t, shift + PEEPHOLES, shift + PEEPHOLES + 1);
+    if (has_input(t, shift + PROJECTION_BIAS) && !has_input(t, shift + PROJECTION))
+        reject(t, "it has a projection's bias, but no weights for it");
+}
+
 /* The weights lie `shift` behind their usual positions. */
-static layer read_lstm(translator *t, size_t shift, size_t states, size_t norms) {
-    layer l = {0};
+static layer read_lstm(translator *t, size_t shift, size_t states, size_t norms, int32_t batches) {
+    check_optional_lstm_inputs(t, shift, norms);
+    int32_t cells = input_dim(t, shift + WEIGHTS + OUTPUT_GATE, 0);
+    int32_t outputs = has_input(t, shift + PROJECTION) ? input_dim(t, shift + PROJECTION, 0) : cells;
+    layer l = {.cells = cells};
     for (size_t i = has_input(t, shift + WEIGHTS + INPUT_GATE) ? INPUT_GATE : FORGET_GATE; i < GATE_COUNT; i++) {
         gate *g = &l.gates[i];
-        g->weights = required_weights(t, shift + WEIGHTS + i);
-        g->recurrent_weights = required_weights(t, shift + RECURRENT_WEIGHTS + i);
+        g->weights = required_weights(t, shift + WEIGHTS + i, cells);
+        g->recurrent_weights = required_weights(t, shift + RECURRENT_WEIGHTS + i, cells);
         if (i != CELL_GATE)
-            g->peephole = as_real(t, optional_input(t, shift + PEEPHOLES + (i == OUTPUT_GATE ? 2 : i)));
-        g->norm = as_real(t, optional_input(t, norms + i));
-        g->bias = input(t, shift + BIASES + i);
+            g->peephole =
+                as_real(t, optional_of_shape(t, shift + PEEPHOLES + (i == OUTPUT_GATE ? 2 : i), vector(cells)));
+        g->norm = as_real(t, optional_of_shape(t, norms + i, vector(cells)));
+        g->bias = required_of_shape(t, shift + BIASES + i, vector(cells));
     }
-    l.projection = weights_input(t, shift + PROJECTION);
-    l.projection_bias = optional_input(t, shift + PROJECTION_BIAS);
-    l.output = as_real(t, input(t, states));
-    l.cell = as_real(t, input(t, states + 1));
+    l.projection = optional_weights(t, shift + PROJECTION, outputs);
+    l.projection_bias = optional_of_shape(t, shift + PROJECTION_BIAS, vector(outputs));
+    l.output = as_real(t, required_of_shape(t, states, matrix(batches, outputs)));
+    l.cell = as_real(t, required_of_shape(t, states + 1, matrix(batches, cells)));
     return l;
+}
+
+/* 0 stands for no clipping. */
+static float clip_input(translator *t, size_t position) {
+    float limit = float_input(t, position);
+    if (!(limit >= 0))
+        reject(t, "it cannot clip at %g", limit);
+    return limit;
 }
 
 /* The activation, then the two clips. */
 static void read_lstm_options(translator *t, layer *l, size_t position) {
     l->activation = int_input(t, position);
-    l->cell_clip = float_input(t, position + 1);
-    l->projection_clip = float_input(t, position + 2);
+    l->cell_clip = clip_input(t, position + 1);
+    l->projection_clip = clip_input(t, position + 2);
 }
 
 void translate_lstm(translator *t) {
     enum { OPTIONS = 20, NORMS = 23 };
-    layer l = read_lstm(t, 0, LSTM_STATES, NORMS);
+    layer l = read_lstm(t, 0, LSTM_STATES, NORMS, step_batches(t));
     read_lstm_options(t, &l, OPTIONS);
     single_step(t, &l, input(t, 0));
     /* The first output is scratch space, of which only the shape is specified. */
@@ -246,9 +321,9 @@ void translate_lstm(translator *t) {
 
 void translate_sequence_lstm(translator *t) {
     enum { OPTIONS = 20, TIME_MAJOR = 23, NORMS };
-    layer l = read_lstm(t, 0, LSTM_STATES, NORMS);
-    read_lstm_options(t, &l, OPTIONS);
     bool time_major = flag_input(t, TIME_MAJOR);
+    layer l = read_lstm(t, 0, LSTM_STATES, NORMS, sequence_batches(t, time_major));
+    read_lstm_options(t, &l, OPTIONS);
     set_output(t, 0, unroll(t, &l, (sequence){.x = input(t, 0), .time_major = time_major}));
     set_output(t, 1, l.output);
     set_output(t, 2, l.cell);
@@ -256,18 +331,25 @@ void translate_sequence_lstm(translator *t) {
 
 void translate_bidirectional_lstm(translator *t) {
     enum { STATES = 35, AUXILIARY_INPUT = 39, AUXILIARY_WEIGHTS, OPTIONS = 48, MERGES = 51, TIME_MAJOR, NORMS };
+    bool time_major = flag_input(t, TIME_MAJOR);
+    int32_t batches = sequence_batches(t, time_major);
     layer layers[2];
     for (size_t d = 0; d < 2; d++) {
-        layers[d] = read_lstm(t, d * PROJECTION_BIAS, STATES + 2 * d, NORMS + GATE_COUNT * d);
-        read_lstm_options(t, &layers[d], OPTIONS);
+        layer *l = &layers[d];
+        *l = read_lstm(t, d * PROJECTION_BIAS, STATES + 2 * d, NORMS + GATE_COUNT * d, batches);
+        read_lstm_options(t, l, OPTIONS);
+        size_t auxiliary_weights = AUXILIARY_WEIGHTS + GATE_COUNT * d;
+        expect_for_all_gates_or_none(t, auxiliary_weights, l->gates[INPUT_GATE].weights.exists);
         for (size_t g = 0; g < GATE_COUNT; g++)
-            layers[d].gates[g].auxiliary_weights = weights_input(t, AUXILIARY_WEIGHTS + GATE_COUNT * d + g);
+            l->gates[g].auxiliary_weights = optional_weights(t, auxiliary_weights + g, l->cells);
     }
-    tensor auxiliary = optional_input(t, AUXILIARY_INPUT);
-    unroll_both(t, layers, auxiliary, flag_input(t, TIME_MAJOR), flag_input(t, MERGES));
+    expect_along_with(t, AUXILIARY_WEIGHTS + CELL_GATE, AUXILIARY_WEIGHTS + GATE_COUNT + CELL_GATE);
+    unroll_both(t, layers, AUXILIARY_INPUT, time_major, flag_input(t, MERGES));
 }
 
 static tensor real_bias(translator *t, tensor stored, double scale) {
+    if (stored.exists && !(scale > 0))
+        reject(t, "its weights must each have one scale, from which the biases take theirs");
     return stored.exists ? times(t, APPLY(t, "CAST", REAL, stored), scalar(t, REAL, scale)) : NO_TENSOR;
 }
 
@@ -275,13 +357,15 @@ static tensor real_bias(translator *t, tensor stored, double scale) {
 void translate_quantized_lstm(translator *t) {
     enum { NORMS = 20, CELL_CLIP = 24, PROJECTION_CLIP, SUM_SCALES, HIDDEN_ZERO_POINT = 30, HIDDEN_SCALE };
     tensor x = input(t, 0);
-    layer l = read_lstm(t, 0, LSTM_STATES, NORMS);
+    layer l = read_lstm(t, 0, LSTM_STATES, NORMS, step_batches(t));
     l.activation = ACTIVATION_TANH;
-    l.cell_clip = has_input(t, CELL_CLIP) ? float_input(t, CELL_CLIP) : 0;
-    l.projection_clip = has_input(t, PROJECTION_CLIP) ? float_input(t, PROJECTION_CLIP) : 0;
+    l.cell_clip = has_input(t, CELL_CLIP) ? clip_input(t, CELL_CLIP) : 0;
+    l.projection_clip = has_input(t, PROJECTION_CLIP) ? clip_input(t, PROJECTION_CLIP) : 0;
     l.cell_grid = output_type(t, 1);
     l.hidden_grid = (tensor){.type = LINNET_INT8, .scale = float_input(t, HIDDEN_SCALE)};
     l.hidden_grid.zero_point = int_input(t, HIDDEN_ZERO_POINT);
+    if (!(l.hidden_grid.scale > 0))
+        reject(t, "its hidden state cannot have the scale %g", l.hidden_grid.scale);
     for (size_t i = 0; i < GATE_COUNT; i++) {
         gate *g = &l.gates[i];
         /* A normalized sum is kept in steps of 1/1024. */
@@ -304,16 +388,36 @@ void translate_quantized_lstm(translator *t) {
 static tensor stacked_gates(translator *t, size_t first) {
     static const int order[GATE_COUNT] = {INPUT_GATE, CELL_GATE, FORGET_GATE, OUTPUT_GATE};
     tensor parts[GATE_COUNT];
-    for (int i = 0; i < GATE_COUNT; i++)
-        parts[i] = input(t, first + (size_t)order[i]);
+    for (int i = 0; i < GATE_COUNT; i++) {
+        size_t position = first + (size_t)order[i];
+        parts[i] = required_of_shape(t, position, input_shape(t, first, 0));
+        if (!same_elements(input_type(t, position), input_type(t, first)))
+            reject(t, "inputs %zu and %zu must be quantized alike", first, position);
+    }
     tensor like = parts[0];
     like.scale = input_type(t, first)->scale; /* This kernel reads a bias's too. */
     return apply(t, "CONCATENATION", like, parts, GATE_COUNT);
 }
 
+static void expect_quantization(translator *t, operand_list operands, size_t position, float scale,
+                                int32_t zero_point) {
+    const operand_type *type = &operand_in(t->model, operands, position)->type;
+    if (type->scale != scale || type->zero_point != zero_point)
+        reject(t, "operand %u must have the scale %g and the zero point %d", operands.items[position], scale,
+               zero_point);
+}
+
 /* TFLite's basic kernel does take its state as inputs. It has one matrix for all gates. */
 void translate_16_bit_lstm(translator *t) {
     enum { GATE_BIASES = 9, CELL = 13, OUTPUT, BASIC_KERNEL = 1 };
+    /* NNAPI prescribes these, and the kernel counts on them. */
+    const float value_scale = 0x1p-7f, cell_scale = 0x1p-11f;
+    expect_quantization(t, t->op->inputs, 0, value_scale, 128);
+    expect_quantization(t, t->op->inputs, OUTPUT, value_scale, 128);
+    expect_quantization(t, t->op->outputs, 1, value_scale, 128);
+    expect_quantization(t, t->op->inputs, CELL, cell_scale, 0);
+    expect_quantization(t, t->op->outputs, 0, cell_scale, 0);
+    check_bias_scale(t, GATE_BIASES);
     tensor x = input(t, 0), previous = input(t, OUTPUT), cell = input(t, CELL), bias = stacked_gates(t, GATE_BIASES);
     tensor direct = stacked_gates(t, WEIGHTS), recurrent = stacked_gates(t, RECURRENT_WEIGHTS);
     /* Android puts the recurrent weights first, although the input comes first in what they multiply. TFLite's delegate
@@ -338,8 +442,9 @@ void translate_svdf(translator *t) {
         reject(t, "the time weights %s do not suit rank %d", text_of_shape(&time).text, rank);
     if (t->halted)
         return;
-    tensor x = input(t, 0), features = product(t, x, required_weights(t, 1), NO_TENSOR);
-    tensor state = reshaped(t, input(t, 4), INTS(t, -1, filters, memory));
+    tensor x = input(t, 0), features = product(t, x, required_weights(t, 1, filters), NO_TENSOR);
+    tensor state = required_of_shape(t, 4, matrix(step_batches(t), filters * memory));
+    state = reshaped(t, state, INTS(t, -1, filters, memory));
     tensor earlier = APPLY(t, "SLICE", REAL, state, INTS(t, 0, 0, 0), INTS(t, -1, -1, memory - 1));
     tensor recent = APPLY(t, "CONCATENATION", REAL, earlier, reshaped(t, features, INTS(t, -1, filters, 1)));
     set_int(t, "axis", 2);
@@ -350,6 +455,6 @@ void translate_svdf(translator *t) {
 
     tensor weighed = times(t, recent, as_real(t, input(t, 2)));
     tensor sums = APPLY(t, "SUM", REAL, reshaped(t, weighed, INTS(t, -1, filters / rank, rank * memory)), INTS(t, 2));
-    tensor biased = plus(t, sums, optional_input(t, 3));
+    tensor biased = plus(t, sums, optional_of_shape(t, 3, vector(filters / rank)));
     set_output(t, 1, activated(t, biased, int_input(t, 6)));
 }

@@ -7,6 +7,7 @@ void free_translation(translation *made) {
     for (size_t i = 0; i < made->assumption_count; i++)
         drop_value(&made->assumptions[i].seen);
     free(made->assumptions);
+    free(made->declarations);
     free(made->inputs.items);
     free(made->outputs.items);
     *made = (translation){0};
@@ -27,6 +28,22 @@ bool translation_suits(const translation *made, const value *values) {
         if (!holds(&made->assumptions[i], &values[made->assumptions[i].operand]))
             return false;
     return true;
+}
+
+linnet_status check_declarations(const nn_model *model, const translation *made, const linnet_runner *runner,
+                                 linnet_error *error) {
+    for (size_t i = 0; i < made->declaration_count; i++) {
+        const declaration *d = &made->declarations[i];
+        shape declared = model->operands[d->operand].type.shape;
+        /* A tensor that was rewritten away has no rank, which agrees with any declaration. */
+        shape found = shape_of_tensor(linnet_runner_tensor(runner, (size_t)d->tensor));
+        if (d->has_channels_last && found.rank == 4)
+            found = (shape){4, {found.dims[0], found.dims[3], found.dims[1], found.dims[2]}};
+        if (!merge_shapes(&declared, &found))
+            return FAIL(error, LINNET_BAD_MODEL, "operand %u is declared as %s, but the model computes %s", d->operand,
+                        text_of_shape(&declared).text, text_of_shape(&found).text);
+    }
+    return LINNET_OK;
 }
 
 static void translate_operation(translator *t, const operation *op) {

@@ -15,18 +15,30 @@ typedef struct assumption {
     value seen;
 } assumption;
 
+/* An operand on whose declared shape the translation relies. */
+typedef struct declaration {
+    uint32_t operand;
+    int32_t tensor;         /* In the graph. */
+    bool has_channels_last; /* Whether that tensor is the operand's transpose. */
+} declaration;
+
 typedef struct translation {
     linnet_model *graph; /* NULL if it cannot be made without values. */
     size_t end;          /* The place of the first operation that it leaves out. */
     operand_list inputs, outputs;
     size_t assumption_count;
     assumption *assumptions;
+    size_t declaration_count;
+    declaration *declarations;
 } translation;
 
 /* `values` has one for each operand, or is NULL ahead of any execution. Free the result even after a failure. */
 linnet_status translate(const nn_model *model, size_t first, const value *values, translation *result,
                         linnet_error *error);
 bool translation_suits(const translation *made, const value *values);
+/* After a run, fails if a result contradicts a declaration that the translation has relied on. */
+linnet_status check_declarations(const nn_model *model, const translation *made, const linnet_runner *runner,
+                                 linnet_error *error);
 void free_translation(translation *made);
 
 /* One operation, which is not control flow, ahead of any execution. */

@@ -10,6 +10,7 @@ typedef struct operand_slot {
     tensor stored, widened; /* They differ for float16. */
     tensor channels_last;
     bool computed;     /* By an operation of this translation. */
+    bool relied_on;    /* Its declared shape has been read. */
     size_t assumption; /* One more than its place, or 0 if there is none. */
 } operand_slot;
 
@@ -295,27 +296,38 @@ shape int_list_input(translator *t, size_t position) {
     return list;
 }
 
+static shape declared_shape(translator *t, size_t position) {
+    slot_at(t, position)->relied_on = true;
+    return input_type(t, position)->shape;
+}
+
 shape input_shape(translator *t, size_t position, uint32_t rank) {
-    const operand_type *type = input_type(t, position);
-    const value *v = is_fully_declared(type) ? NULL : consult(t, position, ABOUT_SHAPE);
-    shape found = v ? v->shape : type->shape;
+    const value *v = is_fully_declared(input_type(t, position)) ? NULL : consult(t, position, ABOUT_SHAPE);
+    shape found = v ? v->shape : declared_shape(t, position);
     if (rank && found.rank != rank)
         reject(t, "input %zu has the shape %s, but must have rank %u", position, text_of_shape(&found).text, rank);
     return t->halted ? (shape){0} : found;
 }
 
 uint32_t input_rank(translator *t, size_t position) {
-    uint32_t declared = input_type(t, position)->shape.rank;
+    uint32_t declared = declared_shape(t, position).rank;
     return declared ? declared : input_shape(t, position, 0).rank;
 }
 
 int32_t input_dim(translator *t, size_t position, uint32_t axis) {
-    shape s = input_type(t, position)->shape;
+    shape s = declared_shape(t, position);
     if (axis >= s.rank || !s.dims[axis])
         s = input_shape(t, position, 0);
     if (axis >= s.rank)
         reject(t, "input %zu has the shape %s, which lacks dimension %u", position, text_of_shape(&s).text, axis);
     return t->halted ? 0 : s.dims[axis];
+}
+
+void expect_shape(translator *t, size_t position, shape wanted) {
+    shape found = has_input(t, position) ? input_shape(t, position, 0) : wanted;
+    if (!same_shape(&found, &wanted))
+        reject(t, "input %zu has the shape %s, but must have %s", position, text_of_shape(&found).text,
+               text_of_shape(&wanted).text);
 }
 
 /* ---- Outputs ---- */
@@ -368,6 +380,18 @@ static void hand_out(translator *t, uint32_t index) {
     append(t, &t->result->outputs, index);
 }
 
+static void note_declaration(translator *t, uint32_t index) {
+    const operand_slot *slot = &t->slots[index];
+    translation *made = t->result;
+    declaration *list = checked(t, grown(made->declarations, made->declaration_count, sizeof *list));
+    if (!list)
+        return;
+    bool transposed = slot->channels_last.exists;
+    list[made->declaration_count++] =
+        (declaration){index, transposed ? slot->channels_last.id : slot->widened.id, transposed};
+    made->declarations = list;
+}
+
 static void set_ends(translator *t, operand_list ends, bool outputs) {
     int32_t *ids = temporary_array(t, ends.count, sizeof *ids);
     for (uint32_t i = 0; ids && i < ends.count; i++)
@@ -387,6 +411,9 @@ halt end_translation(translator *t, size_t first) {
             if (operand_in(t->model, t->op->outputs, i)->needed_until > made->end)
                 hand_out(t, t->op->outputs.items[i]);
     }
+    for (uint32_t i = 0; !t->halted && i < t->model->operand_count; i++)
+        if (t->slots[i].relied_on && t->slots[i].widened.exists)
+            note_declaration(t, i);
     set_ends(t, made->inputs, false);
     set_ends(t, made->outputs, true);
     BUILD(t, finish, &made->graph);

@@ -67,6 +67,8 @@ shape int_list_input(translator *t, size_t position);             /* Its length 
 shape input_shape(translator *t, size_t position, uint32_t rank); /* Any rank will do if `rank` is 0. */
 uint32_t input_rank(translator *t, size_t position);
 int32_t input_dim(translator *t, size_t position, uint32_t axis);
+/* For an input that Linnet's nodes would broadcast or cut to fit. One that is omitted passes. */
+void expect_shape(translator *t, size_t position, shape wanted);
 
 /* ---- Its outputs ---- */
 
