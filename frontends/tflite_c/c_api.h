@@ -18,14 +18,14 @@ typedef struct tfl_allocation {
     size_t bytes;
 } tfl_allocation;
 
-/* Only the first field has kept its place. This is the short layout of LiteRT 1.2: it is returned by value, so a longer
- * one would overrun its callers' copies. */
+/* Releases have added and moved fields, and only the first has kept its place. The struct is returned by value, into
+ * room that the caller's own header measured, so this is the shortest layout that a 64-bit ABI returns through memory:
+ * 24 bytes, as tflite_flutter has it. The further fields of a longer one stay unset, and nothing here reads them. */
 typedef struct tfl_xnnpack_options {
     int32_t threads;
     uint32_t flags;
     void *weights_cache;
     bool handles_variables;
-    const char *cache_path;
 } tfl_xnnpack_options;
 
 #pragma GCC visibility push(default)

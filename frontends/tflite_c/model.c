@@ -35,17 +35,31 @@ static tfl_model *adopt(linnet_model *opened, const linnet_error *error, reporte
     return self;
 }
 
+/* Some options concern the model, such as its memory limit. A mistake among them is left for the interpreter to report,
+ * since more programs give that a reporter. */
+static linnet_options *options_in_environment(void) {
+    linnet_options *options;
+    linnet_error ignored;
+    if (linnet_options_create(&options, &ignored) == LINNET_OK)
+        visit_environment_options(set_named_option, options, &ignored);
+    return options;
+}
+
 tfl_model *TfLiteModelCreateWithErrorReporter(const void *data, size_t size, tfl_report_fn *report, void *user) {
     linnet_model *opened;
     linnet_error error;
-    linnet_model_open_memory(data, size, NULL, &opened, &error);
+    linnet_options *options = options_in_environment();
+    linnet_model_open_memory(data, size, options, &opened, &error);
+    linnet_options_destroy(options);
     return adopt(opened, &error, (reporter){report, user});
 }
 
 tfl_model *TfLiteModelCreateFromFileWithErrorReporter(const char *path, tfl_report_fn *report, void *user) {
     linnet_model *opened;
     linnet_error error;
-    linnet_model_open(path, NULL, &opened, &error);
+    linnet_options *options = options_in_environment();
+    linnet_model_open(path, options, &opened, &error);
+    linnet_options_destroy(options);
     return adopt(opened, &error, (reporter){report, user});
 }
 

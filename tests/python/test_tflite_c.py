@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes as c
+import platform
 import threading
 
 import numpy as np
@@ -336,3 +337,21 @@ def test_threads_come_from_the_options_from_xnnpacks_or_from_the_environment(our
     monkeypatch.setenv("LINNET_OPTIONS", "threads")
     assert ours.open(content) is None
     assert "LINNET_OPTIONS" in ours.messages[-1]
+
+
+def test_the_environments_options_reach_the_model_too(ours, monkeypatch):
+    path = SHAPES / "shapes.tflite"
+    content = path.read_bytes()
+    monkeypatch.setenv("LINNET_OPTIONS", "memory_limit=100")
+    assert ours.ModelCreateFromFileWithErrorReporter(bytes(path), ours.reporter, None) is None
+    assert ours.ModelCreateWithErrorReporter(content, len(content), ours.reporter, None) is None
+    assert ["memory limit" in message for message in ours.messages] == [True, True]
+
+
+def test_xnnpacks_default_options_stay_within_the_24_bytes_that_tflite_flutter_has(ours):
+    """On x86-64, the place for a large result is passed as a first argument."""
+    if platform.machine() != "x86_64":
+        pytest.skip("only there can ctypes choose the place for a result")
+    place = c.create_string_buffer(b"\xa5" * 64, 64)
+    c.CFUNCTYPE(c.c_void_p, c.c_void_p)(c.cast(ours.XNNPackDelegateOptionsDefault, c.c_void_p).value)(place)
+    assert (place.raw[:17], place.raw[24:]) == (bytes(17), b"\xa5" * 40)

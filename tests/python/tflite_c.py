@@ -29,7 +29,7 @@ class Allocation(c.Structure):
 
 
 class XnnpackOptions(c.Structure):
-    _fields_ = (("threads", INT), ("flags", INT), ("cache", P), ("variables", c.c_bool), ("path", TEXT))
+    _fields_ = (("threads", INT), ("flags", INT), ("cache", P), ("variables", c.c_bool))
 
 
 # The result and the arguments of each function, by its name after "TfLite".
