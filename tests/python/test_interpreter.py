@@ -13,6 +13,7 @@ import small_models
 from command import SHAPES
 from engines import run
 from model_zoo import model_bytes
+from tflite_file import ModelWriter
 
 X, ONES, DOUBLED, Y = range(4)
 ROW = np.array([[1, 2, 3]], np.float32)
@@ -132,6 +133,23 @@ def test_resize(make):
         interpreter.resize_tensor_input(X, [5, 4], strict=True)
 
 
+@pytest.mark.parametrize("first_use", ["run", "copy", "view"])
+def test_an_input_that_was_never_set_holds_its_zero_point(first_use):
+    writer, quantization = ModelWriter(), {"scale": 1, "zero_point": 9}
+    x, y = writer.input([2], np.int8, **quantization), writer.tensor([2], np.int8, **quantization)
+    writer.node("ADD", [x, x], [y], "AddOptions")
+    interpreter = allocated(writer.finish([y]))
+    for length in (2, 64, 3):
+        interpreter.resize_tensor_input(x, [length])
+        interpreter.allocate_tensors()
+        if first_use == "run":
+            interpreter.invoke()
+        index = y if first_use == "run" else x
+        seen = interpreter.tensor(index)().copy() if first_use == "view" else interpreter.get_tensor(index)
+        assert seen.tolist() == [9] * length
+        assert run(interpreter, [np.full(length, 10, np.int8)])[0].tolist() == [11] * length
+
+
 def test_a_failed_resize_names_the_node_and_leaves_the_interpreter_usable():
     interpreter = allocated()
     interpreter.resize_tensor_input(X, [1, 4])
@@ -185,6 +203,12 @@ def test_strings(make, value):
     interpreter = allocated(small_models.passthrough([3], "string"), make)
     assert interpreter.get_input_details()[0]["dtype"] is np.bytes_
     assert run(interpreter, [value])[0].tolist() == [b"a", b"", "café".encode()]
+
+
+def test_strings_in_a_list_keep_the_nuls_at_their_end():
+    interpreter = allocated(small_models.passthrough([1], "string"))
+    interpreter.set_tensor(0, [b"RIFF\0\0"])
+    assert interpreter.get_tensor(0).tolist() == [b"RIFF\0\0"]
 
 
 @pytest.mark.parametrize(("dtype", "values"), [("int4", np.int8([-8, 7, -1])), ("int2", np.int8([-2, 1, 0, -1, 1]))])

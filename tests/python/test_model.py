@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import mmap
 import multiprocessing
 import pickle
 import shutil
@@ -54,6 +55,23 @@ def test_nothing_is_copied():
     assert np.any(model._session.read_array(0, y) != -1)
 
 
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+@pytest.mark.parametrize("declared_rows", [2**12, 1], ids=["as-declared", "resized"])
+def test_no_memory_is_held_for_an_input(declared_rows):
+    writer, quantization = ModelWriter(), {"scale": 1, "zero_point": 128}
+    x = writer.input([declared_rows, 2**13], np.uint8, shapeSignature=[-1, 2**13], **quantization)
+    corner = writer.tensor([1, 1], np.uint8, **quantization)
+    writer.node("SLICE", [x, writer.constant(np.int32([0, 0])), writer.constant(np.int32([1, 1]))], [corner])
+    content, values = writer.finish([corner]), np.full((2**12, 2**13), 7, np.uint8)
+    before = resident_bytes()
+    model = linnet.Model(content)
+    assert model(values).item() == model(values).item() == 7
+    assert resident_bytes() - before < values.nbytes / 2
+
+
 @pytest.mark.parametrize(
     "value",
     [
@@ -74,7 +92,7 @@ def test_mistakes_are_named_and_leave_it_usable(model):
     for value in (ROW.astype(np.float64), None, "abc", [["a", "b", "c"]]):
         with pytest.raises(ValueError, match="expected type FLOAT32"):
             model(value)
-    with pytest.raises(RuntimeError, match="ADD"):
+    with pytest.raises(ValueError, match=r"shape \[1, 4\], but the model declares \[-1, 3\]"):
         model(np.zeros((1, 4), np.float32))
     for call in (model, lambda: model(ROW, ROW), lambda: model(z=ROW), lambda: model(ROW, x=ROW)):
         with pytest.raises(TypeError, match=r"inputs are \['x'\]"):
@@ -90,6 +108,26 @@ def test_python_numbers_must_fit_an_integer_input(value):
     np.testing.assert_array_equal(model([-7]), np.int8([-7]), strict=True)
     with pytest.raises(ValueError, match="expected type INT8"):
         model(value)
+
+
+@pytest.mark.parametrize("value", [[np.uint8([1, 2, 3])], (ROW[0].astype(np.float64),), [[1, 2, 1e39]]])
+def test_a_list_hides_neither_an_array_of_another_type_nor_an_overflow(model, value):
+    assert model([ROW[0]]).tolist() == [[3, 5, 7]]
+    assert model([[np.float64(1), 2, np.inf]]).tolist() == [[3, 5, np.inf]]
+    with pytest.raises(ValueError, match="expected type FLOAT32"):
+        model(value)
+
+
+def test_strings_in_a_list_stay_as_they_are():
+    model = linnet.Model(small_models.passthrough([2], "string"))
+    assert model([b"RIFF\0\0", "é\0"]).tolist() == [b"RIFF\0\0", "é\0".encode()]
+    with pytest.raises(ValueError, match="not int"):
+        model(["a", 1])
+
+
+def test_none_is_not_the_name_of_a_folder():
+    with pytest.raises(ValueError, match="cannot be None"):
+        linnet.Model(SHAPES / "shapes.tflite", cache_dir=None)
 
 
 def test_a_bad_model_is_refused_at_once(tmp_path):
@@ -166,9 +204,52 @@ def test_a_log_level_may_have_another_name():
         logging.addLevelName(logging.WARNING, "WARNING")
 
 
+@pytest.mark.parametrize(
+    ("declared", "given"),
+    [
+        ([1, 4, 4, 3], (1, 9, 16, 3)),
+        ([1, 4, 4, 3], (1, 3, 4, 4)),
+        ([1, 4, 4, 3], (4, 4, 3)),
+        ([4, 4, 3], (9, 4, 3)),
+        ([1, -1, 3], (1, 5, 1)),
+        ([6], (7,)),
+        ([], (2,)),
+    ],
+    ids=["larger", "channels-first", "no-batch", "height", "beside-an-open-one", "length", "scalar"],
+)
+def test_a_dimension_that_the_file_fixes_changes_only_on_request(declared, given):
+    content = small_models.passthrough(np.abs(declared).astype(int).tolist(), np.float32, shapeSignature=declared)
+    value = np.ones(given, np.float32)
+    with pytest.raises(ValueError, match="strict_shapes=False") as caught:
+        linnet.Model(content)(value)
+    assert f"{list(given)}, but the model declares {declared}" in str(caught.value)
+    lenient = linnet.Model(content, strict_shapes=False)
+    assert lenient(value).shape == pickle.loads(pickle.dumps(lenient))(value).shape == given
+
+
+def test_a_classifier_takes_a_batch_but_no_camera_frame():
+    model = linnet.Model(SHAPES / "shapes.tflite")
+    singles = np.concatenate([model(PICTURE), model(-PICTURE)])
+    np.testing.assert_allclose(model(np.concatenate([PICTURE, -PICTURE])), singles, atol=1e-6)
+    with pytest.raises(ValueError, match=r"declares \[1, 32, 32, 3\]"):
+        model(np.zeros((1, 72, 128, 3), np.float32))
+
+
+@pytest.mark.parametrize(("sizes", "declared"), [([1, -1, 2], [1, 2, 2]), ([2, -1], [2, 2]), ([-1], [4])])
+def test_a_batch_that_the_graph_mixes_is_refused(sizes, declared):
+    writer = ModelWriter()
+    x, y = writer.input([1, 4], np.float32), writer.tensor(declared, np.float32)
+    writer.node("RESHAPE", [x, writer.constant(np.int32(sizes))], [y])
+    model, batch = linnet.Model(writer.finish([y])), np.ones((2, 4), np.float32)
+    for _ in range(2):  # The second time, the input has that shape already.
+        with pytest.raises(ValueError, match="does not keep a batch of 2 apart"):
+            model(batch)
+    assert list(model(batch[:1]).shape) == declared
+
+
 def test_a_shape_that_fails_is_set_beside_the_declared_one():
     with pytest.raises(RuntimeError, match=r"declares \[1, 32, 32, 3\]"):
-        linnet.Model(SHAPES / "shapes.tflite")(PICTURE[0])
+        linnet.Model(SHAPES / "shapes.tflite", strict_shapes=False)(PICTURE[0])
 
 
 def test_a_model_holds_no_descriptor():

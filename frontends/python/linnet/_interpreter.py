@@ -3,15 +3,15 @@
 import enum
 import numbers
 import os
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linnet import _options, _tensors
+from linnet import _options, _shapes, _tensors
 from linnet._delegates import options_of
+from linnet._locks import CallLock
 from linnet._native import Session
 from linnet._nnpackage import find_model
 from linnet._records import Node, Normalization, ProgramInfo, Step, TensorDetails
@@ -30,7 +30,7 @@ class OpResolverType(enum.Enum):
 class SignatureRunner:
     """Runs one signature: call it with an array for each input, by name. See `Interpreter.get_signature_runner`."""
 
-    def __init__(self, session: Session, entry: Entry, lock: threading.Lock) -> None:
+    def __init__(self, session: Session, entry: Entry, lock: CallLock) -> None:
         self._session = session
         self._subgraph = entry.subgraph
         self._inputs = dict(sorted(entry.inputs))
@@ -42,11 +42,11 @@ class SignatureRunner:
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"the signature's inputs are {list(self._inputs)}, but got {sorted(inputs)}")
         session, subgraph = self._session, self._subgraph
-        with self._lock:
+        with self._lock.turn():
             for name, value in inputs.items():
                 index = self._inputs[name]
                 if not session.write_array(subgraph, index, value):
-                    array = np.asarray(value)
+                    array = _tensors.as_array(session, subgraph, index, value)
                     _tensors.check(session, subgraph, index, array)
                     if _tensors.resize(session, subgraph, index, array.shape):
                         session.clear_recurrent_state(subgraph)
@@ -119,7 +119,7 @@ class Interpreter:
             raise ValueError("give either `model_path` or `model_content`")
         self._main, *signatures = entries(self._session)
         self._signatures = {entry.key: entry for entry in signatures}
-        self._signature_lock = threading.Lock()
+        self._signature_lock = CallLock()
         self._allocated = False
         self._ever_allocated = False
 
@@ -162,11 +162,9 @@ class Interpreter:
 
     def resize_tensor_input(self, input_index: SupportsIndex, tensor_size: ArrayLike, strict: bool = False) -> None:
         """Gives an input, named by its tensor index, a new shape. `strict` allows only dimensions declared as -1."""
-        _, _, _, declared, *_ = self._session.tensor(0, input_index)
+        declared = _tensors.declared_shape(self._session, 0, input_index)
         wanted = tuple(np.ravel(tensor_size).tolist())
-        if strict and (
-            len(wanted) != len(declared) or any(old not in (-1, new) for old, new in zip(declared, wanted, strict=True))
-        ):
+        if strict and not _shapes.fits(wanted, declared):
             raise RuntimeError(
                 f"cannot resize input {input_index} from {list(declared)} to {list(wanted)}: "
                 "a strict resize changes only the dimensions that are -1"

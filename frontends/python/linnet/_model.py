@@ -1,13 +1,13 @@
 """The short way to run a model: call it with arrays."""
 
 import os
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 
-from linnet import _options, _tensors
+from linnet import _options, _shapes, _tensors
+from linnet._locks import CallLock
 from linnet._nnpackage import find_model
 from linnet._records import TensorDetails
 from linnet._session import entries, open_session
@@ -25,15 +25,23 @@ def _by_name(ports: Sequence[tuple[str, int]], named: Sequence[tuple[str, int]])
 class Model:
     """A compiled model: `scores = Model("mobilenet.tflite")(pixels)`.
 
-    A run reads the caller's arrays where they lie and writes into new ones, without the GIL. Inputs take the shapes of
-    their arrays. Calls from several threads wait for each other. A pickle holds the file, the signature and the
-    options, so it can go to another machine; it does not hold the state of a recurrent model.
+    A run reads the caller's arrays where they lie and writes into new ones, without the GIL. The batch and the
+    dimensions that the file leaves open follow the arrays. Calls from several threads wait for each other. A pickle
+    holds the file, the signature and the options, so it can go to another machine; it does not hold the state of a
+    recurrent model.
     """
 
     def __init__(
-        self, source: str | os.PathLike[str] | bytes | bytearray | memoryview, /, **options: _options.OptionValue
+        self,
+        source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        /,
+        *,
+        strict_shapes: bool = True,
+        **options: _options.OptionValue,
     ) -> None:
         """Opens a .tflite or .circle file, its bytes, or an nnpackage. It takes any of `linnet.list_options()`.
+
+        Without `strict_shapes`, inputs take the shapes of their arrays even where the file declares others.
 
         Raises ValueError for a bad file or option, and RuntimeError for operators that Linnet lacks.
         """
@@ -41,8 +49,8 @@ class Model:
             source = find_model(os.fsdecode(source))
         self._session = open_session(source, options)
         self._session.program()  # Compiles it.
-        self._options = options
-        self._lock = threading.Lock()
+        self._strict_shapes, self._options = strict_shapes, options
+        self._lock = CallLock()
         self._main, *signatures = entries(self._session)
         self._signatures = {entry.key: entry for entry in signatures}
         self._enter(None)
@@ -56,6 +64,16 @@ class Model:
         self._outputs = _by_name(entry.outputs, twin.outputs)
         self._input_tensors = tuple(self._inputs.values())
         self._output_tensors = tuple(dict.fromkeys(self._outputs.values()))
+        with self._lock.turn():
+            self._declared = {
+                index: _tensors.declared_shape(self._session, self._subgraph, index)
+                for index in self._input_tensors + self._output_tensors
+            }
+        self._batched_inputs = [
+            position
+            for position, index in enumerate(self._input_tensors)
+            if _shapes.has_batch_of_one(self._declared[index])
+        ]
 
     @property
     def inputs(self) -> dict[str, TensorDetails]:
@@ -101,11 +119,12 @@ class Model:
 
     def reset(self) -> None:
         """Returns variables, hash tables and random generators to how they were before the first run."""
-        with self._lock:
+        with self._lock.turn():
             self._session.reset()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"content": self._session.content(), "options": self._options, "signature": self._key}
+        options = {"strict_shapes": self._strict_shapes, **self._options}
+        return {"content": self._session.content(), "options": options, "signature": self._key}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         Model.__init__(self, state["content"], **state["options"])
@@ -113,23 +132,40 @@ class Model:
             self._enter(state["signature"])
 
     def _describe(self, ports: Mapping[str, int]) -> dict[str, TensorDetails]:
-        with self._lock:
+        with self._lock.turn():
             return {name: _tensors.details(self._session, self._subgraph, index) for name, index in ports.items()}
 
-    def _run(self, values: tuple[ArrayLike, ...]) -> list[NDArray[Any]]:
-        with self._lock:
+    def _run(self, values: tuple[Any, ...]) -> list[NDArray[Any]]:
+        with self._lock.turn():
             results = self._session.call(self._subgraph, self._input_tensors, values, self._output_tensors)
-            if results is None:
-                results = self._convert_and_run(values)
+            if results is None:  # They are not arrays of the types and shapes that the inputs have now.
+                values = self._convert(values)
+                results = self._resize_and_run(values)
             by_index = {
                 index: _tensors.read(self._session, self._subgraph, index) if result is None else result
                 for index, result in zip(self._output_tensors, results, strict=True)
             }
+        if self._strict_shapes:
+            self._check_batch(values, by_index)
         return [by_index[index] for index in self._outputs.values()]
 
-    def _convert_and_run(self, values: tuple[ArrayLike, ...]) -> list[NDArray[Any] | None]:
+    def _convert(self, values: tuple[ArrayLike, ...]) -> tuple[NDArray[Any], ...]:
+        arrays = []
+        for (name, index), value in zip(self._inputs.items(), values, strict=True):
+            array = _tensors.convert(self._session, self._subgraph, index, value)
+            if self._strict_shapes:
+                _shapes.check_input(name, array.shape, self._declared[index])
+            arrays.append(array)
+        return tuple(arrays)
+
+    def _check_batch(self, arrays: tuple[NDArray[Any], ...], results: Mapping[int, NDArray[Any]]) -> None:
+        for position in self._batched_inputs:
+            if (batch := len(arrays[position])) != 1:
+                for name, index in self._outputs.items():
+                    _shapes.check_batched_output(name, results[index].shape, self._declared[index], batch)
+
+    def _resize_and_run(self, arrays: tuple[NDArray[Any], ...]) -> list[NDArray[Any] | None]:
         session, subgraph, inputs, outputs = self._session, self._subgraph, self._input_tensors, self._output_tensors
-        arrays = tuple(_tensors.convert(session, subgraph, *pair) for pair in zip(inputs, values, strict=True))
         for index, array in zip(inputs, arrays, strict=True):
             _tensors.resize(session, subgraph, index, array.shape)
         try:
@@ -137,7 +173,7 @@ class Model:
         except RuntimeError as error:
             given = zip(self._inputs, inputs, arrays, strict=True)
             for name, index, array in given:
-                declared = _tensors.details(session, subgraph, index)["shape_signature"].tolist()
+                declared = list(self._declared[index])
                 if declared != list(array.shape):
                     error.add_note(
                         f"input {name!r} has the shape {list(array.shape)}, and the model declares {declared}"

@@ -30,6 +30,8 @@ def log(level: int, message: str) -> None:
 
 
 def as_text(value: OptionValue) -> str:
+    if value is None:  # As text, it would pass for the name of a folder or a device.
+        raise ValueError("an option cannot be None; leave it out to get its default")
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, Sequence) and not isinstance(value, str):

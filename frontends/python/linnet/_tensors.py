@@ -47,6 +47,11 @@ def _type_and_shape(session: Session, subgraph: int, index: SupportsIndex) -> tu
     return _TYPE_NAMES[number], shape
 
 
+def declared_shape(session: Session, subgraph: int, index: SupportsIndex) -> tuple[int, ...]:
+    _, _, _, shape, *_ = session.tensor(subgraph, index)
+    return shape
+
+
 def details(session: Session, subgraph: int, index: SupportsIndex) -> TensorDetails:
     name, number, shape, declared_shape, scale_bytes, zero_point_bytes, axis, block = session.tensor(subgraph, index)
     scales = np.frombuffer(scale_bytes, np.float32).copy()
@@ -116,6 +121,12 @@ def _as_bytes(item: object) -> bytes:
     return item.encode() if isinstance(item, str) else item
 
 
+def as_array(session: Session, subgraph: int, index: SupportsIndex, value: ArrayLike) -> NDArray[Any]:
+    """Strings stay objects: NumPy's own string types drop the NULs at an item's end, and turn numbers into text."""
+    name, _ = _type_and_shape(session, subgraph, index)
+    return np.asarray(value, object if name == "string" and not isinstance(value, np.ndarray) else None)
+
+
 def check(session: Session, subgraph: int, index: SupportsIndex, array: NDArray[Any]) -> None:
     """Raises ValueError unless the array has the tensor's type."""
     name, _ = _type_and_shape(session, subgraph, index)
@@ -130,24 +141,39 @@ def check(session: Session, subgraph: int, index: SupportsIndex, array: NDArray[
         )
 
 
+def _is_written_out(value: object, rank: int) -> bool:
+    """Tells whether it is a number or nested lists of numbers, with no array among them."""
+    if rank == 0:
+        return isinstance(value, int | float | complex) and not isinstance(value, np.generic)
+    return isinstance(value, list | tuple) and (rank == 1 or all(_is_written_out(row, rank - 1) for row in value))
+
+
+def _cast_if_it_fits(numbers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Floats may be rounded, but not to infinity."""
+    if numbers.dtype.kind not in "biuf" + dtype.kind:
+        return numbers
+    with np.errstate(all="ignore"):
+        cast = numbers.astype(dtype)
+    kept = np.isfinite(cast) == np.isfinite(numbers) if dtype.kind in "fc" else cast == numbers
+    return cast if np.all(kept) else numbers
+
+
 def convert(session: Session, subgraph: int, index: SupportsIndex, value: ArrayLike) -> NDArray[Any]:
     """Gives an array of the tensor's type, contiguous and aligned, and copies only if it must.
 
-    Python's numbers have no width of their own, so they take the tensor's. An array of another type is a ValueError.
+    Python's numbers have no width of their own, so they take the tensor's. An array of another type is a ValueError,
+    inside a list too.
     """
-    array = np.asarray(value)
+    array = as_array(session, subgraph, index, value)
     plain = PLAIN_DTYPES[session.tensor(subgraph, index)[1]]
-    if plain is not None and not hasattr(value, "dtype") and isinstance(value, list | tuple | int | float | complex):
-        with np.errstate(all="ignore"):
-            typed = array.astype(plain) if array.dtype.kind in "biuf" or array.dtype.kind == plain.kind else array
-        if plain.kind in "fc" or np.array_equal(typed, array):
-            array = typed
+    if plain is not None and _is_written_out(value, array.ndim):
+        array = _cast_if_it_fits(array, plain)
     check(session, subgraph, index, array)
     return array if plain is None else np.require(array, plain, ["C", "A"]).view(plain)
 
 
 def write(session: Session, subgraph: int, index: SupportsIndex, value: ArrayLike) -> None:
-    array = np.asarray(value)
+    array = as_array(session, subgraph, index, value)
     check(session, subgraph, index, array)
     name, shape = _type_and_shape(session, subgraph, index)
     if array.shape != shape:

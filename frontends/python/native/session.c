@@ -17,7 +17,8 @@ static void leave_library(session *self, PyThreadState *thread) {
 bool check_idle(const session *self) {
     if (self->busy)
         PyErr_SetString(PyExc_RuntimeError, "this interpreter is in the middle of another call; give each thread an "
-                                            "interpreter of its own, or share one under a lock");
+                                            "interpreter of its own, or share one under a lock. If this process was "
+                                            "forked during that call, it never ends here: make a new interpreter");
     return !self->busy;
 }
 
