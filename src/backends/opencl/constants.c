@@ -71,8 +71,9 @@ static linnet_status pack_now(ln_cl *cl, const ln_cl_filter *filter, size_t part
     const ln_cl_work work = packing_of(filter, part, packed, source);
     ln_cl_launch launch = ln_cl_launch_of(&work);
     status = ln_cl_bind(cl, &launch, ln_cl_tiles(cl, &launch), err);
+    ln_cl_commands commands = {.cl = cl};
     if (status == LINNET_OK)
-        status = ln_cl_wait(cl, ln_cl_enqueue(cl, &launch, err), err);
+        status = ln_cl_wait(&commands, ln_cl_enqueue(&commands, &launch, err), err);
     ln_cl_unbind(cl, &launch);
     ln_cl_free(cl, &raw);
     return status;

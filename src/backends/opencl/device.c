@@ -1,5 +1,6 @@
 #include "backends/opencl/device.h"
 
+#include "backends/opencl/commands.h"
 #include "backends/opencl/programs.h"
 
 linnet_status ln_cl_open(ln_cl *cl, const ln_host *host, linnet_error *err) {
@@ -72,8 +73,9 @@ void ln_cl_free(const ln_cl *cl, ln_cl_buffer *buffers) {
     linnet_error ignored;
     for (ln_cl_buffer *buffer = buffers; buffer; buffer = buffer->next) {
         if (buffer->mapped) {
-            cl->api.clEnqueueUnmapMemObject(cl->queue, buffer->memory, buffer->mapped, 0, NULL, NULL);
-            ln_cl_wait(cl, LINNET_OK, &ignored);
+            ln_cl_commands commands = {.cl = cl};
+            LN_CL_ENQUEUE(&commands, &ignored, clEnqueueUnmapMemObject, buffer->memory, buffer->mapped);
+            ln_cl_wait(&commands, LINNET_OK, &ignored);
         }
         if (buffer->memory) {
             cl->api.clReleaseMemObject(buffer->memory);
@@ -81,11 +83,4 @@ void ln_cl_free(const ln_cl *cl, ln_cl_buffer *buffers) {
         }
         buffer->memory = buffer->mapped = NULL;
     }
-}
-
-linnet_status ln_cl_wait(const ln_cl *cl, linnet_status so_far, linnet_error *err) {
-    cl_int code = cl->api.clFinish(cl->queue);
-    if (code != CL_SUCCESS) /* It may have failed without waiting. */
-        cl->api.clFinish(cl->queue);
-    return so_far != LINNET_OK ? so_far : ln_cl_status(code, "clFinish", err);
 }

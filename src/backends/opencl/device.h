@@ -25,6 +25,8 @@ typedef struct ln_cl_buffer {
     void *mapped;             /* Between runs, if the device shares its memory. */
 } ln_cl_buffer;
 
+static inline cl_mem ln_cl_memory(const ln_cl_buffer *buffer) { return (buffer->home ? buffer->home : buffer)->memory; }
+
 typedef struct ln_cl {
     const ln_host *host;
     pid_t process;
@@ -59,9 +61,5 @@ void ln_cl_close(ln_cl *cl);
 linnet_status ln_cl_allocate(const ln_cl *cl, ln_cl_buffer *buffer, const void *data, linnet_error *err);
 /* Frees a list of buffers, with or without memory. */
 void ln_cl_free(const ln_cl *cl, ln_cl_buffer *buffers);
-
-/* Waits for the queue. It also does so after a failure, whose status it passes on, since until then the device may
- * touch the host's memory. */
-linnet_status ln_cl_wait(const ln_cl *cl, linnet_status so_far, linnet_error *err);
 
 #endif

@@ -12,7 +12,8 @@
     F(clCreateProgramWithSource) F(clCreateProgramWithBinary) F(clBuildProgram) F(clGetProgramInfo) \
     F(clGetProgramBuildInfo) F(clReleaseProgram) F(clCreateKernel) F(clGetKernelWorkGroupInfo) F(clSetKernelArg) \
     F(clReleaseKernel) F(clCreateBuffer) F(clReleaseMemObject) F(clEnqueueNDRangeKernel) F(clEnqueueWriteBuffer) \
-    F(clEnqueueReadBuffer) F(clEnqueueMapBuffer) F(clEnqueueUnmapMemObject) F(clFlush) F(clFinish)
+    F(clEnqueueReadBuffer) F(clEnqueueMapBuffer) F(clEnqueueUnmapMemObject) F(clFlush) F(clFinish) \
+    F(clGetEventInfo) F(clWaitForEvents) F(clReleaseEvent)
 /* clang-format on */
 
 enum { LN_CL_LONGEST_ANSWER = 1024 }; /* Of the texts that describe a device. */

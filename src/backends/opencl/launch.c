@@ -93,13 +93,12 @@ void ln_cl_unbind(const ln_cl *cl, ln_cl_launch *launch) {
     launch->kernel = NULL;
 }
 
-linnet_status ln_cl_enqueue(const ln_cl *cl, const ln_cl_launch *launch, linnet_error *err) {
+linnet_status ln_cl_enqueue(ln_cl_commands *commands, const ln_cl_launch *launch, linnet_error *err) {
     const size_t group[3] = {launch->variant.tile.group_x, launch->variant.tile.group_y, 1};
     for (cl_int turn = 0; (size_t)turn < ln_max(launch->turns, 1); turn++) {
         if (launch->turns)
-            LN_TRY(set(cl, launch, LN_CL_TURN_ARGUMENT, sizeof turn, &turn, err));
-        LN_TRY(LN_CL(&cl->api, err, clEnqueueNDRangeKernel, cl->queue, launch->kernel, 3, NULL, launch->grid, group, 0,
-                     NULL, NULL));
+            LN_TRY(set(commands->cl, launch, LN_CL_TURN_ARGUMENT, sizeof turn, &turn, err));
+        LN_TRY(LN_CL_ENQUEUE(commands, err, clEnqueueNDRangeKernel, launch->kernel, 3, NULL, launch->grid, group));
     }
     return LINNET_OK;
 }

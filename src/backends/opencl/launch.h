@@ -2,6 +2,7 @@
 #ifndef LN_BACKENDS_OPENCL_LAUNCH_H
 #define LN_BACKENDS_OPENCL_LAUNCH_H
 
+#include "backends/opencl/commands.h"
 #include "backends/opencl/programs.h"
 
 typedef struct ln_cl_launch {
@@ -25,8 +26,6 @@ const ln_cl_tile *ln_cl_default_tile(const ln_cl *cl, const ln_cl_launch *launch
  * failure the launch must still be unbound. */
 linnet_status ln_cl_bind(ln_cl *cl, ln_cl_launch *launch, const ln_cl_tile *tile, linnet_error *err);
 void ln_cl_unbind(const ln_cl *cl, ln_cl_launch *launch);
-linnet_status ln_cl_enqueue(const ln_cl *cl, const ln_cl_launch *launch, linnet_error *err);
-
-static inline cl_mem ln_cl_memory(const ln_cl_buffer *buffer) { return (buffer->home ? buffer->home : buffer)->memory; }
+linnet_status ln_cl_enqueue(ln_cl_commands *commands, const ln_cl_launch *launch, linnet_error *err);
 
 #endif

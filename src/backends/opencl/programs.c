@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "backends/opencl/commands.h"
 #include "ops/fingerprint.h"
 
 /* Nothing here may relax the arithmetic. Some drivers print their warnings. */
@@ -76,8 +77,9 @@ static linnet_status rehearse(const ln_cl *cl, cl_kernel kernel, const ln_cl_var
     for (cl_uint i = LN_CL_COUNT_ARGUMENT; i <= LN_CL_PARAMS_ARGUMENT; i++)
         LN_TRY(LN_CL(&cl->api, err, clSetKernelArg, kernel, i,
                      i == LN_CL_PARAMS_ARGUMENT ? variant->kernel->params_size : sizeof(cl_int), &zeros));
-    return ln_cl_wait(
-        cl, LN_CL(&cl->api, err, clEnqueueNDRangeKernel, cl->queue, kernel, 3, NULL, group, group, 0, NULL, NULL), err);
+    ln_cl_commands commands = {.cl = cl};
+    return ln_cl_wait(&commands, LN_CL_ENQUEUE(&commands, err, clEnqueueNDRangeKernel, kernel, 3, NULL, group, group),
+                      err);
 }
 
 static linnet_status build(ln_cl *cl, ln_cl_program *entry, bool from_source, linnet_error *err) {

@@ -81,26 +81,31 @@ static linnet_status set_up(trial *t) {
 }
 
 static linnet_status time_once(const trial *t, size_t repeats, uint64_t *nanoseconds) {
+    ln_cl_commands commands = {.cl = t->cl};
     uint64_t start = ln_now();
     linnet_status status = LINNET_OK;
     for (size_t i = 0; i < repeats && status == LINNET_OK; i++)
-        status = ln_cl_enqueue(t->cl, &t->launch, t->err);
-    status = ln_cl_wait(t->cl, status, t->err);
+        status = ln_cl_enqueue(&commands, &t->launch, t->err);
+    status = ln_cl_wait(&commands, status, t->err);
     *nanoseconds = (ln_now() - start) / ln_max(repeats, 1) + 1;
     return status;
 }
 
+static linnet_status blank_output(const trial *t) {
+    const ln_cl_buffer *y = &t->buffers[LN_CL_Y];
+    ln_cl_commands commands = {.cl = t->cl};
+    linnet_status status =
+        LN_CL_ENQUEUE(&commands, t->err, clEnqueueWriteBuffer, y->memory, CL_FALSE, 0, y->bytes, t->blank);
+    return ln_cl_wait(&commands, status, t->err);
+}
+
 /* Gives a tile's output and its least time. One that is far behind `rival` gets fewer samples. */
 static linnet_status measure(trial *t, const ln_cl_tile *tile, void *output, uint64_t rival, uint64_t *least) {
-    const ln_cl *cl = t->cl;
-    const ln_cl_buffer *y = &t->buffers[LN_CL_Y];
-    ln_cl_unbind(cl, &t->launch);
+    ln_cl_unbind(t->cl, &t->launch);
     LN_TRY(ln_cl_bind(t->cl, &t->launch, tile, t->err));
-    LN_TRY(LN_CL(&cl->api, t->err, clEnqueueWriteBuffer, cl->queue, y->memory, CL_TRUE, 0, y->bytes, t->blank, 0, NULL,
-                 NULL));
+    LN_TRY(blank_output(t));
     LN_TRY(time_once(t, 1, least));
-    LN_TRY(LN_CL(&cl->api, t->err, clEnqueueReadBuffer, cl->queue, y->memory, CL_TRUE, 0, y->bytes, output, 0, NULL,
-                 NULL));
+    LN_TRY(ln_cl_read_buffer(&(ln_cl_commands){.cl = t->cl}, &t->buffers[LN_CL_Y], output, t->err));
     for (size_t i = 0; i < SAMPLES && (i < 1 || *least / 2 < rival); i++) {
         uint64_t sample;
         LN_TRY(time_once(t, ln_min((size_t)(SAMPLE_NANOSECONDS / *least) + 1, MOST_REPEATS), &sample));

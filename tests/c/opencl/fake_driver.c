@@ -40,6 +40,7 @@ RELEASE(clReleaseCommandQueue, cl_command_queue)
 RELEASE(clReleaseProgram, cl_program)
 RELEASE(clReleaseKernel, cl_kernel)
 RELEASE(clReleaseMemObject, cl_mem)
+RELEASE(clReleaseEvent, cl_event)
 
 cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
     return PASS(clGetPlatformIDs, room, platforms, count);
@@ -139,6 +140,38 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
     return MAKE(clCreateBuffer, context, flags, size, data);
 }
 
+/* If it is this command's turn, gives it an event that has failed. */
+static bool is_terminated(const char *name, cl_command_queue queue, cl_event *event) {
+    if (++fake_driver.commands != fake_driver.terminated_command)
+        return false;
+    fake_driver.failed = name;
+    if (event) {
+        cl_context context;
+        REAL(clGetCommandQueueInfo)(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
+        *event = REAL(clCreateUserEvent)(context, NULL);
+        REAL(clSetUserEventStatus)(*event, CL_OUT_OF_RESOURCES);
+    }
+    return true;
+}
+
+static cl_int count_event(cl_int code, const cl_event *event) {
+    fake_driver.handles += code == CL_SUCCESS && event;
+    return code;
+}
+
+#define ENQUEUE(name, ...)                                                                                             \
+    count_event(                                                                                                       \
+        is_terminated(#name, queue, event) ? CL_SUCCESS : PASS(name, queue, __VA_ARGS__, count, events, event), event)
+
+cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t room, void *answer, size_t *size) {
+    return PASS(clGetEventInfo, event, name, room, answer, size);
+}
+
+cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
+    fake_driver.waits++;
+    return PASS(clWaitForEvents, count, events);
+}
+
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset,
                               const size_t *grid, const size_t *group, cl_uint count, const cl_event *events,
                               cl_event *event) {
@@ -150,33 +183,46 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     f->last_group = items;
     if (items == f->slow_group)
         usleep(100000);
-    return PASS(clEnqueueNDRangeKernel, queue, kernel, rank, offset, grid, group, count, events, event);
+    return ENQUEUE(clEnqueueNDRangeKernel, kernel, rank, offset, grid, group);
 }
 
 cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
                             const void *data, cl_uint count, const cl_event *events, cl_event *event) {
     fake_driver.copies++;
     fake_driver.waits += blocking;
-    return PASS(clEnqueueWriteBuffer, queue, buffer, blocking, offset, size, data, count, events, event);
+    return ENQUEUE(clEnqueueWriteBuffer, buffer, blocking, offset, size, data);
 }
 
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
                            void *data, cl_uint count, const cl_event *events, cl_event *event) {
     fake_driver.copies++;
     fake_driver.waits += blocking;
-    return PASS(clEnqueueReadBuffer, queue, buffer, blocking, offset, size, data, count, events, event);
+    return ENQUEUE(clEnqueueReadBuffer, buffer, blocking, offset, size, data);
 }
+
+/* What a terminated mapping points at: memory that has nothing to do with the buffer. */
+static char not_mapped[1 << 16];
 
 void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, size_t offset,
                          size_t size, cl_uint count, const cl_event *events, cl_event *event, cl_int *code) {
     fake_driver.maps++;
     fake_driver.waits += blocking;
-    return MAKE(clEnqueueMapBuffer, queue, buffer, blocking, flags, offset, size, count, events, event);
+    if (!blocking && is_terminated("clEnqueueMapBuffer", queue, event)) {
+        fake_driver.handles++;
+        *code = count_event(CL_SUCCESS, event);
+        return memset(not_mapped, 0, sizeof not_mapped);
+    }
+    void *mapped = MAKE(clEnqueueMapBuffer, queue, buffer, blocking, flags, offset, size, count, events, event);
+    count_event(*code, event);
+    return mapped;
 }
 
 cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void *mapped, cl_uint count,
                                const cl_event *events, cl_event *event) {
-    cl_int code = PASS(clEnqueueUnmapMemObject, queue, buffer, mapped, count, events, event);
+    /* Oclgrind knows nothing of a mapping that was terminated. */
+    cl_int code = mapped == not_mapped
+                      ? count_event(REAL(clEnqueueMarkerWithWaitList)(queue, count, events, event), event)
+                      : ENQUEUE(clEnqueueUnmapMemObject, buffer, mapped);
     fake_driver.handles -= code == CL_SUCCESS;
     return code;
 }

@@ -7,8 +7,9 @@
 
 /* The library exports one, named `fake_driver`. */
 typedef struct fake {
-    size_t failing_call; /* Counted from 1; 0 for none. */
-    bool keeps_failing;  /* From that call on, as a device that is lost. */
+    size_t failing_call;       /* Counted from 1; 0 for none. */
+    bool keeps_failing;        /* From that call on, as a device that is lost. */
+    size_t terminated_command; /* Counted from 1. It is accepted and does nothing, which only its event shows. */
 
     /* It poses as a GPU with memory of its own, unless these say otherwise. */
     bool is_wide_cpu, shares_memory;
@@ -20,7 +21,7 @@ typedef struct fake {
     bool refuses_binaries;
     size_t slow_group; /* Launches in work-groups of this size take a tenth of a second longer. */
 
-    size_t calls, source_builds, binary_builds, launches, waits, buffers_made, maps, copies;
+    size_t calls, commands, source_builds, binary_builds, launches, waits, buffers_made, maps, copies;
     size_t last_group;
     long handles;       /* Made and not released; mappings too. */
     const char *failed; /* The call that it last made fail. */

@@ -34,7 +34,8 @@ static subject network(flavour kind) {
     trial t = trial_begin(kind);
     int32_t x = trial_input(&t, INTS(1, 3, 3, CHANNELS));
     x = trial_convolution(&t, x, (trial_window){2, 2, 1, 1, true}, CHANNELS, CHANNELS);
-    x = trial_move(&t, "MAX_POOL_2D", INTS(x));
+    /* The pool has another scale than its input, with which only the average runs on the device. */
+    x = trial_move(&t, kind == FLOAT32 ? "MAX_POOL_2D" : "AVERAGE_POOL_2D", INTS(x));
     for (const char *const *name = (const char *const[]){"filter_height", "filter_width", "stride_h", "stride_w", NULL};
          *name; name++)
         trial_set(&t, *name, **name == 'f' ? 2 : 1);
@@ -127,6 +128,62 @@ static void each_call_of_the_driver_may_fail(void **state) {
         fail_each_call(large, (fake){.shares_memory = true}, "opencl", "true", false);
     release(small);
     release(large);
+}
+
+/* The output of an earlier run is still on the device, so a run that misses the failure gives that. */
+static void a_command_that_the_driver_terminates_fails_the_run(void **state) {
+    (void)state;
+    subject s = network(FLOAT32);
+    for (int shared = 0; shared < 2; shared++) {
+        *driver = (fake){.shares_memory = shared};
+        linnet_runner *runner = rig_runner(s.model, rig_options("opencl", NULL, NULL));
+        expect_right_result(runner, s);
+        for (size_t command = 1; command <= (shared ? 7 : 5); command++) {
+            driver->terminated_command = driver->commands + command;
+            expect_error(linnet_runner_run(runner, &error), LINNET_SYSTEM_ERROR, "a command on the device failed");
+            memset(linnet_runner_input_data(runner, 0), 0, 9 * CHANNELS * sizeof(float));
+            expect_ok(linnet_runner_run(runner, &error));
+            expect_right_result(runner, s);
+        }
+        linnet_runner_destroy(runner);
+        assert_int_equal(driver->handles, 0);
+    }
+    release(s);
+}
+
+static void a_terminated_command_is_noticed_among_very_many(void **state) {
+    (void)state;
+    enum { NODES = 600 };
+    linnet_builder *b = sketch_begin();
+    int32_t x = sketch_tensor(b, LINNET_FLOAT32, INTS(1)), y = x;
+    for (int i = 0; i < NODES; i++)
+        y = sketch_node(b, "NEG", LINNET_FLOAT32, INTS(y));
+    sketch_ends(b, INTS(x), INTS(y));
+    linnet_runner *runner = sketch_runner(b, rig_options("opencl", NULL, NULL));
+    *(float *)linnet_runner_input_data(runner, 0) = 3;
+    for (size_t command = 2; command < NODES; command += NODES / 2) {
+        driver->terminated_command = driver->commands + command;
+        expect_error(linnet_runner_run(runner, &error), LINNET_SYSTEM_ERROR, "a command on the device failed");
+    }
+    driver->launches = 0;
+    expect_ok(linnet_runner_run(runner, &error));
+    assert_int_equal(driver->launches, NODES);
+    assert_true(*(const float *)linnet_tensor_data(linnet_runner_output(runner, 0)) == 3);
+    linnet_runner_destroy(runner);
+    assert_int_equal(driver->handles, 0);
+}
+
+/* Loading packs weights on the device, and those serve every later run. */
+static void any_command_from_loading_on_may_be_terminated(void **state) {
+    (void)state;
+    subject s = network(FLOAT32);
+    size_t command = 0;
+    do {
+        *driver = (fake){.terminated_command = ++command};
+        live_through(s, rig_options("opencl,cpu", NULL, NULL), &(counting_allocator){0});
+    } while (driver->failed);
+    assert_true(command > 10);
+    release(s);
 }
 
 static void each_allocation_may_fail(void **state) {
@@ -336,6 +393,16 @@ static void spoil_cache(bool truncates) {
         closedir(folder);
 }
 
+static size_t cached_files(void) {
+    size_t count = 0;
+    DIR *folder = opendir(cache_folder);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    if (folder)
+        closedir(folder);
+    return count;
+}
+
 static void a_bad_cache_costs_only_time(void **state) {
     (void)state;
     subject s = reversal();
@@ -441,6 +508,23 @@ static void tuning_keeps_no_tile_that_gives_another_result(void **state) {
     release(s);
 }
 
+/* A terminated launch takes no time, which would be the time to beat. */
+static void tuning_keeps_nothing_from_a_terminated_launch(void **state) {
+    (void)state;
+    subject s = depthwise_layer();
+    empty_cache();
+    linnet_runner *runner = rig_runner(s.model, rig_options("opencl", NULL, NULL));
+    size_t files = cached_files();
+    driver->terminated_command = driver->commands + 2;
+    expect_error(linnet_runner_tune(runner, NULL, NULL, &error), LINNET_SYSTEM_ERROR, "a command on the device failed");
+    assert_string_equal(driver->failed, "clEnqueueNDRangeKernel");
+    assert_int_equal(cached_files(), files);
+    expect_right_result(runner, s);
+    linnet_runner_destroy(runner);
+    assert_int_equal(driver->handles, 0);
+    release(s);
+}
+
 /* ---- Processes ---- */
 
 static void the_child_of_a_fork_gets_an_error_and_leaves_the_driver_alone(void **state) {
@@ -486,6 +570,9 @@ int main(void) {
         RIG_TEST(nothing_happens_at_exit_with_a_live_runner),
         RIG_TEST(the_child_of_a_fork_gets_an_error_and_leaves_the_driver_alone),
         RIG_TEST(each_call_of_the_driver_may_fail),
+        RIG_TEST(a_command_that_the_driver_terminates_fails_the_run),
+        RIG_TEST(a_terminated_command_is_noticed_among_very_many),
+        RIG_TEST(any_command_from_loading_on_may_be_terminated),
         RIG_TEST(each_allocation_may_fail),
         RIG_TEST(without_a_driver_only_a_listed_cpu_takes_over),
         RIG_TEST(a_kernel_that_does_not_compile_moves_only_its_nodes),
@@ -500,6 +587,7 @@ int main(void) {
         RIG_TEST(a_bad_cache_costs_only_time),
         RIG_TEST(the_fastest_tile_serves_this_runner_and_later_programs),
         RIG_TEST(tuning_keeps_no_tile_that_gives_another_result),
+        RIG_TEST(tuning_keeps_nothing_from_a_terminated_launch),
     };
     return cmocka_run_group_tests(tests, start_rig, stop_rig);
 }
