@@ -27,7 +27,7 @@ static operands operands_of(const ln_node *node) {
     return (operands){operation_of(node), activation, node->in[0], node->in[1], node->out[0]};
 }
 
-/* The other operations work on stored values, whatever their scale. */
+/* The rest work on stored values whatever their scale, as they do in LiteRT. */
 static bool is_scaled(const operands *o) {
     switch (o->operation) {
     case LN_OP_ADD:
@@ -35,6 +35,8 @@ static bool is_scaled(const operands *o) {
     case LN_OP_MUL:
     case LN_OP_DIV:
     case LN_OP_SQUARED_DIFFERENCE: return ln_holds_steps(o->a) || ln_holds_steps(o->b) || ln_holds_steps(o->y);
+    case LN_OP_FLOOR_DIV:
+    case LN_OP_FLOOR_MOD: return o->a->type == LINNET_UINT8 && ln_holds_steps(o->a);
     case LN_OP_PRELU: return ln_type_in(o->a->type, LN_QUANTIZED_TYPES);
     default: return false;
     }

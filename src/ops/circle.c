@@ -159,12 +159,34 @@ typedef struct gru_sizes {
     int time_axis;
 } gru_sizes;
 
-/* ONE's tools put time first without setting `time_major`, which shows in a first dim that is not the state's. */
+static size_t gru_batches(const ln_node *node) {
+    const ln_shape *state = &node->in[GRU_STATE]->shape;
+    return ln_shape_product(state, 0, state->rank - 1);
+}
+
+enum { EITHER_AXIS = -1 };
+
+/* ONE's tools put time first without setting `time_major`, so without it the shapes must tell. The time axis is the
+ * input's that is not the state's batch. Failing that, it is the one that the file's output has reduced to one step. */
+static int gru_time_axis(const ln_node *node) {
+    const size_t batches = gru_batches(node);
+    const gru_attrs *attrs = node->attrs;
+    const ln_shape *input = &node->in[GRU_INPUT]->shape, *output = &node->out[0]->declared;
+    if (attrs->time_major || (size_t)input->dims[0] != batches)
+        return 0;
+    if ((size_t)input->dims[1] != batches || batches <= 1)
+        return 1;
+    if (attrs->return_sequences || output->rank != 3 || (output->dims[0] == 1) == (output->dims[1] == 1))
+        return EITHER_AXIS;
+    return output->dims[1] == 1;
+}
+
+/* For a node whose time axis is known. */
 static gru_sizes gru_sizes_of(const ln_node *node) {
     const ln_shape *input = &node->in[GRU_INPUT]->shape, *state = &node->in[GRU_STATE]->shape;
-    size_t batches = ln_shape_product(state, 0, state->rank - 1);
-    int time_axis = !((const gru_attrs *)node->attrs)->time_major && (size_t)input->dims[0] == batches;
-    return (gru_sizes){(size_t)input->dims[time_axis], batches, ln_shape_last(input), ln_shape_last(state), time_axis};
+    int time_axis = gru_time_axis(node) == 1;
+    return (gru_sizes){(size_t)input->dims[time_axis], gru_batches(node), ln_shape_last(input), ln_shape_last(state),
+                       time_axis};
 }
 
 static linnet_status gru_check(const ln_node *node, linnet_error *err) {
@@ -185,6 +207,11 @@ static linnet_status expect_matrix(const ln_tensor *weights, size_t cells, size_
 static linnet_status gru_infer(ln_node *node, linnet_error *err) {
     LN_TRY(ln_expect_rank(node->in[GRU_INPUT], 3, 3, "the input", err));
     LN_TRY(ln_expect_rank(node->in[GRU_STATE], 1, 3, "the state", err));
+    if (gru_time_axis(node) == EITHER_AXIS)
+        return ln_fail(err, LINNET_UNSUPPORTED,
+                       "the input %s has as many steps as batches, and nothing says which axis is time; set "
+                       "time_major, with time first",
+                       ln_shape_text(&node->in[GRU_INPUT]->shape).text);
     const gru_sizes s = gru_sizes_of(node);
     ln_shape *shape = &node->out[0]->shape;
     *shape = node->in[GRU_INPUT]->shape;

@@ -110,7 +110,7 @@ static linnet_status sparse_infer(ln_node *node, linnet_error *err) {
     ln_shape out = {0};
     for (size_t i = 0; i + 1 < coordinates; i++)
         LN_TRY(ln_push_dim(&out, ln_get_int(node->in[DENSE_SHAPE], i), err));
-    node->scratch_bytes = ln_size_mul(ln_shape_count(&out), sizeof(float));
+    node->scratch_bytes = ln_size_mul(ln_shape_count(&out), sizeof(double));
     for (int i = 1; i < table->rank; i++)
         LN_TRY(ln_push_dim(&out, table->dims[i], err));
     node->out[0]->shape = out;
@@ -132,22 +132,23 @@ static linnet_status bucket_of(const ln_node *node, size_t id, size_t *bucket, l
 static linnet_status sparse_reference(const ln_node *node, linnet_error *err) {
     int32_t combiner = ((const sparse_attrs *)node->attrs)->combiner;
     const float *table = node->in[TABLE]->data, *weights = node->in[WEIGHTS]->data;
-    float *output = node->out[0]->data, *totals = node->scratch;
+    float *output = node->out[0]->data;
+    double *totals = node->scratch;
     size_t length = row_length(node->in[TABLE]), ids = ln_count(node->in[IDS]), row, bucket;
     ln_clear_tensor(node->out[0]);
-    memset(totals, 0, ln_count(node->out[0]) / length * sizeof(float));
+    memset(totals, 0, ln_count(node->out[0]) / length * sizeof *totals);
     for (size_t i = 0; i < ids; i++) {
         LN_TRY(bucket_of(node, i, &bucket, err));
-        totals[bucket] += combiner == COMBINE_SQRTN ? weights[i] * weights[i] : weights[i];
+        totals[bucket] += combiner == COMBINE_SQRTN ? (double)weights[i] * weights[i] : weights[i];
     }
     for (size_t i = 0; i < ids; i++) {
         LN_TRY(bucket_of(node, i, &bucket, err));
         LN_TRY(row_of(node->in[IDS], i, node->in[TABLE], &row, err));
         if (!ln_spend(node->watch, length))
             return LINNET_OK;
-        float divisor = combiner == COMBINE_SUM ? 1 : combiner == COMBINE_MEAN ? totals[bucket] : sqrtf(totals[bucket]);
+        double divisor = combiner == COMBINE_SUM ? 1 : combiner == COMBINE_MEAN ? totals[bucket] : sqrt(totals[bucket]);
         for (size_t j = 0; j < length; j++)
-            output[bucket * length + j] += table[row * length + j] * weights[i] / divisor;
+            output[bucket * length + j] += table[row * length + j] * (float)(weights[i] / divisor);
     }
     return LINNET_OK;
 }

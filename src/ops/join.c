@@ -1,6 +1,6 @@
 /* CONCATENATION and PACK. */
-#include "ops/elementwise.h"
 #include "ops/movement.h"
+#include "ops/quant.h"
 
 /* Scalars are joined into a vector, also by CONCATENATION. */
 static bool adds_axis(const ln_node *node) { return ln_is(node, LN_OP_PACK) || node->in[0]->shape.rank == 0; }
@@ -10,21 +10,12 @@ int ln_join_axis(const ln_node *node) {
     return axis < 0 ? axis + node->in[0]->shape.rank + adds_axis(node) : axis;
 }
 
-bool ln_join_rescales(const ln_tensor *x, const ln_tensor *y) {
-    return ln_holds_steps(y) && x->quant.count == 1 && y->quant.count == 1 && !ln_same_quantization(x, y);
-}
-
 static linnet_status join_check(const ln_node *node, linnet_error *err) {
     const ln_tensor *y = node->out[0];
     if (((const ln_join_attrs *)node->attrs)->activation != LN_ACT_NONE)
         return ln_fail(err, LINNET_UNSUPPORTED, "it does not take a fused activation");
-    for (size_t i = 0; i < node->in_count; i++) {
+    for (size_t i = 0; i < node->in_count; i++)
         LN_TRY(ln_expect_same_type(node->in[i], y, "an input", err));
-        if (ln_join_rescales(node->in[i], y)) {
-            LN_TRY(ln_expect_quantized(node->in[i], "an input", err));
-            LN_TRY(ln_expect_quantized(y, "the output", err));
-        }
-    }
     return LINNET_OK;
 }
 
@@ -34,18 +25,12 @@ static linnet_status join_write(const ln_node *node, ln_writer *writer, linnet_e
     int axis = ln_join_axis(node);
     size_t outer = ln_shape_product(&y->shape, 0, axis), inner = ln_shape_product(&y->shape, axis + 1, y->shape.rank);
     bool stacks = adds_axis(node);
-    ln_rounding rounding = ln_holds_steps(y) ? ln_rounding_for(y, LN_ACT_NONE) : (ln_rounding){0};
     /* Empty inputs take time too. */
     for (size_t row = 0; row < outer && ln_spend(node->watch, node->in_count); row++)
         for (size_t i = 0; i < node->in_count; i++) {
             const ln_tensor *x = node->in[i];
             size_t length = stacks ? inner : inner * (size_t)x->shape.dims[axis];
-            if (ln_join_rescales(x, y)) {
-                ln_requantize_run(y, writer->written, x, row * length, length, rounding);
-                writer->written += length;
-            } else {
-                ln_write_run(writer, x, row * length, 1, length);
-            }
+            ln_write_run(writer, x, row * length, 1, length);
         }
     return LINNET_OK;
 }

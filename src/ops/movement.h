@@ -28,8 +28,6 @@ bool ln_view_of(const ln_node *node, size_t output, ln_view *view, const ln_tens
 
 /* The axis of the output along which CONCATENATION or PACK joins its inputs. */
 int ln_join_axis(const ln_node *node);
-/* Whether they must bring an input to the output's scale. */
-bool ln_join_rescales(const ln_tensor *x, const ln_tensor *y);
 
 /* Of CONCATENATION, and of PACK, which has no activation. */
 typedef struct ln_join_attrs {

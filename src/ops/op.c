@@ -1,5 +1,7 @@
 #include "ops/op.h"
 
+#include "ops/rescale.h"
+
 const char *ln_builtin_name(int32_t code) {
 #define NAME(name) #name,
     static const char *const names[] = {LN_BUILTIN_OPS(NAME)};
@@ -75,6 +77,8 @@ linnet_status ln_check_node(const ln_node *node, linnet_error *err) {
     const ln_tensor *main = ln_main_tensor(node);
     if (main && !ln_type_in(main->type, op->types))
         return ln_fail(err, LINNET_UNSUPPORTED, "it does not take %s", linnet_type_name(main->type));
+    if (ln_rescales(node))
+        LN_TRY(ln_check_rescaling(node, err));
     return op->check ? op->check(node, err) : LINNET_OK;
 }
 
@@ -93,6 +97,8 @@ linnet_status ln_infer_node(ln_node *node, linnet_error *err) {
         LN_TRY(ln_size_tensor(node->out[i], err));
         node->out[i]->bytes = ln_max(node->out[i]->bytes, string_bytes);
     }
+    if (ln_rescales(node))
+        ln_reserve_rescaling(node);
     return LINNET_OK;
 }
 
@@ -103,7 +109,9 @@ linnet_status ln_run_reference(const ln_node *node, linnet_error *err) {
         if (node->out[i]->type == LINNET_STRING)
             ln_start_strings(node->out[i]);
     }
-    return has_work ? unless_stopped(node, node->op->reference(node, err), err) : LINNET_OK;
+    if (!has_work)
+        return LINNET_OK;
+    return unless_stopped(node, ln_rescales(node) ? ln_run_rescaled(node, err) : node->op->reference(node, err), err);
 }
 
 linnet_status ln_expect_type(const ln_tensor *tensor, uint32_t types, const char *role, linnet_error *err) {

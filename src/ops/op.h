@@ -52,7 +52,7 @@ enum {
 enum {
     /* Each output element depends only on the same element of each input, after broadcasting. */
     LN_ELEMENTWISE = 1 << 0,
-    /* The output is input 0's bytes in another shape. */
+    /* The output is input 0's bytes in another shape, unless ln_rescales. */
     LN_RESHAPES = 1 << 1,
     /* Reads its inputs' shapes and never their data. */
     LN_SHAPE_ONLY = 1 << 2,

@@ -69,12 +69,10 @@ static float real_result(const ln_node *node, const summary *s) {
     }
 }
 
+/* Both pools work on stored values. As in LiteRT, the ties of their average go away from zero. */
 static int32_t quantized_result(const ln_node *node, const summary *s, ln_rounding rounding) {
-    const ln_tensor *x = node->in[0];
-    if (ln_is(node, LN_OP_MAX_POOL_2D))
-        return ln_round_even((float)(s->greatest - rounding.zero), rounding);
-    float multiplier = ln_multiplier(ln_scale(x), 1, ln_scale(node->out[0]) * s->count);
-    return ln_round_even((float)(s->sum - s->count * ln_zero(x)) * multiplier, rounding);
+    double stored = ln_is(node, LN_OP_MAX_POOL_2D) ? s->greatest : round(s->sum / s->count);
+    return (int32_t)ln_clamp_steps((float)(stored - rounding.zero), rounding) + rounding.zero;
 }
 
 static void store_tap(ln_tensor *indices, size_t index, double tap) {

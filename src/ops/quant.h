@@ -51,7 +51,7 @@ static inline float ln_clamp_steps(float steps, ln_rounding r) {
     return steps > r.steps.high ? r.steps.high : steps >= r.steps.low ? steps : r.steps.low;
 }
 
-/* For sums: products, pools, reductions and interpolation. */
+/* For sums: products, reductions and interpolation. */
 static inline int32_t ln_round_even(float steps, ln_rounding r) {
     return (int32_t)rintf(ln_clamp_steps(steps, r)) + r.zero;
 }

@@ -25,7 +25,7 @@ static ln_opcode operation_of(const ln_node *node) {
 
 static bool is_extreme(ln_opcode operation) { return operation == LN_OP_MAXIMUM || operation == LN_OP_MINIMUM; }
 
-/* Extremes are taken of stored values, whatever their scale. */
+/* Extremes are taken of stored values. */
 static bool is_scaled(const ln_node *node) { return ln_holds_steps(node->in[0]) && !is_extreme(operation_of(node)); }
 
 static double largest_real(linnet_type type) {

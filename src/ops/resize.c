@@ -1,6 +1,7 @@
 #include "ops/resize.h"
 
 #include "ops/quant.h"
+#include "ops/rescale.h"
 
 /* Positions are float32, as in LiteRT: in another precision some would fall on the other side of a pixel's edge. */
 ln_resize_tap ln_resize_tap_of(const ln_node *node, int axis, int32_t output_index) {
@@ -52,18 +53,20 @@ static void blend_pixel(const ln_node *node, int32_t batch, ln_resize_tap y, ln_
     const ln_tensor *input = node->in[0];
     const ln_shape *shape = &input->shape;
     bool real = ln_type_in(input->type, LN_FLOAT_TYPES);
-    ln_rounding rounding = real ? (ln_rounding){0} : ln_rounding_for(input, LN_ACT_NONE);
+    const ln_tensor *stored_as = ln_rescales(node) ? node->out[0] : input;
+    ln_rounding rounding = real ? (ln_rounding){0} : ln_rounding_for(stored_as, LN_ACT_NONE);
+    float multiplier = ln_multiplier(ln_scale(input), 1, ln_scale(stored_as));
     size_t corners[4] = {pixel_start(shape, batch, y.low, x.low), pixel_start(shape, batch, y.low, x.high),
                          pixel_start(shape, batch, y.high, x.low), pixel_start(shape, batch, y.high, x.high)};
     for (size_t channel = 0; channel < ln_shape_last(shape); channel++) {
         float v[4];
         for (size_t i = 0; i < 4; i++)
-            v[i] = (float)(ln_get_real(input, corners[i] + channel) - rounding.zero);
+            v[i] = (float)(ln_get_real(input, corners[i] + channel) - (real ? 0 : ln_zero(input)));
         float value = between(between(v[0], v[1], x.fraction), between(v[2], v[3], x.fraction), y.fraction);
         if (real)
             ln_set_real(node->out[0], to + channel, value);
         else
-            ln_set_int(node->out[0], to + channel, ln_round_even(value, rounding));
+            ln_set_int(node->out[0], to + channel, ln_round_even(value * multiplier, rounding));
     }
 }
 

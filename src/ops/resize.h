@@ -1,5 +1,5 @@
-/* RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR. As in LiteRT they work on stored values: the input's zero point serves
- * on both sides, and the output's own quantization is not read. */
+/* RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR. Unless ln_rescales, they work on stored values: the input's zero point
+ * serves on both sides, and the output's own quantization is not read. */
 #ifndef LN_OPS_RESIZE_H
 #define LN_OPS_RESIZE_H
 

@@ -1,4 +1,6 @@
 /* Operators that run along one axis: ARG_MAX, ARG_MIN and CUMSUM. */
+#include <math.h>
+
 #include "ops/movement.h"
 
 /* A tensor seen as [outer, length, inner]. */
@@ -38,7 +40,7 @@ static linnet_status arg_reference(const ln_node *node, linnet_error *err) {
     bool greatest = ln_is(node, LN_OP_ARG_MAX);
     lines l;
     LN_TRY(find_lines(node, &l, err));
-    /* Ties go to the lowest index. */
+    /* Ties go to the lowest index. Any number beats NaN. */
 #define SEARCH(type, element)                                                                                          \
     do {                                                                                                               \
         size_t at = first;                                                                                             \
@@ -47,6 +49,7 @@ static linnet_status arg_reference(const ln_node *node, linnet_error *err) {
             at += l.inner;                                                                                             \
             type value = (element);                                                                                    \
             bool is_beyond = greatest ? value > extreme : value < extreme;                                             \
+            is_beyond |= isnan((double)extreme) && !isnan((double)value);                                              \
             best = is_beyond ? i : best;                                                                               \
             extreme = is_beyond ? value : extreme;                                                                     \
         }                                                                                                              \

@@ -23,11 +23,18 @@ static linnet_status scatter_nd_reference(const ln_node *node, linnet_error *err
     const ln_tensor *indices = node->in[0];
     ln_tensor *y = node->out[0];
     size_t depth = ln_shape_last(&indices->shape), inner = ln_shape_product(&y->shape, (int)depth, y->shape.rank);
-    memset(y->data, 0, y->bytes);
+    /* As in LiteRT, bytes are summed as they are stored. */
+    int32_t zero = y->type == LINNET_INT16 ? ln_zero(y) : 0;
+    if (zero)
+        ln_fill(y, NULL);
+    else
+        memset(y->data, 0, y->bytes);
     for (size_t i = 0, count = ln_count(node->in[1]) / inner; i < count; i++) {
         size_t position;
         LN_TRY(ln_locate(indices, i * depth, &y->shape, 0, (int)depth, &position, err));
         ln_accumulate_run(LN_OP_ADD, y, position * inner, node->in[1], i * inner, inner);
+        for (size_t at = position * inner; zero && at < (position + 1) * inner; at++)
+            ln_set_int(y, at, ln_get_int(y, at) - zero);
     }
     return LINNET_OK;
 }

@@ -13,7 +13,10 @@ float ln_overlap(ln_box a, ln_box b) {
     return height * width / (area(a) + area(b) - height * width);
 }
 
+/* As in ARG_MAX, any number beats NaN. */
 static bool goes_before(ln_candidate a, ln_candidate b) {
+    if (isnan(a.score) || isnan(b.score))
+        return isnan(b.score) && (!isnan(a.score) || a.box < b.box);
     return a.score != b.score ? a.score > b.score : a.box < b.box;
 }
 

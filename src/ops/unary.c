@@ -26,7 +26,7 @@ static double apply_float64(const ln_node *node, double x) {
     switch (node->op->code) {
     case LN_OP_ABS: return fabs(x);
     case LN_OP_NEG: return -x;
-    case LN_OP_SIGN: return (x > 0) - (x < 0);
+    case LN_OP_SIGN: return isnan(x) ? x : (x > 0) - (x < 0);
     case LN_OP_SQUARE: return x * x;
     case LN_OP_SQRT: return sqrt(x);
     case LN_OP_RSQRT: return 1 / sqrt(x);
@@ -64,7 +64,7 @@ static void apply_float32(const ln_node *node, const float *in, float *out, size
     switch (node->op->code) {
     case LN_OP_ABS: COMPUTE(fabsf(x));
     case LN_OP_NEG: COMPUTE(-x);
-    case LN_OP_SIGN: COMPUTE((float)((x > 0) - (x < 0)));
+    case LN_OP_SIGN: COMPUTE(isnan(x) ? x : (float)((x > 0) - (x < 0)));
     case LN_OP_SQUARE: COMPUTE(x * x);
     case LN_OP_SQRT: COMPUTE(sqrtf(x));
     case LN_OP_RSQRT: COMPUTE(1 / sqrtf(x));

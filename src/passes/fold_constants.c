@@ -2,6 +2,7 @@
  *
  * A node that fails or runs out of time is left in place: it may lie in a branch that never runs, and otherwise the run
  * reports it. */
+#include "ops/rescale.h"
 #include "passes/rewrite.h"
 
 enum {
@@ -83,7 +84,7 @@ static linnet_status evaluate(folder *f, ln_node *node, bool *done) {
     /* What stays in the file must be a matrix, since checks and rewrites read vectors without asking for them. */
     if (node->op->traits & LN_RESHAPES && node->out[0]->shape.rank < 2)
         LN_TRY(ln_keep_values(node->in[0], c->err));
-    if (node->op->traits & LN_RESHAPES && !f->values[node->in[0]->index].owned.data) {
+    if (node->op->traits & LN_RESHAPES && !ln_rescales(node) && !f->values[node->in[0]->index].owned.data) {
         node->out[0]->data = node->in[0]->data;
         node->out[0]->file = node->in[0]->file;
         *done = true;

@@ -1,11 +1,12 @@
 /* Merges a PAD with zeros into the convolution behind it. Models from PyTorch have one before most convolutions. */
 #include "ops/quant.h"
+#include "ops/rescale.h"
 #include "ops/window.h"
 #include "passes/rewrite.h"
 
 static bool pads_with_zero(const ln_node *pad) {
     const ln_tensor *input = pad->in[0], *value = ln_input(pad, 2);
-    if (!ln_same_quantization(input, pad->out[0]) || input->quant.count > 1)
+    if (!ln_same_quantization(input, pad->out[0]) || input->quant.count > 1 || ln_rescales(pad))
         return false;
     if (!value)
         return true;

@@ -1,5 +1,5 @@
 /* Sorts a frame's nodes into early, eager and compiled ones, and cuts them into segments. No shape plays a part. */
-#include "ops/movement.h"
+#include "ops/rescale.h"
 #include "runtime/frame.h"
 
 static bool is_early(const ln_frame *frame, const ln_node *node) {
@@ -35,10 +35,7 @@ static outlook worst_input(const ln_node *node, const outlook *outlooks) {
 
 /* Reference code copies whole runs as fast as a backend, and needs no compiling for each new shape. */
 static bool only_copies(const ln_node *node) {
-    bool plain = node->op->traits & LN_JOINS;
-    for (size_t i = 0; plain && i < node->in_count; i++)
-        plain = !ln_join_rescales(node->in[i], node->out[0]);
-    return plain || ln_keeps_bytes(node);
+    return (node->op->traits & LN_JOINS || ln_keeps_bytes(node)) && !ln_rescales(node);
 }
 
 /* A segment also ends where nodes that follow an eager one meet nodes that do not, so that a shape which changes on

@@ -55,6 +55,24 @@ static void pools_match_on_every_remainder(void **state) {
     }
 }
 
+/* Beyond some number of taps a multiplier no longer gives the exact quotient, and a division takes over. */
+static void averages_match_on_both_sides_of_the_exact_division(void **state) {
+    (void)state;
+    static const int32_t widths[] = {2, 6, 32, 34, 38, 4096, 4098};
+    EACH_POOLED_FLAVOUR(f) {
+        for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
+            trial t = trial_begin(*f);
+            int32_t y = trial_move(&t, "AVERAGE_POOL_2D", INTS(trial_input(&t, INTS(1, 1, widths[i] + 8, 19))));
+            trial_set(&t, "padding", LINNET_PADDING_VALID);
+            trial_set(&t, "filter_height", 1);
+            trial_set(&t, "filter_width", widths[i]);
+            trial_set(&t, "stride_h", 1);
+            trial_set(&t, "stride_w", 1);
+            trial_check(&t, y, "sum pool", "%d taps", widths[i]);
+        }
+    }
+}
+
 static void reductions_match_along_rows_and_columns(void **state) {
     (void)state;
     static const char *const ops[] = {"MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"};
@@ -97,7 +115,7 @@ static void circles_norms_match(void **state) {
         int32_t y = trial_node(&t, channels % 2 ? "INSTANCE_NORM" : "RMS_NORM",
                                INTS(x, trial_bias(&t, channels), trial_bias(&t, channels)));
         linnet_builder_set_float(t.builder, "epsilon", 0.01f, NULL);
-        trial_check(&t, y, "rsqrt", "%d channels", channels);
+        trial_check(&t, y, "norm factors", "%d channels", channels);
     }
 }
 
@@ -248,6 +266,7 @@ int main(void) {
         cmocka_unit_test(depthwise_matches_on_every_remainder),
         cmocka_unit_test(depthwise_takes_long_rows_and_multipliers),
         cmocka_unit_test(pools_match_on_every_remainder),
+        cmocka_unit_test(averages_match_on_both_sides_of_the_exact_division),
         cmocka_unit_test(reductions_match_along_rows_and_columns),
         cmocka_unit_test(softmax_matches_on_every_remainder),
         cmocka_unit_test(circles_norms_match),

@@ -13,6 +13,7 @@ from agreement import FLOAT, assert_agrees
 from circle_file import one_node, pack, schema
 from command import clean_environment
 from engines import BACKENDS, open_linnet, run
+from every_backend import run_on
 from shared_data import missing, shared
 
 RELU = 1
@@ -102,7 +103,10 @@ CASES = ONERT_HAS | {
     "rope on neighbours": lambda: rope((2, 3, 4, 6), (4, 6), 1),
     "gru as ONE writes it": lambda: gru(4, 1, time_first=True),
     "gru with time first": lambda: gru(3, 3, time_first=True, timeMajor=True, returnSequences=True),
-    "gru with batches first": lambda: gru(3, 3, time_first=False, returnSequences=True),
+    "gru with batches first": lambda: gru(4, 3, time_first=False, returnSequences=True),
+    "gru whose output shows that time is first": lambda: gru(3, 3, time_first=True),
+    "gru whose output shows that batches are first": lambda: gru(3, 3, time_first=False),
+    "gru of one step and one batch": lambda: gru(1, 1, time_first=True, returnSequences=True),
     "gru without biases": lambda: gru(4, 2, time_first=False, biased=False),
 }
 
@@ -110,6 +114,18 @@ CASES = ONERT_HAS | {
 @pytest.mark.parametrize("name", CASES)
 def test_circles_own_operators_agree_with_numpy(name):
     assert_gives(*CASES[name]())
+
+
+@pytest.mark.parametrize(("op", "axes"), [("RMS_NORM", 3), ("INSTANCE_NORM", (1, 2))])
+def test_norms_hold_where_squares_leave_the_range_of_float32(op, axes):
+    (x,) = randoms((6, 24, 23, 5))
+    x *= np.float32([1, 1e19, 1e20, 1e33, 1e-22, 1e-30]).reshape(-1, 1, 1, 1)
+    options = "RmsNormOptions" if op == "RMS_NORM" else "InstanceNormOptions"
+    model = one_node(op, options, [x, np.ones(5, np.float32), np.zeros(5, np.float32)], 1, x.shape, epsilon=0)
+    centred = x.astype(np.float64) - (0 if op == "RMS_NORM" else x.mean(axes, np.float64, keepdims=True))
+    for backend in BACKENDS:
+        expected = centred / np.sqrt(np.mean(centred**2, axes, keepdims=True))
+        assert_agrees(run_on(backend, pack(model), [x])[0], expected.astype(np.float32), FLOAT)
 
 
 @pytest.mark.parametrize("name", ONERT_HAS)
@@ -134,6 +150,12 @@ def test_an_operator_is_known_from_either_code_field(old, new):
 def assert_refused(content, message):
     with pytest.raises((ValueError, RuntimeError), match=message):
         open_linnet(content).allocate_tensors()
+
+
+@pytest.mark.parametrize("time_first", [False, True])
+def test_a_gru_whose_time_axis_nothing_shows_is_refused(time_first):
+    model, _, _ = gru(3, 3, time_first, returnSequences=True)
+    assert_refused(pack(model), "GRU.*as many steps as batches")
 
 
 def test_what_linnet_lacks_is_refused_by_name():

@@ -6,7 +6,7 @@ from flatbuffers import flexbuffers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engines import open_litert
+from engines import open_linnet, open_litert
 from layer_case import (
     Layer,
     Operand,
@@ -82,6 +82,16 @@ def test_detection_matches_litert(regular, dtype, rng, boxes, background, most, 
     for output in expected[:3]:  # LiteRT leaves the rest as it finds it.
         output[:, used:] = 0
     assert_gives(layer.content(), [layer.feeds()], [expected])
+
+
+@pytest.mark.parametrize("label", range(4))
+def test_a_class_whose_score_is_nan_comes_last(label):
+    layer = detector(np.random.default_rng(0), boxes=1, background=0, max_detections=1, max_classes_per_detection=4)
+    scores = np.float32([0.5, 0.9, 0.6, 0.7])
+    scores[label] = np.nan
+    layer = layer.with_input(1, constant([[scores]]).fed())
+    ((_, classes, _, _),) = run_each(open_linnet(layer.content()), [layer.feeds()])
+    np.testing.assert_array_equal(classes[0], np.argsort(-scores))
 
 
 def test_inconsistent_layers_are_refused():

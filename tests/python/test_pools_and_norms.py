@@ -1,3 +1,4 @@
+import itertools
 import struct
 from dataclasses import replace
 
@@ -7,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agreement import Bound
-from engines import open_litert
+from engines import open_litert, run
+from every_backend import every_backend, run_on
 from layer_case import (
     Layer,
+    Operand,
     activations,
     assert_gives,
     assert_matches,
@@ -17,6 +20,7 @@ from layer_case import (
     assert_refused,
     constant,
     generators,
+    limits,
     quick,
     result,
     run_each,
@@ -42,15 +46,31 @@ def pool(op, x, taps, **fields):
 @given(generators, windows(dilated=False), st.integers(1, 40))
 def test_pools_match_litert(op, dtype, rng, window, channels):
     sizes, taps, fields = window
-    assert_matches_litert(
-        pool(op, activations(rng, [2, *sizes, channels], dtype, 8), taps, **fields), kernels="BUILTIN_REF"
-    )
+    layer = pool(op, activations(rng, [2, *sizes, channels], dtype, 8), taps, **fields)
+    assert_matches_litert(layer, bound=None if dtype == "float32" else Bound(), kernels="BUILTIN_REF")
 
 
-def test_average_pool_rescales():
-    x = activations(np.random.default_rng(0), [1, 7, 7, 80], "int8")
-    layer = replace(pool("AVERAGE_POOL_2D", x, [7, 7], strideH=7, strideW=7), outputs=[result("int8", 0.004, -9)])
-    assert_matches(layer, x.real().mean((1, 2), keepdims=True))
+def sums_around_ties(rng, dtype, taps, count):
+    """Windows as columns, whose sums lie on a tie or one beside it, all over the type's range."""
+    low, high = limits(dtype)
+    whole = np.concatenate([[low, high - 1, max(low, -1), 0] * 3, rng.integers(low, high, count - 12)])
+    sums = whole * taps + taps // 2 + np.arange(count) % 3 - 1
+    return (sums // taps + (np.arange(taps)[:, None] < sums % taps)).astype(dtype)
+
+
+@every_backend
+@pytest.mark.parametrize("dtype", TYPES[1:])
+def test_an_average_takes_the_ties_of_stored_values_away_from_zero(backend, dtype):
+    rng = np.random.default_rng(0)
+    for taps, repeats in itertools.product([2, 6, 14, 32, 33, 34, 82, 4094, 4096, 4098, 30002], [1, 2]):
+        values = np.tile(sums_around_ties(rng, dtype, taps, 68), (1, repeats, 1, 1))
+        x = Operand(values, dtype, "input", 0.037, 0 if dtype == "int16" else 11)
+        layer = pool("AVERAGE_POOL_2D", x, [1, taps], strideH=1, strideW=taps)
+        sums = values.sum(2, np.int64, keepdims=True)
+        expected = np.sign(sums) * ((abs(sums) + taps // 2) // taps)
+        np.testing.assert_array_equal(run(open_litert(layer.content(), "BUILTIN_REF"), [values])[0], expected)
+        declined = backend == "opencl" and dtype == "int16"
+        np.testing.assert_array_equal(run_on(backend, layer.content(), [values], declined)[0], expected, str(taps))
 
 
 def test_a_window_far_larger_than_the_input_costs_nothing():

@@ -219,9 +219,9 @@ void translate_pool(translator *t) {
     }
     if (takes_greatest)
         x = padded(t, converted(t, x, output_type(t, 0)), w, lowest_value(t, output_type(t, 0)));
-    tensor y = pooled(t, &p, x, output_type(t, 0));
+    tensor y = pooled(t, &p, x, x);
     set_fused_activation(t, w->rest + 2);
-    set_image_output(t, channels_first, y);
+    set_image_output(t, channels_first, converted(t, y, output_type(t, 0)));
 }
 
 /* ---- The rest ---- */

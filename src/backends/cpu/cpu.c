@@ -2,6 +2,7 @@
 
 #include "backends/cpu/lower.h"
 #include "backends/cpu/schedule.h"
+#include "ops/rescale.h"
 
 const ln_rule *ln_rule_for(const ln_node *node) {
     switch (node->op->code) {
@@ -65,6 +66,8 @@ static const char *declines(const void *state, const ln_node *node) {
     const ln_rule *rule = ln_rule_for(node);
     if (!rule)
         return "there is no CPU kernel for this operator";
+    if (ln_rescales(node) && rule != &ln_join_rule)
+        return "the output has another scale than an input";
     for (size_t i = 0; i < node->in_count; i++)
         if (node->in[i] && !ln_count(node->in[i]) && !ln_reads_value(node, i))
             return "an input is empty";

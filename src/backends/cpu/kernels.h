@@ -146,7 +146,8 @@ typedef struct ln_pool {
     size_t height, width, row_pitch, column_pitch;
     size_t step, pixels, channels;
     ln_target out;
-    float scale; /* Sums are multiplied by it. */
+    int32_t divisor; /* Unless it is 0, integer sums are first divided by it exactly, with ties away from zero. */
+    float scale;     /* Sums are multiplied by it. */
     ln_range range;
     int32_t zero; /* The input's. */
     ln_rounding rounding;

@@ -11,7 +11,7 @@
 #include "ops/product.h"
 #include "ops/window.h"
 
-enum { LN_CL_MOST_BYTES_IN_A_SUM = INT32_MAX / UINT8_MAX };
+enum { LN_CL_MOST_BYTES_IN_A_SUM = INT32_MAX / 256 };
 
 typedef struct ln_cl_lowering {
     ln_cl *cl;

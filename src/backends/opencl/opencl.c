@@ -1,4 +1,5 @@
 #include "backends/opencl/lower.h"
+#include "ops/rescale.h"
 
 const ln_cl_rule *ln_cl_rule_for(const ln_node *node) {
     switch (node->op->code) {
@@ -73,6 +74,8 @@ static const char *declines_tensor(const ln_cl *cl, const ln_tensor *tensor) {
 static const char *declines(const void *state, const ln_node *node) {
     const ln_cl_rule *rule = ln_cl_rule_for(node);
     const char *reason = rule ? NULL : "there is no OpenCL kernel for this operator";
+    if (!reason && ln_rescales(node) && rule != &ln_cl_join_rule)
+        reason = "the output has another scale than an input";
     for (size_t i = 0; !reason && i < node->in_count; i++)
         if (node->in[i] && !ln_reads_value(node, i))
             reason = declines_tensor(state, node->in[i]);

@@ -10,6 +10,14 @@ LN_INLINE void flush(ln_vi sums[4], ln_vh pending[2]) {
     pending[0] = pending[1] = (ln_vh){0};
 }
 
+/* A quotient in floats is off by one at most, and the remainder shows which way. */
+LN_INLINE ln_vi divide(ln_vi sums, int32_t divisor) {
+    ln_vi quotient = ln_vround(ln_vmul(ln_vfloat(sums), ln_vsplat(1 / (float)divisor)));
+    ln_vi rest = sums - ln_vmuli(quotient, ln_vsplati(divisor));
+    ln_vi twice = rest + rest + (sums >> 31); /* One less for a negative sum, whose ties go down. */
+    return quotient - (twice >= divisor) + (twice < -divisor);
+}
+
 LN_INLINE ln_vi sum_window(const ln_pool *p, const char *from, size_t count) {
     ln_vi sums[4];
     ln_vh pending[2] = {{0}, {0}};
@@ -24,6 +32,9 @@ LN_INLINE ln_vi sum_window(const ln_pool *p, const char *from, size_t count) {
                 flush(sums, pending);
         }
     flush(sums, pending);
+    if (p->divisor)
+        LN_UNROLLED(i, 4)
+            sums[i] = divide(sums[i], p->divisor);
     LN_UNROLLED(i, 4)
         sums[i] = ln_vround_even(ln_vmul(ln_vfloat(sums[i]), ln_vsplat(p->scale)), p->rounding);
     return ln_vjoin(sums, p->rounding);
@@ -80,6 +91,8 @@ LN_INLINE void pool_shorts(const ln_pool *row, ln_combine how) {
                     }
                 }
             LN_UNROLLED(i, 2) {
+                if (how == LN_COMBINE_SUM && p.divisor)
+                    results[i] = divide(results[i], p.divisor);
                 ln_vf steps = how == LN_COMBINE_SUM ? ln_vmul(ln_vfloat(results[i]), ln_vsplat(p.scale))
                                                     : ln_vfloat(results[i] - p.rounding.zero);
                 results[i] = ln_vround(ln_vclamp(steps, p.rounding.steps)) + p.rounding.zero;

@@ -1,7 +1,7 @@
 /* Operators that only move elements. Where a tensor can be a part of another's memory, they cost nothing. */
 #include "backends/cpu/steps/copy.h"
 
-#include "ops/elementwise.h"
+#include "ops/rescale.h"
 
 /* The last two dims of the view are copied as a block. The step's pixels are the rows of all blocks. */
 typedef struct view_step {
@@ -197,17 +197,11 @@ static linnet_status lower_reshape(ln_lowering *l, const ln_node *node) {
 
 /* ---- Concatenation ---- */
 
-static bool needs_rescaling(const ln_tensor *part, const ln_tensor *whole) {
-    return ln_holds_steps(part) && ln_holds_steps(whole) && !ln_same_quantization(part, whole);
-}
-
 static const char *declines_join(const ln_node *node) {
     if (((const ln_join_attrs *)node->attrs)->activation != LN_ACT_NONE)
         return "there is no CPU kernel for a concatenation with an activation";
-    for (size_t i = 0; i < node->in_count; i++)
-        if (needs_rescaling(node->in[i], node->out[0]) &&
-            (!ln_is_bytes(node->in[i]) || !ln_is(node, LN_OP_CONCATENATION)))
-            return "the inputs have other scales than the output";
+    if (ln_rescales(node) && (!ln_is_bytes(node->out[0]) || !ln_is(node, LN_OP_CONCATENATION)))
+        return "the inputs have other scales than the output";
     return NULL;
 }
 
@@ -227,6 +221,7 @@ static linnet_status lower_join(ln_lowering *l, const ln_node *node) {
     int axis = ln_join_axis(node);
     size_t outer = ln_shape_product(&output->shape, 0, axis), done = 0;
     bool side_by_side = axis == output->shape.rank - 1 && ln_is(node, LN_OP_CONCATENATION);
+    bool rescales = ln_rescales(node);
     ln_value whole;
     LN_TRY((side_by_side ? ln_write_value : ln_write_dense)(l, output, &whole));
     if (!side_by_side)
@@ -238,7 +233,7 @@ static linnet_status lower_join(ln_lowering *l, const ln_node *node) {
         LN_TRY((side_by_side ? ln_read_value : ln_read_dense)(l, node->in[i], &in));
         if (!side_by_side)
             in = ln_with_channels(in, channels);
-        if (needs_rescaling(node->in[i], output))
+        if (rescales && ln_scales_differ(node->in[i], output))
             LN_TRY(add_rescaling(l, node->in[i], output, &in, &place));
         else if (in.storage != place.storage || in.offset != place.offset)
             LN_TRY(ln_add_copy(l, &in, &place));

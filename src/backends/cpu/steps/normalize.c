@@ -29,6 +29,55 @@ static linnet_status take_mean(ln_lowering *l, const ln_node *node, ln_value *va
                            &(ln_row_params){.alpha = 1 / (float)in.channels}, &in, value, 2);
 }
 
+/* Turns each mean of squares into the factor that normalizes its values. Its inputs are the means and those values. */
+typedef struct factor_step {
+    ln_step step;
+    float epsilon;
+    bool along_rows;
+} factor_step;
+
+static double mean_square(const factor_step *f, ln_source values, size_t pixel, size_t channel) {
+    const ln_value *all = &f->step.in[1].value;
+    size_t height = all->pixels / f->step.pixels, width = f->along_rows ? all->channels : 1;
+    double sum = 0;
+    for (size_t y = 0; y < height; y++) {
+        const float *row = (const float *)ln_source_at(values, pixel * height + y) + channel;
+        for (size_t x = 0; x < width; x++)
+            sum += (double)row[x] * row[x];
+    }
+    return sum / (double)(height * width);
+}
+
+static void run_factors(const ln_step *step, const ln_tile *tile) {
+    const factor_step *f = (const factor_step *)step;
+    for (size_t pixel = tile->pixels.first; pixel < tile->pixels.end; pixel++) {
+        const float *means = (const float *)ln_source_at(tile->in[0], pixel);
+        float *factors = (float *)ln_target_from(tile->out, pixel).data;
+        for (size_t channel = 0; channel < step->channels; channel++) {
+            float total = means[channel] + f->epsilon;
+            if (total > 0x1p-100f && total < INFINITY)
+                factors[channel] = 1 / sqrtf(total);
+            else /* The squares left the range of float32. */
+                factors[channel] = (float)(1 / sqrt(mean_square(f, tile->in[1], pixel, channel) + f->epsilon));
+        }
+    }
+}
+
+static linnet_status find_factors(ln_lowering *l, const ln_node *node, const ln_value *values, ln_value *factors) {
+    ln_value means = *values;
+    LN_TRY(apply(l, LN_ROW_SQUARE, &means, NULL, values));
+    LN_TRY(take_mean(l, node, &means));
+    LN_TRY(ln_new_value(l, means.pixels, means.channels, means.size, factors));
+    factor_step *f;
+    LN_ADD_STEP(f, l, "norm factors f32", run_factors, factors);
+    f->epsilon = ((const ln_norm_attrs *)node->attrs)->epsilon;
+    f->along_rows = ln_is(node, LN_OP_RMS_NORM);
+    f->step.in[0] = (ln_operand){means, LN_SAME_PIXELS, false};
+    f->step.in[1] = (ln_operand){*values, f->along_rows ? LN_SAME_PIXELS : LN_ALL_PIXELS, false};
+    f->step.cycles = 10 * (double)(means.pixels * means.channels);
+    return LINNET_OK;
+}
+
 static linnet_status read_row(ln_lowering *l, const ln_tensor *tensor, ln_value *row) {
     LN_TRY(ln_read_dense(l, tensor, row));
     *row = ln_with_channels(*row, ln_count(tensor));
@@ -45,15 +94,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
         LN_TRY(take_mean(l, node, &operand));
         LN_TRY(apply(l, LN_ROW_SUB, &x, &operand, &whole));
     }
-    factor = x;
-    LN_TRY(apply(l, LN_ROW_SQUARE, &factor, NULL, &whole));
-    LN_TRY(take_mean(l, node, &factor));
-    const ln_value reduced = factor;
-    LN_TRY(ln_fixed_value(l, &attrs->epsilon, sizeof attrs->epsilon, &operand));
-    operand.size = sizeof attrs->epsilon;
-    operand.channels = 1;
-    LN_TRY(apply(l, LN_ROW_ADD, &factor, &operand, &reduced));
-    LN_TRY(apply(l, LN_ROW_RSQRT, &factor, NULL, &reduced));
+    LN_TRY(find_factors(l, node, &x, &factor));
     LN_TRY(apply(l, LN_ROW_MUL, &x, &factor, &whole));
 
     const ln_tensor *beta = ln_input(node, 2);

@@ -13,7 +13,8 @@ typedef struct pool_step {
     ln_pool constants;
     double in_scale, out_scale;
     bool narrow;
-    bool averages; /* Over the taps that fall inside the input. */
+    bool averages;          /* Over the taps that fall inside the input. */
+    size_t most_multiplied; /* Taps. The average of more is left to an exact division. */
 } pool_step;
 
 /* A column of pixels narrower than a vector is first combined as wider pixels, and then across those. */
@@ -59,8 +60,9 @@ static void run_pool(const ln_step *step, const ln_tile *tile) {
             row.first =
                 ln_source_at(tile->in[0], top * (size_t)w->x.in + (size_t)ln_tap_position(&w->x, x, taps_x.first));
             row.out = ln_target_from(tile->out, piece.pixel + x - piece.x.first);
-            row.scale =
-                ln_multiplier(p->in_scale, 1, p->out_scale * (p->averages ? (double)(row.height * row.width) : 1));
+            size_t terms = p->averages ? row.height * row.width : 1;
+            row.divisor = terms > p->most_multiplied ? (int32_t)terms : 0;
+            row.scale = row.divisor ? 1 : ln_multiplier(p->in_scale, 1, p->out_scale * (double)terms);
             if (p->narrow && row.height >= 4 * step->kernels->lanes)
                 run_narrow_column(p, row, tile->scratch);
             else
@@ -87,6 +89,7 @@ static linnet_status add_pool(ln_lowering *l, ln_combine how, const ln_window *w
     p->step.scratch_bytes = p->narrow ? 2 * l->kernels->lanes * in->pitch : 0;
     p->constants.range = ln_activation_range(LN_ACT_NONE);
     p->in_scale = p->out_scale = 1;
+    p->most_multiplied = SIZE_MAX;
     p->step.reach = reach;
     p->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, true};
     assert(in->size > 0);
@@ -98,11 +101,27 @@ static linnet_status add_pool(ln_lowering *l, ln_combine how, const ln_window *w
     return LINNET_OK;
 }
 
+/* AVERAGE_POOL_2D averages stored values, with ties away from zero. A multiplier that is 2^-22 too large carries each
+ * tie outwards. With the rounding errors it adds at most 6 * 2^-24 of the quotient. No other quotient is nearer to a
+ * tie than 1 / (2 * taps), so none of them is carried across as long as quotient * taps is at most 2^20. */
+static void average_stored_values(pool_step *p, const ln_tensor *output, int32_t activation) {
+    ln_range steps = ln_rounding_for(output, activation).steps;
+    float zero = (float)ln_zero(output);
+    p->constants.zero = ln_flip_offset(output);
+    p->constants.rounding = (ln_rounding){{steps.low + zero, steps.high + zero}, ln_flip_offset(output)};
+    p->in_scale = 1 + 0x1p-22;
+    p->most_multiplied = ((size_t)1 << 20) / (ln_is_bytes(output) ? 256 : 32768);
+}
+
 static void set_types(pool_step *p, const ln_node *node, int32_t activation) {
     const ln_tensor *input = node->in[0], *output = node->out[0];
     p->constants.range = ln_activation_range(activation);
     if (input->type == LINNET_FLOAT32)
         return;
+    if (ln_is(node, LN_OP_AVERAGE_POOL_2D)) {
+        average_stored_values(p, output, activation);
+        return;
+    }
     p->constants.zero = ln_native_zero(input);
     p->constants.rounding = ln_native_rounding(output, activation);
     p->in_scale = ln_scale(input);
@@ -131,7 +150,9 @@ linnet_status ln_add_column_reduction(ln_lowering *l, const ln_node *node, ln_co
     ln_window window = runs_of(out->pixels, pixels, pixels);
     LN_TRY(add_pool(l, how, &window, &in, out, &p));
     set_types(p, node, activation);
-    p->out_scale *= averages ? (double)count : 1;
+    /* A window's own taps are all the terms, unless there were partial sums. */
+    p->averages = averages && pixels == count;
+    p->out_scale *= averages && pixels != count ? (double)count : 1;
     return LINNET_OK;
 }
 
@@ -199,9 +220,6 @@ static const char *declines_reduction(const ln_node *node) {
     size_t parts[3];
     if (!split_axes(node, parts))
         return "the reduced axes do not stand together";
-    if (node->in[0]->type != LINNET_FLOAT32 && combination_of(node) != LN_COMBINE_SUM &&
-        !ln_same_quantization(node->in[0], node->out[0]))
-        return "the output has another scale than the input";
     return declines_type(node, parts[1]);
 }
 

@@ -122,11 +122,19 @@ typedef struct arg_step {
     bool least;
 } arg_step;
 
+/* Where the search starts. No comparison with a later NaN holds, so a number beats all of them. */
+static size_t first_number(const float *values, size_t length, size_t stride) {
+    for (size_t i = 0; i < length; i++)
+        if (!isnan(values[i * stride]))
+            return i;
+    return 0;
+}
+
 #define FIND_PLACE(type, better)                                                                                       \
     do {                                                                                                               \
         const type *values = (const type *)row + column;                                                               \
-        type best = values[0];                                                                                         \
-        for (size_t i = 1; i < length; i++)                                                                            \
+        type best = values[place * inner];                                                                             \
+        for (size_t i = place + 1; i < length; i++)                                                                    \
             if (values[i * inner] better best) {                                                                       \
                 best = values[i * inner];                                                                              \
                 place = i;                                                                                             \
@@ -140,7 +148,7 @@ static void run_arg(const ln_step *step, const ln_tile *tile) {
         for (size_t column = 0; column < inner; column++) {
             const void *row = ln_source_at(tile->in[0], pixel);
             void *out = ln_target_from(tile->out, pixel).data;
-            size_t place = 0;
+            size_t place = bytes ? 0 : first_number((const float *)row + column, length, inner);
             if (bytes && least)
                 FIND_PLACE(ln_q8, <);
             else if (bytes)

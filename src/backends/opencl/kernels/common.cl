@@ -138,6 +138,9 @@ INLINE ints round_away(reals steps, ln_cl_clamp range) {
     return TO_INTS(steps + copysign((reals)0.5f, steps)) + range.zero;
 }
 
+/* Rounds ties away from zero. */
+INLINE ints divide_rounded(ints sum, int count) { return (sum + (sum < 0 ? (ints)-count : (ints)count) / 2) / count; }
+
 /* Stores floats, or steps that are rounded to even. */
 INLINE void store_result(target to, int at, reals value, ln_cl_clamp range) {
 #if Y == LN_CL_BYTES

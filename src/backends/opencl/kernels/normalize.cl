@@ -20,8 +20,8 @@ INLINE float reciprocal(ulong sum) {
 typedef float total;
 #endif
 
-INLINE number scaled(source row, int i, const ln_cl_normalize *p) {
-    return load_number(row, i, p->x) * (QUANTIZED ? (number)1 : (number)p->factor);
+INLINE number scaled(source row, int i, number factor, const ln_cl_normalize *p) {
+    return load_number(row, i, p->x) * factor;
 }
 
 INLINE total term(number x, number peak, source tables, const ln_cl_normalize *p) {
@@ -39,17 +39,24 @@ KERNEL(ln_cl_normalize) {
     int length = index < p.rows ? p.length : 0, first = length ? index * length : 0;
     source row = a + first * SIZE_OF(A);
 
-    number peak = length ? scaled(row, 0, &p) : 0;
-    for (int i = part; i < length; i += parts)
-        peak = max(peak, scaled(row, i, &p));
+    bool squares = !QUANTIZED && p.operation == LN_CL_L2_NORMALIZE;
+    number factor = QUANTIZED ? 1 : p.factor, peak = length ? scaled(row, 0, factor, &p) : 0;
+    for (int i = part; i < length; i += parts) {
+        number x = scaled(row, i, factor, &p);
+        peak = max(peak, squares && x < 0 ? -x : x);
+    }
     peaks[own] = peak;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int i = own - part; i < own - part + parts; i++)
         peak = max(peak, peaks[i]);
+#if !QUANTIZED
+    if (squares) /* A power of two keeps the squares within range, and changes no bit of the quotients. */
+        factor = ldexp(1.0f, -clamp(ilogb(peak), 0, 126));
+#endif
 
     total sum = 0;
     for (int i = part; i < length; i += parts)
-        sum += term(scaled(row, i, &p), peak, tables, &p);
+        sum += term(scaled(row, i, factor, &p), peak, tables, &p);
     sums[own] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     sum = 0;
@@ -59,13 +66,13 @@ KERNEL(ln_cl_normalize) {
 #if QUANTIZED
     float multiplier = length ? reciprocal(sum) * p.factor : 0;
     for (int i = part; i < length; i += parts)
-        store_result(y, first + i, (int)term(scaled(row, i, &p), peak, tables, &p) * multiplier, p.clamp);
+        store_result(y, first + i, (int)term(scaled(row, i, factor, &p), peak, tables, &p) * multiplier, p.clamp);
 #else
     float norm = p.operation == LN_CL_SOFTMAX ? sum : p.operation == LN_CL_LOG_SOFTMAX ? log(sum) : sqrt(sum);
-    if (p.operation == LN_CL_L2_NORMALIZE && norm < 1e-6f)
-        norm = 1e-6f;
+    if (squares && norm < 1e-6f * factor)
+        norm = 1e-6f * factor;
     for (int i = part; i < length; i += parts) {
-        float x = scaled(row, i, &p);
+        float x = scaled(row, i, factor, &p);
         x = p.operation == LN_CL_SOFTMAX ? exp(x - peak) : x;
         store_reals(y, first + i, p.operation == LN_CL_LOG_SOFTMAX ? x - peak - norm : x / norm);
     }

@@ -128,6 +128,7 @@ typedef struct ln_cl_reduce {
     int outputs, terms, parts, operation;
     int along_rows;  /* Whether neighbouring items share an output, or else have neighbouring outputs. */
     int index_words; /* Not 0 if the result is where the extreme lies. */
+    int divisor;     /* Unless it is 0, a sum of bytes is first divided by it, with ties away from zero. */
     float multiplier;
     ln_cl_steps x;
     ln_cl_clamp clamp;

@@ -5,18 +5,18 @@ typedef struct partial {
     int index; /* Of the term that is the extreme; negative if there was no term. */
 } partial;
 
-/* A reduction passes NaN on. The search for an index passes over it, unless it is the first term. */
+/* A reduction passes NaN on. The search for an index passes over it, unless there is nothing else. */
 INLINE partial combine(const ln_cl_reduce *p, partial old, partial next) {
     if (old.index < 0 || next.index < 0)
         return old.index < 0 ? next : old;
     if (p->operation == LN_CL_SUM || p->operation == LN_CL_PRODUCT)
         return (partial){p->operation == LN_CL_SUM ? old.value + next.value : old.value * next.value, 0};
     bool beyond = p->operation == LN_CL_GREATEST ? next.value > old.value : next.value < old.value;
-    if (p->index_words)
-        beyond = beyond || (next.value == old.value && next.index < old.index) || (old.value != old.value && old.index);
-    else
-        beyond = beyond || next.value != next.value;
-    return beyond ? next : old;
+    bool old_is_nan = old.value != old.value, next_is_nan = next.value != next.value;
+    if (!p->index_words)
+        return beyond || next_is_nan ? next : old;
+    bool tied = next.value == old.value || (old_is_nan && next_is_nan);
+    return (tied ? next.index < old.index : beyond || old_is_nan) ? next : old;
 }
 
 KERNEL(ln_cl_reduce) {
@@ -42,6 +42,10 @@ KERNEL(ln_cl_reduce) {
             total = combine(&p, total, shares[own + other * spacing]);
         for (int word = 0; word < p.index_words; word++)
             ((global int *)y)[output * p.index_words + word] = word ? 0 : total.index;
+#if QUANTIZED
+        if (p.divisor)
+            total.value = divide_rounded(total.value, p.divisor);
+#endif
         if (!p.index_words)
             store_result(y, output, total.value * p.multiplier, p.clamp);
     }

@@ -1,5 +1,6 @@
 /* The operators that are strided copies, of elements of any type. */
 #include "backends/opencl/lower.h"
+#include "ops/rescale.h"
 
 void ln_cl_add_copy(ln_cl_lowering *l, ln_cl_value to, const ln_view *target, ln_cl_value from, const ln_view *source) {
     size_t size = from.size, bytes = size;
@@ -68,16 +69,14 @@ static void lower_view(ln_cl_lowering *l, const ln_node *node) {
 }
 
 static const char *declines_join(const ln_node *node) {
-    for (size_t i = 0; i < node->in_count; i++)
-        if (ln_join_rescales(node->in[i], node->out[0]) && !ln_cl_is_bytes(node->out[0]))
-            return "there is no OpenCL kernel that rescales this type";
-    return NULL;
+    return ln_rescales(node) && !ln_cl_is_bytes(node->out[0]) ? "there is no OpenCL kernel that rescales this type"
+                                                              : NULL;
 }
 
 static void lower_join(ln_cl_lowering *l, const ln_node *node) {
     const ln_tensor *y = node->out[0];
     size_t rows = ln_shape_product(&y->shape, 0, ln_join_axis(node));
-    bool narrow = true;
+    bool narrow = true, rescales = ln_rescales(node);
     for (size_t i = 0; i < node->in_count; i++)
         narrow &= ln_cl_is_half(ln_cl_read(l, node->in[i]));
     ln_cl_value to = ln_cl_write(l, y, narrow);
@@ -90,7 +89,8 @@ static void lower_join(ln_cl_lowering *l, const ln_node *node) {
         size_t count;
         ln_view source = dense_like(&target, &count);
         ln_cl_add_copy(l, to, &target,
-                       ln_join_rescales(x, y) ? ln_cl_add_rescaling(l, x, y) : ln_cl_read_like(l, x, to), &source);
+                       rescales && ln_scales_differ(x, y) ? ln_cl_add_rescaling(l, x, y) : ln_cl_read_like(l, x, to),
+                       &source);
     }
 }
 

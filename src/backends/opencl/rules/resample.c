@@ -16,9 +16,10 @@ static const char *declines(const ln_node *node) {
     return most_terms(&w) > LN_CL_MOST_BYTES_IN_A_SUM ? "its sums may not fit in 32 bits" : NULL;
 }
 
-static float average_multiplier(const ln_node *node, size_t terms) {
-    bool scaled = ln_cl_is_bytes(node->in[0]);
-    return ln_multiplier(scaled ? ln_scale(node->in[0]) : 1, 1, (scaled ? ln_scale(node->out[0]) : 1) * (double)terms);
+/* Pools take bytes as they are stored, and clamp them by the output's zero point and scale. */
+static ln_cl_clamp pool_clamp(const ln_node *node) {
+    ln_cl_clamp clamp = ln_cl_clamp_of(node->out[0], ((const ln_window_attrs *)node->attrs)->activation);
+    return (ln_cl_clamp){clamp.low + (float)clamp.zero, clamp.high + (float)clamp.zero, 0};
 }
 
 static bool covers_all(const ln_window_axis *a) { return a->out == 1 && a->filter - a->pad >= a->in; }
@@ -27,27 +28,24 @@ static void lower_pool(ln_cl_lowering *l, const ln_node *node) {
     const ln_tensor *x = node->in[0], *y = node->out[0];
     ln_window w = ln_window_of(node);
     size_t channels = ln_shape_last(&x->shape), terms = most_terms(&w);
-    ln_cl_window p = {
-        (int)channels,       LN_CL_SUM,
-        ln_cl_axis_of(&w.y), ln_cl_axis_of(&w.x),
-        ln_cl_steps_of(x),   {.clamp = ln_cl_clamp_of(y, ((const ln_window_attrs *)node->attrs)->activation)}};
+    ln_cl_window p = {(int)channels,         LN_CL_SUM,
+                      ln_cl_axis_of(&w.y),   ln_cl_axis_of(&w.x),
+                      ln_cl_stored_steps(x), {.clamp = pool_clamp(node)}};
     ln_cl_work work = {&ln_cl_pool_kernel, .a = ln_cl_read(l, x), .extents = {channels, ln_count(y) / channels}};
     work.y = ln_cl_write(l, y, ln_cl_is_half(work.a));
-    if (ln_is(node, LN_OP_MAX_POOL_2D)) { /* It keeps stored values, so it counts from the output's zero point. */
+    if (ln_is(node, LN_OP_MAX_POOL_2D)) {
         p.operation = LN_CL_GREATEST;
-        p.x = ln_cl_steps_of(y);
     } else if (ln_is(node, LN_OP_L2_POOL_2D)) {
         p.operation = LN_CL_ROOT_MEAN_SQUARE;
     } else if (covers_all(&w.y) && covers_all(&w.x)) { /* An item for each output would leave the device idle. */
-        work.params.reduce = (ln_cl_reduce){
-            .operation = LN_CL_SUM, .multiplier = average_multiplier(node, terms), .x = p.x, .clamp = p.epilogue.clamp};
+        bool bytes = ln_cl_is_bytes(x);
+        work.params.reduce = (ln_cl_reduce){.operation = LN_CL_SUM,
+                                            .divisor = bytes ? (int)terms : 0,
+                                            .multiplier = bytes ? 1 : ln_multiplier(1, 1, (double)terms),
+                                            .x = p.x,
+                                            .clamp = p.epilogue.clamp};
         ln_cl_add_reduction(l, &work, &x->shape, 1 << 1 | 1 << 2);
         return;
-    } else if (ln_cl_is_bytes(x)) {
-        float *multipliers = ln_cl_scratch(l, terms + 1, sizeof *multipliers);
-        for (size_t count = 1; multipliers && count <= terms; count++)
-            multipliers[count] = average_multiplier(node, count);
-        work.tables = ln_cl_table(l, multipliers, (terms + 1) * sizeof *multipliers);
     }
     work.params.window = p;
     ln_cl_add(l, &work);
