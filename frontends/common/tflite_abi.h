@@ -15,7 +15,7 @@ enum { TFL_UINT8 = 3, TFL_STRING = 5, TFL_RESOURCE = 14, TFL_VARIANT = 15 };
 /* Where a tensor's memory comes from. */
 enum { TFL_CONSTANT = 1, TFL_ARENA, TFL_PERSISTENT_ARENA, TFL_DYNAMIC, TFL_PERSISTENT_READ_ONLY, TFL_CUSTOM_MEMORY };
 
-enum { TFL_NOT_QUANTIZED, TFL_AFFINE, TFL_BLOCKWISE, TFL_MULTI_AXIS };
+enum { TFL_NOT_QUANTIZED, TFL_AFFINE, TFL_BLOCKWISE, TFL_MULTI_AXIS, TFL_SHAPED_BLOCKS };
 enum { TFL_OP_CUSTOM = 32, TFL_OP_DELEGATE = 51 };
 enum { TFL_ALLOW_DYNAMIC_TENSORS = 1 };
 
@@ -39,7 +39,7 @@ typedef struct tfl_affine {
     int32_t axis;
 } tfl_affine;
 
-/* Blockwise quantization, and how multi-axis quantization begins. */
+/* Blockwise quantization, and how the next two kinds begin. */
 typedef struct tfl_blockwise {
     int32_t scales, zero_points; /* Tensor indices; -1 for no zero points. */
     int32_t block_size;
@@ -49,6 +49,21 @@ typedef struct tfl_multi_axis {
     tfl_blockwise blocks;
     tfl_ints *axes;
 } tfl_multi_axis;
+
+typedef struct tfl_shaped_blocks {
+    tfl_blockwise blocks; /* Its `block_size` has no meaning here. */
+    int32_t axis;
+    tfl_ints *block_shape;
+} tfl_shaped_blocks;
+
+/* The `builtin_data` of a FULLY_CONNECTED. */
+typedef struct tfl_fully_connected {
+    int32_t activation, weights_format;
+    bool keep_num_dims, asymmetric_quantize_inputs;
+    int32_t bias_type; /* Older hosts end before this or the next. */
+    const uint8_t *quant_spec;
+    int32_t quant_spec_size;
+} tfl_fully_connected;
 
 typedef struct tfl_sparse_level {
     int32_t compressed, dense_size;

@@ -53,6 +53,7 @@ static linnet_status add_node_with(draft *d, host_node node, operands *o) {
     TRY(linnet_builder_add_node(d->builder, node.op, o->inputs->data, (size_t)o->inputs->size, o->outputs->data,
                                 (size_t)o->outputs->size, d->error));
     TRY(linnet_builder_set_intermediates(d->builder, o->intermediates->data, (size_t)o->intermediates->size, d->error));
+    TRY(linnet_builder_set_operator_version(d->builder, node.registration->version, d->error));
     d->calls_initializer |= is_op(node, "CALL_ONCE");
     return describe_attributes(d->graph, node, d->builder, d->error);
 }

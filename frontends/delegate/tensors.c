@@ -88,12 +88,39 @@ static linnet_status simplify_axes(const tfl_tensor *tensor, int32_t *axis, int3
     return LINNET_OK;
 }
 
+/* Whether the tensor of scales or zero points has a value for each block of `size` in each row. */
+static bool covers_rows(const tfl_context *context, int32_t index, const tfl_ints *dims, int32_t size) {
+    const tfl_ints *grid = index >= 0 && (size_t)index < context->tensor_count ? context->tensors[index].dims : NULL;
+    bool covers = size_of(grid) == size_of(dims);
+    for (size_t d = 0; covers && d < size_of(dims); d++)
+        covers = (int64_t)grid->data[d] * (d + 1 == size_of(dims) ? size : 1) == dims->data[d];
+    return covers;
+}
+
+/* The builder has only blocks along the last axis. */
+static linnet_status simplify_block_shape(const tfl_context *context, const tfl_tensor *tensor, int32_t *block_size,
+                                          linnet_error *error) {
+    const tfl_shaped_blocks *given = tensor->quantization;
+    size_t rank = size_of(given->block_shape);
+    bool along_rows = rank && rank == size_of(tensor->dims);
+    for (size_t d = 0; along_rows && d + 1 < rank; d++)
+        along_rows = given->block_shape->data[d] == 1;
+    *block_size = along_rows ? given->block_shape->data[rank - 1] : 0;
+    int32_t zero_points = given->blocks.zero_points;
+    if (along_rows && covers_rows(context, given->blocks.scales, tensor->dims, *block_size) &&
+        (zero_points == -1 || covers_rows(context, zero_points, tensor->dims, *block_size)))
+        return LINNET_OK;
+    return FAIL(error, LINNET_UNSUPPORTED, "a tensor's block_shape does not give each row equal blocks of its own");
+}
+
 static linnet_status set_blockwise(const tfl_context *context, const tfl_tensor *tensor, linnet_builder *builder,
                                    int32_t number, linnet_error *error) {
     const tfl_blockwise *blocks = tensor->quantization;
     int32_t axis = 0, block_size = blocks->block_size, *zero_points = NULL;
     if (tensor->quantization_kind == TFL_MULTI_AXIS)
         TRY(simplify_axes(tensor, &axis, &block_size, error));
+    if (tensor->quantization_kind == TFL_SHAPED_BLOCKS)
+        TRY(simplify_block_shape(context, tensor, &block_size, error));
     float *scales = NULL;
     size_t count = 0;
     linnet_status status = read_blocks(context, blocks, &count, &scales, &zero_points, error);
@@ -112,6 +139,7 @@ static linnet_status set_quantization(const tfl_context *context, const tfl_tens
                                                tensor->scale.scale != 0, 0, 0, error);
     case TFL_AFFINE: return set_affine(tensor, builder, number, error);
     case TFL_BLOCKWISE:
+    case TFL_SHAPED_BLOCKS:
     case TFL_MULTI_AXIS: return set_blockwise(context, tensor, builder, number, error);
     default: return FAIL(error, LINNET_UNSUPPORTED, "quantization of kind %d is unknown", tensor->quantization_kind);
     }

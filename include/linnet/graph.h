@@ -114,6 +114,9 @@ LINNET_API linnet_status linnet_builder_set_text(linnet_builder *builder, const 
 /* A custom operator's options, as a file would hold them. */
 LINNET_API linnet_status linnet_builder_set_custom_options(linnet_builder *builder, const void *data, size_t size,
                                                            linnet_error *error);
+/* The operator's version, as a file would state it. With one that is newer than Linnet, the node is unsupported. */
+LINNET_API linnet_status linnet_builder_set_operator_version(linnet_builder *builder, int32_t version,
+                                                             linnet_error *error);
 /* The tensors that give the quantization of values inside an integer LSTM. */
 LINNET_API linnet_status linnet_builder_set_intermediates(linnet_builder *builder, const int32_t *tensors, size_t count,
                                                           linnet_error *error);

@@ -49,22 +49,20 @@ static void store_bytes(const ln_attr *attr, void *member, const uint8_t *bytes,
         ln_store_attr(attr, member, ln_load_int(bytes, width), 0);
 }
 
-linnet_status ln_read_table_attrs(const ln_op *op, void *attrs, ln_fb_table options, ln_arena *arena,
-                                  linnet_error *err) {
-    for (const ln_attr *attr = op->attrs; attr && attr->name; attr++) {
-        void *member = (char *)attrs + attr->offset;
-        size_t width = kinds[attr->kind].size_in_file;
-        if (ln_attr_is_list(attr)) {
-            ln_fb_vector vector = ln_fb_items(options, attr->field, width);
-            const void *items = ln_fb_array(vector, arena, err);
-            if (!items)
-                return LINNET_OUT_OF_MEMORY;
-            *(ln_list *)member = (ln_list){items, vector.count};
-        } else {
-            const uint8_t *bytes = ln_fb_field(options, attr->field, width);
-            if (bytes)
-                store_bytes(attr, member, bytes, width);
-        }
+linnet_status ln_read_table_attr(const ln_attr *attr, void *attrs, ln_fb_table options, size_t field, ln_arena *arena,
+                                 linnet_error *err) {
+    void *member = (char *)attrs + attr->offset;
+    size_t width = kinds[attr->kind].size_in_file;
+    if (ln_attr_is_list(attr)) {
+        ln_fb_vector vector = ln_fb_items(options, field, width);
+        const void *items = ln_fb_array(vector, arena, err);
+        if (!items)
+            return LINNET_OUT_OF_MEMORY;
+        *(ln_list *)member = (ln_list){items, vector.count};
+    } else {
+        const uint8_t *bytes = ln_fb_field(options, field, width);
+        if (bytes)
+            store_bytes(attr, member, bytes, width);
     }
     return LINNET_OK;
 }
@@ -103,10 +101,9 @@ linnet_status ln_read_custom_attrs(const ln_op *op, void *attrs, ln_list options
     if (!options.count || !op->attrs)
         return LINNET_OK;
     if (op->options == LN_OPTIONS_WORDS) {
-        for (const ln_attr *attr = op->attrs; attr->name; attr++)
-            if (attr->field < options.count / WORD)
-                store_bytes(attr, (char *)attrs + attr->offset,
-                            (const uint8_t *)options.items + (size_t)attr->field * WORD, WORD);
+        for (size_t i = 0; op->attrs[i].name && i < options.count / WORD; i++)
+            store_bytes(&op->attrs[i], (char *)attrs + op->attrs[i].offset, (const uint8_t *)options.items + i * WORD,
+                        WORD);
     } else if (op->options == LN_OPTIONS_FLEX) {
         ln_flex map = ln_flex_root(options.items, options.count);
         if (map.kind != LN_FLEX_MAP)

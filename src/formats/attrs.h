@@ -14,8 +14,8 @@ size_t ln_attr_item_size(const ln_attr *attr);
 void ln_store_attr(const ln_attr *attr, void *item, int64_t integer, double real);
 
 /* Both leave alone what the source does not mention. */
-linnet_status ln_read_table_attrs(const ln_op *op, void *attrs, ln_fb_table options, ln_arena *arena,
-                                  linnet_error *err);
+linnet_status ln_read_table_attr(const ln_attr *attr, void *attrs, ln_fb_table options, size_t field, ln_arena *arena,
+                                 linnet_error *err);
 linnet_status ln_read_custom_attrs(const ln_op *op, void *attrs, ln_list options, ln_arena *arena, linnet_error *err);
 
 /* An ln_callee_fn: the subgraphs that a node's attributes name. */

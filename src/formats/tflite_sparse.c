@@ -3,9 +3,6 @@
 
 #include "formats/tflite_reader.h"
 
-enum { SPARSITY_ORDER, SPARSITY_BLOCK_MAP, SPARSITY_LEVELS };
-enum { LEVEL_FORMAT, LEVEL_DENSE_SIZE, LEVEL_SEGMENTS, LEVEL_INDICES = 4 };
-
 typedef struct tree {
     ln_sparse_layout layout;
     ln_tensor stored, *dense;
@@ -103,25 +100,42 @@ linnet_status ln_densify(const ln_sparse_layout *layout, ln_tensor *tensor, ln_a
     return LINNET_OK;
 }
 
-static ln_fb_vector read_indices(ln_fb_table table, size_t type_field) {
-    static const uint8_t widths[] = {4, 2, 1};
-    uint64_t member = ln_fb_uint(table, type_field, 1);
-    if (member < 1 || member > LN_COUNT(widths))
-        return (ln_fb_vector){0};
-    return ln_fb_items(ln_fb_child(table, type_field + 1), 0, widths[member - 1]);
+static linnet_status read_indices(ln_reader *r, ln_fb_table level, size_t union_field, ln_fb_vector *indices) {
+    static const struct {
+        const char *name;
+        uint8_t width;
+    } members[] = {{"Int32Vector", 4}, {"Uint16Vector", 2}, {"Uint8Vector", 1}};
+    size_t member = (size_t)ln_fb_uint(level, union_field, 1);
+    if (!member)
+        return LINNET_OK;
+    if (member > LN_COUNT(members))
+        return ln_refuse_newer(r, "member", member, "SparseIndexVector");
+    ln_fb_table table = ln_fb_child(level, union_field + 1);
+    *indices = ln_fb_items(table, INDEX_VECTOR_VALUES, members[member - 1].width);
+    return ln_refuse_newer_fields(r, table, members[member - 1].name, INDEX_VECTOR_FIELDS);
+}
+
+static linnet_status read_level(ln_reader *r, ln_fb_table table, ln_sparse_level *level) {
+    enum { DENSE, SPARSE_CSR };
+    LN_TRY(ln_refuse_newer_fields(r, table, "DimensionMetadata", LEVEL_FIELDS));
+    size_t format = (size_t)ln_fb_uint(table, LEVEL_FORMAT, 1);
+    if (format > SPARSE_CSR)
+        return ln_refuse_newer(r, "value", format, "DimensionType");
+    level->compressed = format != DENSE;
+    level->size = (size_t)ln_fb_uint(table, LEVEL_DENSE_SIZE, 4);
+    LN_TRY(read_indices(r, table, LEVEL_ARRAY_SEGMENTS_TYPE, &level->segments));
+    return read_indices(r, table, LEVEL_ARRAY_INDICES_TYPE, &level->indices);
 }
 
 linnet_status ln_read_sparse_tensor(ln_reader *r, ln_fb_table sparsity, ln_tensor *tensor) {
-    ln_fb_vector order = ln_fb_items(sparsity, SPARSITY_ORDER, 4), tables = ln_fb_tables(sparsity, SPARSITY_LEVELS);
+    LN_TRY(ln_refuse_newer_fields(r, sparsity, "SparsityParameters", SPARSITY_FIELDS));
+    ln_fb_vector order = ln_fb_items(sparsity, SPARSITY_TRAVERSAL_ORDER, 4);
+    ln_fb_vector tables = ln_fb_tables(sparsity, SPARSITY_DIM_METADATA);
     ln_sparse_layout layout = {.depth = order.count == tables.count ? order.count : SIZE_MAX,
                                .blocked_dims = ln_fb_items(sparsity, SPARSITY_BLOCK_MAP, 4)};
     for (size_t i = 0; layout.depth <= LN_MAX_SPARSE_LEVELS && i < layout.depth; i++) {
-        ln_fb_table table = ln_fb_table_at(tables, i);
-        layout.levels[i] = (ln_sparse_level){.dim = index_at(order, i),
-                                             .compressed = ln_fb_uint(table, LEVEL_FORMAT, 1) != 0,
-                                             .size = (size_t)ln_fb_uint(table, LEVEL_DENSE_SIZE, 4),
-                                             .segments = read_indices(table, LEVEL_SEGMENTS),
-                                             .indices = read_indices(table, LEVEL_INDICES)};
+        layout.levels[i].dim = index_at(order, i);
+        LN_TRY(read_level(r, ln_fb_table_at(tables, i), &layout.levels[i]));
     }
     return ln_densify(&layout, tensor, r->arena, r->err);
 }

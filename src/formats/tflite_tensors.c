@@ -1,22 +1,5 @@
-/* The tensors of a .tflite file: shapes, constants and quantization. */
+/* The tensors of a .tflite file: types, shapes and constants. */
 #include "formats/tflite_reader.h"
-
-/* Fields and union members of the schema. */
-enum {
-    TENSOR_SHAPE,
-    TENSOR_TYPE,
-    TENSOR_BUFFER,
-    TENSOR_NAME,
-    TENSOR_QUANTIZATION,
-    TENSOR_IS_VARIABLE,
-    TENSOR_SPARSITY,
-    TENSOR_SHAPE_SIGNATURE,
-    TENSOR_EXTERNAL_BUFFER = 10,
-    TENSOR_CIRCLE_COMPRESSION = 10
-};
-enum { QUANT_SCALES = 2, QUANT_ZERO_POINTS, QUANT_DETAILS, QUANT_AXIS = 6 };
-enum { DETAILS_BLOCKWISE = 2, DETAILS_MULTI_AXIS };
-enum { DETAIL_SCALES, DETAIL_ZERO_POINTS, DETAIL_BLOCK_SIZE, DETAIL_AXES };
 
 static linnet_status blame(const ln_tensor *tensor, linnet_status status, linnet_error *err) {
     if (status != LINNET_OK)
@@ -74,9 +57,10 @@ static linnet_status read_type(ln_reader *r, ln_fb_table table, ln_tensor *tenso
 
 static linnet_status read_tensor(ln_reader *r, ln_fb_table table, ln_tensor *tensor, bool is_input) {
     uint64_t buffer = ln_fb_uint(table, TENSOR_BUFFER, 4);
+    LN_TRY(ln_refuse_newer_fields(r, table, "Tensor", TENSOR_FIELDS));
     LN_TRY(read_type(r, table, tensor));
     tensor->variable = ln_fb_uint(table, TENSOR_IS_VARIABLE, 1);
-    if (r->circle && ln_fb_uint(table, TENSOR_CIRCLE_COMPRESSION, 1))
+    if (r->circle && ln_fb_uint(table, CIRCLE_TENSOR_COMPRESSION_TYPE, 1))
         return ln_fail(r->err, LINNET_UNSUPPORTED, "its values are compressed; export without compression");
     if (!r->circle && ln_fb_uint(table, TENSOR_EXTERNAL_BUFFER, 4))
         return ln_fail(r->err, LINNET_UNSUPPORTED, "its values are in another file; export with the weights embedded");
@@ -99,124 +83,6 @@ static linnet_status read_tensor(ln_reader *r, ln_fb_table table, ln_tensor *ten
     return sparsity.at && tensor->constant ? ln_read_sparse_tensor(r, sparsity, tensor) : LINNET_OK;
 }
 
-/* `stored` has no values, one for all the scales, or one for each. It is NULL for none. */
-static linnet_status set_zero_points(ln_reader *r, linnet_quantization *quant, const ln_tensor *stored) {
-    size_t count = stored ? ln_count(stored) : 0, first_nonzero = 0;
-    if (count > 1 && count != quant->count)
-        return ln_fail(r->err, LINNET_BAD_MODEL, "it has %zu scales but %zu zero points", quant->count, count);
-    while (first_nonzero < count && ln_get_int(stored, first_nonzero) == 0)
-        first_nonzero++;
-    if (first_nonzero == count) {
-        if (quant->count > r->zero_count) {
-            r->zero_count = ln_max(quant->count, 2 * r->zero_count);
-            LN_NEW(r->zeros, r->arena, r->zero_count, r->err);
-        }
-        quant->zero_points = r->zeros;
-        return LINNET_OK;
-    }
-    int32_t *zero_points;
-    LN_NEW(zero_points, r->arena, quant->count, r->err);
-    for (size_t i = 0; i < quant->count; i++)
-        zero_points[i] = (int32_t)ln_clamp(ln_get_int(stored, count > 1 ? i : 0), INT32_MIN, INT32_MAX);
-    quant->zero_points = zero_points;
-    return LINNET_OK;
-}
-
-static linnet_status read_affine(ln_reader *r, ln_fb_table table, ln_tensor *tensor) {
-    ln_fb_vector scales = ln_fb_items(table, QUANT_SCALES, 4), zeros = ln_fb_items(table, QUANT_ZERO_POINTS, 8);
-    if (!scales.count)
-        return LINNET_OK;
-    linnet_quantization *quant = &tensor->quant;
-    quant->count = scales.count;
-    /* Some converters gave a bias the axis of its filter. */
-    quant->axis = tensor->shape.rank == 1 ? 0 : (int32_t)ln_fb_int(table, QUANT_AXIS, 4);
-    quant->scales = ln_fb_array(scales, r->arena, r->err);
-    ln_tensor stored = {.type = LINNET_INT64, .shape = {1, {(int32_t)ln_min(zeros.count, INT32_MAX)}}};
-    stored.data = (void *)ln_fb_array(zeros, r->scratch, r->err);
-    return quant->scales && stored.data ? set_zero_points(r, quant, &stored) : LINNET_OUT_OF_MEMORY;
-}
-
-/* One of the constants that hold the parameters of blockwise quantization. */
-static linnet_status find_parameters(ln_reader *r, const ln_subgraph *subgraph, int64_t index, uint32_t types,
-                                     const char *role, ln_tensor *found) {
-    if (index < 0 || (uint64_t)index >= subgraph->tensor_count)
-        return ln_fail(r->err, LINNET_BAD_MODEL, "the tensor of its %s does not exist", role);
-    *found = subgraph->tensors[index];
-    if (!found->constant || !ln_type_in(found->type, types))
-        return ln_fail(r->err, LINNET_UNSUPPORTED, "its %s are not a constant of a suitable type", role);
-    size_t stored = found->bytes;
-    found->quant.count = 0;
-    LN_TRY(ln_size_tensor(found, r->err));
-    if (found->bytes > stored)
-        return ln_fail(r->err, LINNET_BAD_MODEL, "the file holds fewer %s than it declares", role);
-    LN_TRY(ln_spend_budget(r, found->bytes));
-    return ln_keep_values(found, r->err);
-}
-
-static linnet_status widen_scales(ln_reader *r, const ln_tensor *scales, const float **result) {
-    ln_file_buffer *buffer = r->buffer_of[scales->index];
-    size_t count = ln_count(scales);
-    if (buffer->widened_from != scales->type || buffer->widened_count < count) {
-        float *widened;
-        LN_NEW(widened, r->arena, count, r->err);
-        for (size_t i = 0; i < count; i++)
-            widened[i] = (float)ln_get_real(scales, i);
-        buffer->widened = widened;
-        buffer->widened_count = count;
-        buffer->widened_from = scales->type;
-    }
-    *result = buffer->widened;
-    return LINNET_OK;
-}
-
-static linnet_status read_blockwise(ln_reader *r, ln_fb_table details, const ln_subgraph *subgraph, ln_tensor *tensor) {
-    ln_tensor scales, zeros;
-    int64_t zeros_index = ln_fb_int(details, DETAIL_ZERO_POINTS, 4);
-    LN_TRY(find_parameters(r, subgraph, ln_fb_int(details, DETAIL_SCALES, 4), LN_FLOAT_TYPES, "scales", &scales));
-    if (zeros_index != -1)
-        LN_TRY(find_parameters(r, subgraph, zeros_index, LN_INTEGER_TYPES | LN_PACKED_TYPES, "zero points", &zeros));
-    linnet_quantization *quant = &tensor->quant;
-    quant->count = ln_count(&scales);
-    quant->block_size = (int32_t)ln_fb_int(details, DETAIL_BLOCK_SIZE, 4);
-    quant->scales = scales.data;
-    if (scales.type != LINNET_FLOAT32)
-        LN_TRY(widen_scales(r, &scales, &quant->scales));
-    return set_zero_points(r, quant, zeros_index != -1 ? &zeros : NULL);
-}
-
-/* Takes the layouts that equal one axis, or blocks along the last. */
-static linnet_status read_axes(ln_reader *r, ln_fb_vector axes, ln_tensor *tensor) {
-    size_t leading = 0, rank = (size_t)tensor->shape.rank;
-    while (leading < axes.count && ln_fb_int_at(axes, leading) == (int64_t)leading)
-        leading++;
-    bool each_row = leading == axes.count && leading + 1 == rank;
-    if (tensor->quant.block_size) {
-        if (axes.count && (each_row || ln_fb_int_at(axes, axes.count - 1) + 1 == (int64_t)rank))
-            return LINNET_OK;
-    } else if (axes.count == 1) {
-        tensor->quant.axis = (int32_t)ln_fb_int_at(axes, 0);
-        return LINNET_OK;
-    } else if (each_row) {
-        tensor->quant.block_size = (int32_t)ln_shape_last(&tensor->shape);
-        return LINNET_OK;
-    }
-    return ln_fail(r->err, LINNET_UNSUPPORTED, "it is quantized along several axes in a way that Linnet lacks");
-}
-
-static linnet_status read_quantization(ln_reader *r, ln_fb_table table, const ln_subgraph *subgraph,
-                                       ln_tensor *tensor) {
-    ln_fb_table blockwise = ln_fb_union(table, QUANT_DETAILS, DETAILS_BLOCKWISE);
-    ln_fb_table multi_axis = ln_fb_union(table, QUANT_DETAILS, DETAILS_MULTI_AXIS);
-    if (r->circle && (blockwise.at || multi_axis.at))
-        return ln_fail(r->err, LINNET_UNSUPPORTED, "it has MX quantization, which Linnet lacks");
-    if (blockwise.at)
-        return read_blockwise(r, blockwise, subgraph, tensor);
-    if (!multi_axis.at)
-        return read_affine(r, table, tensor);
-    LN_TRY(read_blockwise(r, multi_axis, subgraph, tensor));
-    return read_axes(r, ln_fb_items(multi_axis, DETAIL_AXES, 4), tensor);
-}
-
 linnet_status ln_read_tensors(ln_reader *r, ln_fb_vector tables, ln_subgraph *subgraph) {
     bool *is_input;
     LN_NEW(is_input, r->scratch, tables.count, r->err);
@@ -236,7 +102,7 @@ linnet_status ln_read_tensors(ln_reader *r, ln_fb_vector tables, ln_subgraph *su
     /* Only now, because scales may be in a later tensor. */
     for (size_t i = 0; i < tables.count; i++) {
         ln_fb_table table = ln_fb_child(ln_fb_table_at(tables, i), TENSOR_QUANTIZATION);
-        LN_TRY(blame(&subgraph->tensors[i], read_quantization(r, table, subgraph, &subgraph->tensors[i]), r->err));
+        LN_TRY(blame(&subgraph->tensors[i], ln_read_quantization(r, table, subgraph, &subgraph->tensors[i]), r->err));
     }
     return LINNET_OK;
 }

@@ -111,7 +111,19 @@ static linnet_status check_read(ln_tensor *tensor, origin *origins, linnet_error
     return LINNET_OK;
 }
 
-static linnet_status check_node(const ln_subgraph *subgraph, const ln_node *node, origin *origins, linnet_error *err) {
+/* The operators of a model that was compiled for an NPU share working memory, in tensors that they read although
+ * nothing has written them, or that each of them writes. Such a model is not damaged, but it cannot run here. */
+static bool uses_working_memory(const ln_node *node, const origin *origins) {
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i] && origins[node->in[i]->index] == NOWHERE && ln_count(node->in[i]))
+            return true;
+    for (size_t i = 0; i < node->out_count; i++)
+        if (node->out[i] && (origins[node->out[i]->index] == NODE || origins[node->out[i]->index] == VARIABLE))
+            return true;
+    return false;
+}
+
+static linnet_status check_node(const ln_subgraph *subgraph, ln_node *node, origin *origins, linnet_error *err) {
     static const char *const complaints[] = {
         [INPUT] = "is an input, which no node may write",
         [CONSTANT] = "is a constant, which no node may write",
@@ -119,16 +131,19 @@ static linnet_status check_node(const ln_subgraph *subgraph, const ln_node *node
         [NODE] = "is written twice",
     };
     LN_TRY(check_indices(subgraph, node->intermediates.items, node->intermediates.count, "intermediate", err));
+    if (!node->op && uses_working_memory(node, origins))
+        node->refusal = "it reads a tensor that has no values, or writes one that has";
     for (size_t i = 0; i < node->in_count; i++)
-        if (node->in[i])
+        if (node->in[i] && !node->refusal)
             LN_TRY(check_read(node->in[i], origins, err));
     for (size_t i = 0; i < node->out_count; i++) {
         if (!node->out[i])
             return ln_fail(err, LINNET_BAD_MODEL, "output %zu is omitted", i);
         origin *from = &origins[node->out[i]->index];
-        if (*from != NOWHERE)
+        if (*from == NOWHERE)
+            *from = NODE;
+        else if (!node->refusal)
             return bad_tensor(node->out[i], complaints[*from], err);
-        *from = NODE;
     }
     return LINNET_OK;
 }
@@ -173,7 +188,7 @@ static linnet_status measure_nesting(const ln_graph *graph, ln_callee_fn *callee
     size_t tallest = 0;
     for (size_t i = 0; i < graph->subgraphs[index].node_count; i++) {
         const ln_node *node = &graph->subgraphs[index].nodes[i];
-        for (size_t k = 0; callee(node, k); k++) {
+        for (size_t k = 0; !node->refusal && callee(node, k); k++) {
             int32_t target = *callee(node, k);
             if (target < 0 || (size_t)target >= graph->subgraph_count) {
                 ln_set_error(err, LINNET_BAD_MODEL, "subgraph %d does not exist", target);

@@ -18,9 +18,10 @@ typedef struct ln_list {
 } ln_list;
 
 typedef struct ln_node {
-    const ln_op *op;  /* NULL if Linnet has no such operator. */
-    const char *name; /* The operator's. */
-    int32_t index;    /* In the model's subgraph. */
+    const ln_op *op;     /* NULL if Linnet has no such operator. */
+    const char *name;    /* The operator's. */
+    int32_t index;       /* In the model's subgraph. */
+    const char *refusal; /* Why no implementation may run it, such as a field that is newer than Linnet; else NULL. */
     size_t in_count, out_count;
     ln_tensor **in, **out; /* An omitted input is NULL. Use ln_input for those that may be left off the end. */
     const void *attrs;     /* The operator's attribute struct. A pass replaces it, and never writes to it. */

@@ -258,6 +258,7 @@ void ln_accumulate_run(ln_opcode operation, ln_tensor *to, size_t at, const ln_t
 
 static linnet_status binary_check(const ln_node *node, linnet_error *err) {
     operands o = operands_of(node);
+    LN_TRY(ln_expect_activation(o.activation, err));
     LN_TRY(ln_expect_same_type(o.b, o.a, "the second input", err));
     if (!is_scaled(&o))
         return ln_check_same_type(node, err);
@@ -300,13 +301,12 @@ static linnet_status add_n_reference(const ln_node *node, linnet_error *err) {
     .infer = ln_infer_broadcast, .reference = binary_reference
 #define FUSED(options) LN_ATTRS(options, ln_binary_attrs, binary_attrs)
 
-static const ln_attr binary_attrs[] = {LN_ATTR("fused_activation_function", ENUM, 0, ln_binary_attrs, activation, 0),
-                                       {0}};
+static const ln_attr binary_attrs[] = {LN_ATTR("fused_activation_function", ENUM, ln_binary_attrs, activation, 0), {0}};
 
-const ln_op ln_op_add = {BINARY(ADD, NUMBERS), FUSED(11)};
-const ln_op ln_op_sub = {BINARY(SUB, NUMBERS), FUSED(28)};
-const ln_op ln_op_mul = {BINARY(MUL, NUMBERS | LN_TYPE(UINT32) | LN_TYPE(COMPLEX64)), FUSED(21)};
-const ln_op ln_op_div = {BINARY(DIV, NUMBERS), FUSED(29)};
+const ln_op ln_op_add = {BINARY(ADD, NUMBERS), FUSED(LN_AddOptions)};
+const ln_op ln_op_sub = {BINARY(SUB, NUMBERS), FUSED(LN_SubOptions)};
+const ln_op ln_op_mul = {BINARY(MUL, NUMBERS | LN_TYPE(UINT32) | LN_TYPE(COMPLEX64)), FUSED(LN_MulOptions)};
+const ln_op ln_op_div = {BINARY(DIV, NUMBERS), FUSED(LN_DivOptions)};
 const ln_op ln_op_squared_difference = {BINARY(SQUARED_DIFFERENCE, NUMBERS)};
 const ln_op ln_op_maximum = {BINARY(MAXIMUM, NUMBERS)};
 const ln_op ln_op_minimum = {BINARY(MINIMUM, NUMBERS)};

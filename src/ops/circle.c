@@ -28,6 +28,11 @@ static columns columns_of(const ln_node *node) {
                      ln_is(node, LN_OP_RMS_NORM) ? last : (size_t)shape->dims[1]};
 }
 
+static linnet_status instance_norm_check(const ln_node *node, linnet_error *err) {
+    LN_TRY(ln_expect_activation(((const ln_norm_attrs *)node->attrs)->activation, err));
+    return check_floats(node, err);
+}
+
 static linnet_status norm_infer(ln_node *node, linnet_error *err) {
     bool rms = ln_is(node, LN_OP_RMS_NORM);
     LN_TRY(ln_expect_rank(node->in[0], rms ? 1 : 3, rms ? LINNET_MAX_RANK : 4, "the input", err));
@@ -67,8 +72,8 @@ static linnet_status norm_reference(const ln_node *node, linnet_error *err) {
 }
 
 static const ln_attr instance_attr_table[] = {
-    LN_ATTR("epsilon", FLOAT, 0, ln_norm_attrs, epsilon, 0),
-    LN_ATTR("fused_activation_function", ENUM, 1, ln_norm_attrs, activation, 0),
+    LN_ATTR("epsilon", FLOAT, ln_norm_attrs, epsilon, 0),
+    LN_ATTR("fused_activation_function", ENUM, ln_norm_attrs, activation, 0),
     {0},
 };
 
@@ -76,19 +81,19 @@ const ln_op ln_op_instance_norm = {
     .code = LN_OP_INSTANCE_NORM,
     LN_ARITY(3, 3, 1),
     .types = LN_TYPE(FLOAT32),
-    LN_ATTRS(254, ln_norm_attrs, instance_attr_table),
-    .check = check_floats,
+    LN_ATTRS(LN_InstanceNormOptions, ln_norm_attrs, instance_attr_table),
+    .check = instance_norm_check,
     .infer = norm_infer,
     .reference = norm_reference,
 };
 
-static const ln_attr rms_attr_table[] = {LN_ATTR("epsilon", FLOAT, 0, ln_norm_attrs, epsilon, 0), {0}};
+static const ln_attr rms_attr_table[] = {LN_ATTR("epsilon", FLOAT, ln_norm_attrs, epsilon, 0), {0}};
 
 const ln_op ln_op_rms_norm = {
     .code = LN_OP_RMS_NORM,
     LN_ARITY(2, 3, 1),
     .types = LN_TYPE(FLOAT32),
-    LN_ATTRS(250, ln_norm_attrs, rms_attr_table),
+    LN_ATTRS(LN_RmsNormOptions, ln_norm_attrs, rms_attr_table),
     .check = check_floats,
     .infer = norm_infer,
     .reference = norm_reference,
@@ -133,13 +138,13 @@ static linnet_status rope_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-static const ln_attr rope_attr_table[] = {LN_ATTR("mode", INT, 0, rope_attrs, mode, ROPE_HALVES), {0}};
+static const ln_attr rope_attr_table[] = {LN_ATTR("mode", INT, rope_attrs, mode, ROPE_HALVES), {0}};
 
 const ln_op ln_op_rope = {
     .code = LN_OP_ROPE,
     LN_ARITY(3, 3, 1),
     .types = LN_TYPE(FLOAT32),
-    LN_ATTRS(249, rope_attrs, rope_attr_table),
+    LN_ATTRS(LN_RoPEOptions, rope_attrs, rope_attr_table),
     .check = rope_check,
     .infer = rope_infer,
     .reference = rope_reference,
@@ -280,9 +285,9 @@ static uint64_t gru_multiply_adds(const ln_node *node) {
 }
 
 static const ln_attr gru_attr_table[] = {
-    LN_ATTR("fused_activation_function", ENUM, 0, gru_attrs, activation, 0),
-    LN_ATTR("return_sequences", BOOL, 1, gru_attrs, return_sequences, 0),
-    LN_ATTR("time_major", BOOL, 2, gru_attrs, time_major, 0),
+    LN_ATTR("fused_activation_function", ENUM, gru_attrs, activation, 0),
+    LN_ATTR("return_sequences", BOOL, gru_attrs, return_sequences, 0),
+    LN_ATTR("time_major", BOOL, gru_attrs, time_major, 0),
     {0},
 };
 
@@ -291,7 +296,7 @@ const ln_op ln_op_gru = {
     LN_ARITY(GRU_OPERANDS, GRU_OPERANDS, 1),
     .optional_inputs = LN_INPUT(GRU_INPUT_BIAS) | LN_INPUT(GRU_STATE_BIAS),
     .types = LN_TYPE(FLOAT32),
-    LN_ATTRS(251, gru_attrs, gru_attr_table),
+    LN_ATTRS(LN_GRUOptions, gru_attrs, gru_attr_table),
     .check = gru_check,
     .infer = gru_infer,
     .reference = gru_reference,

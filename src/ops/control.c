@@ -82,37 +82,37 @@ static linnet_status size_check(const ln_node *node, linnet_error *err) {
 }
 
 static const ln_attr if_attrs[] = {
-    LN_ATTR("then_subgraph_index", SUBGRAPH, 0, ln_if_attrs, then_subgraph, 0),
-    LN_ATTR("else_subgraph_index", SUBGRAPH, 1, ln_if_attrs, else_subgraph, 0),
+    LN_ATTR("then_subgraph_index", SUBGRAPH, ln_if_attrs, then_subgraph, 0),
+    LN_ATTR("else_subgraph_index", SUBGRAPH, ln_if_attrs, else_subgraph, 0),
     {0},
 };
 
-static const ln_attr case_attrs[] = {LN_ATTR("branch_subgraph_indices", SUBGRAPHS, 0, ln_case_attrs, branches, 0), {0}};
+static const ln_attr case_attrs[] = {LN_ATTR("branch_subgraph_indices", SUBGRAPHS, ln_case_attrs, branches, 0), {0}};
 
 static const ln_attr while_attrs[] = {
-    LN_ATTR("cond_subgraph_index", SUBGRAPH, 0, ln_while_attrs, cond_subgraph, 0),
-    LN_ATTR("body_subgraph_index", SUBGRAPH, 1, ln_while_attrs, body_subgraph, 0),
+    LN_ATTR("cond_subgraph_index", SUBGRAPH, ln_while_attrs, cond_subgraph, 0),
+    LN_ATTR("body_subgraph_index", SUBGRAPH, ln_while_attrs, body_subgraph, 0),
     {0},
 };
 
-static const ln_attr call_once_attrs[] = {LN_ATTR("init_subgraph_index", SUBGRAPH, 0, ln_call_attrs, subgraph, 0), {0}};
+static const ln_attr call_once_attrs[] = {LN_ATTR("init_subgraph_index", SUBGRAPH, ln_call_attrs, subgraph, 0), {0}};
 
 static const ln_attr composite_attrs[] = {
-    LN_ATTR("name", TEXT, 0, ln_call_attrs, name, 0),
-    LN_ATTR("decomposition_subgraph_index", SUBGRAPH, 1, ln_call_attrs, subgraph, 0),
+    LN_ATTR("name", TEXT, ln_call_attrs, name, 0),
+    LN_ATTR("decomposition_subgraph_index", SUBGRAPH, ln_call_attrs, subgraph, 0),
     {0},
 };
 
 static const ln_attr var_handle_attrs[] = {
-    LN_ATTR("container", TEXT, 0, ln_handle_attrs, container, 0),
-    LN_ATTR("shared_name", TEXT, 1, ln_handle_attrs, shared_name, 0),
+    LN_ATTR("container", TEXT, ln_handle_attrs, container, 0),
+    LN_ATTR("shared_name", TEXT, ln_handle_attrs, shared_name, 0),
     {0},
 };
 
 static const ln_attr hashtable_attrs[] = {
-    LN_ATTR("table_id", INT, 0, ln_handle_attrs, table_id, 0),
-    LN_ATTR("key_dtype", ENUM, 1, ln_handle_attrs, key_type, 0),
-    LN_ATTR("value_dtype", ENUM, 2, ln_handle_attrs, value_type, 0),
+    LN_ATTR("table_id", INT, ln_handle_attrs, table_id, 0),
+    LN_ATTR("key_dtype", ENUM, ln_handle_attrs, key_type, 0),
+    LN_ATTR("value_dtype", ENUM, ln_handle_attrs, value_type, 0),
     {0},
 };
 
@@ -121,47 +121,48 @@ static const ln_attr hashtable_attrs[] = {
 #define CALLS(least_inputs) .min_inputs = (least_inputs), .max_inputs = LN_MANY, .max_outputs = LN_MANY
 #define MAKES_HANDLE LN_ARITY(0, 0, 1), .state_size = sizeof(ln_handle_state)
 
-const ln_op ln_op_if = {RUNTIME(IF, LN_TYPE(BOOL)), CALLS(1), LN_ATTRS(92, ln_if_attrs, if_attrs), .check = if_check};
+const ln_op ln_op_if = {RUNTIME(IF, LN_TYPE(BOOL)), CALLS(1), LN_ATTRS(LN_IfOptions, ln_if_attrs, if_attrs),
+                        .check = if_check};
 
 const ln_op ln_op_stablehlo_case = {
     RUNTIME(STABLEHLO_CASE, LN_TYPE(INT32)),
     CALLS(1),
-    LN_ATTRS(LN_OPTIONS_2 + 23, ln_case_attrs, case_attrs),
+    LN_ATTRS(LN_StablehloCaseOptions, ln_case_attrs, case_attrs),
     .check = case_check,
 };
 
 const ln_op ln_op_while = {
     RUNTIME(WHILE, ANY_TYPE),
     CALLS(0),
-    LN_ATTRS(93, ln_while_attrs, while_attrs),
+    LN_ATTRS(LN_WhileOptions, ln_while_attrs, while_attrs),
     .check = while_check,
 };
 
 const ln_op ln_op_stablehlo_while = {
     RUNTIME(STABLEHLO_WHILE, ANY_TYPE),
     CALLS(0),
-    LN_ATTRS(LN_OPTIONS_2 + 15, ln_while_attrs, while_attrs),
+    LN_ATTRS(LN_StablehloWhileOptions, ln_while_attrs, while_attrs),
     .check = while_check,
 };
 
 const ln_op ln_op_call_once = {
     RUNTIME(CALL_ONCE, ANY_TYPE),
     LN_ARITY(0, 0, 0),
-    LN_ATTRS(103, ln_call_attrs, call_once_attrs),
+    LN_ATTRS(LN_CallOnceOptions, ln_call_attrs, call_once_attrs),
     .check = call_check,
 };
 
 const ln_op ln_op_stablehlo_composite = {
     RUNTIME(STABLEHLO_COMPOSITE, ANY_TYPE),
     CALLS(0),
-    LN_ATTRS(LN_OPTIONS_2 + 21, ln_call_attrs, composite_attrs),
+    LN_ATTRS(LN_StableHLOCompositeOptions, ln_call_attrs, composite_attrs),
     .check = call_check,
 };
 
 const ln_op ln_op_var_handle = {
     RUNTIME(VAR_HANDLE, HANDLE_TYPES),
     MAKES_HANDLE,
-    LN_ATTRS(111, ln_handle_attrs, var_handle_attrs),
+    LN_ATTRS(LN_VarHandleOptions, ln_handle_attrs, var_handle_attrs),
 };
 
 const ln_op ln_op_read_variable = {RUNTIME(READ_VARIABLE, HANDLE_TYPES), LN_ARITY(1, 1, 1)};
@@ -170,7 +171,7 @@ const ln_op ln_op_assign_variable = {RUNTIME(ASSIGN_VARIABLE, HANDLE_TYPES), LN_
 const ln_op ln_op_hashtable = {
     RUNTIME(HASHTABLE, LN_TYPE(RESOURCE)),
     MAKES_HANDLE,
-    LN_ATTRS(107, ln_handle_attrs, hashtable_attrs),
+    LN_ATTRS(LN_HashtableOptions, ln_handle_attrs, hashtable_attrs),
     .check = hashtable_check,
 };
 

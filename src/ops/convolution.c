@@ -106,53 +106,53 @@ static uint64_t convolution_multiply_adds(const ln_node *node) {
     return (uint64_t)ln_shape_product(pixels, 0, pixels->rank - 1) * ln_count(node->in[1]);
 }
 
-#define ATTR(name, kind, field, member, fallback) LN_ATTR(name, kind, field, ln_window_attrs, member, fallback)
+#define ATTR(name, kind, member, fallback) LN_ATTR(name, kind, ln_window_attrs, member, fallback)
 
 static const ln_attr conv_2d_attrs[] = {
-    ATTR("padding", ENUM, 0, padding, 0),
-    ATTR("stride_w", INT, 1, stride_w, 0),
-    ATTR("stride_h", INT, 2, stride_h, 0),
-    ATTR("fused_activation_function", ENUM, 3, activation, 0),
-    ATTR("dilation_w_factor", INT, 4, dilation_w, 1),
-    ATTR("dilation_h_factor", INT, 5, dilation_h, 1),
+    ATTR("padding", ENUM, padding, 0),
+    ATTR("stride_w", INT, stride_w, 0),
+    ATTR("stride_h", INT, stride_h, 0),
+    ATTR("fused_activation_function", ENUM, activation, 0),
+    ATTR("dilation_w_factor", INT, dilation_w, 1),
+    ATTR("dilation_h_factor", INT, dilation_h, 1),
     {0},
 };
 
 static const ln_attr depthwise_attrs[] = {
-    ATTR("padding", ENUM, 0, padding, 0),
-    ATTR("stride_w", INT, 1, stride_w, 0),
-    ATTR("stride_h", INT, 2, stride_h, 0),
-    ATTR("depth_multiplier", INT, 3, depth_multiplier, 0),
-    ATTR("fused_activation_function", ENUM, 4, activation, 0),
-    ATTR("dilation_w_factor", INT, 5, dilation_w, 1),
-    ATTR("dilation_h_factor", INT, 6, dilation_h, 1),
+    ATTR("padding", ENUM, padding, 0),
+    ATTR("stride_w", INT, stride_w, 0),
+    ATTR("stride_h", INT, stride_h, 0),
+    ATTR("depth_multiplier", INT, depth_multiplier, 0),
+    ATTR("fused_activation_function", ENUM, activation, 0),
+    ATTR("dilation_w_factor", INT, dilation_w, 1),
+    ATTR("dilation_h_factor", INT, dilation_h, 1),
     {0},
 };
 
 static const ln_attr transpose_conv_attrs[] = {
-    ATTR("padding", ENUM, 0, padding, 0),
-    ATTR("stride_w", INT, 1, stride_w, 0),
-    ATTR("stride_h", INT, 2, stride_h, 0),
-    ATTR("fused_activation_function", ENUM, 3, activation, 0),
+    ATTR("padding", ENUM, padding, 0),
+    ATTR("stride_w", INT, stride_w, 0),
+    ATTR("stride_h", INT, stride_h, 0),
+    ATTR("fused_activation_function", ENUM, activation, 0),
     {0},
 };
 
 static const ln_attr transpose_conv_bias_attrs[] = {
-    ATTR("padding", INT, 0, padding, 0),
-    ATTR("stride_w", INT, 1, stride_w, 0),
-    ATTR("stride_h", INT, 2, stride_h, 0),
+    ATTR("padding", INT, padding, 0),
+    ATTR("stride_w", INT, stride_w, 0),
+    ATTR("stride_h", INT, stride_h, 0),
     {0},
 };
 
 static const ln_attr conv_3d_attrs[] = {
-    ATTR("padding", ENUM, 0, padding, 0),
-    ATTR("stride_d", INT, 1, stride_d, 0),
-    ATTR("stride_w", INT, 2, stride_w, 0),
-    ATTR("stride_h", INT, 3, stride_h, 0),
-    ATTR("fused_activation_function", ENUM, 4, activation, 0),
-    ATTR("dilation_d_factor", INT, 5, dilation_d, 1),
-    ATTR("dilation_w_factor", INT, 6, dilation_w, 1),
-    ATTR("dilation_h_factor", INT, 7, dilation_h, 1),
+    ATTR("padding", ENUM, padding, 0),
+    ATTR("stride_d", INT, stride_d, 0),
+    ATTR("stride_w", INT, stride_w, 0),
+    ATTR("stride_h", INT, stride_h, 0),
+    ATTR("fused_activation_function", ENUM, activation, 0),
+    ATTR("dilation_d_factor", INT, dilation_d, 1),
+    ATTR("dilation_w_factor", INT, dilation_w, 1),
+    ATTR("dilation_h_factor", INT, dilation_h, 1),
     {0},
 };
 
@@ -166,20 +166,21 @@ static const ln_attr conv_3d_attrs[] = {
 /* The inputs are the output's shape, the filter, the input and the bias. */
 #define TOLD_ITS_SHAPE LN_ARITY(3, 4, 1), .value_inputs = LN_INPUT(0), .main_input = 2
 
-const ln_op ln_op_conv_2d = {.code = LN_OP_CONV_2D, LN_ARITY(2, 3, 1), PLANAR, CONVOLUTION(1, conv_2d_attrs)};
+const ln_op ln_op_conv_2d = {
+    .code = LN_OP_CONV_2D, LN_ARITY(2, 3, 1), PLANAR, CONVOLUTION(LN_Conv2DOptions, conv_2d_attrs)};
 
 const ln_op ln_op_depthwise_conv_2d = {
     .code = LN_OP_DEPTHWISE_CONV_2D,
     LN_ARITY(2, 3, 1),
     PLANAR,
-    CONVOLUTION(2, depthwise_attrs),
+    CONVOLUTION(LN_DepthwiseConv2DOptions, depthwise_attrs),
 };
 
 const ln_op ln_op_transpose_conv = {
     .code = LN_OP_TRANSPOSE_CONV,
     TOLD_ITS_SHAPE,
     PLANAR,
-    CONVOLUTION(49, transpose_conv_attrs),
+    CONVOLUTION(LN_TransposeConvOptions, transpose_conv_attrs),
 };
 
 const ln_op ln_op_transpose_conv_bias = {
@@ -194,12 +195,12 @@ const ln_op ln_op_conv_3d = {
     .code = LN_OP_CONV_3D,
     LN_ARITY(2, 3, 1),
     .types = LN_TYPE(FLOAT32),
-    CONVOLUTION(106, conv_3d_attrs),
+    CONVOLUTION(LN_Conv3DOptions, conv_3d_attrs),
 };
 
 const ln_op ln_op_conv_3d_transpose = {
     .code = LN_OP_CONV_3D_TRANSPOSE,
     TOLD_ITS_SHAPE,
     .types = LN_TYPE(FLOAT32),
-    CONVOLUTION(106, conv_3d_attrs),
+    CONVOLUTION(LN_Conv3DOptions, conv_3d_attrs),
 };

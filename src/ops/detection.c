@@ -188,7 +188,7 @@ static linnet_status detection_reference(const ln_node *node, linnet_error *err)
     return LINNET_OK;
 }
 
-#define ATTR(name, kind, member, fallback) LN_ATTR(name, kind, 0, detection_attrs, member, fallback)
+#define ATTR(name, kind, member, fallback) LN_ATTR(name, kind, detection_attrs, member, fallback)
 
 static const ln_attr attr_table[] = {
     ATTR("max_detections", INT, max_detections, 0),

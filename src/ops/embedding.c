@@ -153,7 +153,7 @@ static linnet_status sparse_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-static const ln_attr sparse_attr_table[] = {LN_ATTR("combiner", ENUM, 0, sparse_attrs, combiner, 0), {0}};
+static const ln_attr sparse_attr_table[] = {LN_ATTR("combiner", ENUM, sparse_attrs, combiner, 0), {0}};
 
 const ln_op ln_op_embedding_lookup_sparse = {
     .code = LN_OP_EMBEDDING_LOOKUP_SPARSE,
@@ -161,7 +161,7 @@ const ln_op ln_op_embedding_lookup_sparse = {
     .value_inputs = LN_INPUT(DENSE_SHAPE),
     .types = LN_TYPE(FLOAT32),
     .main_input = TABLE,
-    LN_ATTRS(20, sparse_attrs, sparse_attr_table),
+    LN_ATTRS(LN_EmbeddingLookupSparseOptions, sparse_attrs, sparse_attr_table),
     .check = sparse_check,
     .infer = sparse_infer,
     .reference = sparse_reference,

@@ -94,15 +94,15 @@ static linnet_status gather_nd_reference(const ln_node *node, linnet_error *err)
 }
 
 static const ln_attr gather_table[] = {
-    LN_ATTR("axis", INT, 0, gather_attrs, axis, 0),
-    LN_ATTR("batch_dims", INT, 1, gather_attrs, batch_dims, 0),
+    LN_ATTR("axis", INT, gather_attrs, axis, 0),
+    LN_ATTR("batch_dims", INT, gather_attrs, batch_dims, 0),
     {0},
 };
 
 const ln_op ln_op_gather = {
     .code = LN_OP_GATHER,
     LN_ARITY(2, 2, 1),
-    LN_ATTRS(23, gather_attrs, gather_table),
+    LN_ATTRS(LN_GatherOptions, gather_attrs, gather_table),
     .types = LN_MOVABLE_TYPES,
     .check = ln_check_movement,
     .infer = gather_infer,

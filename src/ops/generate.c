@@ -172,12 +172,12 @@ const ln_op ln_op_range = {
     .reference = range_reference,
 };
 
-static const ln_attr one_hot_table[] = {LN_ATTR("axis", INT, 0, one_hot_attrs, axis, 0), {0}};
+static const ln_attr one_hot_table[] = {LN_ATTR("axis", INT, one_hot_attrs, axis, 0), {0}};
 
 const ln_op ln_op_one_hot = {
     .code = LN_OP_ONE_HOT,
     LN_ARITY(4, 4, 1),
-    LN_ATTRS(61, one_hot_attrs, one_hot_table),
+    LN_ATTRS(LN_OneHotOptions, one_hot_attrs, one_hot_table),
     .value_inputs = LN_INPUT(1),
     .main_input = 2,
     .types = LN_SIZED_TYPES,

@@ -64,15 +64,16 @@ static linnet_status join_reference(const ln_node *node, linnet_error *err) {
 }
 
 static const ln_attr concatenation_attrs[] = {
-    LN_ATTR("axis", INT, 0, ln_join_attrs, axis, 0),
-    LN_ATTR("fused_activation_function", ENUM, 1, ln_join_attrs, activation, 0),
+    LN_ATTR("axis", INT, ln_join_attrs, axis, 0),
+    LN_ATTR("fused_activation_function", ENUM, ln_join_attrs, activation, 0),
     {0},
 };
-static const ln_attr pack_attrs[] = {LN_ATTR("axis", INT, 1, ln_join_attrs, axis, 0), {0}};
+static const ln_attr pack_attrs[] = {LN_ATTR("axis", INT, ln_join_attrs, axis, 0), {0}};
 
 #define JOIN(name)                                                                                                     \
     .code = LN_OP_##name, LN_ARITY(1, LN_MANY, 1), .types = LN_MOVABLE_TYPES, .traits = LN_JOINS, .check = join_check, \
     .infer = join_infer, .reference = join_reference
 
-const ln_op ln_op_concatenation = {JOIN(CONCATENATION), LN_ATTRS(10, ln_join_attrs, concatenation_attrs)};
-const ln_op ln_op_pack = {JOIN(PACK), LN_ATTRS(59, ln_join_attrs, pack_attrs)};
+const ln_op ln_op_concatenation = {JOIN(CONCATENATION),
+                                   LN_ATTRS(LN_ConcatenationOptions, ln_join_attrs, concatenation_attrs)};
+const ln_op ln_op_pack = {JOIN(PACK), LN_ATTRS(LN_PackOptions, ln_join_attrs, pack_attrs)};

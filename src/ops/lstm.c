@@ -205,31 +205,31 @@ static linnet_status lstm_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-#define ATTR(name, kind, field, member, fallback) LN_ATTR(name, kind, field, ln_lstm_attrs, member, fallback)
+#define ATTR(name, kind, member, fallback) LN_ATTR(name, kind, ln_lstm_attrs, member, fallback)
 #define COMMON_ATTRS                                                                                                   \
-    ATTR("fused_activation_function", ENUM, 0, activation, 0), ATTR("cell_clip", FLOAT, 1, cell_clip, 0),              \
-        ATTR("proj_clip", FLOAT, 2, proj_clip, 0)
+    ATTR("fused_activation_function", ENUM, activation, 0), ATTR("cell_clip", FLOAT, cell_clip, 0),                    \
+        ATTR("proj_clip", FLOAT, proj_clip, 0)
 
 static const ln_attr lstm_attrs[] = {
     COMMON_ATTRS,
-    ATTR("kernel_type", ENUM, 3, kernel_type, 0),
-    ATTR("asymmetric_quantize_inputs", BOOL, 4, asymmetric_quantize_inputs, 0),
+    ATTR("kernel_type", ENUM, kernel_type, 0),
+    ATTR("asymmetric_quantize_inputs", BOOL, asymmetric_quantize_inputs, 0),
     {0},
 };
 
 static const ln_attr one_way_attrs[] = {
     COMMON_ATTRS,
-    ATTR("time_major", BOOL, 3, time_major, 0),
-    ATTR("asymmetric_quantize_inputs", BOOL, 4, asymmetric_quantize_inputs, 0),
-    ATTR("diagonal_recurrent_tensors", BOOL, 5, diagonal_recurrent_tensors, 0),
+    ATTR("time_major", BOOL, time_major, 0),
+    ATTR("asymmetric_quantize_inputs", BOOL, asymmetric_quantize_inputs, 0),
+    ATTR("diagonal_recurrent_tensors", BOOL, diagonal_recurrent_tensors, 0),
     {0},
 };
 
 static const ln_attr two_way_attrs[] = {
     COMMON_ATTRS,
-    ATTR("merge_outputs", BOOL, 3, merge_outputs, 0),
-    ATTR("time_major", BOOL, 4, time_major, 1),
-    ATTR("asymmetric_quantize_inputs", BOOL, 5, asymmetric_quantize_inputs, 0),
+    ATTR("merge_outputs", BOOL, merge_outputs, 0),
+    ATTR("time_major", BOOL, time_major, 1),
+    ATTR("asymmetric_quantize_inputs", BOOL, asymmetric_quantize_inputs, 0),
     {0},
 };
 
@@ -242,7 +242,7 @@ const ln_op ln_op_lstm = {
     .code = LN_OP_LSTM,
     LSTM(LN_LSTM_INPUT_COUNT, 4),
     .types = LN_TYPE(FLOAT32) | LN_QUANTIZED_TYPES,
-    LN_ATTRS(14, ln_lstm_attrs, lstm_attrs),
+    LN_ATTRS(LN_LSTMOptions, ln_lstm_attrs, lstm_attrs),
 };
 
 const ln_op ln_op_unidirectional_sequence_lstm = {
@@ -250,12 +250,12 @@ const ln_op ln_op_unidirectional_sequence_lstm = {
     .weight_inputs = LN_INPUT(LN_LSTM_RECURRENT_WEIGHTS + LN_GATE_COUNT) - LN_INPUT(LN_LSTM_INPUT_WEIGHTS),
     LSTM(LN_LSTM_INPUT_COUNT, 1),
     .types = LN_TYPE(FLOAT32) | LN_TYPE(INT8) | LN_TYPE(INT16),
-    LN_ATTRS(71, ln_lstm_attrs, one_way_attrs),
+    LN_ATTRS(LN_UnidirectionalSequenceLSTMOptions, ln_lstm_attrs, one_way_attrs),
 };
 
 const ln_op ln_op_bidirectional_sequence_lstm = {
     .code = LN_OP_BIDIRECTIONAL_SEQUENCE_LSTM,
     LSTM(BIDIRECTIONAL_INPUTS, 2),
     .types = LN_TYPE(FLOAT32),
-    LN_ATTRS(69, ln_lstm_attrs, two_way_attrs),
+    LN_ATTRS(LN_BidirectionalSequenceLSTMOptions, ln_lstm_attrs, two_way_attrs),
 };

@@ -77,10 +77,10 @@ static uint64_t matmul_multiply_adds(const ln_node *node) {
 }
 
 static const ln_attr fully_connected_attrs[] = {
-    LN_ATTR("fused_activation_function", ENUM, 0, ln_fully_connected_attrs, activation, 0),
-    LN_ATTR("weights_format", ENUM, 1, ln_fully_connected_attrs, weights_format, 0),
-    LN_ATTR("keep_num_dims", BOOL, 2, ln_fully_connected_attrs, keep_num_dims, 0),
-    LN_ATTR("asymmetric_quantize_inputs", BOOL, 3, ln_fully_connected_attrs, asymmetric_quantize_inputs, 0),
+    LN_ATTR("fused_activation_function", ENUM, ln_fully_connected_attrs, activation, 0),
+    LN_ATTR("weights_format", ENUM, ln_fully_connected_attrs, weights_format, 0),
+    LN_ATTR("keep_num_dims", BOOL, ln_fully_connected_attrs, keep_num_dims, 0),
+    LN_ATTR("asymmetric_quantize_inputs", BOOL, ln_fully_connected_attrs, asymmetric_quantize_inputs, 0),
     {0},
 };
 
@@ -93,7 +93,7 @@ const ln_op ln_op_fully_connected = {
     .max_outputs = 2,
     .traits = LN_TAKES_FLOAT16_WEIGHTS,
     .types = MATMUL_TYPES,
-    LN_ATTRS(8, ln_fully_connected_attrs, fully_connected_attrs),
+    LN_ATTRS(LN_FullyConnectedOptions, ln_fully_connected_attrs, fully_connected_attrs),
     .check = fully_connected_check,
     .infer = fully_connected_infer,
     .reference = fully_connected_reference,
@@ -179,9 +179,9 @@ static linnet_status batch_matmul_reference(const ln_node *node, linnet_error *e
 }
 
 static const ln_attr batch_matmul_attrs[] = {
-    LN_ATTR("adj_x", BOOL, 0, ln_batch_matmul_attrs, adj_x, 0),
-    LN_ATTR("adj_y", BOOL, 1, ln_batch_matmul_attrs, adj_y, 0),
-    LN_ATTR("asymmetric_quantize_inputs", BOOL, 2, ln_batch_matmul_attrs, asymmetric_quantize_inputs, 0),
+    LN_ATTR("adj_x", BOOL, ln_batch_matmul_attrs, adj_x, 0),
+    LN_ATTR("adj_y", BOOL, ln_batch_matmul_attrs, adj_y, 0),
+    LN_ATTR("asymmetric_quantize_inputs", BOOL, ln_batch_matmul_attrs, asymmetric_quantize_inputs, 0),
     {0},
 };
 
@@ -190,7 +190,7 @@ const ln_op ln_op_batch_matmul = {
     .weight_inputs = LN_INPUT(1),
     LN_ARITY(2, 2, 1),
     .types = MATMUL_TYPES,
-    LN_ATTRS(101, ln_batch_matmul_attrs, batch_matmul_attrs),
+    LN_ATTRS(LN_BatchMatMulOptions, ln_batch_matmul_attrs, batch_matmul_attrs),
     .check = ln_check_product,
     .infer = batch_matmul_infer,
     .reference = batch_matmul_reference,

@@ -74,13 +74,13 @@ static linnet_status softmax_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-static const ln_attr softmax_attrs[] = {LN_ATTR("beta", FLOAT, 0, ln_softmax_attrs, beta, 0), {0}};
+static const ln_attr softmax_attrs[] = {LN_ATTR("beta", FLOAT, ln_softmax_attrs, beta, 0), {0}};
 
 const ln_op ln_op_softmax = {
     .code = LN_OP_SOFTMAX,
     LN_ARITY(1, 1, 1),
     .types = REAL_TYPES | LN_QUANTIZED_TYPES,
-    LN_ATTRS(9, ln_softmax_attrs, softmax_attrs),
+    LN_ATTRS(LN_SoftmaxOptions, ln_softmax_attrs, softmax_attrs),
     .check = softmax_check,
     .infer = row_infer,
     .reference = softmax_reference,
@@ -134,13 +134,13 @@ static linnet_status l2_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-static const ln_attr l2_attr_table[] = {LN_ATTR("fused_activation_function", ENUM, 0, l2_attrs, activation, 0), {0}};
+static const ln_attr l2_attr_table[] = {LN_ATTR("fused_activation_function", ENUM, l2_attrs, activation, 0), {0}};
 
 const ln_op ln_op_l2_normalization = {
     .code = LN_OP_L2_NORMALIZATION,
     LN_ARITY(1, 1, 1),
     .types = REAL_TYPES | LN_QUANTIZED_TYPES,
-    LN_ATTRS(12, l2_attrs, l2_attr_table),
+    LN_ATTRS(LN_L2NormOptions, l2_attrs, l2_attr_table),
     .check = l2_check,
     .infer = row_infer,
     .reference = l2_reference,
@@ -174,10 +174,10 @@ static linnet_status response_reference(const ln_node *node, linnet_error *err) 
 }
 
 static const ln_attr response_attr_table[] = {
-    LN_ATTR("radius", INT, 0, response_attrs, radius, 0),
-    LN_ATTR("bias", FLOAT, 1, response_attrs, bias, 0),
-    LN_ATTR("alpha", FLOAT, 2, response_attrs, alpha, 0),
-    LN_ATTR("beta", FLOAT, 3, response_attrs, beta, 0),
+    LN_ATTR("radius", INT, response_attrs, radius, 0),
+    LN_ATTR("bias", FLOAT, response_attrs, bias, 0),
+    LN_ATTR("alpha", FLOAT, response_attrs, alpha, 0),
+    LN_ATTR("beta", FLOAT, response_attrs, beta, 0),
     {0},
 };
 
@@ -185,7 +185,7 @@ const ln_op ln_op_local_response_normalization = {
     .code = LN_OP_LOCAL_RESPONSE_NORMALIZATION,
     LN_ARITY(1, 1, 1),
     .types = REAL_TYPES,
-    LN_ATTRS(13, response_attrs, response_attr_table),
+    LN_ATTRS(LN_LocalResponseNormalizationOptions, response_attrs, response_attr_table),
     .check = response_check,
     .infer = row_infer,
     .reference = response_reference,

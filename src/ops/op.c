@@ -67,6 +67,8 @@ static linnet_status check_count(size_t count, size_t low, size_t high, const ch
 
 linnet_status ln_check_node(const ln_node *node, linnet_error *err) {
     const ln_op *op = node->op;
+    if (node->refusal)
+        return ln_fail(err, LINNET_UNSUPPORTED, "%s", node->refusal);
     LN_TRY(check_count(node->in_count, op->min_inputs, op->max_inputs, "inputs", err));
     LN_TRY(check_count(node->out_count, op->min_outputs, op->max_outputs, "outputs", err));
     /* In a list of any length, such as the inputs of a concatenation, none is optional. */

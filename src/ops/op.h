@@ -1,9 +1,10 @@
 /* What an operator is: its attributes, its checks, one shape rule for all backends, and its reference code.
  *
  * The order of calls, and what each may count on:
- *  1. ln_check_node, once for a program. It checks the number of inputs and outputs, that the required inputs are
- *     there and that the main type is in `types`; then calls `check`, which vets the remaining types, the quantization
- *     and the attributes. Output types come from the file. Shapes are not known yet, except those of constants.
+ *  1. ln_check_node, once for a program. It checks that the node has no `refusal`, the number of inputs and outputs,
+ *     that the required inputs are there and that the main type is in `types`; then calls `check`, which vets the
+ *     remaining types, the quantization and the attributes. Output types come from the file. Shapes are not known yet,
+ *     except those of constants.
  *  2. `infer`, whenever input shapes change. It vets them and sets the output shapes. It may read the data of
  *     `value_inputs` and of constants only. Where a value input is computed by the run, so is `infer`, every time:
  *     that is how an output's size can depend on data. The caller then sizes and allocates the outputs.
@@ -15,6 +16,7 @@
 
 #include "graph/graph.h"
 #include "ops/codes.h"
+#include "ops/options.h"
 
 /* How an attribute is stored in the file, and so the type of its struct member. */
 typedef enum ln_attr_kind {
@@ -32,22 +34,14 @@ typedef enum ln_attr_kind {
 } ln_attr_kind;
 
 typedef struct ln_attr {
-    const char *name; /* As in the schema; the builder's users set it by this name. NULL ends a table. */
+    const char *name; /* As in the schema. The reader and the builder find it by this name. NULL ends a table. */
     ln_attr_kind kind;
-    uint8_t field; /* Its position in the schema's table, or its 32-bit word under LN_OPTIONS_WORDS. */
     uint16_t offset;
     double fallback; /* For a field that the file leaves out. */
 } ln_attr;
 
-#define LN_ATTR(name, kind, field, type, member, fallback)                                                             \
-    { name, LN_ATTR_##kind, field, offsetof(type, member), fallback }
-
-/* Where the file keeps a node's attributes. 1 to 255 is a member of the BuiltinOptions union, counted from 1. */
-enum {
-    LN_OPTIONS_2 = 0x100,    /* Plus a member of BuiltinOptions2. */
-    LN_OPTIONS_FLEX = 0x200, /* Custom options: a FlexBuffers map, by name. */
-    LN_OPTIONS_WORDS = 0x201 /* Custom options: little-endian 32-bit words. */
-};
+#define LN_ATTR(name, kind, type, member, fallback)                                                                    \
+    { name, LN_ATTR_##kind, offsetof(type, member), fallback }
 
 enum {
     /* Each output element depends only on the same element of each input, after broadcasting. */
@@ -81,7 +75,7 @@ struct ln_op {
     unsigned traits;
     uint32_t types;     /* What the main tensor may be. */
     uint8_t main_input; /* Which input that is; output 0 for an operator without inputs. */
-    uint16_t options;
+    ln_options_kind options;
     const ln_attr *attrs;
     size_t attrs_size, state_size;
     linnet_status (*check)(const ln_node *node, linnet_error *err); /* May be NULL. */
@@ -102,6 +96,8 @@ const ln_op *ln_find_builtin(int32_t code);
 const ln_op *ln_find_op(const char *name); /* Builtin or custom. */
 const char *ln_op_name(const ln_op *op);
 const char *ln_builtin_name(int32_t code);
+/* Refuses a version of the operator that is newer than Linnet. */
+linnet_status ln_check_version(const ln_op *op, int32_t version, linnet_error *err);
 
 static inline bool ln_is(const ln_node *node, ln_opcode code) { return node->op->code == code; }
 /* LN_RESHAPES, or a cast that changes nothing. */

@@ -143,12 +143,12 @@ static linnet_status mirror_pad_reference(const ln_node *node, linnet_error *err
 }
 
 static const ln_attr stablehlo_pad_table[] = {
-    LN_ATTR("edge_padding_low", INT64S, 0, stablehlo_pad_attrs, low, 0),
-    LN_ATTR("edge_padding_high", INT64S, 1, stablehlo_pad_attrs, high, 0),
-    LN_ATTR("interior_padding", INT64S, 2, stablehlo_pad_attrs, interior, 0),
+    LN_ATTR("edge_padding_low", INT64S, stablehlo_pad_attrs, low, 0),
+    LN_ATTR("edge_padding_high", INT64S, stablehlo_pad_attrs, high, 0),
+    LN_ATTR("interior_padding", INT64S, stablehlo_pad_attrs, interior, 0),
     {0},
 };
-static const ln_attr mirror_pad_attrs[] = {LN_ATTR("mode", ENUM, 0, ln_mirror_pad_attrs, mode, 0), {0}};
+static const ln_attr mirror_pad_attrs[] = {LN_ATTR("mode", ENUM, ln_mirror_pad_attrs, mode, 0), {0}};
 
 #define PADDING(name)                                                                                                  \
     .code = LN_OP_##name, .types = LN_SIZED_TYPES, .check = pad_check, .infer = pad_infer, .reference = pad_reference
@@ -157,12 +157,12 @@ const ln_op ln_op_pad = {PADDING(PAD), LN_ARITY(2, 3, 1), .value_inputs = LN_INP
 const ln_op ln_op_padv2 = {PADDING(PADV2), LN_ARITY(2, 3, 1), .value_inputs = LN_INPUT(1)};
 const ln_op ln_op_dilate = {PADDING(DILATE), LN_ARITY(3, 3, 1), .value_inputs = LN_INPUT(1)};
 const ln_op ln_op_stablehlo_pad = {PADDING(STABLEHLO_PAD), LN_ARITY(2, 2, 1),
-                                   LN_ATTRS(LN_OPTIONS_2 + 10, stablehlo_pad_attrs, stablehlo_pad_table)};
+                                   LN_ATTRS(LN_StablehloPadOptions, stablehlo_pad_attrs, stablehlo_pad_table)};
 
 const ln_op ln_op_mirror_pad = {
     .code = LN_OP_MIRROR_PAD,
     LN_ARITY(2, 2, 1),
-    LN_ATTRS(77, ln_mirror_pad_attrs, mirror_pad_attrs),
+    LN_ATTRS(LN_MirrorPadOptions, ln_mirror_pad_attrs, mirror_pad_attrs),
     .value_inputs = LN_INPUT(1),
     .types = LN_PLAIN_TYPES,
     .check = mirror_pad_check,

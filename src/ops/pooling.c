@@ -131,20 +131,21 @@ static linnet_status unpool_reference(const ln_node *node, linnet_error *err) {
 }
 
 #define POOL_ATTRS(enum_kind)                                                                                          \
-    LN_ATTR("padding", enum_kind, 0, ln_window_attrs, padding, 0),                                                     \
-        LN_ATTR("stride_w", INT, 1, ln_window_attrs, stride_w, 0),                                                     \
-        LN_ATTR("stride_h", INT, 2, ln_window_attrs, stride_h, 0),                                                     \
-        LN_ATTR("filter_width", INT, 3, ln_window_attrs, filter_w, 0),                                                 \
-        LN_ATTR("filter_height", INT, 4, ln_window_attrs, filter_h, 0),                                                \
-        LN_ATTR("fused_activation_function", enum_kind, 5, ln_window_attrs, activation, 0)
+    LN_ATTR("padding", enum_kind, ln_window_attrs, padding, 0),                                                        \
+        LN_ATTR("stride_w", INT, ln_window_attrs, stride_w, 0),                                                        \
+        LN_ATTR("stride_h", INT, ln_window_attrs, stride_h, 0),                                                        \
+        LN_ATTR("filter_width", INT, ln_window_attrs, filter_w, 0),                                                    \
+        LN_ATTR("filter_height", INT, ln_window_attrs, filter_h, 0),                                                   \
+        LN_ATTR("fused_activation_function", enum_kind, ln_window_attrs, activation, 0)
 
 static const ln_attr pool_attrs[] = {POOL_ATTRS(ENUM), {0}};
 static const ln_attr custom_pool_attrs[] = {POOL_ATTRS(INT), {0}};
 
 #define POOL(opcode, type_set)                                                                                         \
     {                                                                                                                  \
-        .code = (opcode), LN_ARITY(1, 1, 1), .types = (type_set), LN_ATTRS(5, ln_window_attrs, pool_attrs),            \
-        .check = pool_check, .infer = pool_infer, .reference = pool_reference                                          \
+        .code = (opcode), LN_ARITY(1, 1, 1), .types = (type_set),                                                      \
+        LN_ATTRS(LN_Pool2DOptions, ln_window_attrs, pool_attrs), .check = pool_check, .infer = pool_infer,             \
+        .reference = pool_reference                                                                                    \
     }
 
 const ln_op ln_op_average_pool_2d = POOL(LN_OP_AVERAGE_POOL_2D, REAL_TYPES | LN_QUANTIZED_TYPES);

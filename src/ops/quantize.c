@@ -175,17 +175,17 @@ const ln_op ln_op_dequantize = {
 };
 
 static const ln_attr fake_quant_table[] = {
-    LN_ATTR("min", FLOAT, 0, fake_quant_attrs, min, 0),
-    LN_ATTR("max", FLOAT, 1, fake_quant_attrs, max, 0),
-    LN_ATTR("num_bits", INT, 2, fake_quant_attrs, num_bits, 0),
-    LN_ATTR("narrow_range", BOOL, 3, fake_quant_attrs, narrow_range, 0),
+    LN_ATTR("min", FLOAT, fake_quant_attrs, min, 0),
+    LN_ATTR("max", FLOAT, fake_quant_attrs, max, 0),
+    LN_ATTR("num_bits", INT, fake_quant_attrs, num_bits, 0),
+    LN_ATTR("narrow_range", BOOL, fake_quant_attrs, narrow_range, 0),
     {0},
 };
 
 const ln_op ln_op_fake_quant = {
     .code = LN_OP_FAKE_QUANT,
     LN_ARITY(1, 1, 1),
-    LN_ATTRS(58, fake_quant_attrs, fake_quant_table),
+    LN_ATTRS(LN_FakeQuantOptions, fake_quant_attrs, fake_quant_table),
     .traits = LN_ELEMENTWISE,
     .types = LN_TYPE(FLOAT32),
     .check = fake_quant_check,

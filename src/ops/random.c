@@ -141,12 +141,12 @@ static linnet_status multinomial_reference(const ln_node *node, linnet_error *er
 }
 
 static const ln_attr seed_attrs[] = {
-    LN_ATTR("seed", INT64, 0, seeds, key, 0),
-    LN_ATTR("seed2", INT64, 1, seeds, stream, 0),
+    LN_ATTR("seed", INT64, seeds, key, 0),
+    LN_ATTR("seed2", INT64, seeds, stream, 0),
     {0},
 };
 
-#define SEEDED .traits = LN_STATEFUL, .state_size = sizeof(generator), LN_ATTRS(114, seeds, seed_attrs)
+#define SEEDED .traits = LN_STATEFUL, .state_size = sizeof(generator), LN_ATTRS(LN_RandomOptions, seeds, seed_attrs)
 #define FILL                                                                                                           \
     LN_ARITY(1, 1, 1), .value_inputs = LN_INPUT(0), .types = LN_INDEX_TYPES, .check = fill_check, .infer = fill_infer, \
                        .reference = fill_reference
@@ -203,13 +203,13 @@ static linnet_status bit_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-static const ln_attr bit_attr_table[] = {LN_ATTR("algorithm", ENUM, 0, bit_attrs, algorithm, 0), {0}};
+static const ln_attr bit_attr_table[] = {LN_ATTR("algorithm", ENUM, bit_attrs, algorithm, 0), {0}};
 
 const ln_op ln_op_stablehlo_rng_bit_generator = {
     .code = LN_OP_STABLEHLO_RNG_BIT_GENERATOR,
     LN_ARITY(1, 1, 2),
     .types = LN_TYPE(UINT64),
-    LN_ATTRS(LN_OPTIONS_2 + 19, bit_attrs, bit_attr_table),
+    LN_ATTRS(LN_StablehloRngBitGeneratorOptions, bit_attrs, bit_attr_table),
     .check = bit_check,
     .infer = bit_infer,
     .reference = bit_reference,

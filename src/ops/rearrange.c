@@ -168,15 +168,15 @@ const ln_op ln_op_space_to_batch_nd = {BLOCKS(SPACE_TO_BATCH_ND)};
 const ln_op ln_op_batch_to_space_nd = {BLOCKS(BATCH_TO_SPACE_ND)};
 
 static const ln_attr reverse_sequence_table[] = {
-    LN_ATTR("seq_dim", INT, 0, reverse_sequence_attrs, seq_dim, 0),
-    LN_ATTR("batch_dim", INT, 1, reverse_sequence_attrs, batch_dim, 0),
+    LN_ATTR("seq_dim", INT, reverse_sequence_attrs, seq_dim, 0),
+    LN_ATTR("batch_dim", INT, reverse_sequence_attrs, batch_dim, 0),
     {0},
 };
 
 const ln_op ln_op_reverse_sequence = {
     .code = LN_OP_REVERSE_SEQUENCE,
     LN_ARITY(2, 2, 1),
-    LN_ATTRS(87, reverse_sequence_attrs, reverse_sequence_table),
+    LN_ATTRS(LN_ReverseSequenceOptions, reverse_sequence_attrs, reverse_sequence_table),
     .types = LN_SIZED_TYPES,
     .check = ln_check_movement,
     .infer = reverse_sequence_infer,

@@ -206,12 +206,13 @@ static linnet_status reduce_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-static const ln_attr reduce_attrs[] = {LN_ATTR("keep_dims", BOOL, 0, ln_reduce_attrs, keep_dims, 0), {0}};
+static const ln_attr reduce_attrs[] = {LN_ATTR("keep_dims", BOOL, ln_reduce_attrs, keep_dims, 0), {0}};
 
 #define NUMBERS (LN_FLOAT_TYPES | LN_QUANTIZED_TYPES | LN_INDEX_TYPES)
 #define REDUCTION(name, type_set)                                                                                      \
-    .code = LN_OP_##name, LN_ARITY(2, 2, 1), LN_ATTRS(27, ln_reduce_attrs, reduce_attrs), .value_inputs = LN_INPUT(1), \
-    .types = (type_set), .check = reduce_check, .infer = reduce_infer, .reference = reduce_reference
+    .code = LN_OP_##name, LN_ARITY(2, 2, 1), LN_ATTRS(LN_ReducerOptions, ln_reduce_attrs, reduce_attrs),               \
+    .value_inputs = LN_INPUT(1), .types = (type_set), .check = reduce_check, .infer = reduce_infer,                    \
+    .reference = reduce_reference
 
 const ln_op ln_op_sum = {REDUCTION(SUM, NUMBERS)};
 const ln_op ln_op_mean = {REDUCTION(MEAN, NUMBERS)};

@@ -170,15 +170,15 @@ static linnet_status reduce_window_reference(const ln_node *node, linnet_error *
     return LINNET_OK;
 }
 
-static const ln_attr plain_attrs[] = {LN_ATTR("reduce_function", INT, 0, reduce_window_attrs, function, 0), {0}};
+static const ln_attr plain_attrs[] = {LN_ATTR("reduce_function", INT, reduce_window_attrs, function, 0), {0}};
 
 static const ln_attr stablehlo_attrs[] = {
-    LN_ATTR("window_dimensions", INT64S, 0, reduce_window_attrs, sizes, 0),
-    LN_ATTR("window_strides", INT64S, 1, reduce_window_attrs, strides, 0),
-    LN_ATTR("base_dilations", INT64S, 2, reduce_window_attrs, base_dilations, 0),
-    LN_ATTR("window_dilations", INT64S, 3, reduce_window_attrs, dilations, 0),
-    LN_ATTR("padding", INT64S, 4, reduce_window_attrs, padding, 0),
-    LN_ATTR("body_subgraph_index", SUBGRAPH, 5, reduce_window_attrs, body, 0),
+    LN_ATTR("window_dimensions", INT64S, reduce_window_attrs, sizes, 0),
+    LN_ATTR("window_strides", INT64S, reduce_window_attrs, strides, 0),
+    LN_ATTR("base_dilations", INT64S, reduce_window_attrs, base_dilations, 0),
+    LN_ATTR("window_dilations", INT64S, reduce_window_attrs, dilations, 0),
+    LN_ATTR("padding", INT64S, reduce_window_attrs, padding, 0),
+    LN_ATTR("body_subgraph_index", SUBGRAPH, reduce_window_attrs, body, 0),
     {0},
 };
 
@@ -190,13 +190,13 @@ const ln_op ln_op_reduce_window = {
     .code = LN_OP_REDUCE_WINDOW,
     LN_ARITY(5, 5, 1),
     .value_inputs = LN_INPUT(SIZES) | LN_INPUT(STRIDES) | LN_INPUT(DILATIONS),
-    LN_ATTRS(LN_OPTIONS_2 + 20, reduce_window_attrs, plain_attrs),
+    LN_ATTRS(LN_ReduceWindowOptions, reduce_window_attrs, plain_attrs),
     REDUCE_WINDOW,
 };
 
 const ln_op ln_op_stablehlo_reduce_window = {
     .code = LN_OP_STABLEHLO_REDUCE_WINDOW,
     LN_ARITY(2, 2, 1),
-    LN_ATTRS(LN_OPTIONS_2 + 13, reduce_window_attrs, stablehlo_attrs),
+    LN_ATTRS(LN_StablehloReduceWindowOptions, reduce_window_attrs, stablehlo_attrs),
     REDUCE_WINDOW,
 };

@@ -160,16 +160,16 @@ static linnet_status broadcast_args_reference(const ln_node *node, linnet_error 
     return LINNET_OK;
 }
 
-static const ln_attr reshape_attrs[] = {LN_ATTR("new_shape", INTS, 0, dims_attrs, dims, 0), {0}};
-static const ln_attr squeeze_attrs[] = {LN_ATTR("squeeze_dims", INTS, 0, dims_attrs, dims, 0), {0}};
+static const ln_attr reshape_attrs[] = {LN_ATTR("new_shape", INTS, dims_attrs, dims, 0), {0}};
+static const ln_attr squeeze_attrs[] = {LN_ATTR("squeeze_dims", INTS, dims_attrs, dims, 0), {0}};
 
 #define RESHAPING(name, rule)                                                                                          \
     .code = LN_OP_##name, .traits = LN_RESHAPES, .types = LN_MOVABLE_TYPES, .infer = (rule), .reference = copy_bytes
 
 const ln_op ln_op_reshape = {RESHAPING(RESHAPE, reshape_infer), LN_ARITY(1, 2, 1), .value_inputs = LN_INPUT(1),
-                             LN_ATTRS(17, dims_attrs, reshape_attrs), .check = ln_check_same_type};
+                             LN_ATTRS(LN_ReshapeOptions, dims_attrs, reshape_attrs), .check = ln_check_same_type};
 const ln_op ln_op_squeeze = {RESHAPING(SQUEEZE, squeeze_infer), LN_ARITY(1, 1, 1),
-                             LN_ATTRS(30, dims_attrs, squeeze_attrs), .check = ln_check_same_type};
+                             LN_ATTRS(LN_SqueezeOptions, dims_attrs, squeeze_attrs), .check = ln_check_same_type};
 const ln_op ln_op_expand_dims = {RESHAPING(EXPAND_DIMS, expand_dims_infer), LN_ARITY(2, 2, 1),
                                  .value_inputs = LN_INPUT(1), .check = ln_check_movement};
 

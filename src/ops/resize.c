@@ -90,14 +90,14 @@ static linnet_status resize_reference(const ln_node *node, linnet_error *err) {
 }
 
 static const ln_attr bilinear_attrs[] = {
-    LN_ATTR("align_corners", BOOL, 2, ln_resize_attrs, align_corners, 0),
-    LN_ATTR("half_pixel_centers", BOOL, 3, ln_resize_attrs, half_pixel_centers, 0),
+    LN_ATTR("align_corners", BOOL, ln_resize_attrs, align_corners, 0),
+    LN_ATTR("half_pixel_centers", BOOL, ln_resize_attrs, half_pixel_centers, 0),
     {0},
 };
 
 static const ln_attr nearest_attrs[] = {
-    LN_ATTR("align_corners", BOOL, 0, ln_resize_attrs, align_corners, 0),
-    LN_ATTR("half_pixel_centers", BOOL, 1, ln_resize_attrs, half_pixel_centers, 0),
+    LN_ATTR("align_corners", BOOL, ln_resize_attrs, align_corners, 0),
+    LN_ATTR("half_pixel_centers", BOOL, ln_resize_attrs, half_pixel_centers, 0),
     {0},
 };
 
@@ -106,7 +106,7 @@ const ln_op ln_op_resize_bilinear = {
     LN_ARITY(2, 2, 1),
     .value_inputs = LN_INPUT(1),
     .types = LN_TYPE(FLOAT32) | LN_TYPE(FLOAT16) | LN_QUANTIZED_TYPES,
-    LN_ATTRS(15, ln_resize_attrs, bilinear_attrs),
+    LN_ATTRS(LN_ResizeBilinearOptions, ln_resize_attrs, bilinear_attrs),
     .check = resize_check,
     .infer = resize_infer,
     .reference = resize_reference,
@@ -117,7 +117,7 @@ const ln_op ln_op_resize_nearest_neighbor = {
     LN_ARITY(2, 2, 1),
     .value_inputs = LN_INPUT(1),
     .types = LN_PLAIN_TYPES,
-    LN_ATTRS(74, ln_resize_attrs, nearest_attrs),
+    LN_ATTRS(LN_ResizeNearestNeighborOptions, ln_resize_attrs, nearest_attrs),
     .check = resize_check,
     .infer = resize_infer,
     .reference = resize_reference,

@@ -112,26 +112,26 @@ static linnet_status rnn_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-#define ATTR(name, kind, field, member) LN_ATTR(name, kind, field, rnn_attrs, member, 0)
+#define ATTR(name, kind, member) LN_ATTR(name, kind, rnn_attrs, member, 0)
 
 static const ln_attr step_attrs[] = {
-    ATTR("fused_activation_function", ENUM, 0, activation),
-    ATTR("asymmetric_quantize_inputs", BOOL, 1, asymmetric_quantize_inputs),
+    ATTR("fused_activation_function", ENUM, activation),
+    ATTR("asymmetric_quantize_inputs", BOOL, asymmetric_quantize_inputs),
     {0},
 };
 
 static const ln_attr one_way_attrs[] = {
-    ATTR("time_major", BOOL, 0, time_major),
-    ATTR("fused_activation_function", ENUM, 1, activation),
-    ATTR("asymmetric_quantize_inputs", BOOL, 2, asymmetric_quantize_inputs),
+    ATTR("time_major", BOOL, time_major),
+    ATTR("fused_activation_function", ENUM, activation),
+    ATTR("asymmetric_quantize_inputs", BOOL, asymmetric_quantize_inputs),
     {0},
 };
 
 static const ln_attr two_way_attrs[] = {
-    ATTR("time_major", BOOL, 0, time_major),
-    ATTR("fused_activation_function", ENUM, 1, activation),
-    ATTR("merge_outputs", BOOL, 2, merge_outputs),
-    ATTR("asymmetric_quantize_inputs", BOOL, 3, asymmetric_quantize_inputs),
+    ATTR("time_major", BOOL, time_major),
+    ATTR("fused_activation_function", ENUM, activation),
+    ATTR("merge_outputs", BOOL, merge_outputs),
+    ATTR("asymmetric_quantize_inputs", BOOL, asymmetric_quantize_inputs),
     {0},
 };
 
@@ -139,13 +139,13 @@ static const ln_attr two_way_attrs[] = {
     .traits = LN_STATEFUL, .types = LN_TYPE(FLOAT32), .check = rnn_check, .infer = rnn_infer,                          \
     .reference = rnn_reference, .multiply_adds = ln_recurrent_multiply_adds
 
-const ln_op ln_op_rnn = {.code = LN_OP_RNN, LN_ARITY(5, 5, 1), RNN, LN_ATTRS(7, rnn_attrs, step_attrs)};
+const ln_op ln_op_rnn = {.code = LN_OP_RNN, LN_ARITY(5, 5, 1), RNN, LN_ATTRS(LN_RNNOptions, rnn_attrs, step_attrs)};
 
 const ln_op ln_op_unidirectional_sequence_rnn = {
     .code = LN_OP_UNIDIRECTIONAL_SEQUENCE_RNN,
     LN_ARITY(5, 5, 1),
     RNN,
-    LN_ATTRS(31, rnn_attrs, one_way_attrs),
+    LN_ATTRS(LN_SequenceRNNOptions, rnn_attrs, one_way_attrs),
 };
 
 const ln_op ln_op_bidirectional_sequence_rnn = {
@@ -155,5 +155,5 @@ const ln_op ln_op_bidirectional_sequence_rnn = {
     .min_outputs = 1,
     .max_outputs = 2,
     RNN,
-    LN_ATTRS(70, rnn_attrs, two_way_attrs),
+    LN_ATTRS(LN_BidirectionalSequenceRNNOptions, rnn_attrs, two_way_attrs),
 };

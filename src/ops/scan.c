@@ -112,15 +112,15 @@ const ln_op ln_op_arg_max = {ARG_EXTREME(ARG_MAX)};
 const ln_op ln_op_arg_min = {ARG_EXTREME(ARG_MIN)};
 
 static const ln_attr cumsum_table[] = {
-    LN_ATTR("exclusive", BOOL, 0, cumsum_attrs, exclusive, 0),
-    LN_ATTR("reverse", BOOL, 1, cumsum_attrs, reverse, 0),
+    LN_ATTR("exclusive", BOOL, cumsum_attrs, exclusive, 0),
+    LN_ATTR("reverse", BOOL, cumsum_attrs, reverse, 0),
     {0},
 };
 
 const ln_op ln_op_cumsum = {
     .code = LN_OP_CUMSUM,
     LN_ARITY(2, 2, 1),
-    LN_ATTRS(102, cumsum_attrs, cumsum_table),
+    LN_ATTRS(LN_CumsumOptions, cumsum_attrs, cumsum_table),
     .types = LN_FLOAT_TYPES | LN_INDEX_TYPES,
     .check = ln_check_movement,
     .infer = ln_infer_same_shape,

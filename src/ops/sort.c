@@ -232,12 +232,12 @@ const ln_op ln_op_unique = {
     .reference = unique_reference,
 };
 
-static const ln_attr bucketize_table[] = {LN_ATTR("boundaries", FLOATS, 0, bucketize_attrs, boundaries, 0), {0}};
+static const ln_attr bucketize_table[] = {LN_ATTR("boundaries", FLOATS, bucketize_attrs, boundaries, 0), {0}};
 
 const ln_op ln_op_bucketize = {
     .code = LN_OP_BUCKETIZE,
     LN_ARITY(1, 1, 1),
-    LN_ATTRS(115, bucketize_attrs, bucketize_table),
+    LN_ATTRS(LN_BucketizeOptions, bucketize_attrs, bucketize_table),
     .traits = LN_ELEMENTWISE,
     .types = LN_FLOAT_TYPES | LN_INDEX_TYPES,
     .check = bucketize_check,

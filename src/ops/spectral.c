@@ -112,9 +112,9 @@ static linnet_status spectrogram_reference(const ln_node *node, linnet_error *er
 }
 
 static const ln_attr spectrogram_attr_table[] = {
-    LN_ATTR("window_size", INT, 0, spectrogram_attrs, window, 0),
-    LN_ATTR("stride", INT, 0, spectrogram_attrs, stride, 0),
-    LN_ATTR("magnitude_squared", BOOL, 0, spectrogram_attrs, squared, 0),
+    LN_ATTR("window_size", INT, spectrogram_attrs, window, 0),
+    LN_ATTR("stride", INT, spectrogram_attrs, stride, 0),
+    LN_ATTR("magnitude_squared", BOOL, spectrogram_attrs, squared, 0),
     {0},
 };
 
@@ -206,10 +206,10 @@ static linnet_status mfcc_reference(const ln_node *node, linnet_error *err) {
 }
 
 static const ln_attr mfcc_attr_table[] = {
-    LN_ATTR("lower_frequency_limit", INT, 0, mfcc_attrs, lowest, 0),
-    LN_ATTR("upper_frequency_limit", INT, 0, mfcc_attrs, highest, 0),
-    LN_ATTR("filterbank_channel_count", INT, 0, mfcc_attrs, bands, 0),
-    LN_ATTR("dct_coefficient_count", INT, 0, mfcc_attrs, coefficients, 0),
+    LN_ATTR("lower_frequency_limit", INT, mfcc_attrs, lowest, 0),
+    LN_ATTR("upper_frequency_limit", INT, mfcc_attrs, highest, 0),
+    LN_ATTR("filterbank_channel_count", INT, mfcc_attrs, bands, 0),
+    LN_ATTR("dct_coefficient_count", INT, mfcc_attrs, coefficients, 0),
     {0},
 };
 
@@ -261,7 +261,7 @@ static linnet_status hadamard_reference(const ln_node *node, linnet_error *err) 
     return LINNET_OK;
 }
 
-static const ln_attr hadamard_attr_table[] = {LN_ATTR("hadamard_size", INT, 0, hadamard_attrs, size, 0), {0}};
+static const ln_attr hadamard_attr_table[] = {LN_ATTR("hadamard_size", INT, hadamard_attrs, size, 0), {0}};
 
 const ln_op ln_op_hadamard_rotation = {
     .code = LN_OP_HADAMARD_ROTATION,

@@ -194,27 +194,27 @@ static linnet_status slices_reference(const ln_node *node, linnet_error *err) {
 }
 
 static const ln_attr gather_attrs[] = {
-    LN_ATTR("offset_dims", INT64S, 0, slices_attrs, stack_slice_axes, 0),
-    LN_ATTR("collapsed_slice_dims", INT64S, 1, slices_attrs, flat_axes, 0),
-    LN_ATTR("start_index_map", INT64S, 2, slices_attrs, indexed_axes, 0),
-    LN_ATTR("index_vector_dim", INT64, 3, slices_attrs, vector_axis, 0),
-    LN_ATTR("slice_sizes", INT64S, 4, slices_attrs, slice_sizes, 0),
+    LN_ATTR("offset_dims", INT64S, slices_attrs, stack_slice_axes, 0),
+    LN_ATTR("collapsed_slice_dims", INT64S, slices_attrs, flat_axes, 0),
+    LN_ATTR("start_index_map", INT64S, slices_attrs, indexed_axes, 0),
+    LN_ATTR("index_vector_dim", INT64, slices_attrs, vector_axis, 0),
+    LN_ATTR("slice_sizes", INT64S, slices_attrs, slice_sizes, 0),
     {0},
 };
 
 static const ln_attr scatter_attrs[] = {
-    LN_ATTR("update_window_dims", INT64S, 1, slices_attrs, stack_slice_axes, 0),
-    LN_ATTR("inserted_window_dims", INT64S, 2, slices_attrs, flat_axes, 0),
-    LN_ATTR("scatter_dims_to_operand_dims", INT64S, 3, slices_attrs, indexed_axes, 0),
-    LN_ATTR("index_vector_dim", INT64, 4, slices_attrs, vector_axis, 0),
-    LN_ATTR("update_computation_subgraph_index", SUBGRAPH, 6, slices_attrs, computation, 0),
+    LN_ATTR("update_window_dims", INT64S, slices_attrs, stack_slice_axes, 0),
+    LN_ATTR("inserted_window_dims", INT64S, slices_attrs, flat_axes, 0),
+    LN_ATTR("scatter_dims_to_operand_dims", INT64S, slices_attrs, indexed_axes, 0),
+    LN_ATTR("index_vector_dim", INT64, slices_attrs, vector_axis, 0),
+    LN_ATTR("update_computation_subgraph_index", SUBGRAPH, slices_attrs, computation, 0),
     {0},
 };
 
 const ln_op ln_op_stablehlo_gather = {
     .code = LN_OP_STABLEHLO_GATHER,
     LN_ARITY(2, 2, 1),
-    LN_ATTRS(LN_OPTIONS_2 + 16, slices_attrs, gather_attrs),
+    LN_ATTRS(LN_StablehloGatherOptions, slices_attrs, gather_attrs),
     .types = LN_PLAIN_TYPES,
     .check = slices_check,
     .infer = slices_infer,
@@ -224,7 +224,7 @@ const ln_op ln_op_stablehlo_gather = {
 const ln_op ln_op_stablehlo_scatter = {
     .code = LN_OP_STABLEHLO_SCATTER,
     LN_ARITY(3, 3, 1),
-    LN_ATTRS(LN_OPTIONS_2 + 7, slices_attrs, scatter_attrs),
+    LN_ATTRS(LN_StablehloScatterOptions, slices_attrs, scatter_attrs),
     .types = LN_FLOAT_TYPES | LN_INTEGER_TYPES | LN_TYPE(BOOL),
     .check = slices_check,
     .infer = slices_infer,

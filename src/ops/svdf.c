@@ -118,9 +118,9 @@ static linnet_status svdf_reference(const ln_node *node, linnet_error *err) {
 }
 
 static const ln_attr attr_table[] = {
-    LN_ATTR("rank", INT, 0, svdf_attrs, rank, 0),
-    LN_ATTR("fused_activation_function", ENUM, 1, svdf_attrs, activation, 0),
-    LN_ATTR("asymmetric_quantize_inputs", BOOL, 2, svdf_attrs, asymmetric_quantize_inputs, 0),
+    LN_ATTR("rank", INT, svdf_attrs, rank, 0),
+    LN_ATTR("fused_activation_function", ENUM, svdf_attrs, activation, 0),
+    LN_ATTR("asymmetric_quantize_inputs", BOOL, svdf_attrs, asymmetric_quantize_inputs, 0),
     {0},
 };
 
@@ -130,7 +130,7 @@ const ln_op ln_op_svdf = {
     .optional_inputs = LN_INPUT(BIAS),
     .traits = LN_STATEFUL,
     .types = LN_TYPE(FLOAT32) | LN_TYPE(INT8),
-    LN_ATTRS(6, svdf_attrs, attr_table),
+    LN_ATTRS(LN_SVDFOptions, svdf_attrs, attr_table),
     .check = svdf_check,
     .infer = svdf_infer,
     .reference = svdf_reference,

@@ -106,9 +106,9 @@ static linnet_status gram_reference(const ln_node *node, linnet_error *err) {
 }
 
 static const ln_attr gram_attr_table[] = {
-    LN_ATTR("ngram_size", INT, 0, gram_attrs, size, 0),
-    LN_ATTR("max_skip_size", INT, 1, gram_attrs, max_skip, 0),
-    LN_ATTR("include_all_ngrams", BOOL, 2, gram_attrs, include_shorter, 0),
+    LN_ATTR("ngram_size", INT, gram_attrs, size, 0),
+    LN_ATTR("max_skip_size", INT, gram_attrs, max_skip, 0),
+    LN_ATTR("include_all_ngrams", BOOL, gram_attrs, include_shorter, 0),
     {0},
 };
 
@@ -117,7 +117,7 @@ const ln_op ln_op_skip_gram = {
     LN_ARITY(1, 1, 1),
     .value_inputs = LN_INPUT(0),
     .types = LN_TYPE(STRING),
-    LN_ATTRS(18, gram_attrs, gram_attr_table),
+    LN_ATTRS(LN_SkipGramOptions, gram_attrs, gram_attr_table),
     .check = gram_check,
     .infer = gram_infer,
     .reference = gram_reference,
@@ -185,14 +185,14 @@ static linnet_status projection_reference(const ln_node *node, linnet_error *err
     return LINNET_OK;
 }
 
-static const ln_attr projection_attr_table[] = {LN_ATTR("type", ENUM, 0, projection_attrs, type, 0), {0}};
+static const ln_attr projection_attr_table[] = {LN_ATTR("type", ENUM, projection_attrs, type, 0), {0}};
 
 const ln_op ln_op_lsh_projection = {
     .code = LN_OP_LSH_PROJECTION,
     LN_ARITY(2, 3, 1),
     .types = LN_PLAIN_TYPES,
     .main_input = ITEMS,
-    LN_ATTRS(4, projection_attrs, projection_attr_table),
+    LN_ATTRS(LN_LSHProjectionOptions, projection_attrs, projection_attr_table),
     .check = projection_check,
     .infer = projection_infer,
     .reference = projection_reference,

@@ -171,8 +171,8 @@ static linnet_status unary_check(const ln_node *node, linnet_error *err) {
     .code = LN_OP_##name, LN_ARITY(1, 1, 1), .traits = LN_ELEMENTWISE, .types = (type_set), .check = unary_check,      \
     .infer = ln_infer_same_shape, .reference = unary_reference
 
-static const ln_attr leaky_relu_attrs[] = {LN_ATTR("alpha", FLOAT, 0, ln_leaky_relu_attrs, alpha, 0), {0}};
-static const ln_attr gelu_attrs[] = {LN_ATTR("approximate", BOOL, 0, ln_gelu_attrs, approximate, 0), {0}};
+static const ln_attr leaky_relu_attrs[] = {LN_ATTR("alpha", FLOAT, ln_leaky_relu_attrs, alpha, 0), {0}};
+static const ln_attr gelu_attrs[] = {LN_ATTR("approximate", BOOL, ln_gelu_attrs, approximate, 0), {0}};
 
 const ln_op ln_op_abs = {UNARY(ABS, NUMBERS)};
 const ln_op ln_op_neg = {UNARY(NEG, NUMBERS)};
@@ -195,6 +195,7 @@ const ln_op ln_op_relu = {UNARY(RELU, REALS)};
 const ln_op ln_op_relu6 = {UNARY(RELU6, REALS)};
 const ln_op ln_op_relu_n1_to_1 = {UNARY(RELU_N1_TO_1, REALS)};
 const ln_op ln_op_relu_0_to_1 = {UNARY(RELU_0_TO_1, REALS)};
-const ln_op ln_op_leaky_relu = {UNARY(LEAKY_RELU, REALS), LN_ATTRS(75, ln_leaky_relu_attrs, leaky_relu_attrs)};
-const ln_op ln_op_gelu = {UNARY(GELU, REALS), LN_ATTRS(116, ln_gelu_attrs, gelu_attrs)};
+const ln_op ln_op_leaky_relu = {UNARY(LEAKY_RELU, REALS),
+                                LN_ATTRS(LN_LeakyReluOptions, ln_leaky_relu_attrs, leaky_relu_attrs)};
+const ln_op ln_op_gelu = {UNARY(GELU, REALS), LN_ATTRS(LN_GeluOptions, ln_gelu_attrs, gelu_attrs)};
 const ln_op ln_op_logical_not = {UNARY(LOGICAL_NOT, LN_TYPE(BOOL))};

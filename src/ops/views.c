@@ -304,15 +304,15 @@ static linnet_status view_reference(const ln_node *node, linnet_error *err) {
     return ln_write_outputs(node, view_write, err);
 }
 
-static const ln_attr unpack_attrs[] = {LN_ATTR("axis", INT, 1, view_attrs, axis, 0), {0}};
-static const ln_attr block_attrs[] = {LN_ATTR("block_size", INT, 0, view_attrs, block_size, 0), {0}};
+static const ln_attr unpack_attrs[] = {LN_ATTR("axis", INT, view_attrs, axis, 0), {0}};
+static const ln_attr block_attrs[] = {LN_ATTR("block_size", INT, view_attrs, block_size, 0), {0}};
 static const ln_attr strided_slice_table[] = {
-    LN_ATTR("begin_mask", INT, 0, strided_slice_attrs, begin_mask, 0),
-    LN_ATTR("end_mask", INT, 1, strided_slice_attrs, end_mask, 0),
-    LN_ATTR("ellipsis_mask", INT, 2, strided_slice_attrs, ellipsis_mask, 0),
-    LN_ATTR("new_axis_mask", INT, 3, strided_slice_attrs, new_axis_mask, 0),
-    LN_ATTR("shrink_axis_mask", INT, 4, strided_slice_attrs, shrink_axis_mask, 0),
-    LN_ATTR("offset", BOOL, 5, strided_slice_attrs, offset, 0),
+    LN_ATTR("begin_mask", INT, strided_slice_attrs, begin_mask, 0),
+    LN_ATTR("end_mask", INT, strided_slice_attrs, end_mask, 0),
+    LN_ATTR("ellipsis_mask", INT, strided_slice_attrs, ellipsis_mask, 0),
+    LN_ATTR("new_axis_mask", INT, strided_slice_attrs, new_axis_mask, 0),
+    LN_ATTR("shrink_axis_mask", INT, strided_slice_attrs, shrink_axis_mask, 0),
+    LN_ATTR("offset", BOOL, strided_slice_attrs, offset, 0),
     {0},
 };
 
@@ -326,11 +326,13 @@ const ln_op ln_op_transpose = {VIEW(TRANSPOSE, 2, 0, 1)};
 const ln_op ln_op_reverse_v2 = {VIEW(REVERSE_V2, 2, 0, 1)};
 const ln_op ln_op_slice = {VIEW(SLICE, 3, 0, 1)};
 const ln_op ln_op_strided_slice = {VIEW(STRIDED_SLICE, 4, 0, 1),
-                                   LN_ATTRS(32, strided_slice_attrs, strided_slice_table)};
+                                   LN_ATTRS(LN_StridedSliceOptions, strided_slice_attrs, strided_slice_table)};
 const ln_op ln_op_split = {VIEW(SPLIT, 2, 1, LN_MANY)};
 const ln_op ln_op_split_v = {VIEW(SPLIT_V, 3, 0, LN_MANY)};
-const ln_op ln_op_unpack = {VIEW(UNPACK, 1, 0, LN_MANY), LN_ATTRS(64, view_attrs, unpack_attrs)};
+const ln_op ln_op_unpack = {VIEW(UNPACK, 1, 0, LN_MANY), LN_ATTRS(LN_UnpackOptions, view_attrs, unpack_attrs)};
 const ln_op ln_op_broadcast_to = {VIEW(BROADCAST_TO, 2, 0, 1)};
 const ln_op ln_op_tile = {VIEW(TILE, 2, 0, 1)};
-const ln_op ln_op_depth_to_space = {VIEW(DEPTH_TO_SPACE, 1, 0, 1), LN_ATTRS(94, view_attrs, block_attrs)};
-const ln_op ln_op_space_to_depth = {VIEW(SPACE_TO_DEPTH, 1, 0, 1), LN_ATTRS(19, view_attrs, block_attrs)};
+const ln_op ln_op_depth_to_space = {VIEW(DEPTH_TO_SPACE, 1, 0, 1),
+                                    LN_ATTRS(LN_DepthToSpaceOptions, view_attrs, block_attrs)};
+const ln_op ln_op_space_to_depth = {VIEW(SPACE_TO_DEPTH, 1, 0, 1),
+                                    LN_ATTRS(LN_SpaceToDepthOptions, view_attrs, block_attrs)};

@@ -1,5 +1,7 @@
 #include "ops/window.h"
 
+#include "ops/quant.h"
+
 /* An axis in 64 bits, in which a model's numbers cannot overflow before they are vetted. */
 typedef struct wide_axis {
     int64_t in, out, filter, stride, dilation, pad;
@@ -89,6 +91,7 @@ ln_window ln_window_of(const ln_node *node) {
 
 linnet_status ln_check_window(const ln_node *node, linnet_error *err) {
     const ln_window_attrs *a = node->attrs;
+    LN_TRY(ln_expect_activation(a->activation, err));
     if (padding_of(node) != LN_PADDING_SAME && padding_of(node) != LN_PADDING_VALID)
         return ln_fail(err, LINNET_BAD_MODEL, "padding %d is neither SAME nor VALID", a->padding);
     if (a->stride_h < 1 || a->stride_w < 1 || (is_3d(node) && a->stride_d < 1))

@@ -290,6 +290,15 @@ static linnet_status set_custom_options(linnet_builder *b, const void *data, siz
                     : LINNET_OK;
 }
 
+static linnet_status set_operator_version(linnet_builder *b, int32_t version, linnet_error *err) {
+    draft_node *draft;
+    LN_TRY(find_last_node(b, &draft, err));
+    linnet_error cause;
+    if (!draft->node.op || ln_check_version(draft->node.op, version, &cause) == LINNET_OK)
+        return LINNET_OK;
+    return keep_text(b, cause.message, &draft->node.refusal, err);
+}
+
 static linnet_status set_intermediates(linnet_builder *b, const int32_t *tensors, size_t count, linnet_error *err) {
     draft_node *draft;
     const int32_t *copy;
@@ -504,6 +513,10 @@ linnet_status linnet_builder_set_text(linnet_builder *builder, const char *attri
 linnet_status linnet_builder_set_custom_options(linnet_builder *builder, const void *data, size_t size,
                                                 linnet_error *error) {
     STEP(set_custom_options(builder, data, size, error));
+}
+
+linnet_status linnet_builder_set_operator_version(linnet_builder *builder, int32_t version, linnet_error *error) {
+    STEP(set_operator_version(builder, version, error));
 }
 
 linnet_status linnet_builder_set_intermediates(linnet_builder *builder, const int32_t *tensors, size_t count,

@@ -42,6 +42,12 @@ static const char *advice_for(const ln_node *node) {
          "before edgetpu_compiler"},
         {"ethos-u",
          "This file was compiled for an Ethos-U NPU and runs only there: use the model as it was before Vela"},
+        {"Neutron", "This file was compiled for NXP's Neutron NPU and runs only there: use the model as it was before "
+                    "the Neutron converter"},
+        {"vsi-npu",
+         "This file was compiled for a VeriSilicon NPU and runs only there: use the model as it was before that step"},
+        {"XC_",
+         "This file was compiled for an XMOS xcore and runs only there: use the model as it was before xcore-opt"},
         {"DISPATCH_OP", "This file was compiled for one vendor's NPU: use the model as it was before that step"},
         {"Flex", "Flex operators are full TensorFlow's (Select TF Ops): convert the model again with TFLITE_BUILTINS "
                  "only, or register them as custom operators"},

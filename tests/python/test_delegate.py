@@ -21,6 +21,7 @@ from delegate_hosts import HostError
 from engines import open_linnet, open_litert, run
 from model_zoo import input_ports, make_inputs, model_bytes
 from sampler_model import blockwise_weights
+from test_block_shapes import LAYOUTS, revealing
 from tflite_c import Library, tflites_library
 from tflite_file import ModelWriter, unpack
 
@@ -408,3 +409,30 @@ def test_blockwise_weights_give_the_bytes_of_linnet_alone():
     model.node("FULLY_CONNECTED", [x, weights, -1], [y], "FullyConnectedOptions")
     content, inputs = model.finish([y]), [random.uniform(-1, 1, (1, 64)).astype(np.float32)]
     np.testing.assert_equal(run(delegated(content), inputs), run(open_linnet(content), inputs))
+
+
+@pytest.mark.parametrize("layout", [layout for layout in LAYOUTS if layout != "three axes"])
+def test_a_block_shape_is_taken_if_it_runs_along_rows_and_else_stays_with_the_host(host_named, layout):
+    model, inputs, expected = revealing("FULLY_CONNECTED", *LAYOUTS[layout])
+    result = host_named("litert").run(model.finish(), [inputs])
+    np.testing.assert_allclose(result.runs[0][0], expected, rtol=1e-5)
+    assert result.taken == (layout == "along rows")
+
+
+def int2_product(spec):
+    model = ModelWriter()
+    stored = np.random.default_rng(0).bytes(4 * 64 // 4)
+    weights = model.tensor([4, 64], "int2", buffer=model.buffer(stored), scale=[1, 2, 3, 4])
+    x, y = model.input([1, 64], np.float32), model.tensor([1, 4], np.float32)
+    fields = {"quantSpec": list(flexbuffers.Dumps({"spec": spec, "act_dilation": 1.0}))} if spec else {}
+    model.node("FULLY_CONNECTED", [x, weights, -1], [y], "FullyConnectedOptions", version=14, **fields)
+    return model.finish([y])
+
+
+def test_a_product_with_a_quant_spec_stays_with_the_host(host_named):
+    host, inputs = host_named("litert"), [np.linspace(-1, 2, 64, dtype=np.float32)[None]]
+    assert host.run(int2_product(None), [inputs]).taken == 1
+    result = assert_agrees_with_host(host, int2_product("cint2_fp32_int4_e8m0_drq"), [inputs])
+    assert result.declined == ["FULLY_CONNECTED"] and "quant_spec" in result.log
+    with pytest.raises(HostError, match="unheard_of"):
+        host.run(int2_product("unheard_of"), [inputs])

@@ -158,6 +158,7 @@ static tfl_status replace_nodes_of_old(tfl_context *context, old_registration ke
 
 mock_host *mock_create(host_age age) {
     mock_host *host = allocate(sizeof *host);
+    host->version = 1;
     tfl_context context = {.get_execution_plan = get_execution_plan,
                            .tensors = allocate(MOCK_CAPACITY * sizeof(tfl_tensor)),
                            .host = host,
@@ -198,7 +199,7 @@ int32_t mock_node(mock_host *host, const char *op, const int32_t *inputs, size_t
     tfl_registration registration = {.builtin_code = TFL_OP_CUSTOM, .custom_name = op, .version = 1};
     for (int32_t code = 0; linnet_builtin_operator_name(code); code++)
         if (strcmp(op, linnet_builtin_operator_name(code)) == 0)
-            registration = (tfl_registration){.builtin_code = code, .version = 1};
+            registration = (tfl_registration){.builtin_code = code, .version = host->version};
     host->output = mock_tensor(host, LINNET_FLOAT32, NULL, 0);
     tfl_node *node = node_at(host, host->own_nodes);
     *node = (tfl_node){.inputs = tfl_new_ints(inputs, input_count), .outputs = tfl_new_ints(&host->output, 1)};

@@ -27,6 +27,7 @@ typedef struct mock_host {
     int32_t own_nodes, node_count;
     tfl_ints *plan;
     int32_t output;
+    int32_t version; /* Of the operators that are added from here on. */
     bool is_delegating;
     void *constants[MOCK_CAPACITY];
     char message[400]; /* The last that was reported. */

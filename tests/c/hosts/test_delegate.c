@@ -263,6 +263,19 @@ static void state_lives_in_the_hosts_variable(void **state) {
     mock_destroy(host);
 }
 
+static void an_operator_version_newer_than_linnet_stays_with_the_host(void **state) {
+    (void)state;
+    library linnet = load();
+    tfl_delegate *delegate = create_with(linnet, "disable-tflite-runtime-fallback", "true");
+    mock_host *host = two_steps(CURRENT_HOST, false);
+    host->version = 99;
+    mock_node(host, "NEG", INTS(host->output), NULL, 0);
+    assert_int_equal(mock_delegate(host, delegate), TFL_ERROR);
+    assert_non_null(strstr(host->message, "node 2 (NEG) needs it: it has version 99"));
+    mock_destroy(host);
+    linnet.destroy(delegate);
+}
+
 static void it_survives_every_order_of_release(void **state) {
     (void)state;
     /* Host, delegate, library; the library can go only after the call that destroys the delegate. */
@@ -308,6 +321,7 @@ int main(void) {
         cmocka_unit_test(an_old_host_is_not_asked_for_later_settings),
         cmocka_unit_test(one_zero_point_may_serve_many_scales),
         cmocka_unit_test(state_lives_in_the_hosts_variable),
+        cmocka_unit_test(an_operator_version_newer_than_linnet_stays_with_the_host),
         cmocka_unit_test(it_survives_every_order_of_release),
         cmocka_unit_test(the_process_may_exit_with_everything_alive),
     };
