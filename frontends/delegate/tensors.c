@@ -91,7 +91,7 @@ static linnet_status simplify_axes(const tfl_tensor *tensor, int32_t *axis, int3
 /* Whether the tensor of scales or zero points has a value for each block of `size` in each row. */
 static bool covers_rows(const tfl_context *context, int32_t index, const tfl_ints *dims, int32_t size) {
     const tfl_ints *grid = index >= 0 && (size_t)index < context->tensor_count ? context->tensors[index].dims : NULL;
-    bool covers = size_of(grid) == size_of(dims);
+    bool covers = grid && size_of(grid) == size_of(dims);
     for (size_t d = 0; covers && d < size_of(dims); d++)
         covers = (int64_t)grid->data[d] * (d + 1 == size_of(dims) ? size : 1) == dims->data[d];
     return covers;

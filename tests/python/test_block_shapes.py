@@ -13,7 +13,9 @@ BITS = {"int2": 2, "int4": 4, "uint4": 4, "int8": 8}
 def spread(parameters, block, shape):
     """The scale or zero point of each element."""
     positions = np.indices(shape)
-    return parameters[tuple(at // size % count for at, size, count in zip(positions, block, parameters.shape, strict=True))]
+    return parameters[
+        tuple(at // size % count for at, size, count in zip(positions, block, parameters.shape, strict=True))
+    ]
 
 
 def block_weights(model, shape, block, grid, zero_points=None, dtype="int4"):

@@ -329,7 +329,9 @@ def fully_connected(spec):
 
 @pytest.mark.parametrize("name", ["cint2_fp32_int4_e8m0_drq", "int2_fp32_int4_e8m0_drq"])
 def test_each_quant_spec_of_litert_is_refused(name):
-    assert f"quant_spec '{name}'" in refusal(fully_connected(list(flexbuffers.Dumps({"spec": name, "act_dilation": 1}))))
+    assert f"quant_spec '{name}'" in refusal(
+        fully_connected(list(flexbuffers.Dumps({"spec": name, "act_dilation": 1})))
+    )
 
 
 def test_only_an_empty_quant_spec_is_none():
