@@ -88,8 +88,11 @@ static linnet_status double_values(ln_reader *r, ln_tensor *tensor) {
     tensor->data = ln_arena_alloc(r->arena, tensor->bytes, 1, r->err);
     if (!tensor->data)
         return LINNET_OUT_OF_MEMORY;
+    tensor->file = NULL;
+    LN_TRY(ln_borrow_values(&stored, r->err));
     for (size_t i = 0, count = ln_count(tensor); i < count; i++)
         ln_set_int(tensor, i, 2 * ln_get_int(&stored, i));
+    ln_give_back_values(&stored);
     return LINNET_OK;
 }
 
@@ -125,6 +128,7 @@ linnet_status ln_expand_blocks(ln_reader *r, const ln_block_grid *grid, ln_tenso
         tensor->type = known->type;
         tensor->data = known->data;
         tensor->bytes = known->bytes;
+        tensor->file = known->file;
         tensor->quant = known->quant;
         return LINNET_OK;
     }
