@@ -45,6 +45,9 @@ typedef struct ln_subgraph {
     ln_tensor *tensors;
     ln_node *nodes; /* In the order in which they run. */
     const int32_t *inputs, *outputs;
+    /* These two in a program, which may hold several copies of one of the model's subgraphs. */
+    size_t origin; /* Its index in the model. */
+    bool rewritten;
 } ln_subgraph;
 
 struct ln_graph {

@@ -71,6 +71,7 @@ linnet_status ln_borrow_values(const ln_tensor *tensor, linnet_error *err);
 void ln_give_back_values(const ln_tensor *tensor);
 
 static inline size_t ln_count(const ln_tensor *tensor) { return ln_shape_count(&tensor->shape); }
+static inline bool ln_is_single_constant(const ln_tensor *tensor) { return tensor->constant && ln_count(tensor) == 1; }
 static inline bool ln_is_quantized(const ln_tensor *tensor) {
     return tensor->quant.count && ln_type_in(tensor->type, LN_INTEGER_TYPES | LN_PACKED_TYPES);
 }

@@ -6,7 +6,7 @@
  * input by that much less. None of this depends on the input's shape. */
 #include "ops/product.h"
 #include "ops/window.h"
-#include "passes/rewrite.h"
+#include "passes/passes.h"
 
 static bool is_plain_convolution(const ln_node *node) {
     if (!ln_is(node, LN_OP_CONV_2D) && !ln_is(node, LN_OP_DEPTHWISE_CONV_2D))
@@ -20,21 +20,24 @@ static bool is_plain_convolution(const ln_node *node) {
 
 /* Reads a node that moves blocks: their height and width, and its padding or cropping. */
 static bool read_blocks(const ln_node *node, int32_t block[2], int32_t margins[4]) {
-    return !ln_has_effects(node) && ln_same_quantization(node->in[0], node->out[0]) &&
-           ln_read_sizes(node->in[1], 2, block) && block[0] && block[1] && ln_read_sizes(node->in[2], 4, margins);
+    return ln_same_quantization(node->in[0], node->out[0]) && ln_read_sizes(node->in[1], 2, block) && block[0] &&
+           block[1] && ln_read_sizes(node->in[2], 4, margins);
 }
 
-static linnet_status dilate(ln_node *join, ln_use *uses, const ln_pass_context *context) {
-    ln_node *conv = ln_is(join, LN_OP_BATCH_TO_SPACE_ND) ? ln_private_writer(uses, join->in[0]) : NULL;
-    ln_node *split = conv && is_plain_convolution(conv) ? ln_private_writer(uses, conv->in[0]) : NULL;
+static linnet_status dilate(ln_editor *editor, ln_node *join) {
+    ln_node *conv, *split;
+    if (!ln_match(editor, join,
+                  LN_NODE(NULL, BATCH_TO_SPACE_ND,
+                          LN_SOLE_IF(&conv, is_plain_convolution, LN_SOLE(&split, SPACE_TO_BATCH_ND)))))
+        return LINNET_OK;
     int32_t block[2], joined[2], pads[4], crops[4];
-    if (!split || !ln_is(split, LN_OP_SPACE_TO_BATCH_ND) || !read_blocks(split, block, pads) ||
-        !read_blocks(join, joined, crops) || memcmp(block, joined, sizeof block) != 0)
+    if (!read_blocks(split, block, pads) || !read_blocks(join, joined, crops) ||
+        memcmp(block, joined, sizeof block) != 0)
         return LINNET_OK;
     for (size_t i = 0; i < LN_COUNT(pads); i++)
         if (crops[i] > pads[i])
             return LINNET_OK;
-    ln_window_attrs *attrs = ln_edit_attrs(conv, context);
+    ln_window_attrs *attrs = ln_edit_attrs(editor, conv);
     if (!attrs)
         return LINNET_OUT_OF_MEMORY;
     attrs->dilation_h = block[0];
@@ -43,13 +46,10 @@ static linnet_status dilate(ln_node *join, ln_use *uses, const ln_pass_context *
     attrs->pad_bottom = pads[1] - crops[1];
     attrs->pad_left = pads[2] - crops[2];
     attrs->pad_right = pads[3] - crops[3];
-    conv->in[0] = split->in[0];
-    conv->out[0] = join->out[0];
-    uses[join->out[0]->index].writer = conv;
-    LN_TRY(ln_absorb_node(conv, split, context));
-    return ln_absorb_node(conv, join, context);
+    ln_set_input(editor, conv, 0, split->in[0]);
+    ln_set_output(editor, conv, 0, join->out[0]);
+    LN_TRY(ln_absorb_node(editor, conv, split));
+    return ln_absorb_node(editor, conv, join);
 }
 
-linnet_status ln_dilate_convolutions(ln_subgraph *subgraph, const ln_pass_context *context) {
-    return ln_rewrite_nodes(subgraph, context, dilate);
-}
+linnet_status ln_pass_dilate_convolutions(ln_editor *editor) { return ln_rewrite_nodes(editor, dilate); }

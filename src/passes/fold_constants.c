@@ -3,7 +3,7 @@
  * A node that fails or runs out of time is left in place: it may lie in a branch that never runs, and otherwise the run
  * reports it. */
 #include "ops/rescale.h"
-#include "passes/rewrite.h"
+#include "passes/passes.h"
 
 enum {
     /* How many elements the outputs may have beyond the inputs'. A larger broadcast is left to the runners that reach
@@ -20,8 +20,7 @@ typedef struct value {
 } value;
 
 typedef struct folder {
-    const ln_pass_context *context;
-    ln_use *uses;
+    ln_editor *editor;
     value *values;
     ln_buffer scratch;
 } folder;
@@ -67,23 +66,23 @@ static bool is_worth_folding(const ln_node *node) {
 }
 
 static linnet_status allocate_output(folder *f, ln_tensor *output) {
-    const ln_pass_context *c = f->context;
+    const ln_editor *editor = f->editor;
     value *v = &f->values[output->index];
     if (v->lasting) {
-        output->data = ln_arena_alloc_bulk(c->arena, output->bytes, c->err);
+        output->data = ln_arena_alloc_bulk(editor->arena, output->bytes, editor->err);
         return output->data ? LINNET_OK : LINNET_OUT_OF_MEMORY;
     }
-    LN_TRY(ln_buffer_reserve(&v->owned, c->arena->heap, output->bytes, c->err));
+    LN_TRY(ln_buffer_reserve(&v->owned, editor->arena->heap, output->bytes, editor->err));
     output->data = v->owned.data;
     return LINNET_OK;
 }
 
 /* For a node whose shapes are inferred. The node's own failure is no error. */
 static linnet_status evaluate(folder *f, ln_node *node, bool *done) {
-    const ln_pass_context *c = f->context;
+    const ln_editor *editor = f->editor;
     /* What stays in the file must be a matrix, since checks and rewrites read vectors without asking for them. */
     if (node->op->traits & LN_RESHAPES && node->out[0]->shape.rank < 2)
-        LN_TRY(ln_keep_values(node->in[0], c->err));
+        LN_TRY(ln_keep_values(node->in[0], editor->err));
     if (node->op->traits & LN_RESHAPES && !ln_rescales(node) && !f->values[node->in[0]->index].owned.data) {
         node->out[0]->data = node->in[0]->data;
         node->out[0]->file = node->in[0]->file;
@@ -92,7 +91,7 @@ static linnet_status evaluate(folder *f, ln_node *node, bool *done) {
     }
     for (size_t i = 0; i < node->out_count; i++)
         LN_TRY(allocate_output(f, node->out[i]));
-    LN_TRY(ln_buffer_reserve(&f->scratch, c->arena->heap, node->scratch_bytes, c->err));
+    LN_TRY(ln_buffer_reserve(&f->scratch, editor->arena->heap, node->scratch_bytes, editor->err));
     node->scratch = f->scratch.data;
     linnet_error ignored;
     *done = ln_run_reference(node, &ignored) == LINNET_OK;
@@ -101,19 +100,19 @@ static linnet_status evaluate(folder *f, ln_node *node, bool *done) {
 }
 
 static void forget(folder *f, ln_tensor *tensor) {
-    ln_buffer_free(&f->values[tensor->index].owned, f->context->arena->heap);
+    ln_buffer_free(&f->values[tensor->index].owned, f->editor->arena->heap);
     tensor->constant = false;
     tensor->data = NULL;
 }
 
 static linnet_status fold_node(folder *f, ln_node *node) {
     ln_tensor *before;
-    LN_NEW(before, f->context->scratch, node->out_count, f->context->err);
+    LN_NEW(before, f->editor->scratch, node->out_count, f->editor->err);
     for (size_t i = 0; i < node->out_count; i++)
         before[i] = *node->out[i];
     linnet_error ignored;
     bool done = false;
-    node->watch = f->context->watch;
+    node->watch = f->editor->program->watch;
     bool worth = ln_infer_node(node, &ignored) == LINNET_OK && is_worth_folding(node) &&
                  ln_spend(node->watch, total_count(node->in, node->in_count));
     linnet_status status = worth ? evaluate(f, node, &done) : LINNET_OK;
@@ -128,18 +127,18 @@ static linnet_status fold_node(folder *f, ln_node *node) {
     }
     for (size_t i = 0; i < node->out_count; i++)
         node->out[i]->constant = true;
+    ln_drop_node(f->editor, node);
     for (size_t i = 0; i < node->in_count; i++)
-        if (node->in[i] && !--f->uses[node->in[i]->index].readers && f->values[node->in[i]->index].owned.data)
+        if (node->in[i] && !ln_readers(f->editor, node->in[i]) && f->values[node->in[i]->index].owned.data)
             forget(f, node->in[i]);
-    ln_drop_node(node);
     return LINNET_OK;
 }
 
 static linnet_status borrow_and_fold(folder *f, ln_node *node) {
     size_t borrowed = 0;
-    while (borrowed < node->in_count && ln_borrow_values(node->in[borrowed], f->context->err) == LINNET_OK)
+    while (borrowed < node->in_count && ln_borrow_values(node->in[borrowed], f->editor->err) == LINNET_OK)
         borrowed++;
-    linnet_status status = borrowed == node->in_count ? fold_node(f, node) : f->context->err->status;
+    linnet_status status = borrowed == node->in_count ? fold_node(f, node) : f->editor->err->status;
     while (borrowed)
         ln_give_back_values(node->in[--borrowed]);
     return status;
@@ -162,15 +161,14 @@ static linnet_status fold_all(folder *f, ln_subgraph *subgraph) {
     return LINNET_OK;
 }
 
-linnet_status ln_fold_constants(ln_subgraph *subgraph, const ln_pass_context *context) {
-    folder f = {.context = context};
-    LN_TRY(ln_find_uses(subgraph, context, &f.uses));
-    LN_NEW(f.values, context->scratch, subgraph->tensor_count, context->err);
+linnet_status ln_pass_fold_constants(ln_editor *editor) {
+    ln_subgraph *subgraph = &editor->subgraph;
+    folder f = {.editor = editor};
+    LN_NEW(f.values, editor->scratch, subgraph->tensor_count, editor->err);
     foresee(subgraph, f.values);
     linnet_status status = fold_all(&f, subgraph);
     for (size_t i = 0; i < subgraph->tensor_count; i++)
-        ln_buffer_free(&f.values[i].owned, context->arena->heap);
-    ln_buffer_free(&f.scratch, context->arena->heap);
-    ln_sweep_nodes(subgraph);
+        ln_buffer_free(&f.values[i].owned, editor->arena->heap);
+    ln_buffer_free(&f.scratch, editor->arena->heap);
     return status;
 }

@@ -4,7 +4,7 @@
  * gives the same bytes before rounding as after. */
 #include "formats/attrs.h"
 #include "ops/quant.h"
-#include "passes/rewrite.h"
+#include "passes/passes.h"
 
 static int32_t activation_of(const ln_node *node) {
     switch (node->op->code) {
@@ -40,26 +40,28 @@ static bool keeps_values(const ln_tensor *input, const ln_tensor *output) {
            ln_same_quantization(input, output);
 }
 
-static linnet_status fuse(ln_node *node, ln_use *uses, const ln_pass_context *context) {
-    int32_t activation = activation_of(node);
-    if (activation == LN_ACT_NONE || !keeps_values(node->in[0], node->out[0]))
-        return LINNET_OK;
-    ln_node *writer = ln_private_writer(uses, node->in[0]);
-    const ln_attr *clamp = writer && writer->out_count == 1 ? find_clamp(writer->op) : NULL;
-    if (!clamp || *(const int32_t *)((const char *)writer->attrs + clamp->offset) != LN_ACT_NONE)
-        return LINNET_OK;
-    /* Plain integers are not clamped in steps, even if the output carries a scale. */
-    if (ln_is_quantized(node->in[0]) && !ln_is_quantized(ln_main_tensor(writer)))
-        return LINNET_OK;
-    char *attrs = ln_edit_attrs(writer, context);
-    if (!attrs)
-        return LINNET_OUT_OF_MEMORY;
-    *(int32_t *)(attrs + clamp->offset) = activation;
-    writer->out[0] = node->out[0];
-    uses[node->out[0]->index].writer = writer;
-    return ln_absorb_node(writer, node, context);
+static bool is_activation(const ln_node *node) {
+    return activation_of(node) != LN_ACT_NONE && keeps_values(node->in[0], node->out[0]);
 }
 
-linnet_status ln_fuse_activations(ln_subgraph *subgraph, const ln_pass_context *context) {
-    return ln_rewrite_nodes(subgraph, context, fuse);
+static bool can_clamp(const ln_node *node) {
+    const ln_attr *clamp = find_clamp(node->op);
+    if (!clamp || *(const int32_t *)((const char *)node->attrs + clamp->offset) != LN_ACT_NONE)
+        return false;
+    /* Plain integers are not clamped in steps, even if the output carries a scale. */
+    return !ln_is_quantized(node->out[0]) || ln_is_quantized(ln_main_tensor(node));
 }
+
+static linnet_status fuse(ln_editor *editor, ln_node *activation) {
+    ln_node *layer;
+    if (!ln_match(editor, activation, LN_NODE_IF(NULL, is_activation, LN_SOLE_IF(&layer, can_clamp))))
+        return LINNET_OK;
+    char *attrs = ln_edit_attrs(editor, layer);
+    if (!attrs)
+        return LINNET_OUT_OF_MEMORY;
+    *(int32_t *)(attrs + find_clamp(layer->op)->offset) = activation_of(activation);
+    ln_set_output(editor, layer, 0, activation->out[0]);
+    return ln_absorb_node(editor, layer, activation);
+}
+
+linnet_status ln_pass_fuse_activations(ln_editor *editor) { return ln_rewrite_nodes(editor, fuse); }

@@ -1,12 +1,13 @@
 /* Puts a composite's decomposition in its place. Its nodes can then share the caller's memory, fuse with their
  * neighbours, and see that weights which the composite takes as arguments are constant.
  *
- * The decomposition's tensors are appended to the caller's. Its nodes all take the composite's index. */
+ * A decomposition is rewritten before its callers, so the composites inside it are inlined already. Its nodes all take
+ * the composite's index. */
 #include "ops/control.h"
-#include "passes/rewrite.h"
+#include "passes/passes.h"
 
 /* Many composites may share one decomposition, so this bounds how much a graph can grow. */
-enum { MOST_NODES = 256, MOST_TENSORS = 1024 };
+enum { MOST_NODES = 512, MOST_TENSORS = 2048 };
 
 static bool same_scales(const linnet_quantization *a, const linnet_quantization *b) {
     if (a->count != b->count || a->block_size != b->block_size || (a->count > 1 && a->axis != b->axis))
@@ -56,61 +57,39 @@ static const ln_subgraph *body_to_inline(const ln_node *node, const ln_graph *gr
     return ends_match(node, body) ? body : NULL;
 }
 
-/* `places` gives the new index of each of the node's tensors; with NULL they keep theirs. */
-static linnet_status append_node(ln_subgraph *to, const ln_node *original, const int32_t *places,
-                                 const ln_pass_context *context) {
-    ln_node *node = &to->nodes[to->node_count++];
-    *node = *original;
-    LN_NEW(node->in, context->arena, node->in_count + node->out_count, context->err);
-    node->out = node->in + node->in_count;
-    for (size_t i = 0; i < node->in_count + node->out_count; i++) {
-        const ln_tensor *tensor = i < node->in_count ? original->in[i] : original->out[i - node->in_count];
-        if (tensor)
-            node->in[i] = &to->tensors[places ? places[tensor->index] : tensor->index];
-    }
-    return LINNET_OK;
+/* `tensors` has the caller's tensor for each of the decomposition's. */
+static linnet_status add_moved_node(ln_editor *editor, const ln_node *composite, const ln_node *original,
+                                    ln_tensor *const *tensors) {
+    ln_node node = *original;
+    node.index = composite->index;
+    node.subgraph = composite->subgraph;
+    node.absorbed = (ln_list){0};
+    LN_NEW(node.in, editor->scratch, node.in_count + node.out_count, editor->err);
+    node.out = node.in + node.in_count;
+    for (size_t i = 0; i < node.in_count; i++)
+        node.in[i] = original->in[i] ? tensors[original->in[i]->index] : NULL;
+    for (size_t i = 0; i < node.out_count; i++)
+        node.out[i] = tensors[original->out[i]->index];
+    return ln_add_node(editor, &node, composite);
 }
 
-static linnet_status append_body(ln_subgraph *to, const ln_node *composite, const ln_subgraph *body,
-                                 const ln_pass_context *context) {
-    int32_t places[MOST_TENSORS];
-    for (size_t i = 0; i < body->tensor_count; i++) {
-        ln_tensor *copy = &to->tensors[to->tensor_count];
-        *copy = body->tensors[i];
-        places[i] = copy->index = (int32_t)to->tensor_count++;
-    }
-    for (size_t i = 0; i < body->input_count; i++)
-        places[body->inputs[i]] = composite->in[i]->index;
-    for (size_t i = 0; i < body->output_count; i++)
-        places[body->outputs[i]] = composite->out[i]->index;
-    for (size_t i = 0; i < body->node_count; i++) {
-        ln_node moved = body->nodes[i];
-        moved.index = composite->index;
-        moved.subgraph = composite->subgraph;
-        LN_TRY(append_node(to, &moved, places, context));
-    }
-    return LINNET_OK;
-}
-
-linnet_status ln_inline_composites(ln_subgraph *subgraph, const ln_pass_context *context) {
-    const ln_subgraph **bodies;
-    LN_NEW(bodies, context->scratch, subgraph->node_count, context->err);
-    size_t tensors = subgraph->tensor_count, nodes = subgraph->node_count;
-    for (size_t i = 0; i < subgraph->node_count; i++) {
-        bodies[i] = tensors < INT32_MAX - MOST_TENSORS ? body_to_inline(&subgraph->nodes[i], context->graph) : NULL;
-        tensors += bodies[i] ? bodies[i]->tensor_count : 0;
-        nodes += bodies[i] ? bodies[i]->node_count : 0;
-    }
-    if (nodes == subgraph->node_count)
+static linnet_status inline_composite(ln_editor *editor, ln_node *composite) {
+    const ln_subgraph *body = body_to_inline(composite, editor->program->graph);
+    if (!body || editor->subgraph.tensor_count + editor->added_tensor_count > INT32_MAX - MOST_TENSORS)
         return LINNET_OK;
-    ln_subgraph grown = *subgraph;
-    grown.node_count = 0;
-    LN_NEW(grown.tensors, context->arena, tensors, context->err);
-    LN_NEW(grown.nodes, context->arena, nodes, context->err);
-    ln_copy(grown.tensors, subgraph->tensors, subgraph->tensor_count * sizeof(ln_tensor));
-    for (size_t i = 0; i < subgraph->node_count; i++)
-        LN_TRY(bodies[i] ? append_body(&grown, &subgraph->nodes[i], bodies[i], context)
-                         : append_node(&grown, &subgraph->nodes[i], NULL, context));
-    *subgraph = grown;
+    ln_tensor **tensors;
+    LN_NEW(tensors, editor->scratch, body->tensor_count, editor->err);
+    for (size_t i = 0; i < body->input_count; i++)
+        tensors[body->inputs[i]] = composite->in[i];
+    for (size_t i = 0; i < body->output_count; i++)
+        tensors[body->outputs[i]] = composite->out[i];
+    for (size_t i = 0; i < body->tensor_count; i++)
+        if (!tensors[i] && !(tensors[i] = ln_add_tensor(editor, &body->tensors[i])))
+            return LINNET_OUT_OF_MEMORY;
+    for (size_t n = 0; n < body->node_count; n++)
+        LN_TRY(add_moved_node(editor, composite, &body->nodes[n], tensors));
+    ln_drop_node(editor, composite);
     return LINNET_OK;
 }
+
+linnet_status ln_pass_inline_composites(ln_editor *editor) { return ln_rewrite_nodes(editor, inline_composite); }

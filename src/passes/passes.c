@@ -1,13 +1,88 @@
-#include "passes/rewrite.h"
+#include "passes/passes.h"
 
-const ln_pass ln_passes[] = {
-    {"inline_composites", ln_inline_composites},
-    {"dead_nodes", ln_remove_dead_nodes},
-    {"float16_weights", ln_bypass_float16_weights},
-    {"fold_constants", ln_fold_constants},
-    {"dilate_convolutions", ln_dilate_convolutions},
-    {"idle_casts", ln_drop_idle_casts},
-    {"fuse_padding", ln_fuse_padding},
-    {"fuse_activations", ln_fuse_activations},
-    {0},
-};
+#include "formats/attrs.h"
+
+/* Calls within calls could multiply the copies without end. They may hold this many times the model's nodes and
+ * tensors, and so many more. */
+enum { MOST_GROWTH = 4, FREE_GROWTH = 1 << 16 };
+
+#define ENTRY(name) {#name, ln_pass_##name},
+static const struct {
+    const char *name;
+    ln_pass_fn *run;
+} passes[] = {LN_PASSES(ENTRY)};
+
+_Static_assert(LN_COUNT(passes) < 32, "each pass needs a bit");
+
+const char *ln_pass_name(size_t index) { return index < LN_COUNT(passes) ? passes[index].name : NULL; }
+
+static size_t size_of(const ln_subgraph *subgraph) { return 1 + subgraph->node_count + subgraph->tensor_count; }
+
+linnet_status ln_add_subgraph(ln_rewriting *program, int32_t original, ln_subgraph **copy) {
+    ln_graph *graph = program->graph;
+    *copy = NULL;
+    if (size_of(&graph->subgraphs[original]) > program->copy_allowance)
+        return LINNET_OK;
+    program->copy_allowance -= size_of(&graph->subgraphs[original]);
+    if (graph->subgraph_count == program->subgraph_capacity) {
+        ln_subgraph *subgraphs;
+        LN_NEW(subgraphs, program->arena, 2 * graph->subgraph_count, program->err);
+        graph->subgraphs = memcpy(subgraphs, graph->subgraphs, graph->subgraph_count * sizeof *subgraphs);
+        program->subgraph_capacity = 2 * graph->subgraph_count;
+    }
+    *copy = &graph->subgraphs[graph->subgraph_count++];
+    LN_TRY(ln_copy_subgraph(*copy, &graph->subgraphs[original], program->arena, program->err));
+    (*copy)->rewritten = false;
+    return LINNET_OK;
+}
+
+static linnet_status run_pass(ln_rewriting *program, ln_pass_fn *pass, size_t index, ln_arena *scratch) {
+    ln_editor editor = {.subgraph = program->graph->subgraphs[index],
+                        .arena = program->arena,
+                        .scratch = scratch,
+                        .err = program->err,
+                        .program = program};
+    ln_arena_rewind(scratch);
+    LN_TRY(ln_open_editor(&editor));
+    LN_TRY(pass(&editor));
+    LN_TRY(ln_close_editor(&editor));
+    program->graph->subgraphs[index] = editor.subgraph;
+    return LINNET_OK;
+}
+
+static linnet_status rewrite_subgraph(ln_rewriting *program, size_t index, ln_arena *scratch);
+
+static linnet_status rewrite_callees(ln_rewriting *program, size_t index, ln_arena *scratch) {
+    const ln_subgraph caller = program->graph->subgraphs[index];
+    const int32_t *callee;
+    for (size_t n = 0; n < caller.node_count; n++)
+        for (size_t i = 0; (callee = ln_attr_callee(&caller.nodes[n], i)); i++)
+            LN_TRY(rewrite_subgraph(program, (size_t)*callee, scratch));
+    return LINNET_OK;
+}
+
+/* Callees come first, so that what is folded or inlined in one serves all its callers and copies. */
+static linnet_status rewrite_subgraph(ln_rewriting *program, size_t index, ln_arena *scratch) {
+    if (program->graph->subgraphs[index].rewritten)
+        return LINNET_OK;
+    program->graph->subgraphs[index].rewritten = true;
+    LN_TRY(rewrite_callees(program, index, scratch));
+    for (size_t p = 0; p < LN_COUNT(passes); p++)
+        if (!(program->disabled >> p & 1))
+            LN_TRY(run_pass(program, passes[p].run, index, scratch));
+    return rewrite_callees(program, index, scratch); /* The copies that the passes have made. */
+}
+
+linnet_status ln_rewrite_graph(ln_rewriting *program) {
+    const ln_graph *graph = program->graph;
+    program->subgraph_capacity = graph->subgraph_count;
+    program->copy_allowance = FREE_GROWTH;
+    for (size_t s = 0; s < graph->subgraph_count; s++)
+        program->copy_allowance += MOST_GROWTH * size_of(&graph->subgraphs[s]);
+    ln_arena scratch = {.heap = program->arena->heap};
+    linnet_status status = rewrite_subgraph(program, 0, &scratch);
+    for (size_t i = 0; status == LINNET_OK && i < graph->signature_count; i++)
+        status = rewrite_subgraph(program, graph->signatures[i].subgraph, &scratch);
+    ln_arena_free(&scratch);
+    return status;
+}

@@ -1,27 +1,51 @@
-/* Rewrites of a program's graph. Each keeps the results, quantized ones to the byte, and can be switched off.
+/* Rewrites of the graph. Each keeps the results, quantized ones to the byte, and can be switched off by its name. None
+ * runs if the user wants to see every tensor.
  *
- * They run once, on nodes that ln_check_node has accepted, before shapes are inferred and for every shape that the
- * inputs may later take. Tensors keep their indices, with any new ones behind them; one that loses its last node stays
- * unused. None runs if the user wants to see every tensor. */
+ * To add one, write a file that defines `ln_pass_<name>`, and put the name in a list below. */
 #ifndef LN_PASSES_PASSES_H
 #define LN_PASSES_PASSES_H
 
-#include "ops/op.h"
+#include "passes/match.h"
 
-typedef struct ln_pass_context {
+/* These run once for a program, in this order, on nodes that ln_check_node has accepted. Shapes are not known, so a
+ * rewrite must hold for every shape that the inputs may take. */
+#define LN_PASSES(X)                                                                                                   \
+    X(inline_composites)                                                                                               \
+    X(dead_nodes)                                                                                                      \
+    X(float16_weights)                                                                                                 \
+    X(fold_constants)                                                                                                  \
+    X(dilate_convolutions)                                                                                             \
+    X(idle_casts)                                                                                                      \
+    X(fuse_padding)                                                                                                    \
+    X(fuse_activations)                                                                                                \
+    X(constant_arguments)
+
+typedef linnet_status ln_pass_fn(ln_editor *editor);
+
+#define LN_DECLARE_PASS(name) ln_pass_fn ln_pass_##name;
+LN_PASSES(LN_DECLARE_PASS)
+#undef LN_DECLARE_PASS
+
+/* In the order of the lists; NULL behind the last. */
+const char *ln_pass_name(size_t index);
+
+/* A program's graph while it is rewritten. */
+typedef struct ln_rewriting {
     ln_graph *graph;
+    uint32_t disabled; /* One bit for each pass, by its index. */
     ln_arena *arena;   /* Lasts as long as the program. */
-    ln_arena *scratch; /* Lasts for one pass over one subgraph. */
     ln_watch *watch;
     linnet_error *err;
-} ln_pass_context;
 
-typedef struct ln_pass {
-    const char *name;
-    linnet_status (*run)(ln_subgraph *subgraph, const ln_pass_context *context);
-} ln_pass;
+    size_t subgraph_capacity;
+    size_t copy_allowance; /* How many more nodes and tensors may go into copies of subgraphs. */
+} ln_rewriting;
 
-/* In the order in which they run, up to one with a NULL name. */
-extern const ln_pass ln_passes[];
+/* Rewrites each subgraph that a signature or the main entry can reach, behind those that it calls. */
+linnet_status ln_rewrite_graph(ln_rewriting *program);
+
+/* Appends a copy of a subgraph, which is rewritten later, and gives it in `*copy` until the next call. That is NULL if
+ * the graph has grown too much. */
+linnet_status ln_add_subgraph(ln_rewriting *program, int32_t original, ln_subgraph **copy);
 
 #endif

@@ -89,11 +89,22 @@ static site find_planned(const ln_segment *segment, size_t index) {
     return (site){.placement = LINNET_PLACEMENT_REMOVED};
 }
 
+/* Nodes may call copies of the subgraph, which come behind the model's own. The first that has run speaks for all. */
+static const ln_frame *frame_of(const linnet_runner *runner, size_t subgraph) {
+    const ln_graph *graph = &runner->program->graph;
+    if (runner->callees[subgraph])
+        return runner->callees[subgraph];
+    for (size_t i = runner->program->model->graph.subgraph_count; i < graph->subgraph_count; i++)
+        if (runner->callees[i] && graph->subgraphs[i].origin == subgraph)
+            return runner->callees[i];
+    return runner->entries[subgraph].frame;
+}
+
 static site find_site(const linnet_runner *runner, size_t subgraph, size_t index) {
     site found = {.placement = LINNET_PLACEMENT_PENDING};
     if (!runner || !linnet_model_node(runner->program->model, subgraph, index))
         return found;
-    const ln_frame *frame = runner->callees[subgraph] ? runner->callees[subgraph] : runner->entries[subgraph].frame;
+    const ln_frame *frame = frame_of(runner, subgraph);
     if (!frame)
         return found;
     found.placement = LINNET_PLACEMENT_REMOVED;

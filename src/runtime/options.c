@@ -107,8 +107,8 @@ static linnet_status parse_backends(void *member, const char *text, linnet_error
 
 static linnet_status parse_passes(void *member, const char *text, linnet_error *err) {
     const char *names[33] = {"all"};
-    for (size_t i = 0; ln_passes[i].name; i++)
-        names[i + 1] = ln_passes[i].name;
+    for (size_t i = 0; ln_pass_name(i); i++)
+        names[i + 1] = ln_pass_name(i);
     uint32_t *disabled = member;
     *disabled = 0;
     for (size_t length = 0; (length = next_word(&text, length));) {

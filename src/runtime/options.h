@@ -11,7 +11,7 @@ struct linnet_options {
     const ln_backend *backends[LN_MAX_BACKENDS + 1]; /* In order of preference, up to a NULL. */
     ln_tuning tuning;
     size_t threads, memory_limit, timeout_ms;
-    uint32_t disabled_passes; /* One bit for each entry of ln_passes. */
+    uint32_t disabled_passes; /* One bit for each index of ln_pass_name. */
     bool keep_tensors, profile, map_file;
     ln_logger logger;
     ln_allocator allocator;

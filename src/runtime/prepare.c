@@ -95,7 +95,7 @@ static linnet_status compile_partition(ln_frame *frame, ln_segment_plan *plan, l
     for (ln_step_link *link = needs->steps; link != earlier; link = link->next) {
         link->step.backend = backend->name;
         link->step.fallback = placed->places->fallback;
-        link->step.subgraph = (size_t)frame->index;
+        link->step.subgraph = frame->graph.origin;
     }
     return frame->program->options.observer ? keep_for_observer(needs, placed->partition.nodes[0]) : LINNET_OK;
 }
@@ -190,7 +190,7 @@ static linnet_status list_eager_step(const ln_frame *frame, ln_segment_plan *pla
     if (!step)
         return LINNET_OUT_OF_MEMORY;
     step->backend = ln_reference_backend.name;
-    step->subgraph = (size_t)frame->index;
+    step->subgraph = frame->graph.origin;
     step->nodes = &node->index;
     step->node_count = 1;
     if (!by_runtime && frame->program->backend_count > 1)

@@ -15,6 +15,8 @@ static linnet_status adopt_options(linnet_program *program, const linnet_options
     own->custom_ops = NULL;
     own->pool = ln_pool_retain(options->pool);
     own->tuning.fuse &= !shows_every_tensor(own);
+    if (shows_every_tensor(own))
+        own->disabled_passes = UINT32_MAX;
     const char *isa = getenv("LINNET_ISA");
     unsigned cap = ~0u;
     if (isa && *isa && ln_parse_isa(&cap, isa, err) != LINNET_OK) {
@@ -29,27 +31,21 @@ static linnet_status copy_graph(linnet_program *program, linnet_error *err) {
     const ln_graph *original = &program->model->graph;
     program->graph = *original;
     LN_NEW(program->graph.subgraphs, &program->arena, original->subgraph_count, err);
-    for (size_t i = 0; i < original->subgraph_count; i++)
+    for (size_t i = 0; i < original->subgraph_count; i++) {
         LN_TRY(ln_copy_subgraph(&program->graph.subgraphs[i], &original->subgraphs[i], &program->arena, err));
+        program->graph.subgraphs[i].origin = i;
+    }
     return LINNET_OK;
 }
 
 static linnet_status rewrite(linnet_program *program, linnet_error *err) {
-    ln_arena scratch = {.heap = &program->heap};
     ln_watch watch;
     ln_start_watch(&watch, program->options.timeout_ms);
-    ln_pass_context context = {&program->graph, &program->arena, &scratch, &watch, err};
-    linnet_status status = LINNET_OK;
-    for (size_t p = 0; ln_passes[p].name; p++) {
-        if (program->options.disabled_passes >> p & 1 || shows_every_tensor(&program->options))
-            continue;
-        for (size_t s = 0; status == LINNET_OK && s < program->graph.subgraph_count; s++) {
-            status = ln_passes[p].run(&program->graph.subgraphs[s], &context);
-            ln_arena_rewind(&scratch);
-        }
-    }
-    ln_arena_free(&scratch);
-    return status;
+    return ln_rewrite_graph(&(ln_rewriting){.graph = &program->graph,
+                                            .disabled = program->options.disabled_passes,
+                                            .arena = &program->arena,
+                                            .watch = &watch,
+                                            .err = err});
 }
 
 static linnet_status start_backend(linnet_program *program, const ln_backend *backend, linnet_error *err) {

@@ -67,9 +67,9 @@ def check(sketch, outputs, name, rewritten, untouched=None):
         assert_outputs_agree(unpack(content), run(open_linnet(content, backend), sketch.feeds), expected)
 
 
-def composite(s, inputs, outputs=1):
+def composite(s, inputs, outputs=1, subgraph=1):
     results = [s.tensor([], s.dtype, **s.quantization) for _ in range(outputs)]
-    options = {"name": "test.layer", "decompositionSubgraphIndex": 1}
+    options = {"name": "test.layer", "decompositionSubgraphIndex": subgraph}
     s.node("STABLEHLO_COMPOSITE", inputs, results, "StableHLOCompositeOptions", **options)
     return results
 
@@ -106,6 +106,115 @@ def test_a_composite_whose_results_need_a_copy_is_called(results):
     y = s.op("RELU", [x])
     other = {"an input": x, "one tensor twice": y, "other scales": s.op("RELU6", [x], output={"scale": 0.1})}
     assert (1, [0]) in inlined_and_called(s.finish([y, other[results]]), s.feeds)
+
+
+def nested_composites(depth):
+    """Each subgraph runs the next one twice, and the last one adds 1."""
+    s = Sketch(shape=(2,))
+    x = s.x
+    for level in range(1, depth + 1):
+        s.outputs(composite(s, composite(s, [x], subgraph=level), subgraph=level))
+        s.subgraph()
+        x = s.input([2], np.float32)
+    return s.finish([s.op("ADD", [x, s.constant(np.float32([1]))])])
+
+
+def test_composites_inside_composites_are_inlined():
+    interpreter = open_linnet(nested_composites(3), "reference")
+    np.testing.assert_array_equal(run(interpreter, [np.float32([1, 2])])[0], [9, 10])
+    assert [(step.subgraph, list(step.nodes)) for step in interpreter.get_steps()] == [(0, [0])] * 4 + [(0, [1])] * 4
+
+
+def test_nested_composites_do_not_grow_without_end():
+    interpreter = open_linnet(nested_composites(12), "reference")
+    np.testing.assert_array_equal(run(interpreter, [np.float32([1, 2])])[0], [4097, 4098])
+    assert len(interpreter.get_steps()) < 2048
+    assert memory_used(nested_composites(30)) < 8_000_000
+
+
+WIDTH = 16
+
+
+def layer_subgraph(s, outputs=lambda turns, y, weights: [y]):
+    s.subgraph()
+    turns, x, weights = s.input([], np.int32), s.input([1, WIDTH], np.float32), s.input([WIDTH, WIDTH], np.float32)
+    s.outputs(outputs(turns, s.op("FULLY_CONNECTED", [x, weights, -1], "FullyConnectedOptions"), weights))
+
+
+def loops(matrices, next_weights=lambda s, weights: weights):
+    """For each matrix, a loop that multiplies by it three times. All share their subgraphs."""
+    s = Sketch(shape=(1, WIDTH))
+    x = s.x
+    for matrix in matrices:
+        results = [s.tensor([], np.int32), s.tensor([], np.float32), s.tensor([], np.float32)]
+        s.node(
+            "WHILE",
+            [s.ints(0), x, s.constant(matrix)],
+            results,
+            "WhileOptions",
+            condSubgraphIndex=1,
+            bodySubgraphIndex=2,
+        )
+        x = results[1]
+    s.outputs([x])
+
+    def with_one_result(op, inputs, dtype):
+        s.node(op, inputs, [result := s.tensor([], dtype)])
+        return result
+
+    layer_subgraph(s, lambda turns, y, weights: [with_one_result("LESS", [turns, s.ints(3)], np.bool_)])
+    layer_subgraph(s, lambda turns, y, w: [with_one_result("ADD", [turns, s.ints(1)], np.int32), y, next_weights(s, w)])
+    return s
+
+
+def matrices(count):
+    return np.random.default_rng(2).integers(-1, 2, (count, WIDTH, WIDTH)).astype(np.float32)
+
+
+ROW = np.ones((1, WIDTH), np.float32)
+
+
+def result_and_packing(interpreter, feeds):
+    """The first output, and whether a step of each run packs weights."""
+    result = run(interpreter, feeds)[0]
+    return result, any("pack" in step.kernel for step in interpreter.get_steps())
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("disabled", ["", "constant_arguments"])
+def test_weights_that_a_loop_hands_on_are_packed_once(count, disabled):
+    interpreter = open_linnet(loops(matrices(count)).finish(), "cpu", disable_passes=disabled)
+    result, packs = result_and_packing(interpreter, [ROW])
+    np.testing.assert_array_equal(result, np.linalg.multi_dot([ROW, *[m.T for m in matrices(count) for _ in range(3)]]))
+    assert packs == bool(disabled)
+    assert {step.subgraph for step in interpreter.get_steps()} == {0, 1, 2}
+
+
+def test_weights_that_a_loop_changes_are_no_constant():
+    (m,) = matrices(1)
+    content = loops([m], lambda s, weights: s.op("NEG", [weights])).finish()
+    np.testing.assert_array_equal(run(open_linnet(content, "cpu"), [ROW])[0], ROW @ m.T @ -m.T @ m.T)
+
+
+@pytest.mark.parametrize("op", ["IF", "STABLEHLO_CASE"])
+def test_a_branch_keeps_its_weights_constant_and_still_serves_a_signature(op):
+    first, second = matrices(2)
+    s = Sketch(shape=(1, WIDTH))
+    arguments, y = [s.ints(0), s.x, s.constant(first)], s.tensor([], np.float32)
+    if op == "IF":
+        s.node(op, [s.constant(True), *arguments], [y], "IfOptions", thenSubgraphIndex=1, elseSubgraphIndex=1)
+    else:
+        s.node(op, [s.ints(1), *arguments], [y], "StablehloCaseOptions", branchSubgraphIndices=[1, 1])
+    s.outputs([y])
+    s.signature("main", {"x": s.x}, {"y": y})
+    layer_subgraph(s)
+    s.signature("layer", dict(zip(("turns", "x", "w"), s.graph.inputs, strict=True)), {"y": s.graph.outputs[0]})
+    interpreter = open_linnet(s.finish(), "cpu")
+    result, packs = result_and_packing(interpreter, [ROW])
+    np.testing.assert_array_equal(result, ROW @ first.T)
+    assert not packs
+    layer = interpreter.get_signature_runner("layer")
+    np.testing.assert_array_equal(layer(turns=np.array(0, np.int32), x=ROW, w=second)["y"], ROW @ second.T)
 
 
 def test_dead_nodes_go():

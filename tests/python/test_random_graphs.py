@@ -18,6 +18,7 @@ PASSES = [
     "idle_casts",
     "fuse_padding",
     "fuse_activations",
+    "constant_arguments",
 ]
 SAME, VALID = 0, 1
 ACTIVATIONS = st.sampled_from([0, 0, 1, 2, 3])

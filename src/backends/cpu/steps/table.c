@@ -1,13 +1,11 @@
 /* Any 8-bit function of one tensor, even of several nodes, becomes one table. */
 #include "backends/cpu/steps/elementwise.h"
 
-static bool is_single_constant(const ln_tensor *t) { return t->constant && ln_count(t) == 1; }
-
 /* Whether a node maps bytes to bytes, where no value can make its reference code fail. */
 static bool suits_a_table(const ln_node *node) {
     for (size_t i = 0; i < node->in_count; i++)
         if (!node->in[i] ||
-            (!is_single_constant(node->in[i]) && (!ln_is_bytes(node->in[i]) || node->in[i]->quant.count != 1)))
+            (!ln_is_single_constant(node->in[i]) && (!ln_is_bytes(node->in[i]) || node->in[i]->quant.count != 1)))
             return false;
     return node->in_count <= 2 && node->out_count == 1 && ln_is_bytes(node->out[0]) && node->out[0]->quant.count == 1 &&
            !ln_is(node, LN_OP_FLOOR_DIV) && !ln_is(node, LN_OP_FLOOR_MOD) && !ln_is(node, LN_OP_POW);
@@ -18,7 +16,7 @@ const ln_tensor *ln_table_source(ln_lowering *l, const ln_node *node) {
     for (size_t i = 0; suits_a_table(node) && i < node->in_count; i++) {
         const ln_tensor *own = l ? ln_lookup_of(l, node->in[i])->source : NULL;
         own = own ? own : node->in[i];
-        if (is_single_constant(node->in[i]))
+        if (ln_is_single_constant(node->in[i]))
             continue;
         if (source && source != own)
             return NULL;
@@ -37,8 +35,8 @@ static linnet_status make_table(ln_lowering *l, const ln_node *node, uint8_t *ta
             continue;
         tensors[i] = *original;
         pointers[i] = &tensors[i];
-        tensors[i].shape = (ln_shape){1, {is_single_constant(original) ? 1 : 256}};
-        if (is_single_constant(original))
+        tensors[i].shape = (ln_shape){1, {ln_is_single_constant(original) ? 1 : 256}};
+        if (ln_is_single_constant(original))
             continue;
         const uint8_t *earlier = ln_lookup_of(l, original)->table;
         for (size_t byte = 0; i < 2 && byte < 256; byte++)

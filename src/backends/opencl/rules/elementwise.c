@@ -23,7 +23,6 @@ static bool is_costly(const ln_node *node) { return position(node, costly_codes,
 static bool is_selection(const ln_node *node) { return ln_is(node, LN_OP_SELECT) || ln_is(node, LN_OP_SELECT_V2); }
 static bool is_sum(const ln_node *node) { return ln_is(node, LN_OP_ADD) || ln_is(node, LN_OP_SUB); }
 static bool is_one_byte(const ln_tensor *t) { return ln_type_in(t->type, LN_BYTE_TYPES | LN_TYPE(BOOL)); }
-static bool is_single_constant(const ln_tensor *t) { return t->constant && ln_count(t) == 1; }
 
 const char *ln_cl_function_name(const ln_node *node) {
     bool approximate = ln_is(node, LN_OP_GELU) && ((const ln_gelu_attrs *)node->attrs)->approximate;
@@ -71,7 +70,7 @@ void ln_cl_fill_table(ln_cl_lowering *l, const ln_node *node, uint8_t *table) {
     for (size_t i = 0, axis = 1; i < node->in_count; i++) {
         tensors[i] = *node->in[i];
         tensors[i].shape = (ln_shape){2, {1, 1}};
-        if (is_single_constant(node->in[i]))
+        if (ln_is_single_constant(node->in[i]))
             continue;
         all.dims[axis] = tensors[i].shape.dims[axis] = 256;
         tensors[i].data = ramp;
@@ -122,9 +121,9 @@ ln_cl_value ln_cl_add_rescaling(ln_cl_lowering *l, const ln_tensor *tensor, cons
 
 static void lower_to_table(ln_cl_lowering *l, const ln_node *node) {
     const ln_tensor *a = node->in[0], *b = ln_input(node, 1);
-    if (b && is_single_constant(a))
+    if (b && ln_is_single_constant(a))
         a = b;
-    if (b && (is_single_constant(b) || is_single_constant(node->in[0])))
+    if (b && (ln_is_single_constant(b) || ln_is_single_constant(node->in[0])))
         b = NULL;
     size_t bytes = b ? 256 * 256 : 256;
     uint8_t *table = ln_cl_scratch(l, bytes, 1);
@@ -232,7 +231,7 @@ static void lower_float_function(ln_cl_lowering *l, const ln_node *node) {
         work.mode = LN_CL_COSTLY;
         work.function = ln_cl_function_name(node);
     }
-    if (b && is_single_constant(b)) {
+    if (b && ln_is_single_constant(b)) {
         work.params.elementwise.argument = *(const float *)b->data;
         b = NULL;
     }
