@@ -3,13 +3,13 @@
 #if defined(__x86_64__)
 /* MXCSR */
 enum { DENORMALS_ARE_ZERO = 1 << 6, NO_TRAPS = 0x3f << 7, FLUSH_TO_ZERO = 1 << 15 };
-enum { OWN_MODE = DENORMALS_ARE_ZERO | NO_TRAPS | FLUSH_TO_ZERO };
+enum { PLAIN_MODE = NO_TRAPS, FLUSH = DENORMALS_ARE_ZERO | FLUSH_TO_ZERO };
 
 static uintptr_t get_mode(void) { return __builtin_ia32_stmxcsr(); }
 static void set_mode(uintptr_t bits) { __builtin_ia32_ldmxcsr((unsigned)bits); }
 #elif defined(__aarch64__)
 /* FPCR. Denormals of float16 have a bit of their own, and stay: in that format they are ordinary values. */
-enum { OWN_MODE = 1 << 24 };
+enum { PLAIN_MODE = 0, FLUSH = 1 << 24 };
 
 static uintptr_t get_mode(void) {
     uintptr_t bits;
@@ -20,7 +20,7 @@ static uintptr_t get_mode(void) {
 static void set_mode(uintptr_t bits) { __asm__ volatile("msr fpcr, %0" : : "r"(bits) : "memory"); }
 #elif defined(__arm__) && defined(__ARM_FP)
 /* FPSCR */
-enum { OWN_MODE = 1 << 24 };
+enum { PLAIN_MODE = 0, FLUSH = 1 << 24 };
 
 static uintptr_t get_mode(void) {
     uintptr_t bits;
@@ -34,19 +34,21 @@ static void set_mode(uintptr_t bits) { __asm__ volatile("vmsr fpscr, %0" : : "r"
 #include <fenv.h>
 
 #ifdef FE_TONEAREST
-enum { OWN_MODE = FE_TONEAREST };
+enum { PLAIN_MODE = FE_TONEAREST, FLUSH = 0 };
 #else
-enum { OWN_MODE = 0 };
+enum { PLAIN_MODE = 0, FLUSH = 0 };
 #endif
 
 static uintptr_t get_mode(void) { return (uintptr_t)fegetround(); }
 static void set_mode(uintptr_t bits) { fesetround((int)bits); }
 #endif
 
-ln_float_mode ln_enter_float_mode(void) {
-    ln_float_mode before = {get_mode()};
-    set_mode(OWN_MODE);
+ln_float_mode ln_enter_float_mode(bool keep_denormals) {
+    ln_float_mode before = ln_get_float_mode();
+    set_mode(keep_denormals ? PLAIN_MODE : PLAIN_MODE | FLUSH);
     return before;
 }
 
-void ln_restore_float_mode(ln_float_mode mode) { set_mode(mode.bits); }
+ln_float_mode ln_get_float_mode(void) { return (ln_float_mode){get_mode()}; }
+
+void ln_set_float_mode(ln_float_mode mode) { set_mode(mode.bits); }

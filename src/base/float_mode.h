@@ -4,6 +4,7 @@
 #ifndef LN_BASE_FLOAT_MODE_H
 #define LN_BASE_FLOAT_MODE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct ln_float_mode {
@@ -11,7 +12,8 @@ typedef struct ln_float_mode {
 } ln_float_mode;
 
 /* Sets Linnet's mode on this thread, and gives the one that it had. */
-ln_float_mode ln_enter_float_mode(void);
-void ln_restore_float_mode(ln_float_mode mode);
+ln_float_mode ln_enter_float_mode(bool keep_denormals);
+ln_float_mode ln_get_float_mode(void);
+void ln_set_float_mode(ln_float_mode mode);
 
 #endif

@@ -39,6 +39,7 @@ struct linnet_pool {
     _Alignas(LN_ALIGNMENT) atomic_uint state;
     ln_task_fn *task;
     void *context;
+    ln_float_mode float_mode; /* That of the thread whose job it is. */
     share shares[];
 };
 
@@ -84,7 +85,6 @@ static unsigned await_job(linnet_pool *pool, unsigned seen) {
 static void *worker(void *argument) {
     share *own = argument;
     linnet_pool *pool = own->pool;
-    ln_enter_float_mode();
     /* A refusal costs only speed. The caller's own affinity is the host's business. */
     if (pool->cores.unequal && pool->threads <= (size_t)CPU_COUNT(&pool->cores.fast))
         sched_setaffinity(0, sizeof pool->cores.fast, &pool->cores.fast);
@@ -94,6 +94,7 @@ static void *worker(void *argument) {
         }
         seen = state / SERIAL;
         if (state & OPEN) {
+            ln_set_float_mode(pool->float_mode);
             work(pool, (size_t)(own - pool->shares));
             atomic_fetch_sub(&pool->state, 1);
         }
@@ -218,6 +219,7 @@ void ln_parallel(linnet_pool *pool, size_t count, ln_task_fn *task, void *contex
             task(context, i, 0);
         return;
     }
+    pool->float_mode = ln_get_float_mode();
     pool->task = task;
     pool->context = context;
     for (size_t i = 0, start = 0; i < pool->threads; i++) {

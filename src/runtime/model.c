@@ -59,9 +59,26 @@ static linnet_status make_main_entry(linnet_model *model, linnet_error *err) {
     return LINNET_OK;
 }
 
+/* Converters give such a scale to a tensor that was 0 throughout calibration. The test is on the bits, since the
+ * caller's own mode may flush denormals. */
+static bool has_denormal_scale(const ln_graph *graph) {
+    enum { SMALLEST_NORMAL = 0x00800000 };
+    for (size_t s = 0; s < graph->subgraph_count; s++)
+        for (size_t i = 0; i < graph->subgraphs[s].tensor_count; i++) {
+            const linnet_quantization *quant = &graph->subgraphs[s].tensors[i].quant;
+            uint32_t bits = 0;
+            if (quant->count == 1)
+                memcpy(&bits, quant->scales, sizeof bits);
+            if (bits && bits < SMALLEST_NORMAL)
+                return true;
+        }
+    return false;
+}
+
 linnet_status ln_finish_model(linnet_model *model, ln_arena *scratch, linnet_error *err) {
     LN_TRY(ln_check_graph(&model->graph, ln_attr_callee, scratch, err));
     ln_settle_output_types(&model->graph);
+    model->has_denormal_scale = has_denormal_scale(&model->graph);
     LN_NEW(model->public_nodes, &model->arena, model->graph.subgraph_count, err);
     for (size_t s = 0; s < model->graph.subgraph_count; s++) {
         const ln_subgraph *subgraph = &model->graph.subgraphs[s];

@@ -13,6 +13,7 @@ struct linnet_model {
     linnet_signature main_entry;
     ln_extras extras;
     linnet_node **public_nodes; /* By subgraph. */
+    bool has_denormal_scale;    /* Flushing denormals would make it 0. */
 };
 
 /* A model with no graph yet. NULL for lack of memory. */

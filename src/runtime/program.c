@@ -105,9 +105,9 @@ linnet_status linnet_program_create(const linnet_model *model, const linnet_opti
     atomic_init(&program->references, 1);
     program->arena.heap = &program->heap;
     program->model = ln_retain_model(model);
-    ln_float_mode callers_mode = ln_enter_float_mode();
+    ln_float_mode callers_mode = ln_enter_float_mode(model->has_denormal_scale);
     linnet_status status = compile(program, &chosen, error);
-    ln_restore_float_mode(callers_mode);
+    ln_set_float_mode(callers_mode);
     if (status == LINNET_OK)
         *out = program;
     else

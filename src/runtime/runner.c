@@ -58,9 +58,9 @@ static linnet_status fill_entry(linnet_runner *runner, ln_entry *entry, linnet_e
         LN_TRY(ln_reshape_input(entry, input, &input->shape, err));
     }
     /* The file's shapes may be placeholders that work only once resized. If not, preparing fails again later. */
-    ln_float_mode callers_mode = ln_enter_float_mode();
+    ln_float_mode callers_mode = ln_enter_float_mode(runner->program->model->has_denormal_scale);
     linnet_status status = prepare(entry, err);
-    ln_restore_float_mode(callers_mode);
+    ln_set_float_mode(callers_mode);
     return status == LINNET_OUT_OF_MEMORY || status == LINNET_IO_ERROR ? status : LINNET_OK;
 }
 
@@ -163,9 +163,9 @@ linnet_status linnet_runner_prepare(linnet_runner *runner, linnet_error *error) 
     if (!runner)
         return no_runner(error);
     start_watch(runner);
-    ln_float_mode callers_mode = ln_enter_float_mode();
+    ln_float_mode callers_mode = ln_enter_float_mode(runner->program->model->has_denormal_scale);
     linnet_status status = prepare_or_go_back(runner->entry, error);
-    ln_restore_float_mode(callers_mode);
+    ln_set_float_mode(callers_mode);
     return status;
 }
 
@@ -191,9 +191,9 @@ linnet_status linnet_runner_run(linnet_runner *runner, linnet_error *error) {
     if (!runner)
         return no_runner(error);
     start_watch(runner);
-    ln_float_mode callers_mode = ln_enter_float_mode();
+    ln_float_mode callers_mode = ln_enter_float_mode(runner->program->model->has_denormal_scale);
     linnet_status status = run_entry(runner, error);
-    ln_restore_float_mode(callers_mode);
+    ln_set_float_mode(callers_mode);
     return status;
 }
 

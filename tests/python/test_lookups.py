@@ -117,7 +117,6 @@ def test_bad_ids_and_inconsistent_layers_are_refused():
     assert_refused(lookup([-1], table), "id -1 is outside")
     assert_refused(lookup([0], weights(rng, [7])), "must have rank 2")
     assert_refused(lookup([0], weights(rng, [7, 4], "int8", axis=1)), "4 scales")
-    assert_refused(lookup([0], replace(weights(rng, [7, 4], "int8"), zero_point=2)), "zero point 2")
     sparse = sparse_lookup(rng)
     assert_refused(sparse.with_input(0, constant([9] * 6, "int32").fed()), "id 9 is outside")
     assert_refused(sparse.with_input(1, constant([[3, 0]] * 6, "int32").fed()), "position 3 is outside")

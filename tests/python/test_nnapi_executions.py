@@ -100,8 +100,10 @@ def test_hybrid_fully_connected_quantizes_each_row():
     n = Numbers("float32")
     x, weights, bias = n.tensor(3, 2, 12), symmetric(n.tensor(5, 24).real()), n.tensor(5)
     rows = x.real().reshape(3, 24)
-    steps = abs(rows).max(1, keepdims=True) / 127
-    expected = n.of(np.rint(rows / steps) * steps @ weights.real().T + bias.real())
+    low, high = rows.min(1, keepdims=True), rows.max(1, keepdims=True)
+    steps = (high - low) / 255
+    zeros = np.rint(-low / steps)
+    expected = n.of((np.clip(np.rint(rows / steps) + zeros, 0, 255) - zeros) * steps @ weights.real().T + bias.real())
     for wiring in ("constants", "inputs"):
         Case("FULLY_CONNECTED", [x, weights, bias, NONE], [expected]).check(wiring)
 

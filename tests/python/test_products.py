@@ -107,12 +107,12 @@ def test_uint8_gives_int16(shuffled):
 
 
 @pytest.mark.parametrize("asymmetric", [False, True])
-def test_hybrid_inputs_are_quantized_as_in_litert(asymmetric):
+def test_hybrid_inputs_are_quantized_asymmetrically_whatever_the_flag_says(asymmetric):
     """The usual bound would also pass unquantized inputs. One row is all zeros, and one has no negative value."""
     layer = dense(np.random.default_rng(0), "hybrid_per_channel", asymmetricQuantizeInputs=asymmetric)
     rows = layer.inputs[0].values
     rows[0], rows[1] = 0, abs(rows[1])
-    assert_matches_litert(layer, bound=Bound(of_largest=1e-5))
+    assert_matches_litert(layer, bound=Bound(of_largest=1e-5), oracle=layer.with_fields(asymmetricQuantizeInputs=True))
 
 
 def test_hybrid_weights_of_old_files_are_signed_whatever_their_label():
