@@ -2,7 +2,7 @@
 #
 #   make          all that `cmake --install build/release` installs
 #   make demo     classifies a sample picture
-#   make test     all tests; ARGS goes to pytest
+#   make test     the tests, with a sample of the slow ones; ARGS goes to pytest
 #   make aarch64  a cross build, in build/aarch64; also armv7, armv7-softfp and android; ARGS goes to cmake
 #   make static   the command as one file; also musl, and both behind aarch64- or armv7-
 #   make aarch64-wheel, make armv7-wheel    the Python package, in dist; ARGS goes to pip
@@ -27,6 +27,7 @@ WITH_PYTHON := -DLINNET_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
 SHAPES := examples/shapes
 PYTEST := PYTHONPATH="$(CURDIR)/$(BUILD)/python" OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" -m pytest -q \
 	-n auto --maxprocesses 8 --dist worksteal
+export LINNET_TEST_SEED := $(shell LINNET_TEST_SEED=$(LINNET_TEST_SEED) scripts/test-seed)
 STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
@@ -50,7 +51,8 @@ test:
 	$(CONFIGURE) $(WITH_PYTHON) -DLINNET_TESTS=ON
 	cmake --build --preset release
 	ctest --preset release --parallel $$(nproc)
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --junit-xml $(BUILD)/pytest.xml $(ARGS)
+	@scripts/untested release
 
 $(PORTS):
 	@test $@ != android -o -d "$(ANDROID_NDK_HOME)" || { echo "Set ANDROID_NDK_HOME to the NDK's folder." >&2; exit 2; }
@@ -68,10 +70,10 @@ test-cross:
 	$(CONFIGURE) $(WITH_PYTHON) -DLINNET_TESTS=ON
 	cmake --build --preset release --target all linnet_puppet
 	$(MAKE) --no-print-directory aarch64 armv7 ARGS=-DLINNET_TESTS=ON
-	$(MAKE) --no-print-directory armv7-softfp $(if $(LINNET_TEST_FULL),$(STATIC),aarch64-static armv7-musl) ARGS=
+	$(MAKE) --no-print-directory armv7-softfp $(if $(filter-out 0,$(LINNET_TEST_FULL)),$(STATIC),aarch64-static armv7-musl) ARGS=
 	set -e; for preset in aarch64 armv7 armv7-softfp; do cmake --build --preset $$preset --target linnet_puppet; done
 	set -e; for preset in aarch64 armv7; do ctest --preset $$preset --parallel $$(nproc) --exclude-regex kernels; done
-	$(PYTEST) -m emulated $(ARGS)
+	$(PYTEST) --junit-xml build/aarch64/pytest.xml -m emulated $(ARGS)
 
 bench: SCRIPT := compare
 bench-kernels: SCRIPT := kernels

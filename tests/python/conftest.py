@@ -8,8 +8,16 @@ from PIL import Image
 from command import linnet_command
 from delegate_hosts import Host
 from emulation import CORES, Puppet, built
+from sampling import sample_of_tests
 
 pytest.register_assert_rewrite("agreement")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Tests that were asked for by name all run."""
+    if not config.option.keyword and not any("::" in argument for argument in config.args):
+        items[:] = sample_of_tests(items)
 
 
 @pytest.fixture(scope="session")

@@ -14,8 +14,6 @@ import numpy as np
 
 from shared_data import ROOT, missing
 
-FULL = bool(os.environ.get("LINNET_TEST_FULL"))
-
 
 @dataclass(frozen=True)
 class Core:

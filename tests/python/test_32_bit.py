@@ -8,9 +8,10 @@ import pytest
 
 from agreement import FLOAT, FLOAT_MODEL, assert_agrees
 from command import SHAPES
-from emulation import CORES, FULL, Puppet, RefusedError, built
+from emulation import CORES, Puppet, RefusedError, built
 from engines import BACKENDS, open_linnet, run
 from model_zoo import input_ports, make_inputs, model_bytes
+from sampling import FULL
 from test_random_operands import SIGNATURES, random_case
 from tflite_file import ModelWriter, unpack
 

@@ -99,6 +99,7 @@ def test_it_does_not_run_the_model(save):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("name", or_placeholder([name for name in SPEED_MODELS if "while" not in name]))
+@pytest.mark.sampled(one_in=4)
 def test_peak_memory_is_predicted_within_a_tenth(name, save):
     path = save("m.tflite", model_bytes(name))
     memory = report_of("inspect", path, "--threads", 1)["memory"]

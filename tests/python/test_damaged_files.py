@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import linnet
-from emulation import FULL
+from sampling import FULL
 from shared_data import ROOT, shared
 from tflite_file import unpack
 

@@ -1,9 +1,4 @@
-"""The conformance suite and the published models, through the delegate in real hosts, with XNNPACK off.
-
-Of the models that are slow to compare, it takes a few; LINNET_TEST_FULL=1 takes all.
-"""
-
-import os
+"""The conformance suite and the published models, through the delegate in real hosts, with XNNPACK off."""
 
 import numpy as np
 import pytest
@@ -13,7 +8,6 @@ from delegate_hosts import ARM_HOSTS, HostError
 from engines import open_linnet, run
 from known_deviations import KNOWN_DEVIATIONS
 from model_agreement import content_for_litert, litert_results, model_disagreement, run_each
-from model_zoo import manifest_entry
 from shared_data import or_placeholder
 from test_models import RUNNABLE, cases, subject_named
 from test_op_suite import CASES, load
@@ -22,14 +16,7 @@ from tflite_file import op_name, unpack
 # The host does not show a delegate the order of their arguments. It offers their subgraphs separately.
 CALLERS = {"IF", "WHILE", "STABLEHLO_COMPOSITE"}
 SHARES = 8
-SLOW_SAMPLE = {"lstm_5x256_f32", "mobilenet_v3_large_int8"}
-QUICK_MS = 10
 TOO_NEW = {("tflite-runtime", "minilm_l6_hybrid")}
-
-
-def is_sampled(name):
-    milliseconds = manifest_entry(name).get("tflite_2_19_1", {}).get("rough_ms_1_thread_x86_64", QUICK_MS + 1)
-    return os.environ.get("LINNET_TEST_FULL") or name in SLOW_SAMPLE or milliseconds <= QUICK_MS
 
 
 def assert_linnet_ran_it(model, result):
@@ -42,6 +29,7 @@ def assert_linnet_ran_it(model, result):
 
 
 @pytest.mark.parametrize("share", range(SHARES))
+@pytest.mark.sampled(one_in=4)
 def test_the_operator_suite_agrees(host, share):
     chosen = or_placeholder(CASES[len(CASES) * share // SHARES : len(CASES) * (share + 1) // SHARES])
     problems, refused = [], []
@@ -73,7 +61,8 @@ def check_model(host, name, sample_count=None):
     np.testing.assert_equal(actual, run_each(open_linnet(content, threads=1), samples))
 
 
-@pytest.mark.parametrize("name", cases([name for name in RUNNABLE if is_sampled(name)]))
+@pytest.mark.parametrize("name", cases(RUNNABLE))
+@pytest.mark.sampled(one_in=10)
 def test_a_model_agrees_and_has_the_bytes_of_linnet_alone(host, name):
     if (host.name, name) in TOO_NEW:
         with pytest.raises(HostError, match="old TFLite binary with a newer model"):

@@ -1,16 +1,14 @@
-"""The builds for other processors, under qemu: `make test-cross` makes them. Select a core with -k.
-
-Each core takes its own sample of the conformance suite; LINNET_TEST_FULL=1 gives each of them all of it.
-"""
+"""The builds for other processors, under qemu: `make test-cross` makes them. Select a core with -k."""
 
 import numpy as np
 import pytest
 
 from agreement import assert_outputs_agree, is_quantized
-from emulation import CORES, FULL, built, emulate
+from emulation import CORES, built, emulate
 from engines import open_linnet, run
 from known_deviations import KNOWN_DEVIATIONS
 from model_agreement import litert_results, model_disagreement, run_each
+from sampling import FULL, sample
 from shared_data import ROOT, or_placeholder
 from test_models import subject_named
 from test_op_suite import CASES, load
@@ -18,8 +16,6 @@ from tflite_file import unpack
 
 pytestmark = pytest.mark.emulated
 
-# Every case runs on this many of the cores.
-CORES_PER_CASE = len(CORES) if FULL else 2
 KERNEL_TESTS = sorted(source.stem for source in ROOT.glob("tests/c/test_kernels_*.c"))
 # Whether a model is fully quantized, and so must give the bytes that it gives here.
 MODELS = {
@@ -47,11 +43,9 @@ def test_kernels_agree_with_the_reference(name, program):
 
 
 def sampled_cases():
-    """Neighbours in the suite are of one family, so dealing the cases out in turn gives each core some of each."""
-    names = list(CORES)
-    stride = len(names) // CORES_PER_CASE
+    """Each core takes its own sample of the conformance suite."""
     cases = or_placeholder([case for case in CASES if case not in KNOWN_DEVIATIONS])
-    return [(name, case) for turn, name in enumerate(names) for case in cases[turn % stride :: stride]]
+    return [(name, case) for name in CORES for case in sample(cases, len(CORES), name)]
 
 
 def assert_same_bytes(actual, native):
@@ -78,6 +72,7 @@ def test_conformance_case_agrees(core, case, puppet_of):
 
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.sampled(one_in=2)
 def test_model_agrees(name, core, puppet_of):
     subject, puppet = subject_named(name), puppet_of(core)
     samples = subject.samples()[:2]

@@ -88,6 +88,7 @@ subject_named = functools.lru_cache(maxsize=1)(Subject)
 
 
 @pytest.mark.parametrize("name", cases(RUNNABLE))
+@pytest.mark.sampled(one_in=2)
 def test_cpu_agrees(name):
     subject = subject_named(name)
     samples = subject.samples()
@@ -103,6 +104,7 @@ def test_cpu_agrees(name):
 
 
 @pytest.mark.parametrize("name", cases(RUNNABLE))
+@pytest.mark.sampled(one_in=8)
 def test_reference_agrees(name):
     subject = subject_named(name)
     samples = subject.samples(small=True)
@@ -134,6 +136,7 @@ def node_problems(model, node, values):
 
 
 @pytest.mark.parametrize("name", cases(QUANTIZED))
+@pytest.mark.sampled(one_in=3)
 def test_each_quantized_node_agrees(name):
     subject = subject_named(name)
     model = subject.whole

@@ -2,7 +2,6 @@
 
 import contextlib
 import mmap
-import os
 import re
 from ctypes import byref, c_bool, c_float, c_size_t, c_uint32, c_uint64, c_void_p
 
@@ -29,6 +28,7 @@ from nnapi_calls import (
     library,
 )
 from nnapi_case import WIRINGS, Case, Numbers
+from sampling import FULL
 from shared_data import ROOT
 from test_nnapi_executions import X, mapped, negation, one_operation
 from test_nnapi_operations import CASES
@@ -316,7 +316,7 @@ def damaged(case, random):
 def test_a_damaged_operation_gives_a_result_or_a_message(function, dtype, monkeypatch, capfd):
     monkeypatch.setenv("LINNET_OPTIONS", "memory_limit=16M,threads=1")
     random, cases = np.random.default_rng(1), list(function(Numbers(dtype)))
-    for _ in range(150 if os.environ.get("LINNET_TEST_FULL") else 12):
+    for _ in range(150 if FULL else 12):
         case = damaged(cases[random.integers(len(cases))], random)
         try:
             compilation, inputs = case.compile(random.choice(WIRINGS), asks_for_support=False)

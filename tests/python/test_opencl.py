@@ -4,7 +4,6 @@ import collections
 import functools
 import json
 import logging
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +19,7 @@ from command import DEMO_ARGUMENTS, SHAPES, error_of, linnet_command, report_of
 from engines import open_linnet, open_litert, run
 from known_deviations import KNOWN_DEVIATIONS
 from model_agreement import litert_results, model_disagreement, run_each
+from sampling import FULL, sample
 from shared_data import missing, shared
 from test_models import Subject
 from test_op_suite import CASES, load
@@ -27,7 +27,6 @@ from tflite_file import TYPE_NAMES, ModelWriter, op_name, unpack
 
 # A driver's compiler takes long, and all the more under a sanitizer.
 pytestmark = pytest.mark.heavy
-FULL = os.environ.get("LINNET_TEST_FULL", "") not in ("", "0")
 
 FAMILIES = {
     "convolution": "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV CONV_3D CONV_3D_TRANSPOSE",
@@ -108,7 +107,7 @@ def test_the_operator_suite_agrees_and_runs_on_the_device(capsys):
     """One test, since its cases share what the driver has compiled."""
     shared("op-suite")
     counted, on_device, failures = collections.Counter(), collections.Counter(), []
-    cases = CASES if FULL else CASES[::3]
+    cases = sample(CASES, 12)
     for case in cases:
         content, inputs, expected = load(case)
         model = unpack(content)
@@ -128,6 +127,7 @@ def test_the_operator_suite_agrees_and_runs_on_the_device(capsys):
 
 
 @pytest.mark.parametrize("name", QUICK_MODELS + OTHER_MODELS * FULL)
+@pytest.mark.sampled(one_in=2)
 def test_a_model_runs_wholly_on_the_device_and_agrees(name):
     subject = Subject(name)
     samples = subject.samples()

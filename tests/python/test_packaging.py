@@ -141,6 +141,7 @@ def git_address(folder):
 
 
 @pytest.mark.parametrize("source", [build_wheel, git_address])
+@pytest.mark.sampled(one_in=2)
 def test_pip_install_gives_the_module_and_the_command(source, tmp_path):
     programs = tmp_path / "venv/bin"
     call(sys.executable, "-m", "venv", programs.parent)

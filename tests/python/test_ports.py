@@ -8,7 +8,8 @@ from elftools.elf.constants import E_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from command import DEMO_ARGUMENTS, SHAPES, report_of
-from emulation import CORES, FULL, built, emulate
+from emulation import CORES, built, emulate
+from sampling import FULL
 from shared_data import ROOT, shared
 from test_packaging import build_like_a_preset, call, needed_libraries
 

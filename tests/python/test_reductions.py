@@ -44,6 +44,7 @@ def some_axes(draw, rank):
 )
 @quick
 @given(data=st.data(), shape=shapes(0, 8, empty=True), keep_dims=st.booleans())
+@pytest.mark.sampled(one_in=3)
 def test_reduction_agrees_with_litert(op, dtype, data, shape, keep_dims):
     kind = data.draw(quantizations(dtype)) if dtype in QUANTIZED else dtype
     x = data.draw(tensors(kind, shape, *((-2, 2) if op == "REDUCE_PROD" else (-100, 100))))

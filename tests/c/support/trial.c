@@ -16,6 +16,19 @@ trial trial_begin(flavour flavour) {
         .builder = sketch_begin(), .flavour = flavour, .random = ++serial * 2654435761u | 1, .least_input = -2};
 }
 
+static unsigned long number_in(const char *variable, unsigned long otherwise) {
+    const char *text = getenv(variable);
+    return text && *text ? strtoul(text, NULL, 10) : otherwise;
+}
+
+static bool is_sampled(void) {
+    static unsigned long serial;
+    unsigned long one_in = number_in("LINNET_TEST_FULL", 0) ? 1 : ln_max(number_in("LINNET_TEST_ONE_IN", 1), 1);
+    /* Trials come from nested loops, so taking every nth would always miss the same ones. */
+    uint32_t mixed = (uint32_t)(++serial + number_in("LINNET_TEST_SEED", 0)) * 2654435761u;
+    return (mixed >> 16) % one_in == 0;
+}
+
 uint32_t trial_random(trial *t, uint32_t limit) {
     t->random ^= t->random << 13;
     t->random ^= t->random >> 17;
@@ -254,8 +267,7 @@ void trial_check(trial *t, int32_t output, const char *kernel, const char *forma
 
     sketch_ends(t->builder, t->inputs, t->input_count, INTS(output));
     linnet_model *model = sketch_finish(t->builder);
-    const char *one_in = getenv("LINNET_TEST_ONE_IN");
-    if (one_in && trial_random(t, (uint32_t)ln_max(strtoul(one_in, NULL, 10), 1)) != 0) {
+    if (!is_sampled()) {
         linnet_model_close(model);
         return;
     }

@@ -1,6 +1,6 @@
 /* Holds the CPU backend against the reference on a small graph of random values: on every instruction set that the
  * machine has, on one thread and on several, and with inputs and outputs that touch an unreadable page.
- * LINNET_TEST_ONE_IN=4 in the environment runs a fixed quarter of the trials. */
+ * LINNET_TEST_ONE_IN=4 in the environment runs a quarter of the trials, which LINNET_TEST_SEED chooses. */
 #ifndef LN_TESTS_TRIAL_H
 #define LN_TESTS_TRIAL_H
 

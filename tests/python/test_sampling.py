@@ -1,0 +1,26 @@
+import pytest
+
+import sampling
+
+CASES = list(range(40))
+
+
+@pytest.fixture
+def sample_with(monkeypatch):
+    def take(seed, one_in, full=False):
+        monkeypatch.setattr(sampling, "SEED", seed)
+        monkeypatch.setattr(sampling, "FULL", full)
+        return sampling.sample(CASES, one_in)
+
+    return take
+
+
+def test_a_seed_repeats_its_sample_and_others_reach_every_case(sample_with):
+    assert len(sample_with(1, 8)) == 5
+    assert sample_with(1, 8) == sample_with(1, 8) != sample_with(2, 8)
+    assert {case for seed in range(60) for case in sample_with(seed, 8)} == set(CASES)
+
+
+def test_a_family_never_vanishes_and_the_full_run_leaves_nothing_out(sample_with):
+    assert len(sample_with(1, 1000)) == 1
+    assert sample_with(1, 8, full=True) == CASES
