@@ -1,13 +1,18 @@
 /* The command's own parsers: .npy, numbers as text, labels, PNM, packed BMP, EXIF and the lengths of sounds. The bytes
  * say which applies. */
+#include "base/scope.h"
 #include "common/labels.h"
 #include "fuzz.h"
-#include "inputs/inputs.h"
+#include "inputs/exif.h"
+#include "inputs/npy.h"
+#include "inputs/numbers.h"
+#include "inputs/packed_bmp.h"
+#include "inputs/pnm.h"
+#include "inputs/sound_length.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-const command *const commands[] = {NULL};
 
 static void touch_array(array values) { touch(values.data, values.count * values.element_size); }
 

@@ -1,8 +1,20 @@
-#include "cli.h"
+/* The linnet command: picks a subcommand, and starts it. */
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/help.h"
+#include "base/ownership.h"
+#include "base/package.h"
+#include "base/scope.h"
+#include "base/suggestion.h"
+#include "commands/commands.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-const command *const commands[] = {
+static const command *const commands[] = {
     &inspect_command,
     &run_command,
     &bench_command,
@@ -57,13 +69,13 @@ static bool describe_self(int count, char **words) {
     if (help && count > 2)
         print_help(require_command(words[2]));
     else if (help)
-        print_overview(stdout);
+        print_overview(stdout, commands);
     else if (strcmp(word, "--version") == 0)
         print_line("linnet %s", linnet_version());
     else if (strcmp(word, "--man") == 0)
-        print_manual();
+        print_manual(commands);
     else if (strcmp(word, "--bash-completion") == 0)
-        print_completion();
+        print_completion(commands);
     else
         return false;
     return true;
@@ -76,11 +88,16 @@ static void dispatch(void *context) {
     if (linked && linked->foreign) {
         call->status = start(linked, call->count, call->words);
     } else if (call->count < 2) {
-        print_overview(stderr);
+        print_overview(stderr, commands);
         call->status = EXIT_BAD_USAGE;
     } else if (!describe_self(call->count, call->words)) {
         call->status = start(require_command(call->words[1]), call->count - 1, call->words + 1);
     }
+}
+
+static void finish_output(void) {
+    if (fflush(stdout) != 0 || ferror(stdout))
+        fail("cannot write to standard output: %s", strerror(errno));
 }
 
 static void *allocate_json(size_t size) { return allocate(1, size); }

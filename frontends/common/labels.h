@@ -1,20 +1,13 @@
-/* Label files: one name a line, either in order of class or each behind its class's number; or a list or a dictionary
- * in Python or JSON. */
+/* Reads a label file in any of its forms, and fits the names to a model's outputs. */
 #ifndef LINNET_COMMON_LABELS_H
 #define LINNET_COMMON_LABELS_H
 
 #include <linnet/linnet.h>
 
-typedef struct label_list {
-    size_t count;
-    const char **names; /* NULL where a class has none. They are meant to be UTF-8, but not checked. */
-    bool numbered;
-    char *text;
-} label_list;
+#include "label_list.h"
 
 /* Gives NULL, or else what is wrong, such as "it holds no labels". Free the list either way. */
 const char *parse_labels(const void *data, size_t size, label_list *labels);
-void free_labels(label_list *labels);
 
 /* The names of exactly that many classes: the whole list, or all but a "background" at its head. Otherwise NULL, since
  * a list of another length would give wrong names. */

@@ -1,11 +1,13 @@
-add_library(linnet_python MODULE
-  native/call.c native/describe.c native/module.c native/session.c native/tensors.c
-  ../common/armnn_options.c ../common/labels.c ../common/unicode.c)
+file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+foreach(name armnn_options label_lines label_list label_literal labels unicode)
+  list(APPEND sources ../common/${name}.c)
+  set_source_files_properties(../common/${name}.c PROPERTIES COMPILE_DEFINITIONS "_GNU_SOURCE;_FILE_OFFSET_BITS=64")
+endforeach()
+add_library(linnet_python MODULE ${sources})
 target_include_directories(linnet_python PRIVATE ../common)
 target_link_libraries(linnet_python PRIVATE linnet_static Python::Module)
 # The stable ABI: one build serves Python 3.11 and everything after it.
 target_compile_definitions(linnet_python PRIVATE Py_LIMITED_API=0x030B0000)
-set_source_files_properties(../common/labels.c PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
 # Its copy of the library stays private, so that it cannot clash with a liblinnet.so in the same process.
 target_link_options(linnet_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 

@@ -1,7 +1,10 @@
 """The rules that the tree keeps: which folder may include which, and that the public interface only grows."""
 
+import graphlib
 import re
 import subprocess
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +12,7 @@ from command import build_folder, linnet_command
 from shared_data import ROOT
 
 LAYERS = ["base", "graph", "ops", "formats", "passes", "planner", "store", "backends", "runtime"]
+COMMAND = ROOT / "frontends/cli"
 INTERFACE = ROOT / "tests/interface.txt"
 LIBRARIES = ["liblinnet.so", "liblinnet_delegate.so", "libtensorflowlite_c.so", "libneuralnetworks.so"]
 
@@ -34,6 +38,41 @@ def test_a_folder_includes_only_what_stands_above_it():
 def test_front_ends_include_only_the_public_headers():
     named = list(includes("frontends"))
     assert named and not [(path, name) for path, name in named if (ROOT / "src" / name).exists() or "src/" in name]
+
+
+def includes_of_the_command():
+    """Pairs of modules. A module is a source file with the header of the same name."""
+    for path, name in includes("frontends/cli"):
+        beside = path.parent / name
+        if (COMMAND / beside).exists() or (COMMAND / name).exists():
+            included = beside if (COMMAND / beside).exists() else Path(name)
+            yield path.with_suffix(""), included.with_suffix("")
+
+
+def calls_of_the_command():
+    """Pairs of modules where the first uses a function or a variable of the second, by their object files."""
+    objects = build_folder() / "frontends/cli/CMakeFiles/linnet_cli.dir"
+    owners, uses = {}, []
+    for source in (path.relative_to(COMMAND) for path in COMMAND.rglob("*.c") if path.name != "stb.c"):
+        table = subprocess.run(["nm", "-gP", objects / f"{source}.o"], check=True, capture_output=True, text=True)
+        for symbol, kind, *_ in map(str.split, table.stdout.splitlines()):
+            if kind == "U":
+                uses.append((source.with_suffix(""), symbol))
+            elif kind in "TDRB":
+                owners[symbol] = source.with_suffix("")
+    return [(user, owners[symbol]) for user, symbol in uses if symbol in owners]
+
+
+@pytest.mark.parametrize("dependencies", [includes_of_the_command, calls_of_the_command])
+def test_the_modules_and_folders_of_the_command_form_no_cycle(dependencies):
+    needs = defaultdict(set)
+    for user, used in dependencies():
+        if user != used:
+            needs[str(user)].add(str(used))
+        if user.parts[0] != used.parts[0]:
+            needs[f"{user.parts[0]}/"].add(f"{used.parts[0]}/")
+    assert "base/scope" in needs["inputs/feed"]
+    graphlib.TopologicalSorter(needs).prepare()  # Its CycleError lists the cycle.
 
 
 def declarations():

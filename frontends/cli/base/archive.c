@@ -1,5 +1,9 @@
 #include "base/archive.h"
+
 #include "base/libraries.h"
+#include "base/scope.h"
+
+#include <string.h>
 
 bool is_zip(const void *head, size_t size) { return size >= 4 && memcmp(head, "PK\3\4", 4) == 0; }
 

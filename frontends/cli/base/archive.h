@@ -2,7 +2,7 @@
 #ifndef LINNET_CLI_ARCHIVE_H
 #define LINNET_CLI_ARCHIVE_H
 
-#include "cli.h"
+#include "base/files.h"
 
 typedef struct archive {
     const char *path;

@@ -1,8 +1,14 @@
-/* Reads a command line by a subcommand's tables of flags. */
-#include "cli.h"
+#include "base/arguments.h"
+
+#include "base/console.h"
+#include "base/scope.h"
+#include "base/suggestion.h"
 
 #include <errno.h>
 #include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 enum { FIRST_FLAG = 256 }; /* getopt_long gives this plus the flag's index. */

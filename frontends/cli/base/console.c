@@ -1,8 +1,11 @@
-/* All that goes to stdout and stderr. */
-#include "cli.h"
+#include "base/console.h"
 
-#include <errno.h>
+#include "base/macros.h"
+#include "base/measure.h"
+#include "base/utf8.h"
+
 #include <stdarg.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -99,9 +102,4 @@ void write_json(FILE *stream, const json_t *value) {
 void print_json(const json_t *report) {
     end_progress();
     write_json(stdout, report);
-}
-
-void finish_output(void) {
-    if (fflush(stdout) != 0 || ferror(stdout))
-        fail("cannot write to standard output: %s", strerror(errno));
 }

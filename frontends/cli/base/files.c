@@ -1,11 +1,14 @@
-/* Reading whole files, and writing files that are complete or absent. */
-#include "cli.h"
+#include "base/files.h"
 
-#include <dirent.h>
+#include "base/console.h"
+#include "base/drafts.h"
+#include "base/ownership.h"
+#include "base/scope.h"
+
 #include <errno.h>
 #include <limits.h>
-#include <regex.h>
-#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,85 +38,11 @@ file read_file(const char *path) {
     return result;
 }
 
-bool is_folder(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
-bool lies_within(const char *path, const char *folder) {
-    char *real = realpath(path, NULL), *root = realpath(folder, NULL);
-    size_t length = root ? strlen(root) : 0;
-    bool within = real && root && strncmp(real, root, length) == 0 && (length == 1 || real[length] == '/');
-    free(real);
-    free(root);
-    return within;
-}
-
-static void release_pattern(void *pattern) { regfree(pattern); }
-static void close_folder(void *listing) { closedir(listing); }
-
-const char **files_matching(const char *folder, const char *pattern) {
-    static const char *none[] = {NULL};
-    DIR *listing = opendir(folder);
-    if (!listing && errno != ENOENT && errno != ENOTDIR)
-        fail("cannot read the folder %s: %s", folder, strerror(errno));
-    if (!listing)
-        return none;
-    defer(close_folder, listing);
-    regex_t *compiled = temporary(1, sizeof *compiled);
-    if (regcomp(compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
-        fail("out of memory");
-    defer(release_pattern, compiled);
-    json_t *names = json_temporary(json_array());
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (regexec(compiled, entry->d_name, 0, NULL, 0) == 0)
-            append(names, json_string_nocheck(entry->d_name));
-    const char **paths = (const char **)temporary(json_array_size(names) + 1, sizeof *paths);
-    EACH(name, names)
-        paths[name_index] = format_text("%s/%s", folder, json_string_value(name));
-    return paths;
-}
-
-void make_folders(const char *path) {
-    size_t length = strlen(path);
-    char *part = temporary(length + 1, 1);
-    for (size_t end = 0; end <= length; end++) {
-        bool ends_part = end == length || (end && path[end] == '/');
-        if (ends_part && !is_folder(part) && mkdir(part, 0777) != 0 && (errno != EEXIST || !is_folder(part)))
-            fail("cannot make the folder '%s': %s", part, strerror(errno));
-        part[end] = path[end];
-    }
-}
-
-static new_file *volatile drafts;
-
-void remove_drafts(void) {
-    for (const new_file *entry = drafts; entry; entry = entry->next)
-        if (entry->draft)
-            unlink(entry->draft);
-}
-
-static void end_by_signal(int number) {
-    remove_drafts();
-    raise(number);
-}
-
-static void catch_signals(void) {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    for (size_t i = 0; i < COUNT(numbers); i++) {
-        struct sigaction before, action = {.sa_handler = end_by_signal, .sa_flags = SA_RESETHAND};
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
-            sigaction(numbers[i], &action, NULL);
-    }
-}
-
 static void discard(void *object) {
     new_file *self = object;
     if (self->stream)
         fclose(self->stream);
-    if (self->draft)
-        unlink(self->draft);
-    drafts = self->next;
+    end_draft(&self->draft);
 }
 
 static _Noreturn void fail_to_write(const new_file *self) { fail("cannot write %s: %s", self->path, strerror(errno)); }
@@ -125,11 +54,11 @@ static mode_t default_mode(void) {
 }
 
 /* The draft lies beside the target, since a rename works only within one file system. */
-static void open_draft(new_file *self, char *draft, mode_t mode) {
-    int descriptor = mkstemp(draft);
+static void open_draft(new_file *self, char *name, mode_t mode) {
+    int descriptor = mkstemp(name);
     if (descriptor < 0)
         fail_to_write(self);
-    self->draft = draft;
+    self->draft.path = name;
     fchmod(descriptor, mode);
     self->stream = fdopen(descriptor, "wb");
     if (!self->stream)
@@ -140,17 +69,17 @@ new_file *create_file(const char *path) {
     require_replaceable(path);
     new_file *self = temporary(1, sizeof *self);
     char *resolved = defer(free, realpath(path, NULL));
-    *self = (new_file){.path = path, .target = resolved ? resolved : path, .next = drafts};
+    *self = (new_file){.path = path, .target = resolved ? resolved : path};
     const char *slash = strrchr(self->target, '/');
-    char *draft = format_text("%.*s.linnet-XXXXXX", slash ? (int)(slash + 1 - self->target) : 0, self->target);
-    catch_signals();
-    drafts = defer(discard, self);
+    char *draft_name = format_text("%.*s.linnet-XXXXXX", slash ? (int)(slash + 1 - self->target) : 0, self->target);
+    begin_draft(&self->draft);
+    defer(discard, self);
     struct stat info;
     bool exists = stat(path, &info) == 0;
     if (exists && !S_ISREG(info.st_mode))
         self->stream = fopen(path, "wb");
     else
-        open_draft(self, draft, exists ? info.st_mode & 0777 : default_mode());
+        open_draft(self, draft_name, exists ? info.st_mode & 0777 : default_mode());
     if (!self->stream)
         fail_to_write(self);
     return self;
@@ -161,7 +90,7 @@ void finish_file(new_file *self) {
     if (!stream)
         return;
     /* Without the sync, a board that loses power could keep the name and not the contents. */
-    bool syncs = self->draft && !self->in_bulk;
+    bool syncs = self->draft.path && !self->in_bulk;
     if (fflush(stream) != 0 || ferror(stream) || (syncs && fsync(fileno(stream)) != 0 && errno != EINVAL))
         fail_to_write(self);
     self->stream = NULL;
@@ -171,11 +100,11 @@ void finish_file(new_file *self) {
 
 void commit_file(new_file *self) {
     finish_file(self);
-    if (self->draft && rename(self->draft, self->target) != 0)
+    if (self->draft.path && rename(self->draft.path, self->target) != 0)
         fail_to_write(self);
-    if (self->draft)
+    if (self->draft.path)
         stamp_output(self->target);
-    self->draft = NULL;
+    self->draft.path = NULL;
 }
 
 void save_json(const char *path, const json_t *value) {

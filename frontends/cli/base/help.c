@@ -1,48 +1,17 @@
-/* --help, the man page and bash completion, all from the subcommands' tables. */
-#include "cli.h"
+#include "base/help.h"
 
-#include <ctype.h>
+#include "base/arguments.h"
+#include "base/options.h"
+#include "base/scope.h"
 
-enum { PAGE_WIDTH = 100, HELP_COLUMN = 26, LONGEST_NAME = 64 };
+#include <string.h>
+
+enum { PAGE_WIDTH = 100, HELP_COLUMN = 26 };
 
 static const char exit_statuses[] =
     "0 for success, 1 for a bad model or input, 2 for bad usage, 3 if a comparison or a limit fails.";
 
-/* Edits that turn one word into the other, in any case, where swapping two neighbours is one. */
-static size_t edit_distance(const char *a, const char *b) {
-    size_t rows = strnlen(a, LONGEST_NAME), columns = strnlen(b, LONGEST_NAME);
-    unsigned char cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = {{0}};
-    for (size_t i = 0; i <= rows; i++)
-        for (size_t j = 0; j <= columns; j++) {
-            int best = (int)(i + j);
-            if (i && j) {
-                best = cost[i - 1][j - 1] + (tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]));
-                best = cost[i - 1][j] + 1 < best ? cost[i - 1][j] + 1 : best;
-                best = cost[i][j - 1] + 1 < best ? cost[i][j - 1] + 1 : best;
-            }
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1] && cost[i - 2][j - 2] + 1 < best)
-                best = cost[i - 2][j - 2] + 1;
-            cost[i][j] = (unsigned char)best;
-        }
-    return cost[rows][columns];
-}
-
-const char *suggestion(const char *word, const char *prefix, const char *const *names, size_t count) {
-    const char *nearest = NULL;
-    size_t length = strlen(word), least = length / 3 + 1;
-    for (size_t i = 0; i < count; i++) {
-        size_t shared = strnlen(names[i], length), distance = edit_distance(word, names[i]);
-        if (distance > 1 && shared >= 3 && strncmp(word, names[i], shared) == 0)
-            distance = 1;
-        if (distance < least) {
-            least = distance;
-            nearest = names[i];
-        }
-    }
-    return nearest ? format_text(" Did you mean '%s%s'?", prefix, nearest) : "";
-}
-
-void print_overview(FILE *stream) {
+void print_overview(FILE *stream, const command *const *commands) {
     fputs("Usage: linnet COMMAND [ARGUMENT...]\n"
           "       linnet --version | --man | --bash-completion\n\nCommands:\n",
           stream);
@@ -128,7 +97,7 @@ static void print_roff_entry(const char *term, const char *meaning) {
     print_roff(meaning);
 }
 
-void print_manual(void) {
+void print_manual(const command *const *commands) {
     printf(".TH LINNET 1 \"\" \"Linnet %s\" \"User Commands\"\n.nh\n.ad l\n"
            ".SH NAME\nlinnet \\- inspect, run, time and compare .tflite and .circle models\n"
            ".SH SYNOPSIS\n.B linnet\nCOMMAND [ARGUMENT...]\n.br\n"
@@ -152,7 +121,7 @@ void print_manual(void) {
     printf(".SH \"EXIT STATUS\"\n%s\n", exit_statuses);
 }
 
-void print_completion(void) {
+void print_completion(const command *const *commands) {
     fputs("# Bash completion for linnet.\n_linnet() {\n    local current=${COMP_WORDS[COMP_CWORD]} words=\n"
           "    if ((COMP_CWORD == 1)); then\n        words='--help --version --man --bash-completion",
           stdout);

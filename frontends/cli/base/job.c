@@ -1,5 +1,12 @@
-/* A model with its program and runner, and the entry that the arguments choose. */
-#include "cli.h"
+#include "base/job.h"
+
+#include "base/json.h"
+#include "base/ownership.h"
+#include "base/package.h"
+#include "base/scope.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 bool may_use_half(const job *self) { return strcmp(linnet_program_precision(self->program), "fp16") == 0; }
 

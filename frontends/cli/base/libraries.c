@@ -1,6 +1,10 @@
 #include "base/libraries.h"
 
+#include "base/macros.h"
+#include "base/scope.h"
+
 #include <dlfcn.h>
+#include <string.h>
 
 /* A static executable must not refer to the loader at all. */
 #define ANY_LIBRARY (HAVE_SNDFILE || HAVE_SAMPLERATE || HAVE_ZIP)

@@ -3,8 +3,6 @@
 #ifndef LINNET_CLI_LIBRARIES_H
 #define LINNET_CLI_LIBRARIES_H
 
-#include "cli.h"
-
 typedef enum library { LIB_SNDFILE, LIB_SAMPLERATE, LIB_ZIP } library;
 
 /* NULL if it is there; else a temporary such as "libzip, which is not installed (...)". */

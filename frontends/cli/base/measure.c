@@ -1,7 +1,9 @@
-/* Time and memory. */
-#include "cli.h"
+#include "base/measure.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 

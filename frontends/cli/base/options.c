@@ -1,5 +1,13 @@
-/* The flags that set the library's options. */
-#include "cli.h"
+#include "base/options.h"
+
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/scope.h"
+
+#include <string.h>
 
 const flag engine_flags[] = {
     {"signature", "KEY", "the signature to use (default: the first subgraph)", 0},

@@ -1,11 +1,14 @@
-/* Which files the command may replace: those that it wrote, unless they have changed since or are inputs of this run.
- *
- * Raw bytes and text have no room for a mark, so a written file gets a stamp beside its contents: its size, time and
- * name, in an extended attribute. Editing or renaming the file makes the stamp wrong, and the file the user's. */
-#include "cli.h"
+#include "base/ownership.h"
+
+#include "base/json.h"
+#include "base/scope.h"
+#include "common/paths.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>

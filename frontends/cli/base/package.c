@@ -1,9 +1,20 @@
-/* ONE's nnpackage: a folder or a zip with metadata/MANIFEST, which names the models in it. */
+#include "base/package.h"
+
 #include "base/archive.h"
+#include "base/console.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "common/paths.h"
 #include "common/unicode.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,8 +1,12 @@
-/* Failures, and what is cleaned up after them. */
-#include "cli.h"
+#include "base/scope.h"
+
+#include "base/console.h"
+#include "base/drafts.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 typedef struct cleanup {
     struct cleanup *next;

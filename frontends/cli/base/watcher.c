@@ -1,5 +1,8 @@
-/* The library's observer, made safe for code that fails, and with a name for each value that it sees. */
-#include "cli.h"
+#include "base/watcher.h"
+
+#include "base/job.h"
+#include "base/json.h"
+#include "base/scope.h"
 #include "common/values.h"
 
 const char *tensor_key(size_t subgraph, size_t tensor, size_t visit) {

@@ -1,5 +1,16 @@
 /* linnet bench */
-#include "inputs/inputs.h"
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/measure.h"
+#include "base/options.h"
+#include "base/ownership.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "commands/commands.h"
+#include "inputs/feed.h"
+#include "inputs/plan.h"
 #include "profile/profile.h"
 
 /* Without --runs. The upper limit keeps the samples from showing in the peak memory. */

@@ -1,9 +1,27 @@
 /* linnet benchmark_model: the flags of LiteRT's tool of that name, and the lines that scripts look for. */
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/files.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/measure.h"
+#include "base/options.h"
+#include "base/ownership.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "commands/commands.h"
 #include "common/values.h"
 #include "foreign/foreign.h"
+#include "inputs/batch.h"
+#include "inputs/feed.h"
+#include "inputs/generated.h"
+#include "inputs/plan.h"
 #include "profile/profile.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #define NO_EFFECT "accepted, and has no effect"

@@ -4,9 +4,22 @@
  * then replaced by it, so that a fault shows in its own node and nowhere after. Watching nodes turns fusion off, so the
  * outputs of an ordinary run are compared as well. */
 #include "compare/compare.h"
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/options.h"
+#include "base/scope.h"
+#include "base/watcher.h"
+#include "commands/commands.h"
 #include "common/values.h"
+#include "inputs/feed.h"
+#include "inputs/generated.h"
+#include "inputs/plan.h"
+#include "inputs/sound.h"
 
 #include <math.h>
+#include <string.h>
 
 static const flag compare_flags[] = {
     {"against", "BASELINE",

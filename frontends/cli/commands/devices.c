@@ -1,7 +1,14 @@
 /* linnet devices */
-#include <linnet/devices.h>
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/json.h"
+#include "base/options.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "commands/commands.h"
 
-#include "cli.h"
+#include <linnet/devices.h>
+#include <string.h>
 
 static const flag devices_flags[] = {
     {"option", "NAME=VALUE", "device=N, the only one of the library's options that counts here", 0}, {0}};

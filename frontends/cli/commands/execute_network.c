@@ -1,6 +1,24 @@
 /* linnet ExecuteNetwork: the flags of Arm NN's tool of that name, and the lines that scripts look for. */
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/measure.h"
+#include "base/options.h"
+#include "base/ownership.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "base/watcher.h"
+#include "commands/commands.h"
 #include "common/values.h"
 #include "foreign/foreign.h"
+#include "inputs/batch.h"
+#include "inputs/feed.h"
+#include "inputs/generated.h"
+#include "inputs/plan.h"
+
+#include <string.h>
 
 #define NO_EFFECT "accepted, and has no effect"
 

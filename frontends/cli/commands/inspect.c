@@ -1,6 +1,15 @@
 /* linnet inspect */
 #include "inspect/inspect.h"
-#include "inputs/inputs.h"
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/options.h"
+#include "base/scope.h"
+#include "commands/commands.h"
+#include "inputs/generated.h"
+
+#include <string.h>
 
 static const flag inspect_flags[] = {
     {"nodes", NULL, "list every node, with its result, work and backend", 0},

@@ -1,6 +1,22 @@
 /* linnet run */
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/folders.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/options.h"
+#include "base/ownership.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "base/watcher.h"
+#include "commands/commands.h"
 #include "common/values.h"
+#include "inputs/feed.h"
+#include "inputs/plan.h"
+#include "inputs/sound.h"
 #include "outputs/outputs.h"
+
+#include <string.h>
 
 static const flag run_flags[] = {
     {"labels", "FILE", "the names of the classes (default: those packed in the model)", 0},

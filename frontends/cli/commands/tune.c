@@ -1,7 +1,15 @@
 /* linnet tune */
-#include <linnet/devices.h>
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/options.h"
+#include "base/scope.h"
+#include "commands/commands.h"
+#include "inputs/feed.h"
+#include "inputs/plan.h"
 
-#include "inputs/inputs.h"
+#include <linnet/devices.h>
 
 static void release_devices(void *devices) { linnet_devices_destroy(devices); }
 

@@ -1,6 +1,23 @@
 /* Where the expected values come from: a second run with other settings or weights, or saved files. */
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/files.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/options.h"
+#include "base/package.h"
+#include "base/scope.h"
+#include "base/watcher.h"
+#include "common/paths.h"
 #include "compare/compare.h"
+#include "inputs/feed.h"
+#include "inputs/generated.h"
+#include "inputs/npy.h"
+#include "inputs/plan.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The tensors of one run, found by key. */

@@ -2,7 +2,16 @@
 #ifndef LINNET_CLI_COMPARE_H
 #define LINNET_CLI_COMPARE_H
 
+#include "base/arguments.h"
+#include "base/job.h"
+#include "base/watcher.h"
+#include "inputs/array.h"
+#include "inputs/generated.h"
+#include "inputs/sample.h"
 #include "outputs/outputs.h"
+
+#include <jansson.h>
+#include <linnet/linnet.h>
 
 /* ---- bounds.c ---- */
 

@@ -1,5 +1,11 @@
 /* `linnet compare`'s report, for people. */
+#include "base/console.h"
+#include "base/json.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "compare/compare.h"
+
+#include <string.h>
 
 enum { MOST_LISTED = 20 };
 

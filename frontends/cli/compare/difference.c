@@ -1,8 +1,14 @@
 /* How far one tensor is from its expected values. */
+#include "base/json.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "common/values.h"
 #include "compare/compare.h"
+#include "inputs/array.h"
+#include "inputs/npy.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Floats that are all nearly zero are judged as if their largest magnitude were this. */
 static const double least_magnitude = 1e-2;

@@ -1,6 +1,16 @@
 /* Outputs that another run, or another runtime, has saved. */
+#include "base/console.h"
+#include "base/files.h"
+#include "base/job.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "common/unicode.h"
 #include "compare/compare.h"
+#include "inputs/npy.h"
+#include "inputs/npz.h"
+#include "inputs/numbers.h"
+
+#include <string.h>
 
 /* ExecuteNetwork may put a name and a colon before the numbers. */
 static const char *after_name(const char *text) {

@@ -2,7 +2,12 @@
 #ifndef LINNET_CLI_FOREIGN_H
 #define LINNET_CLI_FOREIGN_H
 
+#include "base/job.h"
 #include "outputs/outputs.h"
+
+#include <jansson.h>
+#include <linnet/linnet.h>
+#include <stdio.h>
 
 /* ---- settings.c ---- */
 

@@ -1,6 +1,12 @@
 /* A profile as benchmark_model lays it out: the steps in the order of a run, and their sums by operator. */
+#include "base/json.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "foreign/foreign.h"
 #include "profile/profile.h"
+
+#include <stdio.h>
+#include <string.h>
 
 typedef struct table_writer {
     FILE *stream;

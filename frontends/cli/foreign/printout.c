@@ -1,10 +1,17 @@
 /* Tensors as ExecuteNetwork prints, saves and compares them. */
+#include "base/console.h"
+#include "base/files.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "common/values.h"
 #include "compare/compare.h"
 #include "foreign/foreign.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 static void write_value(FILE *stream, const array *values, size_t index) {
     const unsigned char *element = values->data + index * values->element_size;

@@ -1,6 +1,13 @@
 /* Other tools' names for options, inputs and outputs. */
+#include "base/console.h"
+#include "base/job.h"
+#include "base/options.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "common/armnn_options.h"
 #include "foreign/foreign.h"
+
+#include <string.h>
 
 void set_foreign_option(linnet_options *options, const char *name, const char *value) {
     if (!is_armnn_option(name)) {

@@ -1,8 +1,15 @@
-/* Fits an array of numbers or strings to an input's shape and type. */
+#include "inputs/array.h"
+
+#include "base/console.h"
+#include "base/job.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "common/values.h"
-#include "inputs/inputs.h"
+#include "inputs/sample.h"
+#include "inputs/tensor.h"
 
 #include <math.h>
+#include <string.h>
 
 bool shape_for_count(const job *self, size_t input, size_t count, int32_t *dims) {
     const linnet_tensor *tensor = declared_input(self, input);

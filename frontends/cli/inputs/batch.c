@@ -1,9 +1,20 @@
-/* The files for one input: from a word on the command line, which may be a folder or a list. */
+#include "inputs/batch.h"
+
+#include "base/arguments.h"
+#include "base/console.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/ownership.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "common/paths.h"
 #include "common/unicode.h"
-#include "inputs/inputs.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,18 +1,19 @@
-/* From a picture's file to upright pixels. */
-#include "inputs/inputs.h"
+#include "inputs/decode.h"
+
+#include "base/scope.h"
+#include "inputs/exif.h"
+#include "inputs/packed_bmp.h"
+#include "inputs/pixels.h"
+#include "inputs/pnm.h"
 #include "stb.h"
 
-enum { MAX_PIXELS = 1 << 28 };
+#include <stdlib.h>
+#include <string.h>
 
 bool is_picture(const file *source) {
     int width, height, channels;
     return is_pnm(source) || is_packed_bmp(source) ||
            stbi_info_from_memory(source->data, (int)source->size, &width, &height, &channels);
-}
-
-void check_picture_size(const file *source, int width, int height) {
-    if (!width || !height || llabs((long long)width * height) > MAX_PIXELS)
-        fail("cannot read %s as a picture: it is %d by %d pixels", source->path, width, height);
 }
 
 /* stb makes up the missing part of a cut-off file; reading through callbacks shows when it ran out. */

@@ -1,5 +1,7 @@
-/* Finds the one EXIF tag that matters here: how the picture is turned. */
-#include "inputs/inputs.h"
+#include "inputs/exif.h"
+
+#include <stdint.h>
+#include <string.h>
 
 enum { UPRIGHT = 1, LAST_ORIENTATION = 8, ORIENTATION_TAG = 0x112, SHORT_TYPE = 3, ENTRY_SIZE = 12 };
 enum { JPEG_APP1 = 0xE1, JPEG_START_OF_SCAN = 0xDA, PNG_CHUNK_FRAME = 12 };

@@ -1,48 +1,29 @@
-/* Tells the formats of a sample's files apart, and carries state from one run to the next. */
+#include "inputs/feed.h"
+
 #include "base/archive.h"
+#include "base/console.h"
+#include "base/files.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "common/unicode.h"
 #include "common/values.h"
-#include "inputs/inputs.h"
+#include "inputs/array.h"
+#include "inputs/decode.h"
+#include "inputs/npy.h"
+#include "inputs/npz.h"
+#include "inputs/numbers.h"
+#include "inputs/picture.h"
+#include "inputs/plan.h"
+#include "inputs/sample.h"
+#include "inputs/sound.h"
+#include "inputs/tensor.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
-
-const linnet_tensor *declared_input(const job *self, size_t input) {
-    if (self->shapes_given)
-        return port_tensor(self, INPUT, input);
-    return linnet_model_tensor(self->model, self->entry->subgraph, (size_t)self->entry->inputs[input]);
-}
-
-void fail_mismatch(const job *self, size_t input, const char *path, const char *what, const char *advice) {
-    const linnet_tensor *tensor = declared_input(self, input);
-    fail("%s is %s, but input %zu '%s' takes %s (%zu elements, %zu bytes)%s%s", path, what, input,
-         port_name(self, INPUT, input), tensor_text(tensor), linnet_tensor_element_count(tensor),
-         linnet_tensor_byte_size(tensor), advice ? "; " : "", advice ? advice : "");
-}
-
-void resize_input(const job *self, size_t input, const int32_t *dims, size_t rank) {
-    linnet_error error;
-    check(linnet_runner_resize(self->runner, input, dims, rank, &error), &error);
-}
-
-void write_input(const job *self, size_t input, const void *data, size_t size) {
-    linnet_error error;
-    check(linnet_runner_write_input(self->runner, input, data, size, &error), &error);
-}
-
-void write_strings(const job *self, size_t input, const char *const *strings, const size_t *lengths, size_t count) {
-    linnet_error error;
-    check(linnet_runner_write_strings(self->runner, input, strings, lengths, count, &error), &error);
-}
-
-void describe_input(sample *self, size_t input, const char *path, const char *kind, const char *conversion) {
-    const char *name = port_name(self->job, INPUT, input);
-    if (conversion)
-        note_once("input %zu '%s': %s", input, name, conversion);
-    self->filled[input] = true;
-    json_array_set_new(self->inputs, input,
-                       json_pack("{s:o, s:o, s:s, s:o}", "name", json_name(name), "file", json_name(path), "kind", kind,
-                                 "conversion", json_name(conversion)));
-}
 
 static bool has_ending(const char *path, const char *endings) {
     for (char **ending = split(endings, ' ', NULL); *ending; ending++)
@@ -84,14 +65,6 @@ static void feed_strings(sample *self, size_t input, const file *source) {
     else
         fail_mismatch(self->job, input, source->path, format_text("%zu line%s of text", found, plural(found)), NULL);
     describe_input(self, input, source->path, "text", NULL);
-}
-
-const char *as_numbers(const file *source) {
-    const char *text = defer(free, decode_text(source->data, source->size));
-    for (const char *c = text; c && *c; c++)
-        if ((unsigned char)*c < ' ' && *c != '\n' && *c != '\t')
-            return NULL;
-    return text && strpbrk(text, "0123456789") ? text : NULL;
 }
 
 /* Raw bytes are all but never just digits and separators. */

@@ -1,8 +1,13 @@
-/* Inputs that come from no file: noise, shapes from the command line, and another runner's values. */
+#include "inputs/generated.h"
+
+#include "base/job.h"
+#include "base/scope.h"
 #include "common/values.h"
-#include "inputs/inputs.h"
+#include "inputs/tensor.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 void fill_with_noise(const job *self, size_t input, double low, double high) {
     const linnet_tensor *tensor = port_tensor(self, INPUT, input);

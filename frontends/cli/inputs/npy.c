@@ -1,6 +1,11 @@
-/* NumPy's .npy files: a magic word, a version, a length, a Python dictionary as text, and the elements. */
+#include "inputs/npy.h"
+
+#include "base/macros.h"
+#include "base/scope.h"
 #include "common/unicode.h"
-#include "inputs/inputs.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "The .npy code assumes a little-endian machine, as the .tflite format does."

@@ -1,6 +1,16 @@
-/* NumPy's .npz files: a zip of .npy files, which go to the inputs by name. */
+#include "inputs/npz.h"
+
 #include "base/archive.h"
-#include "inputs/inputs.h"
+#include "base/console.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "inputs/array.h"
+#include "inputs/npy.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 npz_member *read_npz(const file *source, size_t *count) {
     archive zip = open_archive(source, ".npz file");

@@ -1,9 +1,18 @@
-/* Numbers as text, with any common separator. Where a comma might be part of a number, it stops and does not guess. */
-#include "inputs/table.h"
+#include "inputs/numbers.h"
+
+#include "base/console.h"
+#include "base/scope.h"
+#include "common/unicode.h"
+#include "inputs/array.h"
+#include "inputs/table_shape.h"
+#include "inputs/tensor.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 enum { LONGEST_NUMBER = 400, SHOWN_CHARACTERS = 40 };
@@ -251,4 +260,12 @@ void feed_numbers(sample *self, size_t input, const char *path, const char *text
              path);
     self->plan->effects->text = true;
     feed_array(self, input, path, "text", &values);
+}
+
+const char *as_numbers(const file *source) {
+    const char *text = defer(free, decode_text(source->data, source->size));
+    for (const char *c = text; c && *c; c++)
+        if ((unsigned char)*c < ' ' && *c != '\n' && *c != '\t')
+            return NULL;
+    return text && strpbrk(text, "0123456789") ? text : NULL;
 }

@@ -1,5 +1,9 @@
-/* BMP files with run-length encoding, which stb does not read. */
-#include "inputs/inputs.h"
+#include "inputs/packed_bmp.h"
+
+#include "base/scope.h"
+#include "inputs/pixels.h"
+
+#include <string.h>
 
 /* Places in the file's headers. */
 enum { PIXELS_AT = 10, INFO_AT = 14, WIDTH_AT = 18, HEIGHT_AT = 22, BITS_AT = 28, PACKING_AT = 30, HEADERS_END = 54 };

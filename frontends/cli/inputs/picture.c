@@ -1,9 +1,18 @@
-/* Fits a picture to an input's size, channels, layout and range of values. */
+#include "inputs/picture.h"
+
+#include "base/job.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "common/media.h"
 #include "common/values.h"
-#include "inputs/inputs.h"
+#include "inputs/decode.h"
+#include "inputs/pixels.h"
+#include "inputs/sample.h"
+#include "inputs/tensor.h"
 #include "stb.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Bilinear, with the filter widened when shrinking so that every pixel counts. */
 static picture resized(const picture *image, int width, int height) {

@@ -1,7 +1,15 @@
-/* Matches the words on the command line to the model's inputs. */
-#include "inputs/inputs.h"
+#include "inputs/plan.h"
+
+#include "base/arguments.h"
+#include "base/job.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "common/media.h"
+#include "inputs/batch.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MOST_SAMPLES = 1 << 28, HIGHEST_RATE = 1000000 };

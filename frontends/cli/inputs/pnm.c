@@ -1,5 +1,7 @@
-/* PBM, PGM and PPM. stb reads only two of the six kinds, and does not heed the value that stands for white. */
-#include "inputs/inputs.h"
+#include "inputs/pnm.h"
+
+#include "base/scope.h"
+#include "inputs/pixels.h"
 
 #include <ctype.h>
 

@@ -1,8 +1,16 @@
-/* Feeds a sound to an input, window by window. */
+#include "inputs/sound.h"
+
+#include "base/job.h"
+#include "base/scope.h"
+#include "common/media.h"
 #include "common/values.h"
-#include "inputs/inputs.h"
+#include "inputs/array.h"
+#include "inputs/sample.h"
+#include "inputs/sound_file.h"
+#include "inputs/tensor.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { LONGEST_WINDOW = 1 << 28 };
 

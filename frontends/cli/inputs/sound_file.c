@@ -1,6 +1,12 @@
-/* Reads a sound file piece by piece, mixed down and resampled, so that its length does not matter. */
+#include "inputs/sound_file.h"
+
+#include "base/files.h"
 #include "base/libraries.h"
-#include "inputs/inputs.h"
+#include "base/scope.h"
+#include "inputs/sound_length.h"
+
+#include <stdio.h>
+#include <string.h>
 
 #if HAVE_SNDFILE
 #include <errno.h>

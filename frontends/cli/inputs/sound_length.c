@@ -1,6 +1,8 @@
-/* Checks a sound file's length against what its container promises. libsndfile reads what is there and says nothing. */
-#include "inputs/inputs.h"
+#include "inputs/sound_length.h"
 
+#include "base/macros.h"
+
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

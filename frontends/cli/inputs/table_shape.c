@@ -1,5 +1,9 @@
-/* Matches the lines or brackets of a table to an input's axes. */
-#include "inputs/table.h"
+#include "inputs/table_shape.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "inputs/array.h"
+#include "inputs/tensor.h"
 
 /* Brackets give the shape if there are any, since lines may be wrapped or indented within them. */
 static size_t groupings_of(const table *found, const grouping **levels) {

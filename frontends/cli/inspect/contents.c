@@ -1,4 +1,9 @@
 /* What a model's file holds apart from its nodes: inputs and outputs, signatures, metadata and weights. */
+#include "base/job.h"
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/scope.h"
+#include "base/utf8.h"
 #include "common/labels.h"
 #include "inspect/inspect.h"
 

@@ -2,7 +2,10 @@
 #ifndef LINNET_CLI_INSPECT_H
 #define LINNET_CLI_INSPECT_H
 
-#include "cli.h"
+#include "base/job.h"
+
+#include <jansson.h>
+#include <linnet/linnet.h>
 
 /* contents.c: what the file holds, and the ways into it. */
 void add_contents(json_t *report, const job *self);

@@ -1,5 +1,11 @@
 /* `linnet inspect`'s report, for people. */
+#include "base/console.h"
+#include "base/json.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "inspect/inspect.h"
+
+#include <string.h>
 
 enum { MOST_NODES_NAMED = 6, MOST_SCALES_SHOWN = 4 };
 

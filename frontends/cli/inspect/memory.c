@@ -1,7 +1,11 @@
 /* Predicts the memory of a run from a prepared runner, which has packed its weights and only reserved the rest. */
+#include "base/json.h"
+#include "base/measure.h"
+#include "base/scope.h"
 #include "inspect/inspect.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { STACK_BYTES = 32 << 10 }; /* About what a run touches of each thread's stack. */
 

@@ -1,6 +1,13 @@
 /* Each node with its work and its backend, and the tables that sum them up. */
+#include "base/job.h"
+#include "base/json.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "common/values.h"
 #include "inspect/inspect.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 static json_t *attribute_value(const linnet_attribute *attribute, size_t index) {
     double value = load_value(attribute->type, attribute->values, index);

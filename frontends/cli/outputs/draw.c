@@ -1,9 +1,16 @@
 /* linnet run --draw: masks and boxes over the picture that went in. */
+#include "base/console.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/scope.h"
 #include "common/values.h"
+#include "inputs/decode.h"
+#include "inputs/pixels.h"
 #include "outputs/outputs.h"
 #include "stb.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum { LONGEST_CAPTION = 60, QUAD_FLOATS = 16, QUADS_A_LETTER = 16, FONT_HEIGHT = 10, PIXELS_A_STROKE = 300 };
 static const double mask_opacity = 0.55;

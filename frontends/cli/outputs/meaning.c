@@ -1,4 +1,7 @@
 /* Decides what each output is, and which labels name its classes. A list that does not fit names nothing. */
+#include "base/job.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "common/values.h"
 #include "outputs/outputs.h"
 

@@ -1,5 +1,12 @@
 /* Finds the labels for each output. */
+#include "base/console.h"
+#include "base/files.h"
+#include "base/job.h"
+#include "base/scope.h"
+#include "base/utf8.h"
 #include "outputs/outputs.h"
+
+#include <string.h>
 
 static void release_labels(void *list) { free_labels(list); }
 

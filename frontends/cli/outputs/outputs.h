@@ -2,9 +2,16 @@
 #ifndef LINNET_CLI_OUTPUTS_H
 #define LINNET_CLI_OUTPUTS_H
 
+#include "base/job.h"
+#include "base/watcher.h"
 #include "common/labels.h"
 #include "common/results.h"
-#include "inputs/inputs.h"
+#include "inputs/array.h"
+#include "inputs/sample.h"
+
+#include <jansson.h>
+#include <linnet/linnet.h>
+#include <stdio.h>
 
 /* ---- naming.c ---- */
 

@@ -1,8 +1,19 @@
 /* Writes tensors as .npy files. */
+#include "base/console.h"
+#include "base/files.h"
+#include "base/folders.h"
+#include "base/job.h"
+#include "base/json.h"
+#include "base/ownership.h"
+#include "base/scope.h"
+#include "common/paths.h"
 #include "common/values.h"
+#include "inputs/npy.h"
 #include "outputs/outputs.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Every header has this size, which has room for any shape, so that one can be replaced once the length is known. */

@@ -1,8 +1,13 @@
 /* What `linnet run` says about the outputs. */
+#include "base/job.h"
+#include "base/json.h"
+#include "base/scope.h"
 #include "common/values.h"
 #include "outputs/outputs.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { FIRST_COUNT = 8, FIRST_ROWS = 100 };
 

@@ -1,4 +1,8 @@
 /* A run's summary, for people. */
+#include "base/console.h"
+#include "base/json.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "outputs/outputs.h"
 
 enum { VALUES_A_LINE = 8 };

@@ -2,10 +2,17 @@
  *
  * The two may have fused the nodes differently, so steps are compared in groups: the smallest sets of nodes that both
  * compute in whole steps. A step that only moves data goes with the one after it. */
+#include "base/console.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/scope.h"
+#include "base/text.h"
 #include "common/unicode.h"
 #include "profile/profile.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* A change is named if it is this much of the group's time, in the median and in the best run, and not a trifle. */
 static const double least_change = 0.1, least_share_of_run = 0.002, least_ms = 0.0005;

@@ -1,7 +1,14 @@
-/* The charts of the HTML report, as SVG. Each mark has a tooltip, and links to its step in the table. */
+#include "profile/chart.h"
+
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "profile/html.h"
 #include "profile/profile.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { WIDTH = 1000, LEFT = 78, RIGHT = WIDTH - 24, TOP = 14, BELOW = 44, MOST_TICKS = 7 };
 

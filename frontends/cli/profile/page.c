@@ -1,8 +1,17 @@
 /* linnet bench --report: one HTML file. It has no script and loads nothing, so it also shows where those are blocked.
  */
+#include "base/files.h"
+#include "base/json.h"
+#include "base/macros.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "profile/chart.h"
+#include "profile/html.h"
 #include "profile/profile.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 enum { SLOWEST_SHOWN = 10 };
 
@@ -33,14 +42,6 @@ static const char head[] =
     ".n { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums } .w { white-space: nowrap }\n"
     "tr:target { outline: 2px solid var(--mark) }\n"
     "</style>\n";
-
-const char *html(const char *text) {
-    const char *shown = escaped(text ? text : "");
-    char *safe = temporary(strlen(shown) + 1, sizeof "&#00;"), *end = safe;
-    for (; *shown; shown++)
-        end += sprintf(end, strchr("<>&'\"", *shown) ? "&#%d;" : "%c", *shown);
-    return safe;
-}
 
 typedef struct page {
     FILE *stream;

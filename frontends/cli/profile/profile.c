@@ -1,8 +1,16 @@
 /* Times each step, and measures the machine's limits to hold them against. */
 #include "profile/profile.h"
-#include "inputs/inputs.h"
+
+#include "base/job.h"
+#include "base/json.h"
+#include "base/measure.h"
+#include "base/options.h"
+#include "base/scope.h"
+#include "inputs/generated.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { TRIES = 3, MOST_RUNS = 200 };
 

@@ -2,7 +2,10 @@
 #ifndef LINNET_CLI_PROFILE_H
 #define LINNET_CLI_PROFILE_H
 
-#include "cli.h"
+#include "base/job.h"
+
+#include <jansson.h>
+#include <linnet/linnet.h>
 
 enum { BENCH_FORMAT_VERSION = 1 };
 
@@ -28,15 +31,9 @@ json_t *load_earlier_report(const char *path, const job *self);
 void add_changes(json_t *report, const json_t *earlier, const char *path);
 void print_changes(const json_t *changes);
 
-/* ---- trace.c, page.c, chart.c ---- */
+/* ---- trace.c, page.c ---- */
 
 void save_trace(const char *path, const json_t *report);
 void save_page(const char *path, const json_t *report);
-
-/* A temporary that is safe as text and as an attribute's value, in HTML and SVG. */
-const char *html(const char *text);
-void write_time_chart(FILE *page, const json_t *report);
-void write_roofline(FILE *page, const json_t *report);
-void write_memory_chart(FILE *page, const json_t *report);
 
 #endif

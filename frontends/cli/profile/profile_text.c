@@ -1,4 +1,7 @@
 /* linnet bench --profile: where the time goes, by step and by kernel. */
+#include "base/console.h"
+#include "base/json.h"
+#include "base/scope.h"
 #include "profile/profile.h"
 
 double sum_at(const json_t *rows, const char *key) {

@@ -1,6 +1,8 @@
 /* linnet bench --trace: one typical run in the JSON trace format that Perfetto and chrome://tracing open.
  *
  * The steps of a stage really take turns tile by tile, so they are laid end to end at their median times. */
+#include "base/files.h"
+#include "base/json.h"
 #include "profile/profile.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
-/* Numbers that were read from text, and how they stood there. */
-#ifndef LINNET_CLI_TABLE_H
-#define LINNET_CLI_TABLE_H
+/* Matches the lines or brackets of a table of numbers, as they stood in a text, to an input's axes. */
+#ifndef LINNET_CLI_INPUTS_TABLE_SHAPE_H
+#define LINNET_CLI_INPUTS_TABLE_SHAPE_H
 
-#include "inputs/inputs.h"
+#include "base/job.h"
 
 /* The numbers on a line, or within brackets of one depth. */
 typedef struct grouping {
@@ -24,8 +24,6 @@ typedef struct table {
     size_t comma_line; /* The first with a comma that could be a decimal one, or 0. */
     const char *comma_example;
 } table;
-
-/* ---- table_shape.c ---- */
 
 /* Whether the table can fill the input, and with which dims. */
 bool shape_for_table(const job *self, size_t input, const table *found, int32_t *dims);

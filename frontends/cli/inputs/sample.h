@@ -1,0 +1,25 @@
+/* One sample on its way into a job. The reader of each format fills an input, and records that here. */
+#ifndef LINNET_CLI_INPUTS_SAMPLE_H
+#define LINNET_CLI_INPUTS_SAMPLE_H
+
+#include "base/files.h"
+#include "base/job.h"
+#include "inputs/plan.h"
+
+#include <jansson.h>
+
+typedef struct sample {
+    const job *job;
+    const input_plan *plan;
+    json_t *inputs; /* What went into each input, and how. */
+    bool *filled;
+    file first_picture; /* Its path is NULL if there is none. */
+    size_t picture_input;
+    struct sound **sounds; /* By input. */
+    struct sound *lead;    /* The first of them; NULL if there is none. */
+} sample;
+
+/* Records a filled input. `conversion`, unless NULL, is also told on stderr. */
+void describe_input(sample *self, size_t input, const char *path, const char *kind, const char *conversion);
+
+#endif
