@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backends/cpu/isa_list.h"
 #include "runtime/options.h"
 #include "sketcher.h"
 
@@ -102,7 +103,8 @@ static void exercise(choices *from, const linnet_model *model, linnet_runner *cp
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const char *const isas[] = {"avx512vnni", "avx2", "portable", "avx512", "avxvnni", "i8mm"};
+#define NAME(name, features) name,
+    static const char *const isas[] = {LN_ISA_CAPS(NAME)};
     choices from = {data, data + size};
     linnet_options *fast = bounded_options("cpu"), *plain = bounded_options("reference");
     linnet_options_set(fast, "isa", isas[choose(&from, sizeof isas / sizeof *isas)], NULL);

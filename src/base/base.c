@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
 #define TEXT(x) #x
 #define VERSION_TEXT(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
@@ -66,10 +65,13 @@ void ln_log(const ln_logger *logger, linnet_log_level level, const char *format,
     logger->write(logger->user, level, text.message);
 }
 
-uint64_t ln_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+static int lower_case(char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+
+bool ln_same_ignoring_case(const char *a, const char *b, size_t most) {
+    for (size_t i = 0; i < most && (a[i] || b[i]); i++)
+        if (lower_case(a[i]) != lower_case(b[i]))
+            return false;
+    return true;
 }
 
 uint64_t ln_hash(const void *bytes, size_t count, uint64_t seed) {

@@ -60,8 +60,8 @@ static inline void ln_copy(void *to, const void *from, size_t bytes) {
         memcpy(to, from, bytes);
 }
 
-/* Nanoseconds on a clock that never steps back. */
-uint64_t ln_now(void);
+/* Compares texts up to `most` characters. Only ASCII letters have a case, whatever the locale. */
+bool ln_same_ignoring_case(const char *a, const char *b, size_t most);
 
 /* For tables in memory. `seed` is 0, or the hash of what came before. */
 uint64_t ln_hash(const void *bytes, size_t count, uint64_t seed);

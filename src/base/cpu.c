@@ -1,7 +1,5 @@
 #include "base/cpu.h"
 
-#include <unistd.h>
-
 #if LN_ARCH_X86
 #include <cpuid.h>
 
@@ -26,40 +24,7 @@ unsigned ln_cpu_features(void) {
     return features;
 }
 #elif LN_ARCH_ARM
-#include <sys/auxv.h>
-
-unsigned ln_cpu_features(void) {
-#ifdef __aarch64__
-    enum { FPHP_AND_ASIMDHP = 3 << 9, ASIMDDP = 1 << 20, I8MM = 1 << 13 };
-    unsigned long first = getauxval(AT_HWCAP);
-    return LN_CPU_NEON | (first & ASIMDDP ? LN_CPU_DOTPROD : 0) |
-           ((first & FPHP_AND_ASIMDHP) == FPHP_AND_ASIMDHP ? LN_CPU_FP16 : 0) |
-           (getauxval(AT_HWCAP2) & I8MM ? LN_CPU_I8MM : 0);
-#else
-    enum { NEON = 1 << 12 };
-    return getauxval(AT_HWCAP) & NEON ? LN_CPU_NEON : 0;
-#endif
-}
+unsigned ln_cpu_features(void) { return ln_arm_features(); }
 #else
 unsigned ln_cpu_features(void) { return 0; }
 #endif
-
-ln_cores ln_usable_cores(void) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
-        CPU_ZERO(&allowed);
-        for (long core = (long)ln_clamp(sysconf(_SC_NPROCESSORS_ONLN), 1, CPU_SETSIZE); core--;)
-            CPU_SET(core, &allowed);
-    }
-#if LN_ARCH_ARM
-    return ln_find_cores("", &allowed, true);
-#else
-    /* An x86 core with a lower clock is still worth more than a second thread on a fast one. */
-    return ln_find_cores("", &allowed, false);
-#endif
-}
-
-size_t ln_core_cache_bytes(void) {
-    ln_cores cores = ln_usable_cores();
-    return ln_find_cache_bytes("", &cores);
-}

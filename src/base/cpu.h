@@ -1,8 +1,8 @@
-/* What the machine offers: instruction sets, caches and cores. */
+/* The features of the CPU. */
 #ifndef LN_BASE_CPU_H
 #define LN_BASE_CPU_H
 
-#include "base/topology.h"
+#include "base/system.h"
 
 #if defined(__x86_64__)
 #define LN_ARCH_X86 1
@@ -23,10 +23,6 @@ enum {
 };
 
 unsigned ln_cpu_features(void);
-/* The largest cache that one core has to itself, or a cautious guess. */
-size_t ln_core_cache_bytes(void);
-/* The cores that the calling thread may use, by its affinity and its cgroup's quota. */
-ln_cores ln_usable_cores(void);
 
 /* Tells the core that this thread is spinning. */
 static inline void ln_relax(void) {

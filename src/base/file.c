@@ -1,12 +1,7 @@
 #include "base/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/digest.h"
 #include "base/memory.h"
@@ -24,8 +19,8 @@ typedef struct page {
 
 /* It lies behind the file's pages, in the same region. */
 typedef struct ln_pager {
-    pthread_mutex_t lock;
-    int fd;
+    ln_mutex lock;
+    ln_descriptor fd;
     uint64_t offset;
     size_t page_bytes;
     page pages[];
@@ -43,16 +38,9 @@ static linnet_status file_changed(linnet_error *err) {
     return ln_fail(err, LINNET_IO_ERROR, "the model's file has changed since it was opened; open it again");
 }
 
-static linnet_status read_exactly(int fd, uint64_t offset, uint8_t *to, size_t bytes, linnet_error *err) {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t count = pread(fd, to + done, bytes - done, (off_t)(offset + done));
-        if (count == 0)
-            return file_changed(err);
-        if (count < 0 && errno != EINTR)
-            return system_failure(err, "read");
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return LINNET_OK;
+static linnet_status read_exactly(ln_descriptor fd, uint64_t offset, uint8_t *to, size_t bytes, linnet_error *err) {
+    ptrdiff_t count = ln_read_at(fd, offset, to, bytes);
+    return count < 0 ? system_failure(err, "read") : (size_t)count < bytes ? file_changed(err) : LINNET_OK;
 }
 
 /* ---- Pages ---- */
@@ -80,7 +68,7 @@ static uint64_t digest_of(const ln_file *file, size_t number, const uint8_t *con
 }
 
 static void drop_pages(const ln_file *file, page_range range) {
-    madvise(address_of(file, range.first), bytes_in(file, range), MADV_DONTNEED);
+    ln_drop_pages(address_of(file, range.first), bytes_in(file, range));
     LN_POISON(address_of(file, range.first), bytes_in(file, range));
 }
 
@@ -115,7 +103,7 @@ static void drop_unheld(const ln_file *file, page_range range) {
 
 static linnet_status hold(const ln_file *file, page_range range, bool keep, linnet_error *err) {
     ln_pager *pager = file->pager;
-    pthread_mutex_lock(&pager->lock);
+    ln_lock(&pager->lock);
     linnet_status status = LINNET_OK;
     for (page_range rest = range, absent;
          status == LINNET_OK && next_unheld(pager, &rest, PIECE_BYTES / pager->page_bytes, &absent);)
@@ -127,7 +115,7 @@ static linnet_status hold(const ln_file *file, page_range range, bool keep, linn
             atomic_fetch_or(&pager->pages[i].holders, KEPT);
         else
             atomic_fetch_add(&pager->pages[i].holders, 1);
-    pthread_mutex_unlock(&pager->lock);
+    ln_unlock(&pager->lock);
     return status;
 }
 
@@ -145,10 +133,10 @@ linnet_status ln_borrow_bytes(const ln_file *file, const void *start, size_t byt
 
 /* A mapping's pages leave the resident set, and come back by themselves if they are read again. */
 static void drop_mapped(const ln_file *file, const void *start, size_t bytes) {
-    size_t offset = (uintptr_t)start - (uintptr_t)file->region, page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    size_t offset = (uintptr_t)start - (uintptr_t)file->region, page_bytes = ln_page_bytes();
     if (offset < file->region_size)
-        madvise((char *)file->region + offset - offset % page_bytes,
-                offset % page_bytes + ln_min(bytes, file->region_size - offset), MADV_DONTNEED);
+        ln_drop_pages((char *)file->region + offset - offset % page_bytes,
+                      offset % page_bytes + ln_min(bytes, file->region_size - offset));
 }
 
 void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes) {
@@ -157,11 +145,11 @@ void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes) {
     page_range range = pages_of(file, start, bytes);
     if (range.first == range.end)
         return;
-    pthread_mutex_lock(&file->pager->lock);
+    ln_lock(&file->pager->lock);
     for (size_t i = range.first; i < range.end; i++)
         atomic_fetch_sub(&file->pager->pages[i].holders, 1);
     drop_unheld(file, range);
-    pthread_mutex_unlock(&file->pager->lock);
+    ln_unlock(&file->pager->lock);
 }
 
 linnet_status ln_digest_bytes(const ln_file *file, const void *start, size_t bytes, uint64_t *digest,
@@ -180,26 +168,25 @@ linnet_status ln_digest_bytes(const ln_file *file, const void *start, size_t byt
 
 /* ---- Opening ---- */
 
-static linnet_status map_file(ln_file *file, int fd, uint64_t offset, linnet_error *err) {
-    size_t lead = (size_t)(offset % (uint64_t)sysconf(_SC_PAGESIZE)), region_size = lead + file->size;
-    uint8_t *region = mmap(NULL, region_size, PROT_READ, MAP_PRIVATE, fd, (off_t)(offset - lead));
-    if (region == MAP_FAILED)
+static linnet_status map_file(ln_file *file, ln_descriptor fd, uint64_t offset, linnet_error *err) {
+    size_t lead = (size_t)(offset % ln_page_bytes()), region_size = lead + file->size;
+    uint8_t *region = ln_map_file(fd, offset - lead, region_size);
+    if (!region)
         return system_failure(err, "map");
     *file = (ln_file){region + lead, file->size, region, region_size, .mapped = true};
     return LINNET_OK;
 }
 
 static linnet_status reserve_region(ln_file *file, size_t bytes, linnet_error *err) {
-    void *region = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (region == MAP_FAILED)
+    void *region = ln_map_sparse_memory(bytes);
+    if (!region)
         return ln_fail(err, LINNET_OUT_OF_MEMORY, "out of memory: no room for the file's %zu bytes", file->size);
-    madvise(region, bytes, MADV_NOHUGEPAGE); /* Or reading one page would take the memory of hundreds. */
     file->data = file->region = region;
     file->region_size = bytes;
     return LINNET_OK;
 }
 
-static linnet_status read_whole(ln_file *file, int fd, uint64_t offset, linnet_error *err) {
+static linnet_status read_whole(ln_file *file, ln_descriptor fd, uint64_t offset, linnet_error *err) {
     LN_TRY(reserve_region(file, file->size, err));
     return read_exactly(fd, offset, file->region, file->size, err);
 }
@@ -218,28 +205,29 @@ static linnet_status note_digests(const ln_file *file, linnet_error *err) {
     return LINNET_OK;
 }
 
-static linnet_status start_paging(ln_file *file, int fd, uint64_t offset, linnet_error *err) {
-    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE), count = ln_div_up(file->size, page_bytes);
+static linnet_status start_paging(ln_file *file, ln_descriptor fd, uint64_t offset, linnet_error *err) {
+    size_t page_bytes = ln_page_bytes(), count = ln_div_up(file->size, page_bytes);
     LN_TRY(reserve_region(file, count * page_bytes + sizeof(ln_pager) + count * sizeof(page), err));
     /* Unlike the path, a descriptor still leads to these bytes when another file is renamed over them. */
-    int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (own_fd < 0)
+    ln_descriptor own_fd;
+    if (!ln_duplicate(fd, &own_fd))
         return system_failure(err, "open");
     ln_pager *pager = file->pager = (ln_pager *)((char *)file->region + count * page_bytes);
-    pthread_mutex_init(&pager->lock, NULL);
+    ln_mutex_init(&pager->lock);
     pager->fd = own_fd;
     pager->offset = offset;
     pager->page_bytes = page_bytes;
     return note_digests(file, err);
 }
 
-linnet_status ln_open_descriptor(ln_file *file, int fd, uint64_t offset, uint64_t length, bool map, linnet_error *err) {
-    struct stat info;
-    if (fstat(fd, &info) != 0)
+linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length, bool map,
+                                 linnet_error *err) {
+    ln_file_info info;
+    if (!ln_describe_file(fd, &info))
         return system_failure(err, "examine");
-    if (!S_ISREG(info.st_mode))
-        return ln_fail(err, LINNET_IO_ERROR, "it is %s", S_ISDIR(info.st_mode) ? "a directory" : "not a regular file");
-    uint64_t size = (uint64_t)info.st_size;
+    if (info.kind != LN_REGULAR_FILE)
+        return ln_fail(err, LINNET_IO_ERROR, "it is %s", info.kind == LN_FOLDER ? "a directory" : "not a regular file");
+    uint64_t size = info.size;
     if (offset > size || length > size - offset)
         return ln_fail(err, LINNET_IO_ERROR, "the range to read ends behind the file's %llu bytes",
                        (unsigned long long)size);
@@ -258,22 +246,21 @@ linnet_status ln_open_descriptor(ln_file *file, int fd, uint64_t offset, uint64_
 }
 
 linnet_status ln_open_path(ln_file *file, const char *path, bool map, linnet_error *err) {
-    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
+    ln_descriptor fd;
+    if (!ln_open_for_reading(path, &fd))
         return system_failure(err, "open");
     linnet_status status = ln_open_descriptor(file, fd, 0, 0, map, err);
-    close(fd);
+    ln_close(fd);
     return status;
 }
 
 void ln_close_file(ln_file *file) {
     if (file->pager) {
-        close(file->pager->fd);
-        pthread_mutex_destroy(&file->pager->lock);
+        ln_close(file->pager->fd);
+        ln_mutex_destroy(&file->pager->lock);
         LN_UNPOISON(file->region, file->region_size);
     }
     if (file->region)
-        munmap(file->region, file->region_size);
+        ln_unmap(file->region, file->region_size);
     *file = (ln_file){0};
 }

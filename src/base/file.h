@@ -8,7 +8,7 @@
 #ifndef LN_BASE_FILE_H
 #define LN_BASE_FILE_H
 
-#include "base/base.h"
+#include "base/system.h"
 
 typedef struct ln_file {
     const uint8_t *data;
@@ -21,7 +21,8 @@ typedef struct ln_file {
 
 linnet_status ln_open_path(ln_file *file, const char *path, bool map, linnet_error *err);
 /* A `length` of 0 means all the rest. The descriptor stays the caller's. */
-linnet_status ln_open_descriptor(ln_file *file, int fd, uint64_t offset, uint64_t length, bool map, linnet_error *err);
+linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length, bool map,
+                                 linnet_error *err);
 void ln_close_file(ln_file *file);
 
 /* Any thread may call these. They do nothing for a NULL file, or for bytes that are not the file's. */

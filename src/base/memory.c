@@ -1,9 +1,5 @@
 #include "base/memory.h"
 
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "base/poison.h"
 
 /* Gaps between an arena's allocations let the sanitizer see an overrun of one. */
@@ -14,18 +10,10 @@ enum { LARGE_BLOCK = 1 << 20, FIRST_CHUNK = 2048, LARGEST_CHUNK = 4 << 20 };
  * were measured to gain nothing in a run, and to make some starts several times slower. */
 static bool is_mapped(size_t bytes) { return MAP_LARGE_BLOCKS && bytes >= LARGE_BLOCK; }
 
-static void *map_block(size_t bytes) {
-    void *mapped = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return mapped == MAP_FAILED ? NULL : mapped;
-}
-
 static void *allocate(const ln_allocator *allocator, size_t bytes) {
     if (allocator->allocate)
         return allocator->allocate(allocator->user, bytes, LN_ALIGNMENT);
-    if (is_mapped(bytes))
-        return map_block(bytes);
-    void *memory;
-    return posix_memalign(&memory, LN_ALIGNMENT, bytes) == 0 ? memory : NULL;
+    return is_mapped(bytes) ? ln_map_memory(bytes) : ln_aligned_alloc(bytes, LN_ALIGNMENT);
 }
 
 linnet_status ln_charge(ln_heap *heap, size_t bytes, linnet_error *err) {
@@ -61,18 +49,9 @@ void ln_free(ln_heap *heap, void *memory, size_t bytes) {
     if (heap->allocator.allocate)
         heap->allocator.release(heap->allocator.user, memory, bytes);
     else if (is_mapped(bytes))
-        munmap(memory, bytes);
+        ln_unmap(memory, bytes);
     else
-        free(memory);
-}
-
-void ln_prefault(void *memory, size_t bytes) {
-#ifdef MADV_POPULATE_WRITE
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = (size_t)(-(uintptr_t)memory % page);
-    if (bytes >= 4 * page)
-        madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_POPULATE_WRITE);
-#endif
-    (void)memory, (void)bytes;
+        ln_aligned_free(memory);
 }
 
 void *ln_alloc_owner(const ln_allocator *allocator, size_t limit, size_t bytes, linnet_error *err) {

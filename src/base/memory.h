@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "base/base.h"
+#include "base/system.h"
 
 enum { LN_ALIGNMENT = 64 };
 
@@ -28,9 +28,6 @@ void ln_free(ln_heap *heap, void *memory, size_t bytes);
 /* Counts memory from elsewhere, such as a device's, against the limit. */
 linnet_status ln_charge(ln_heap *heap, size_t bytes, linnet_error *err);
 static inline void ln_refund(ln_heap *heap, size_t bytes) { atomic_fetch_sub(&heap->used, bytes); }
-
-/* Hints that memory is about to be written whole. One call costs less than a fault for each page. */
-void ln_prefault(void *memory, size_t bytes);
 
 /* A zeroed object that begins with its own heap, as models and programs do. */
 void *ln_alloc_owner(const ln_allocator *allocator, size_t limit, size_t bytes, linnet_error *err);

@@ -2,10 +2,7 @@
  * asleep, descheduled or lost in a fork costs speed and nothing else. */
 #include "base/pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
-#include <unistd.h>
+#include <errno.h>
 
 #include "base/cpu.h"
 #include "base/float_mode.h"
@@ -23,7 +20,7 @@ typedef struct share {
     _Alignas(LN_ALIGNMENT) atomic_size_t next;
     size_t end;
     linnet_pool *pool;
-    pthread_t thread;
+    ln_thread thread;
 } share;
 
 struct linnet_pool {
@@ -31,11 +28,11 @@ struct linnet_pool {
     atomic_size_t references;
     size_t threads, started;
     ln_cores cores;
-    _Atomic pid_t process;
+    atomic_int process;
     atomic_bool taken, stopping;
     atomic_uint sleepers;
-    pthread_mutex_t lock;
-    pthread_cond_t wake;
+    ln_mutex lock;
+    ln_condition wake;
     _Alignas(LN_ALIGNMENT) atomic_uint state;
     ln_task_fn *task;
     void *context;
@@ -57,12 +54,12 @@ static void work(linnet_pool *pool, size_t thread) {
 }
 
 static void sleep_until_news(linnet_pool *pool, unsigned seen) {
-    pthread_mutex_lock(&pool->lock);
+    ln_lock(&pool->lock);
     atomic_fetch_add(&pool->sleepers, 1);
     while (atomic_load(&pool->state) / SERIAL == seen)
-        pthread_cond_wait(&pool->wake, &pool->lock);
+        ln_wait(&pool->wake, &pool->lock);
     atomic_fetch_sub(&pool->sleepers, 1);
-    pthread_mutex_unlock(&pool->lock);
+    ln_unlock(&pool->lock);
 }
 
 static unsigned await_job(linnet_pool *pool, unsigned seen) {
@@ -74,7 +71,7 @@ static unsigned await_job(linnet_pool *pool, unsigned seen) {
         ln_relax();
         if (spins % SPINS_PER_YIELD)
             continue;
-        sched_yield(); /* The core may be shared with the very thread that has the next job. */
+        ln_yield(); /* The core may be shared with the very thread that has the next job. */
         uint64_t now = ln_now();
         since = since ? since : now;
         if (now - since > (atomic_load(&pool->taken) ? SPIN_WITHIN_RUN_NS : SPIN_BETWEEN_RUNS_NS))
@@ -86,8 +83,8 @@ static void *worker(void *argument) {
     share *own = argument;
     linnet_pool *pool = own->pool;
     /* A refusal costs only speed. The caller's own affinity is the host's business. */
-    if (pool->cores.unequal && pool->threads <= (size_t)CPU_COUNT(&pool->cores.fast))
-        sched_setaffinity(0, sizeof pool->cores.fast, &pool->cores.fast);
+    if (pool->cores.unequal && pool->threads <= pool->cores.fast_count)
+        ln_keep_to_cores(&pool->cores.fast);
     for (unsigned seen = 0; !atomic_load(&pool->stopping);) {
         unsigned state = await_job(pool, seen);
         while (state & OPEN && !atomic_compare_exchange_weak(&pool->state, &state, state + 1)) {
@@ -105,29 +102,25 @@ static void *worker(void *argument) {
 static void announce(linnet_pool *pool, unsigned flags) {
     atomic_store(&pool->state, (atomic_load_explicit(&pool->state, memory_order_relaxed) + SERIAL) | flags);
     if (atomic_load(&pool->sleepers)) {
-        pthread_mutex_lock(&pool->lock);
-        pthread_cond_broadcast(&pool->wake);
-        pthread_mutex_unlock(&pool->lock);
+        ln_lock(&pool->lock);
+        ln_wake_all(&pool->wake);
+        ln_unlock(&pool->lock);
     }
 }
 
-/* Gives the error number of the first thread that could not be started. */
-static int start_workers(linnet_pool *pool) {
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->wake, NULL);
+/* False, with the reason in errno, if a thread could not be started. */
+static bool start_workers(linnet_pool *pool) {
+    ln_mutex_init(&pool->lock);
+    ln_condition_init(&pool->wake);
     atomic_store(&pool->state, 0);
     atomic_store(&pool->sleepers, 0);
-    sigset_t all, before; /* The host's signals are for the host's threads. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = 0;
-    for (pool->started = 0; !failure && pool->started + 1 < pool->threads; pool->started += !failure) {
+    for (pool->started = 0; pool->started + 1 < pool->threads; pool->started++) {
         share *own = &pool->shares[pool->started + 1];
         own->pool = pool;
-        failure = pthread_create(&own->thread, NULL, worker, own);
+        if (!ln_start_thread(&own->thread, worker, own))
+            return false;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failure;
+    return true;
 }
 
 linnet_status ln_pool_create_on(const ln_cores *cores, size_t threads, const ln_allocator *allocator, linnet_pool **out,
@@ -142,11 +135,11 @@ linnet_status ln_pool_create_on(const ln_cores *cores, size_t threads, const ln_
     pool->threads = threads;
     pool->cores = *cores;
     atomic_init(&pool->references, 1);
-    atomic_init(&pool->process, getpid());
-    int failure = start_workers(pool);
-    if (failure) {
+    atomic_init(&pool->process, ln_process_id());
+    if (!start_workers(pool)) {
+        ln_set_error(err, LINNET_SYSTEM_ERROR, "cannot start a worker thread: %s", strerror(errno));
         linnet_pool_destroy(pool);
-        return ln_fail(err, LINNET_SYSTEM_ERROR, "cannot start a worker thread: %s", strerror(failure));
+        return LINNET_SYSTEM_ERROR;
     }
     *out = pool;
     return LINNET_OK;
@@ -167,13 +160,13 @@ linnet_status linnet_pool_create(size_t threads, linnet_pool **pool, linnet_erro
 void linnet_pool_destroy(linnet_pool *pool) {
     if (!pool || atomic_fetch_sub(&pool->references, 1) != 1)
         return;
-    if (atomic_load(&pool->process) == getpid()) {
+    if (atomic_load(&pool->process) == ln_process_id()) {
         atomic_store(&pool->stopping, true);
         announce(pool, 0);
         for (size_t i = 1; i <= pool->started; i++)
-            pthread_join(pool->shares[i].thread, NULL);
-        pthread_cond_destroy(&pool->wake);
-        pthread_mutex_destroy(&pool->lock);
+            ln_join_thread(pool->shares[i].thread);
+        ln_condition_destroy(&pool->wake);
+        ln_mutex_destroy(&pool->lock);
     }
     ln_free_owner(&pool->heap, pool_bytes(pool->threads));
 }
@@ -187,21 +180,21 @@ linnet_pool *ln_pool_retain(linnet_pool *pool) {
 size_t ln_pool_threads(const linnet_pool *pool) { return pool->threads; }
 
 /* In the child of a fork the workers are gone, and the lock and the flags are as some lost thread left them. */
-static bool revive(linnet_pool *pool, pid_t parent) {
+static bool revive(linnet_pool *pool, int parent) {
     enum { REVIVING = -1 };
     if (parent == REVIVING || !atomic_compare_exchange_strong(&pool->process, &parent, REVIVING))
         return false;
     atomic_store(&pool->taken, true);
     start_workers(pool);
-    atomic_store(&pool->process, getpid());
+    atomic_store(&pool->process, ln_process_id());
     return true;
 }
 
 linnet_pool *ln_pool_acquire(linnet_pool *pool) {
     if (pool->threads == 1)
         return NULL;
-    pid_t process = atomic_load(&pool->process);
-    if (process != getpid() ? !revive(pool, process) : atomic_exchange(&pool->taken, true))
+    int process = atomic_load(&pool->process);
+    if (process != ln_process_id() ? !revive(pool, process) : atomic_exchange(&pool->taken, true))
         return NULL;
     if (atomic_load(&pool->sleepers))
         announce(pool, 0);
@@ -232,7 +225,7 @@ void ln_parallel(linnet_pool *pool, size_t count, ln_task_fn *task, void *contex
     unsigned state = atomic_fetch_and(&pool->state, ~(unsigned)OPEN);
     for (unsigned spins = 1; state & JOINED; spins++) {
         if (spins % SPINS_PER_YIELD == 0)
-            sched_yield();
+            ln_yield();
         ln_relax();
         state = atomic_load_explicit(&pool->state, memory_order_acquire);
     }

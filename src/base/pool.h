@@ -3,7 +3,6 @@
 #define LN_BASE_POOL_H
 
 #include "base/memory.h"
-#include "base/topology.h"
 
 enum { LN_MAX_THREADS = 256 };
 

@@ -1,10 +1,8 @@
 #include "base/topology.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define CORE_FOLDER "%s/sys/devices/system/cpu/cpu%d/"
 
@@ -19,11 +17,13 @@ LN_PRINTF(2) static const char *read_text(small_file *file, const char *path_for
     va_start(arguments, path_format);
     bool fits = vsnprintf(path, sizeof path, path_format, arguments) < (int)sizeof path;
     va_end(arguments);
-    int fd = fits ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    ssize_t length = fd < 0 ? 0 : read(fd, file->text, sizeof file->text - 1);
+    ptrdiff_t length = 0;
+    ln_descriptor descriptor;
+    if (fits && ln_open_for_reading(path, &descriptor)) {
+        length = ln_read_at(descriptor, 0, file->text, sizeof file->text - 1);
+        ln_close(descriptor);
+    }
     file->text[length > 0 ? length : 0] = 0;
-    if (fd >= 0)
-        close(fd);
     return file->text;
 }
 
@@ -55,13 +55,13 @@ static size_t cgroup_cores(const char *root) {
 
 /* Leaves out the slowest kind of core, by the figure in each one's file `name`. Middle cores stay: phones have one or
  * two of the fastest. Cores of one design differ by a few percent, which does not count. */
-static bool drop_slow_cores(const char *root, const char *name, cpu_set_t *cores) {
-    int32_t speeds[CPU_SETSIZE];
+static bool drop_slow_cores(const char *root, const char *name, ln_core_set *cores) {
+    int32_t speeds[LN_MAX_CORES];
     int64_t slowest = INT32_MAX, fastest = 0;
     small_file file;
-    for (int core = 0; core < CPU_SETSIZE; core++) {
+    for (int core = 0; core < LN_MAX_CORES; core++) {
         speeds[core] = 0;
-        if (!CPU_ISSET(core, cores))
+        if (!ln_has_core(cores, core))
             continue;
         speeds[core] = number_in(read_text(&file, CORE_FOLDER "%s", root, core, name));
         if (!speeds[core])
@@ -71,19 +71,27 @@ static bool drop_slow_cores(const char *root, const char *name, cpu_set_t *cores
     }
     if (slowest * 100 > fastest * 85)
         return false;
-    for (int core = 0; core < CPU_SETSIZE; core++)
+    for (int core = 0; core < LN_MAX_CORES; core++)
         if ((int64_t)speeds[core] * 100 <= slowest * 110)
-            CPU_CLR(core, cores);
+            cores->bits[core / 32] &= ~(UINT32_C(1) << core % 32);
     return true;
 }
 
-ln_cores ln_find_cores(const char *root, const cpu_set_t *allowed, bool clock_tells) {
-    ln_cores cores = {.count = 1, .fast = *allowed};
-    if (CPU_COUNT(allowed) < 2)
+static size_t count_cores(const ln_core_set *cores) {
+    size_t count = 0;
+    for (size_t i = 0; i < LN_COUNT(cores->bits); i++)
+        count += (size_t)__builtin_popcount(cores->bits[i]);
+    return count;
+}
+
+ln_cores ln_find_cores(const char *root, const ln_core_set *allowed, bool clock_tells) {
+    ln_cores cores = {.count = 1, .fast = *allowed, .fast_count = count_cores(allowed)};
+    if (cores.fast_count < 2)
         return cores;
     cores.unequal = drop_slow_cores(root, "cpu_capacity", &cores.fast) ||
                     (clock_tells && drop_slow_cores(root, "cpufreq/cpuinfo_max_freq", &cores.fast));
-    cores.count = ln_min((size_t)CPU_COUNT(&cores.fast), cgroup_cores(root));
+    cores.fast_count = count_cores(&cores.fast);
+    cores.count = ln_min(cores.fast_count, cgroup_cores(root));
     return cores;
 }
 
@@ -92,7 +100,7 @@ static size_t count_listed(const char *list) {
     size_t count = 0;
     for (char *end = NULL; *list >= '0' && *list <= '9'; list = end + (*end == ',')) {
         unsigned long first = strtoul(list, &end, 10), last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-        count += last - first < CPU_SETSIZE ? last - first + 1 : 0;
+        count += last - first < LN_MAX_CORES ? last - first + 1 : 0;
     }
     return ln_max(count, 1);
 }
@@ -133,7 +141,7 @@ static size_t usual_cache_kilobytes(const char *root, int core) {
 
 size_t ln_find_cache_bytes(const char *root, const ln_cores *cores) {
     int core = 0;
-    while (core + 1 < CPU_SETSIZE && !CPU_ISSET(core, &cores->fast))
+    while (core + 1 < LN_MAX_CORES && !ln_has_core(&cores->fast, core))
         core++;
     size_t kilobytes = listed_cache_kilobytes(root, core);
     /* Above that range, a hypervisor has probably hidden who shares the cache. */

@@ -1,5 +1,7 @@
 #include "base/watch.h"
 
+#include "base/system.h"
+
 void ln_start_watch(ln_watch *watch, uint64_t timeout_ms) {
     atomic_store_explicit(&watch->cancelled, false, memory_order_relaxed);
     watch->deadline = timeout_ms ? ln_now() + timeout_ms * 1000000 : 0;

@@ -3,9 +3,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "backends/cpu/cpu.h"
+#include "backends/cpu/isa_list.h"
 #include "backends/opencl/opencl.h"
 #include "passes/passes.h"
 
@@ -14,7 +14,7 @@ typedef linnet_status parse_fn(void *member, const char *text, linnet_error *err
 /* The index of a word among names that end with NULL; -1 if it is none of them. */
 static int find_word(const char *word, size_t length, const char *const *names) {
     for (int i = 0; names[i]; i++)
-        if (strlen(names[i]) == length && strncasecmp(word, names[i], length) == 0)
+        if (strlen(names[i]) == length && ln_same_ignoring_case(word, names[i], length))
             return i;
     return -1;
 }
@@ -123,9 +123,7 @@ linnet_status ln_parse_isa(void *member, const char *text, linnet_error *err) {
     *(unsigned *)member = ~0u;
     if (strcmp(text, "auto") == 0 || ln_isa_cap(text, member))
         return LINNET_OK;
-    return ln_fail(err, LINNET_BAD_ARGUMENT,
-                   "'%.100s' is not one of auto, portable, avx2, avxvnni, avx512, avx512vnni, neon, dotprod, i8mm",
-                   text);
+    return ln_fail(err, LINNET_BAD_ARGUMENT, "'%.100s' is not one of auto, " LN_ISA_NAMES, text);
 }
 
 static linnet_status parse_favor(void *member, const char *text, linnet_error *err) {
@@ -173,8 +171,8 @@ static const struct option {
     OPTION("threads", "integer", "0", threads, parse_threads,
            "Threads for one run, the caller's included. 0 takes the cores that the process may use, up to 8."),
     OPTION("isa", "choice", "auto", tuning.cpu_features, ln_parse_isa,
-           "The best instruction set to use: auto, portable, avx2, avxvnni, avx512, avx512vnni, neon, dotprod or "
-           "i8mm. The environment variable LINNET_ISA caps it too."),
+           "The best instruction set to use: one of auto, " LN_ISA_NAMES
+           ". The environment variable LINNET_ISA caps it too."),
     OPTION("favor", "choice", "speed", tuning.favor_memory, parse_favor,
            "speed or memory: whether faster algorithms may keep larger weights."),
     OPTION("precision", "choice", "fp32", tuning.half, parse_precision,

@@ -1,7 +1,5 @@
 #include "runtime/program.h"
 
-#include <stdlib.h>
-
 #include "backends/cpu/cpu.h"
 #include "base/float_mode.h"
 #include "passes/passes.h"
@@ -17,9 +15,9 @@ static linnet_status adopt_options(linnet_program *program, const linnet_options
     own->tuning.fuse &= !shows_every_tensor(own);
     if (shows_every_tensor(own))
         own->disabled_passes = UINT32_MAX;
-    const char *isa = getenv("LINNET_ISA");
+    const char *isa = ln_environment("LINNET_ISA");
     unsigned cap = ~0u;
-    if (isa && *isa && ln_parse_isa(&cap, isa, err) != LINNET_OK) {
+    if (isa && ln_parse_isa(&cap, isa, err) != LINNET_OK) {
         ln_prefix_error(err, "environment variable LINNET_ISA");
         return LINNET_BAD_ARGUMENT;
     }

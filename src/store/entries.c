@@ -61,11 +61,11 @@ void ln_release_references(ln_references *references) {
     ln_store *store = references->store;
     if (!store)
         return;
-    pthread_mutex_lock(&store->lock);
+    ln_lock(&store->lock);
     for (size_t i = 0; i < references->count; i++)
         if (--references->entries[i]->references == 0)
             remove_entry(store, references->entries[i]);
-    pthread_mutex_unlock(&store->lock);
+    ln_unlock(&store->lock);
     ln_free(store->heap, references->entries, references->capacity * sizeof(ln_entry *));
     *references = (ln_references){0};
 }

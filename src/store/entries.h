@@ -2,8 +2,6 @@
 #ifndef LN_STORE_ENTRIES_H
 #define LN_STORE_ENTRIES_H
 
-#include <pthread.h>
-
 #include "store/store.h"
 
 enum { LN_STORE_BUCKETS = 128 };
@@ -27,7 +25,7 @@ typedef struct ln_entry_table {
 
 struct ln_store {
     ln_heap *heap;
-    pthread_mutex_t lock;
+    ln_mutex lock;
     ln_entry_table results; /* What requests have asked for. */
     ln_entry_table sources; /* What is known of the large constants that they named; see identity.c. */
     uint64_t source_count;

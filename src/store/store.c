@@ -5,14 +5,14 @@ linnet_status ln_store_create(ln_heap *heap, ln_store **out, linnet_error *err) 
     if (!store)
         return LINNET_OUT_OF_MEMORY;
     *store = (ln_store){.heap = heap};
-    pthread_mutex_init(&store->lock, NULL);
+    ln_mutex_init(&store->lock);
     return LINNET_OK;
 }
 
 void ln_store_destroy(ln_store *store) {
     if (!store)
         return;
-    pthread_mutex_destroy(&store->lock);
+    ln_mutex_destroy(&store->lock);
     ln_free(store->heap, store, sizeof *store);
 }
 
@@ -33,8 +33,8 @@ static const void *find_or_fill(ln_store *store, const ln_request *request, ln_r
 }
 
 const void *ln_store_get(ln_store *store, const ln_request *request, ln_references *references, linnet_error *err) {
-    pthread_mutex_lock(&store->lock);
+    ln_lock(&store->lock);
     const void *data = find_or_fill(store, request, references, err);
-    pthread_mutex_unlock(&store->lock);
+    ln_unlock(&store->lock);
     return data;
 }

@@ -1,11 +1,13 @@
 /* Choosing cores and cache sizes, on machines that are made up of files in a temporary folder. */
 #include <ftw.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/pool.h"
+#include "base/topology.h"
 #include "support/sketch.h"
 
 #define CORE "sys/devices/system/cpu/cpu%d/"
@@ -55,20 +57,12 @@ static void put_each(const char *name, const int32_t *values, size_t count) {
 }
 
 static ln_cores find(unsigned allowed_bits, bool clock_tells) {
-    cpu_set_t allowed;
-    CPU_ZERO(&allowed);
-    for (int core = 0; core < 32; core++)
-        if (allowed_bits >> core & 1)
-            CPU_SET(core, &allowed);
-    return ln_find_cores(root, &allowed, clock_tells);
+    return ln_find_cores(root, &(ln_core_set){{allowed_bits}}, clock_tells);
 }
 
 static void expect_fast(unsigned allowed, bool clock_tells, unsigned expected) {
     ln_cores cores = find(allowed, clock_tells);
-    unsigned fast = 0;
-    for (int core = 0; core < 32; core++)
-        fast |= (unsigned)(CPU_ISSET(core, &cores.fast) != 0) << core;
-    assert_int_equal(fast, expected);
+    assert_int_equal(cores.fast.bits[0], expected);
     assert_int_equal(cores.count, __builtin_popcount(expected));
     assert_int_equal(cores.unequal, expected != allowed);
 }
@@ -206,8 +200,9 @@ static void workers_keep_to_the_fast_cores_and_the_caller_stays_as_it_was(void *
         if (CPU_ISSET(core, &allowed))
             CPU_SET(core, &first);
     /* Linux ignores a core that does not exist, so two real ones are enough to show a pool of two being confined. */
-    ln_cores cores = {.count = 2, .fast = first, .unequal = true};
-    CPU_SET(CPU_SETSIZE - 1, &cores.fast);
+    ln_cores cores = {.count = 2, .fast_count = 2, .unequal = true};
+    memcpy(&cores.fast, &first, sizeof cores.fast);
+    cores.fast.bits[LN_COUNT(cores.fast.bits) - 1] |= UINT32_C(1) << 31;
     expect_affinities(&cores, 0, 2, &first);
     expect_affinities(&cores, 2, 2, &first);
     expect_affinities(&cores, 3, 3, &allowed);

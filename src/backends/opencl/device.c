@@ -5,11 +5,11 @@
 
 linnet_status ln_cl_open(ln_cl *cl, const ln_host *host, linnet_error *err) {
     *cl = (ln_cl){.host = host,
-                  .process = getpid(),
+                  .process = ln_process_id(),
                   .arena.heap = host->heap,
                   .scratch.heap = host->heap,
                   .nothing.bytes = LN_ALIGNMENT};
-    pthread_mutex_init(&cl->lock, NULL);
+    ln_mutex_init(&cl->lock);
     ln_disk_cache_open(&cl->disk, host->tuning->cache_dir);
     ln_cl_driver driver;
     size_t index;
@@ -43,7 +43,7 @@ void ln_cl_close(ln_cl *cl) {
     }
     ln_arena_free(&cl->arena);
     ln_arena_free(&cl->scratch);
-    pthread_mutex_destroy(&cl->lock);
+    ln_mutex_destroy(&cl->lock);
 }
 
 linnet_status ln_cl_expect_own(const ln_cl *cl, linnet_error *err) {

@@ -2,9 +2,6 @@
 #ifndef LN_BACKENDS_OPENCL_DEVICE_H
 #define LN_BACKENDS_OPENCL_DEVICE_H
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include "backends/opencl/disk_cache.h"
 #include "backends/opencl/driver.h"
 
@@ -29,7 +26,7 @@ static inline cl_mem ln_cl_memory(const ln_cl_buffer *buffer) { return (buffer->
 
 typedef struct ln_cl {
     const ln_host *host;
-    pid_t process;
+    int process;
     ln_cl_api api;
     const linnet_device *about;
     const ln_cl_device *device;
@@ -38,7 +35,7 @@ typedef struct ln_cl {
     ln_cl_buffer nothing;   /* For the parameters that a kernel does not use. */
     ln_disk_cache disk;
 
-    pthread_mutex_t lock; /* Held while compiling and tuning, which alone change the rest. */
+    ln_mutex lock; /* Held while compiling and tuning, which alone change the rest. */
     ln_arena arena, scratch;
     struct ln_cl_program *programs;
     ln_cl_buffer *constants;
@@ -50,7 +47,7 @@ static inline bool ln_cl_has_wide_vectors(const ln_cl *cl) { return cl->device->
 
 /* A fork copies neither a driver's threads nor its hold on the device. Any call in the child, even one that only
  * releases something, may hang or harm the parent. */
-static inline bool ln_cl_is_inherited(const ln_cl *cl) { return cl->process != getpid(); }
+static inline bool ln_cl_is_inherited(const ln_cl *cl) { return cl->process != ln_process_id(); }
 linnet_status ln_cl_expect_own(const ln_cl *cl, linnet_error *err);
 
 /* On failure the state must still be closed. */

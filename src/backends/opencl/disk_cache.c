@@ -1,12 +1,7 @@
 #include "backends/opencl/disk_cache.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/auxv.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "ops/fingerprint.h"
 
@@ -21,31 +16,26 @@ typedef struct header {
 } header;
 
 typedef struct path {
-    char text[sizeof(ln_disk_cache) + 40];
+    char text[LN_LONGEST_PATH];
 } path;
 
 static const char magic[4] = {'L', 'N', 'C', 'L'};
 
-const char *ln_cl_environment(const char *name) {
-    const char *value = getauxval(AT_SECURE) ? NULL : getenv(name);
-    return value && *value ? value : NULL;
-}
-
 void ln_disk_cache_open(ln_disk_cache *cache, const char *option) {
     const char *base = strcmp(option, "none") == 0 ? NULL : option, *below = "";
     if (strcmp(option, "auto") == 0) {
-        base = ln_cl_environment("XDG_CACHE_HOME");
+        base = ln_environment("XDG_CACHE_HOME");
         below = base ? "/linnet" : "/.cache/linnet";
-        base = base ? base : ln_cl_environment("HOME");
+        base = base ? base : ln_environment("HOME");
     }
     if (!base || snprintf(cache->folder, sizeof cache->folder, "%s%s", base, below) >= (int)sizeof cache->folder)
         cache->folder[0] = '\0';
 }
 
-static path path_of(const ln_disk_cache *cache, const char *key, const char *suffix) {
+static path path_of(const ln_disk_cache *cache, const char *key) {
     path result;
-    snprintf(result.text, sizeof result.text, "%s/%016llx.lncl%s", cache->folder,
-             (unsigned long long)ln_fingerprint((const uint8_t *)key, strlen(key)), suffix);
+    snprintf(result.text, sizeof result.text, "%s/%016llx.lncl", cache->folder,
+             (unsigned long long)ln_fingerprint((const uint8_t *)key, strlen(key)));
     return result;
 }
 
@@ -53,37 +43,24 @@ static uint64_t checksum_of(const uint8_t *file, size_t size) {
     return ln_fingerprint(file + offsetof(header, key_size), size - offsetof(header, key_size));
 }
 
-static bool move_all(int fd, uint8_t *bytes, size_t size, bool writing) {
-    while (size) {
-        ssize_t moved = writing ? write(fd, bytes, size) : read(fd, bytes, size);
-        if (moved < 0 && errno == EINTR)
-            continue;
-        if (moved <= 0)
-            return false;
-        bytes += moved;
-        size -= (size_t)moved;
-    }
-    return true;
-}
-
 /* The file is read and not mapped, so that nothing can change it between the check and the use. */
 static ln_disk_entry read_file(const char *name, ln_arena *scratch) {
-    int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
+    ln_descriptor file;
+    if (!ln_open_for_reading(name, &file))
         return (ln_disk_entry){0};
-    struct stat info;
+    ln_file_info info;
     linnet_error ignored;
-    bool sound = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && info.st_size <= LARGEST_FILE;
-    size_t size = sound ? (size_t)info.st_size : 0;
+    bool sound = ln_describe_file(file, &info) && info.kind == LN_REGULAR_FILE && info.size <= LARGEST_FILE;
+    size_t size = sound ? (size_t)info.size : 0;
     uint8_t *bytes = size ? ln_arena_alloc_bulk(scratch, size, &ignored) : NULL;
-    sound = bytes && move_all(fd, bytes, size, false);
-    close(fd);
+    sound = bytes && ln_read_at(file, 0, bytes, size) == (ptrdiff_t)size;
+    ln_close(file);
     return sound ? (ln_disk_entry){bytes, size} : (ln_disk_entry){0};
 }
 
 ln_disk_entry ln_disk_cache_read(const ln_disk_cache *cache, const char *key, ln_arena *scratch) {
     const ln_disk_entry none = {0};
-    ln_disk_entry file = cache->folder[0] ? read_file(path_of(cache, key, "").text, scratch) : none;
+    ln_disk_entry file = cache->folder[0] ? read_file(path_of(cache, key).text, scratch) : none;
     size_t key_size = strlen(key), front = sizeof(header) + key_size;
     if (!file.data || file.size < front)
         return none;
@@ -99,15 +76,6 @@ ln_disk_entry ln_disk_cache_read(const ln_disk_cache *cache, const char *key, ln
     return (ln_disk_entry){memmove((uint8_t *)file.data, file.data + front, found.payload_size), found.payload_size};
 }
 
-static void make_folders(const ln_disk_cache *cache) {
-    ln_disk_cache partial = *cache;
-    for (char *slash = partial.folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(partial.folder, 0700);
-    }
-    mkdir(partial.folder, 0755); /* One user may fill it for others. */
-}
-
 linnet_status ln_disk_cache_write(const ln_disk_cache *cache, const char *key, const void *data, size_t size,
                                   ln_arena *scratch, linnet_error *err) {
     if (!cache->folder[0])
@@ -121,19 +89,8 @@ linnet_status ln_disk_cache_write(const ln_disk_cache *cache, const char *key, c
     memcpy(file + sizeof front, key, front.key_size); // NOLINT(bugprone-not-null-terminated-result): it has a size.
     memcpy(file + sizeof front + front.key_size, data, size);
     front.checksum = checksum_of(file, total);
-    memcpy(file, &front, sizeof front);
-
-    /* There is no fsync: the checksum catches what a loss of power leaves behind. */
-    make_folders(cache);
-    path temporary = path_of(cache, key, ".XXXXXX");
-    int fd = mkostemp(temporary.text, O_CLOEXEC);
-    /* A cache that is filled when a product is built may be read by another user. */
-    bool written = fd >= 0 && move_all(fd, file, total, true) && fchmod(fd, 0644) == 0;
-    written = fd >= 0 && close(fd) == 0 && written && rename(temporary.text, path_of(cache, key, "").text) == 0;
-    if (written)
+    if (ln_replace_file(path_of(cache, key).text, (ln_bytes){&front, sizeof front},
+                        (ln_bytes){file + sizeof front, total - sizeof front}, LN_READ_WRITE))
         return LINNET_OK;
-    ln_set_error(err, LINNET_IO_ERROR, "cannot write to the cache folder %s: %s", cache->folder, strerror(errno));
-    if (fd >= 0)
-        unlink(temporary.text);
-    return LINNET_IO_ERROR;
+    return ln_fail(err, LINNET_IO_ERROR, "cannot write to the cache folder %s: %s", cache->folder, strerror(errno));
 }

@@ -22,7 +22,4 @@ ln_disk_entry ln_disk_cache_read(const ln_disk_cache *cache, const char *key, ln
 linnet_status ln_disk_cache_write(const ln_disk_cache *cache, const char *key, const void *data, size_t size,
                                   ln_arena *scratch, linnet_error *err);
 
-/* NULL if the variable is empty, or if the process has rights that whoever set it may lack. */
-const char *ln_cl_environment(const char *name);
-
 #endif

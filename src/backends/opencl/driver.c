@@ -1,10 +1,6 @@
 #include "backends/opencl/driver.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
-#include <strings.h>
-
-#include "backends/opencl/disk_cache.h"
 
 enum { MAX_PLATFORMS = 16, MAX_DEVICES = 64 };
 
@@ -56,7 +52,7 @@ static const char *bind_calls(ln_cl_api *api, void *library) {
     } calls[] = {LN_CL_CALLS(ROW)};
 #undef ROW
     for (size_t i = 0; i < LN_COUNT(calls); i++) {
-        void *address = dlsym(library, calls[i].name);
+        void *address = ln_find_symbol(library, calls[i].name);
         if (!address)
             return calls[i].name;
         memcpy((char *)api + calls[i].offset, &address, sizeof address);
@@ -164,7 +160,7 @@ static linnet_status list_devices(ln_cl_driver *driver, ln_arena *arena, linnet_
 }
 
 static linnet_status try_library(ln_cl_driver *driver, const char *name, ln_arena *arena, linnet_error *err) {
-    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void *library = ln_load_library(name);
     if (!library)
         return LINNET_OK;
     const char *missing = bind_calls(&driver->api, library);
@@ -178,7 +174,7 @@ linnet_status ln_cl_open_driver(ln_cl_driver *driver, ln_arena *arena, linnet_er
     *driver = (ln_cl_driver){0};
     LN_NEW(driver->devices, arena, MAX_DEVICES, err);
     LN_NEW(driver->list.devices, arena, MAX_DEVICES, err);
-    const char *named = ln_cl_environment("LINNET_OPENCL_LIBRARY");
+    const char *named = ln_environment("LINNET_OPENCL_LIBRARY");
     if (named) {
         ln_set_error(&driver->list.problem, LINNET_SYSTEM_ERROR,
                      "no OpenCL driver was found: LINNET_OPENCL_LIBRARY names %s, which cannot be loaded", named);
@@ -200,7 +196,7 @@ linnet_status ln_opencl_list(ln_device_list *list, ln_arena *arena, linnet_error
 
 static bool contains(const char *text, const char *part) {
     for (; *text; text++)
-        if (strncasecmp(text, part, strlen(part)) == 0)
+        if (ln_same_ignoring_case(text, part, strlen(part)))
             return true;
     return false;
 }
@@ -213,7 +209,7 @@ static int score(const linnet_device *device, size_t index, const char *wanted) 
     if (!wanted[strspn(wanted, "0123456789")])
         return strtoull(wanted, NULL, 10) == index ? works : 0;
     bool named = contains(device->name, wanted) || contains(device->platform, wanted);
-    return named || strcasecmp(device->type, wanted) == 0 ? works : 0;
+    return named || ln_same_ignoring_case(device->type, wanted, SIZE_MAX) ? works : 0;
 }
 
 linnet_status ln_choose_device(const ln_device_list *list, const char *wanted, size_t *index, linnet_error *err) {

@@ -158,10 +158,10 @@ static linnet_status compile_locked(ln_cl *cl, ln_partition *partition, ln_plan 
 static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan) {
     ln_cl *cl = state;
     LN_TRY(ln_cl_expect_own(cl, plan->err));
-    pthread_mutex_lock(&cl->lock);
+    ln_lock(&cl->lock);
     linnet_status status = compile_locked(cl, partition, plan);
     ln_arena_free(&cl->scratch);
-    pthread_mutex_unlock(&cl->lock);
+    ln_unlock(&cl->lock);
     return status;
 }
 

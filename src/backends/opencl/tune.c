@@ -231,10 +231,10 @@ linnet_status ln_opencl_tune(void *state, const ln_partition *partition, ln_tune
         for (ln_cl_launch *launch = step->launches; launch; launch = launch->next) {
             if (!has_choice(launch))
                 continue;
-            pthread_mutex_lock(&cl->lock);
+            ln_lock(&cl->lock);
             linnet_status status = tune_launch(cl, launch, tuner, err);
             ln_arena_free(&cl->scratch);
-            pthread_mutex_unlock(&cl->lock);
+            ln_unlock(&cl->lock);
             LN_TRY(status);
             LN_TRY(ln_report_progress(tuner, err));
         }

@@ -82,7 +82,7 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors) {
 
 LN_DEFINE_GEMM(gemm_floats, tile, LN_BYTES, 6, 1)
 
-LN_INSTALL(gemm_f32) {
+LN_INSTALL(gemm_real) {
     kernels->lanes = LN_LANES;
     kernels->real_size = sizeof(ln_real);
     kernels->gemm_f32 = (ln_gemm_kernel){gemm_floats, (size_t)LN_PANEL_VECTORS * LN_LANES, 1, sizeof(ln_real), 0.5f};

@@ -1,0 +1,77 @@
+# Turns the list in src/backends/cpu/isa.cmake into object libraries and a header.
+include(${CMAKE_CURRENT_LIST_DIR}/arm-flags.cmake)
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" LINNET_X86_64)
+check_symbol_exists(__aarch64__ "" LINNET_AARCH64)
+check_symbol_exists(__arm__ "" LINNET_ARM32)
+
+set(kernel_optimization -O2)
+if(LINNET_SANITIZE AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(kernel_optimization -Og) # Unrolled code with a check on each access takes minutes to compile.
+endif()
+
+function(linnet_feature_mask variable)
+  list(TRANSFORM ARGN PREPEND LN_CPU_)
+  list(PREPEND ARGN 0)
+  list(JOIN ARGN " | " mask)
+  set(${variable} "${mask}" PARENT_SCOPE)
+endfunction()
+
+# ON        the architectures that have the set; all if left out
+# NEEDS     the LN_CPU_ features that its kernels use
+# ALLOWS    further features that stay in use when the option `isa` names this set
+# PART_OF   for a set that the option cannot name: the one under whose name it goes
+# SIMD      the header in simd/. Sets with HALF fill the table of float16 kernels
+# FLAGS     for the compiler
+# FAMILIES  files in kernels/
+function(linnet_instruction_set set)
+  cmake_parse_arguments(PARSE_ARGV 1 isa "" "PART_OF;SIMD" "ON;NEEDS;ALLOWS;FLAGS;FAMILIES")
+  set(name ${isa_PART_OF})
+  if(NOT name)
+    set(name ${set})
+    linnet_feature_mask(cap ${isa_NEEDS} ${isa_ALLOWS})
+    set_property(GLOBAL APPEND PROPERTY linnet_isa_names ${name})
+    set_property(GLOBAL APPEND_STRING PROPERTY linnet_isa_caps " X(\"${name}\", ${cap})")
+  endif()
+
+  list(TRANSFORM isa_ON PREPEND LINNET_)
+  list(JOIN isa_ON ";OR;" on_this_architecture)
+  if(isa_ON AND NOT (${on_this_architecture}))
+    return()
+  endif()
+
+  list(TRANSFORM isa_FAMILIES REPLACE "(.+)" "backends/cpu/kernels/\\1.c" OUTPUT_VARIABLE sources)
+  linnet_add_objects(linnet_${set} ${sources})
+  target_compile_definitions(linnet_${set} PRIVATE LN_ISA_NAME=${set} LN_SIMD_${isa_SIMD})
+  target_compile_options(linnet_${set} PRIVATE ${kernel_optimization} ${isa_FLAGS})
+
+  set(families "")
+  foreach(path ${isa_FAMILIES})
+    cmake_path(GET path FILENAME family)
+    string(APPEND families " X(${family}, ${set})")
+  endforeach()
+  set_property(GLOBAL APPEND_STRING PROPERTY linnet_isa_families "#define LN_FAMILIES_${set}(X)${families}\n")
+  linnet_feature_mask(needs ${isa_NEEDS})
+  set(table linnet_isa_sets)
+  if(isa_SIMD STREQUAL HALF)
+    set(table linnet_isa_half_sets)
+  endif()
+  set_property(GLOBAL APPEND_STRING PROPERTY ${table} " X(${set}, \"${name}\", ${needs})")
+endfunction()
+
+function(linnet_write_isa_list path)
+  foreach(part names caps sets half_sets families)
+    get_property(${part} GLOBAL PROPERTY linnet_isa_${part})
+  endforeach()
+  list(JOIN names ", " names)
+  file(CONFIGURE OUTPUT ${path} @ONLY CONTENT [[
+/* Made from src/backends/cpu/isa.cmake. */
+/* The values of the option `isa`, for all architectures: as text, and as X(name, the features that it allows). */
+#define LN_ISA_NAMES "@names@"
+#define LN_ISA_CAPS(X)@caps@
+/* This architecture's sets, slowest first: X(set, name, the features that it needs). */
+#define LN_ISA_SETS(X)@sets@
+#define LN_HALF_ISA_SETS(X)@half_sets@
+/* Each set's families: X(family, set). */
+@families@]])
+endfunction()

@@ -1,0 +1,48 @@
+# The one list of instruction sets. Each file in kernels/ is a family of kernels, written once and compiled for each set
+# that names it. The list also becomes backends/cpu/isa_list.h, from which isa.c chooses kernels at run time, and from
+# which the option `isa` and the tests take their names.
+#
+# To add a family, write kernels/<family>.c with LN_INSTALL(<family>), and name it below. Families are installed in the
+# order of their list, and sets in the order of this file, so a later one overwrites what it does better.
+include(${PROJECT_SOURCE_DIR}/cmake/instruction-sets.cmake)
+
+set(real window_real arithmetic_real)
+set(common ${real} thin_f32 functions_f32 reductions_f32 winograd_f32 fft layout rows_q8 pool_int table shorts)
+set(dot gemm_int depthwise_int add_q8)
+
+linnet_instruction_set(portable SIMD PORTABLE
+  FLAGS $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> # Clang says so when it leaves a very long loop rolled.
+  FAMILIES gemm_f32 ${common} ${dot})
+
+set(avx2 -mavx2 -mfma -mf16c)
+set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+linnet_instruction_set(avx2 ON X86_64 NEEDS AVX2 SIMD AVX2 FLAGS ${avx2}
+  FAMILIES gemm_f32 ${common} ${dot} winograd_q8)
+linnet_instruction_set(avxvnni ON X86_64 NEEDS AVX2 AVXVNNI SIMD AVX2 FLAGS ${avx2} -mavxvnni
+  FAMILIES ${dot})
+linnet_instruction_set(avx512 ON X86_64 NEEDS AVX2 AVX512 SIMD AVX512 FLAGS ${avx512}
+  FAMILIES gemm_f32 ${common} ${dot} winograd_q8)
+linnet_instruction_set(avx512vnni ON X86_64 NEEDS AVX2 AVX512 AVX512VNNI ALLOWS AVX512VBMI
+  SIMD AVX512 FLAGS ${avx512} -mavx512vnni
+  FAMILIES ${dot})
+linnet_instruction_set(avx512vbmi PART_OF avx512vnni ON X86_64 NEEDS AVX2 AVX512 AVX512VNNI AVX512VBMI
+  SIMD AVX512 FLAGS ${avx512} -mavx512vbmi
+  FAMILIES table)
+
+if(LINNET_ARM32)
+  linnet_neon_flags(neon)
+elseif(LINNET_AARCH64)
+  linnet_armv82_flags(dotprod dotprod)
+  linnet_armv82_flags(i8mm dotprod+i8mm)
+  linnet_armv82_flags(fp16 fp16)
+endif()
+linnet_instruction_set(neon ON AARCH64 ARM32 NEEDS NEON SIMD NEON FLAGS ${neon}
+  FAMILIES arm/gemm_real ${common} arm/gemm_int depthwise_int arm/add_q8 winograd_q8)
+linnet_instruction_set(dotprod ON AARCH64 NEEDS NEON DOTPROD ALLOWS FP16 SIMD NEON FLAGS ${dotprod}
+  FAMILIES arm/gemm_int depthwise_int)
+linnet_instruction_set(i8mm ON AARCH64 NEEDS NEON DOTPROD I8MM ALLOWS FP16 SIMD NEON FLAGS ${i8mm}
+  FAMILIES arm/gemm_int)
+linnet_instruction_set(fp16 PART_OF dotprod ON AARCH64 NEEDS NEON FP16 SIMD HALF FLAGS ${fp16}
+  FAMILIES arm/gemm_real ${real} arm/halves)
+
+linnet_write_isa_list(${CMAKE_CURRENT_BINARY_DIR}/generated/backends/cpu/isa_list.h)
