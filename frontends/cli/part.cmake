@@ -1,9 +1,7 @@
 set(LINNET_CLI ${linnet_part_default} CACHE STRING "Build the linnet command: ON, OFF or AUTO")
 if(LINNET_CLI)
   find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
-  find_path(JANSSON_INCLUDE_DIR jansson.h)
-  # The static library if there is one, so that the command needs nothing installed where it runs.
-  find_library(JANSSON_LIBRARY NAMES libjansson.a jansson)
+  include(${CMAKE_CURRENT_LIST_DIR}/../common/jansson.cmake)
   linnet_add_part(LINNET_CLI frontends/cli "stb and Jansson" "libstb-dev libjansson-dev"
     STB_INCLUDE_DIR JANSSON_INCLUDE_DIR JANSSON_LIBRARY)
 endif()

@@ -1,6 +1,9 @@
 #include "setting_list.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "errors.h"
 
 static const char blanks[] = " \t\r\n", separators[] = " \t\r\n,";
 
@@ -27,4 +30,27 @@ bool next_setting(char **rest, char mark, const char **name, const char **value)
     *name = trimmed(start, blanks);
     *value = text ? trimmed(text, separators) : NULL;
     return true;
+}
+
+linnet_status set_named_option(void *options, const char *name, const char *value, linnet_error *error) {
+    return linnet_options_set(options, name, value, error);
+}
+
+static linnet_status visit_each(char *rest, option_fn *visit, void *user, linnet_error *error) {
+    for (const char *name, *value; next_setting(&rest, '=', &name, &value);)
+        TRY(value ? visit(user, name, value, error)
+                  : FAIL(error, LINNET_BAD_ARGUMENT, "'%.100s' is not of the form name=value", name));
+    return LINNET_OK;
+}
+
+linnet_status visit_options(const char *source, const char *given, option_fn *visit, void *user, linnet_error *error) {
+    char *list = strdup(given ? given : "");
+    linnet_error cause;
+    linnet_status status = list ? visit_each(list, visit, user, &cause) : OUT_OF_MEMORY(&cause);
+    free(list);
+    return status == LINNET_OK ? status : FAIL(error, status, "%s: %s", source, cause.message);
+}
+
+linnet_status visit_environment_options(option_fn *visit, void *user, linnet_error *error) {
+    return visit_options("LINNET_OPTIONS", getenv("LINNET_OPTIONS"), visit, user, error);
 }

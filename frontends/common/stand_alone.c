@@ -1,19 +1,6 @@
 #include "stand_alone.h"
 
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "setting_list.h"
-
-void set_error(linnet_error *error, linnet_status status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->message, sizeof error->message, format, arguments);
-    va_end(arguments);
-    error->status = status;
-}
 
 const char *log_level_name(linnet_log_level level) {
     static const char *const names[] = {"debug", "info", "warning", "error"};
@@ -46,27 +33,4 @@ void unbind_all(linnet_runner *runner) {
         linnet_runner_bind_input(runner, i, NULL, 0, NULL);
     for (size_t i = 0; i < linnet_runner_output_count(runner); i++)
         linnet_runner_bind_output(runner, i, NULL, 0, NULL);
-}
-
-linnet_status set_named_option(void *options, const char *name, const char *value, linnet_error *error) {
-    return linnet_options_set(options, name, value, error);
-}
-
-static linnet_status visit_each(char *rest, option_fn *visit, void *user, linnet_error *error) {
-    for (const char *name, *value; next_setting(&rest, '=', &name, &value);)
-        TRY(value ? visit(user, name, value, error)
-                  : FAIL(error, LINNET_BAD_ARGUMENT, "'%.100s' is not of the form name=value", name));
-    return LINNET_OK;
-}
-
-linnet_status visit_options(const char *source, const char *given, option_fn *visit, void *user, linnet_error *error) {
-    char *list = strdup(given ? given : "");
-    linnet_error cause;
-    linnet_status status = list ? visit_each(list, visit, user, &cause) : OUT_OF_MEMORY(&cause);
-    free(list);
-    return status == LINNET_OK ? status : FAIL(error, status, "%s: %s", source, cause.message);
-}
-
-linnet_status visit_environment_options(option_fn *visit, void *user, linnet_error *error) {
-    return visit_options("LINNET_OPTIONS", getenv("LINNET_OPTIONS"), visit, user, error);
 }

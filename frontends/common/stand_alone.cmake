@@ -1,7 +1,7 @@
 include_guard(GLOBAL)
 
-add_library(linnet_stand_alone OBJECT ${CMAKE_CURRENT_LIST_DIR}/setting_list.c ${CMAKE_CURRENT_LIST_DIR}/stand_alone.c
-  ${CMAKE_CURRENT_LIST_DIR}/tflite_abi.c)
+add_library(linnet_stand_alone OBJECT ${CMAKE_CURRENT_LIST_DIR}/errors.c ${CMAKE_CURRENT_LIST_DIR}/setting_list.c
+  ${CMAKE_CURRENT_LIST_DIR}/stand_alone.c ${CMAKE_CURRENT_LIST_DIR}/tflite_abi.c)
 target_include_directories(linnet_stand_alone PUBLIC ${CMAKE_CURRENT_LIST_DIR})
 target_compile_definitions(linnet_stand_alone PUBLIC _GNU_SOURCE)
 target_link_libraries(linnet_stand_alone PUBLIC linnet_static)

@@ -4,18 +4,8 @@
 
 #include <linnet/linnet.h>
 
-#define TRY(call)                                                                                                      \
-    do {                                                                                                               \
-        linnet_status tried = (call);                                                                                  \
-        if (tried != LINNET_OK)                                                                                        \
-            return tried;                                                                                              \
-    } while (0)
-
-#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
-
-PRINTF_LIKE(3) void set_error(linnet_error *error, linnet_status status, const char *format, ...);
-#define FAIL(error, status, ...) (set_error(error, status, __VA_ARGS__), status)
-#define OUT_OF_MEMORY(error) FAIL(error, LINNET_OUT_OF_MEMORY, "out of memory")
+#include "errors.h"
+#include "setting_list.h"
 
 /* As the option `log_level` spells it. */
 const char *log_level_name(linnet_log_level level);
@@ -30,13 +20,5 @@ linnet_status bind_or_copy_input(linnet_runner *runner, size_t input, const void
                                  linnet_error *error);
 /* So that the runner holds no address of a buffer that is gone. */
 void unbind_all(linnet_runner *runner);
-
-typedef linnet_status option_fn(void *user, const char *name, const char *value, linnet_error *error);
-/* `user` is a linnet_options. */
-option_fn set_named_option;
-/* Visits each name=value of a list with commas between them, which may be NULL. Errors begin with `source`. */
-linnet_status visit_options(const char *source, const char *list, option_fn *visit, void *user, linnet_error *error);
-/* The same for LINNET_OPTIONS. A program written for another runtime has no other way to give them. */
-linnet_status visit_environment_options(option_fn *visit, void *user, linnet_error *error);
 
 #endif

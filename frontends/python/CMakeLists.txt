@@ -1,11 +1,13 @@
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
-foreach(name armnn_options label_lines label_list label_literal labels unicode)
+foreach(name armnn_options errors label_lines label_list label_literal labels manifest nnpackage paths setting_list
+    unicode)
   list(APPEND sources ../common/${name}.c)
   set_source_files_properties(../common/${name}.c PROPERTIES COMPILE_DEFINITIONS "_GNU_SOURCE;_FILE_OFFSET_BITS=64")
 endforeach()
 add_library(linnet_python MODULE ${sources})
 target_include_directories(linnet_python PRIVATE ../common)
 target_link_libraries(linnet_python PRIVATE linnet_static Python::Module)
+linnet_link_jansson(linnet_python)
 # The stable ABI: one build serves Python 3.11 and everything after it.
 target_compile_definitions(linnet_python PRIVATE Py_LIMITED_API=0x030B0000)
 # Its copy of the library stays private, so that it cannot clash with a liblinnet.so in the same process.

@@ -8,7 +8,6 @@ import re
 import resource
 import signal
 import subprocess
-import zipfile
 
 import numpy as np
 import pytest
@@ -16,7 +15,6 @@ from PIL import Image
 
 import small_models
 from command import (
-    DEMO_ARGUMENTS,
     DEMO_MODEL,
     SHAPES,
     clean_environment,
@@ -273,62 +271,6 @@ def test_an_interrupted_run_leaves_no_file(save, tmp_path):
         process.terminate()
     assert process.returncode == -signal.SIGTERM
     assert not list((tmp_path / "out").iterdir())
-
-
-@pytest.fixture(params=["folder", "folder in a folder", "stored zip", "deflated zip with a top folder"])
-def package(request, save, tmp_path):
-    """Packs the demo's model with a manifest, which is JSON's bytes or changes to a good one."""
-
-    def pack(manifest):
-        if isinstance(manifest, dict):
-            good = {
-                "major-version": "1",
-                "models": ["./nets/a.tflite"],
-                "model-types": ["tflite"],
-                "configs": ["c.cfg"],
-            }
-            manifest = json.dumps(good | manifest).encode()
-        top = "top/" if request.param.endswith(("a folder", "top folder")) else ""
-        members = {f"{top}metadata/MANIFEST": manifest, f"{top}nets/a.tflite": DEMO_MODEL.read_bytes()}
-        if "zip" not in request.param:
-            for name, content in members.items():
-                save(f"package/{name}", content)
-            return tmp_path / "package"
-        method = zipfile.ZIP_STORED if "stored" in request.param else zipfile.ZIP_DEFLATED
-        with zipfile.ZipFile(tmp_path / "package.zip", "w", method) as archive:
-            for name, content in members.items():
-                archive.writestr(name, content)
-        return tmp_path / "package.zip"
-
-    return pack
-
-
-def test_an_nnpackage_stands_for_its_first_model(package):
-    path = package({"models": ["./nets/a.tflite", "b.bin"], "model-types": ["tflite", "bin"]})
-    assert report_of("run", path, *DEMO_ARGUMENTS[1:])["outputs"] == report_of("run", *DEMO_ARGUMENTS)["outputs"]
-    assert report_of("inspect", path)["file_bytes"] == DEMO_MODEL.stat().st_size
-    assert not report_of("compare", DEMO_MODEL, "--against", path)["baseline"]["saved"]
-    linnet_command("ExecuteNetwork", "-m", path, "-c", "CpuAcc")
-
-
-def test_bad_nnpackages_are_refused_by_name(package):
-    for manifest, complaint in [
-        ({"model-types": ["bin"]}, "of type 'bin'"),
-        ({"model-connect": [{"from": "0:0:0", "to": ["1:0:0"]}]}, "model-connect"),
-        ({"pkg-inputs": ["0:0:0"]}, "pkg-inputs"),
-        ({"models": ["nets/../../a.tflite"]}, "outside the package"),
-        ({"models": [str(DEMO_MODEL)]}, "outside the package"),
-        ({"models": ["absent.tflite"]}, "absent.tflite"),
-        ({"models": "nets/a.tflite"}, "names no model"),
-        (b'{"models": [', "as JSON"),
-    ]:
-        assert complaint in error_of("inspect", package(manifest))
-
-
-def test_a_link_cannot_lead_out_of_an_nnpackage(save):
-    root = save("package/metadata/MANIFEST", b'{"models": ["a.tflite"]}').parents[1]
-    (root / "a.tflite").symlink_to(DEMO_MODEL)
-    assert "outside the package" in error_of("run", root)
 
 
 def test_a_circle_file_is_a_model():

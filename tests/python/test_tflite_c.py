@@ -13,6 +13,7 @@ import linnet
 import small_models
 from command import SHAPES
 from engines import open_linnet, run
+from linnet.compat.tflite_runtime import interpreter as stand_in
 from model_zoo import input_ports, make_inputs, model_bytes
 from shared_data import shared
 from tflite_c import FUNCTIONS, Allocation, Library, Tensor, ints, tflites_library
@@ -337,6 +338,34 @@ def test_threads_come_from_the_options_from_xnnpacks_or_from_the_environment(our
     monkeypatch.setenv("LINNET_OPTIONS", "threads")
     assert ours.open(content) is None
     assert "LINNET_OPTIONS" in ours.messages[-1]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "threads=3",
+        " threads = 3 ,",
+        "backends=cpu,reference,,threads=3",
+        "threads=2,threads=3",
+        "device=\udcff,threads=3",
+    ],
+)
+def test_pythons_stand_in_reads_the_environment_alike(ours, monkeypatch, capfd, setting):
+    content = (SHAPES / "shapes.tflite").read_bytes()
+    monkeypatch.setenv("LINNET_OPTIONS", f"log_level=info,{setting}")
+    assert ours.open(content)
+    assert " 3 threads" in capfd.readouterr().err
+    assert stand_in.Interpreter(model_content=content, num_threads=1).get_program_info().threads == 3
+
+
+@pytest.mark.parametrize("setting", ["threads", "fast,small", "thread=2", "threads=many,threads=2", "threads=2,fast"])
+def test_pythons_stand_in_refuses_a_mistake_in_the_same_words(ours, monkeypatch, setting):
+    content = (SHAPES / "shapes.tflite").read_bytes()
+    monkeypatch.setenv("LINNET_OPTIONS", setting)
+    assert ours.open(content) is None
+    with pytest.raises(ValueError, match=r"^LINNET_OPTIONS: ") as refusal:
+        stand_in.Interpreter(model_content=content)
+    assert str(refusal.value) in ours.messages[-1]
 
 
 def test_the_environments_options_reach_the_model_too(ours, monkeypatch):

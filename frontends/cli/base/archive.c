@@ -3,10 +3,6 @@
 #include "base/libraries.h"
 #include "base/scope.h"
 
-#include <string.h>
-
-bool is_zip(const void *head, size_t size) { return size >= 4 && memcmp(head, "PK\3\4", 4) == 0; }
-
 #if HAVE_ZIP
 #include <limits.h>
 #include <zip.h>

@@ -11,7 +11,6 @@ typedef struct archive {
     void *handle;
 } archive;
 
-bool is_zip(const void *head, size_t size);
 /* From the file's bytes, or from its path if it has none. `kind` is for messages, such as ".npz file". */
 archive open_archive(const file *source, const char *kind);
 file read_member(const archive *self, size_t index);

@@ -1,12 +1,12 @@
 #include "inputs/feed.h"
 
-#include "base/archive.h"
 #include "base/console.h"
 #include "base/files.h"
 #include "base/job.h"
 #include "base/json.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "common/nnpackage.h"
 #include "common/unicode.h"
 #include "common/values.h"
 #include "inputs/array.h"

@@ -1,6 +1,7 @@
 """The library's options and log, in Python's terms."""
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -39,8 +40,8 @@ def as_text(value: OptionValue) -> str:
     return str(value)
 
 
-def as_settings(options: Mapping[str, OptionValue]) -> list[tuple[str, str]]:
-    """Gives the options as text. Unless they say otherwise, the library logs what the logger would pass on."""
+def as_settings(options: Mapping[str, OptionValue]) -> list[tuple[str, bytes]]:
+    """Gives the values as bytes, since some are paths. By default the library logs what the logger would pass on."""
     enabled = (name for name, level in zip(_LEVEL_NAMES, _LEVELS, strict=True) if _LOGGER.isEnabledFor(level))
     settings = {"log_level": next(enabled, "error"), **options}
-    return [(name, as_text(value)) for name, value in settings.items()]
+    return [(name, os.fsencode(as_text(value))) for name, value in settings.items()]

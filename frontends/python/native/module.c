@@ -1,6 +1,8 @@
 #include "session.h"
 
 #include "armnn_options.h"
+#include "errors.h"
+#include "setting_list.h"
 
 PyObject *text_object(const char *text) {
     return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace") : Py_NewRef(Py_None);
@@ -41,6 +43,31 @@ static PyObject *module_translate_armnn_option(PyObject *module, PyObject *args)
                          text_object(setting.warning));
 }
 
+static linnet_status add_to_dict(void *dict, const char *name, const char *value, linnet_error *error) {
+    PyObject *text = PyUnicode_DecodeFSDefault(value);
+    bool added = text && PyDict_SetItemString(dict, name, text) == 0;
+    Py_XDECREF(text);
+    return added ? LINNET_OK : OUT_OF_MEMORY(error);
+}
+
+/* What LINNET_OPTIONS holds. It is tried on spare options first, so that a mistake's message names the variable. */
+static PyObject *module_environment_options(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    PyObject *dict = PyDict_New();
+    if (!dict)
+        return NULL;
+    linnet_options *spare = NULL;
+    linnet_error error;
+    bool is_valid = linnet_options_create(&spare, &error) == LINNET_OK &&
+                    visit_environment_options(set_named_option, spare, &error) == LINNET_OK;
+    linnet_options_destroy(spare);
+    if (is_valid && visit_environment_options(add_to_dict, dict, &error) == LINNET_OK)
+        return dict;
+    Py_DECREF(dict);
+    PyErr_Clear();
+    return raise_error(PyExc_ValueError, &error);
+}
+
 static bool fill_module(PyObject *module) {
     module_state *state = PyModule_GetState(module);
     state->dtype_name = PyUnicode_InternFromString("dtype");
@@ -64,6 +91,11 @@ static void free_module(void *module) {
 static PyMethodDef functions[] = {
     {"options", module_options, METH_NOARGS, NULL},
     {"translate_armnn_option", module_translate_armnn_option, METH_VARARGS, NULL},
+    {"environment_options", module_environment_options, METH_NOARGS, NULL},
+    {"find_folder_model", module_find_folder_model, METH_VARARGS, NULL},
+    {"is_zip_file", module_is_zip_file, METH_VARARGS, NULL},
+    {"find_zip_manifest", module_find_zip_manifest, METH_VARARGS, NULL},
+    {"find_zip_model", module_find_zip_model, METH_VARARGS, NULL},
     {0},
 };
 

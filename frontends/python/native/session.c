@@ -48,7 +48,7 @@ static bool set_options(session *self, PyObject *settings) {
     linnet_status status = linnet_options_create(&self->options, &error);
     for (Py_ssize_t i = 0; status == LINNET_OK && i < PyList_Size(settings); i++) {
         const char *name, *value;
-        if (!PyArg_ParseTuple(PyList_GetItem(settings, i), "ss", &name, &value))
+        if (!PyArg_ParseTuple(PyList_GetItem(settings, i), "sy", &name, &value))
             return false;
         status = linnet_options_set(self->options, name, value, &error);
     }

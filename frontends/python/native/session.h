@@ -67,6 +67,12 @@ PyObject *new_array_like(const session *self, const linnet_tensor *tensor, Py_bu
 /* call.c */
 PyObject *session_call(PyObject *object, PyObject *args);
 
+/* package.c */
+PyObject *module_find_folder_model(PyObject *module, PyObject *args);
+PyObject *module_is_zip_file(PyObject *module, PyObject *args);
+PyObject *module_find_zip_manifest(PyObject *module, PyObject *args);
+PyObject *module_find_zip_model(PyObject *module, PyObject *args);
+
 /* describe.c */
 PyObject *session_content(PyObject *object, PyObject *unused);
 PyObject *session_tensor(PyObject *object, PyObject *args);
