@@ -15,6 +15,7 @@
 #                 bench-loops puts the Arm kernels' inner loops through llvm-mca
 #                 bench-gstreamer measures what the GStreamer element adds to a run
 #                 bench-graphs shows how loading grows with the number of nodes
+#                 bench-costs measures the constants of the scheduler's cost model
 #   make coverage the lines of src/ that the tests run
 #   make fuzz     runs each fuzzer for a minute; try ARGS=--help
 #   make docs     writes docs/operators.md from the code
@@ -32,7 +33,7 @@ STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
 
-.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs coverage fuzz docs lint clean
+.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs bench-costs coverage fuzz docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -103,6 +104,12 @@ bench-graphs:
 	$(CONFIGURE) -DLINNET_TESTS=ON
 	cmake --build --preset release --target large_graphs_bench
 	$(BUILD)/tests/c/large_graphs_bench
+
+bench-costs:
+	@scripts/setup test
+	$(CONFIGURE) -DLINNET_TESTS=ON
+	cmake --build --preset release --target costs_bench
+	$(BUILD)/tests/c/costs_bench
 
 # Threads count without a lock, so a count may be low, but a line that ran is never 0.
 coverage:

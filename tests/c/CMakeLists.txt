@@ -28,6 +28,8 @@ target_link_options(test_endurance PRIVATE LINKER:--wrap=mmap64,--wrap=pthread_c
 
 add_executable(large_graphs_bench EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/graphs.c)
 target_link_libraries(large_graphs_bench PRIVATE ${support})
+add_executable(costs_bench EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/costs.c)
+target_link_libraries(costs_bench PRIVATE linnet_static linnet_internal)
 
 add_subdirectory(hosts)
 add_subdirectory(pipelines)

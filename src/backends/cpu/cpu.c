@@ -1,7 +1,7 @@
 #include "backends/cpu/cpu.h"
 
 #include "backends/cpu/lower.h"
-#include "backends/cpu/schedule.h"
+#include "backends/cpu/schedule/schedule.h"
 #include "ops/rescale.h"
 
 const ln_rule *ln_rule_for(const ln_node *node) {
@@ -114,16 +114,6 @@ static linnet_status list_steps(ln_step *first, ln_plan *plan) {
     return LINNET_OK;
 }
 
-static void log_schedule(const ln_logger *logger, const ln_schedule *schedule) {
-    for (size_t i = 0; i < schedule->stage_count; i++) {
-        const ln_stage *stage = &schedule->stages[i];
-        const ln_step *first = stage->members[0].step;
-        ln_log(logger, LINNET_LOG_DEBUG, "stage of %zu steps from node %d (%s): %zu bands by %zu blocks, on %s",
-               stage->member_count, first->nodes[0] ? first->nodes[0]->index : -1, first->name, stage->pixels.count,
-               stage->channels.count, stage->parallel ? "all threads" : "one thread");
-    }
-}
-
 static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan) {
     ln_cpu *cpu = state;
     ln_lowering lowering = {.cpu = cpu,
@@ -137,10 +127,11 @@ static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan
     ln_schedule *schedule;
     LN_NEW(schedule, plan->arena, 1, plan->err);
     partition->compiled = schedule;
-    ln_machine machine = {ln_pool_threads(cpu->host->pool), cpu->cache_bytes, cpu->host->tuning->chain};
-    LN_TRY(ln_schedule_steps(schedule, lowering.first_step, &machine, plan));
-    log_schedule(cpu->host->logger, schedule);
-    return LINNET_OK;
+    ln_machine machine = {.threads = ln_pool_threads(cpu->host->pool),
+                          .cache_bytes = cpu->cache_bytes,
+                          .core = &ln_costs_by_core[LN_GENERIC_CORE],
+                          .chain = cpu->host->tuning->chain};
+    return ln_schedule_steps(schedule, lowering.first_step, &machine, plan, cpu->host->logger);
 }
 
 static linnet_status run(void *state, const ln_partition *partition, const ln_run *run) {
