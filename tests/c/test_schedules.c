@@ -49,7 +49,14 @@ static map branches(trial *t, map in) {
     return strided(joined, in, 1, left.channels + 2 * in.channels);
 }
 
+/* Padding and resizing have CPU kernels only where they keep the scale, so their input gets the one that trial_move
+ * gives their output. */
+static int32_t requantized(trial *t, int32_t tensor) {
+    return t->flavour == FLOAT32 ? tensor : trial_move(t, "QUANTIZE", INTS(tensor));
+}
+
 static map padded(trial *t, map in) {
+    in.tensor = requantized(t, in.tensor);
     bool mirror = in.height > 2 && in.width > 2 && trial_random(t, 2);
     int32_t extra = mirror ? 0 : between(t, 0, 5), amounts[] = {0, 0, 2, 1, 1, 2, 0, extra};
     int32_t paddings = sketch_constant(t->builder, LINNET_INT32, amounts, INTS(4, 2));
@@ -58,6 +65,7 @@ static map padded(trial *t, map in) {
 }
 
 static map resized(trial *t, map in) {
+    in.tensor = requantized(t, in.tensor);
     map out = {0, between(t, 5, 30), between(t, 5, 20), in.channels};
     int32_t size = trial_ints(t, INTS(out.height, out.width));
     out.tensor =
