@@ -32,7 +32,7 @@ static tensor labels_with_background(translator *t, tensor labels, tensor count,
 static float scale_input(translator *t, size_t position) {
     float scale = float_input(t, position);
     if (!(scale > 0))
-        reject(t, "input %zu is %g, but the scales of boxes must be positive", position, scale);
+        reject(t, "%s is %g, but the scales of boxes must be positive", input_label(t->op, position).text, scale);
     return scale;
 }
 

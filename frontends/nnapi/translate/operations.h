@@ -14,22 +14,11 @@
 
 typedef void translate_fn(translator *t);
 
-/* Inputs and outputs are spelled with a letter for each operand:
- *
- *   x  a tensor of the main type, which the first x fixes    i  an INT32 scalar
- *   w  weights for that type, hybrid or per channel too      b  a BOOL scalar
- *   s  a bias for that type                                  f  a FLOAT32 scalar, FLOAT16 if the main type is
- *   n  an int32 tensor                                       v  f for a float main type, or else i
- *   c  a bool tensor        r  a float tensor                m  a model
- *   q  an 8-bit tensor      h  a 16-bit symmetric tensor     t  any tensor        a  any tensor or scalar
- *
- * A number behind a letter repeats it, and `*` repeats it any number of times. The list may end at any `|`. Spaces part
- * the forms of an operation that has several. */
 typedef struct operation_kind {
     const char *name;
-    const char *inputs, *outputs; /* NULL if they are not checked. */
-    translate_fn *translate;      /* NULL for control flow, and for what is unsupported. */
-    const char *op;               /* The name in TFLite, if it differs and `translate` serves several. */
+    const struct signature *signature; /* NULL if it is unsupported, and its operands are not checked. */
+    translate_fn *translate;           /* NULL for control flow, and for what is unsupported. */
+    const char *op;                    /* The name in TFLite, if it differs and `translate` serves several. */
     uint32_t main_types;
     /* Main types that NNAPI lacks but TFLite offers. Were they refused, TFLite would give up the whole model; being
      * unsupported, they stay on its own kernels. */
@@ -46,6 +35,11 @@ static inline const char *counterpart(const translator *t) {
 bool is_unsupported(const nn_model *model, const operation *op);
 /* Checks the number and types of an operation's operands, and sets its form. */
 int match_signature(const nn_model *model, operation *op);
+/* An input as messages name it, such as "input 3 (padding_code)". */
+typedef struct operand_label {
+    char text[64];
+} operand_label;
+operand_label input_label(const operation *op, size_t position);
 /* Checks that the models of an IF or a WHILE suit its other operands. */
 int match_callees(const nn_model *model, const operation *op);
 

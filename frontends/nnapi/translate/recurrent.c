@@ -58,7 +58,8 @@ static tensor required_of_shape(translator *t, size_t position, shape wanted) {
 /* For optional inputs that mean something only together. */
 static void expect_along_with(translator *t, size_t position, size_t other) {
     if (has_input(t, position) != has_input(t, other))
-        reject(t, "inputs %zu and %zu must both be given, or both be omitted", position, other);
+        reject(t, "%s and %s must both be given, or both be omitted", input_label(t->op, position).text,
+               input_label(t->op, other).text);
 }
 
 /* ---- One step ---- */
@@ -249,7 +250,7 @@ static void expect_for_all_gates_or_none(translator *t, size_t first, bool has_i
     if (has_input_gate)
         expect_along_with(t, first + INPUT_GATE, first + FORGET_GATE);
     else if (has_input(t, first + INPUT_GATE))
-        reject(t, "input %zu is for the input gate, whose weights are omitted", first + INPUT_GATE);
+        reject(t, "%s is for the input gate, whose weights are omitted", input_label(t->op, first + INPUT_GATE).text);
     expect_along_with(t, first + FORGET_GATE, first + CELL_GATE);
     expect_along_with(t, first + FORGET_GATE, first + OUTPUT_GATE);
 }
@@ -392,7 +393,8 @@ static tensor stacked_gates(translator *t, size_t first) {
         size_t position = first + (size_t)order[i];
         parts[i] = required_of_shape(t, position, input_shape(t, first, 0));
         if (!same_elements(input_type(t, position), input_type(t, first)))
-            reject(t, "inputs %zu and %zu must be quantized alike", first, position);
+            reject(t, "%s and %s must be quantized alike", input_label(t->op, first).text,
+                   input_label(t->op, position).text);
     }
     tensor like = parts[0];
     like.scale = input_type(t, first)->scale; /* This kernel reads a bias's too. */

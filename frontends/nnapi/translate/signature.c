@@ -1,98 +1,115 @@
-/* Matches an operation's operands against the spelling of its kind, which operations.h explains. */
-#include <ctype.h>
+/* Checks an operation's operands against the signature of its kind. */
+#include "translate/signature.h"
 
-#include "translate/operations.h"
+#include <stdio.h>
 
-/* Steps over a letter and its count, which is 0 for a star. */
-static size_t take_letter(const char **at, char *letter) {
-    *letter = *(*at)++;
-    if (**at == '*')
-        return (*at)++, 0;
-    char *end = (char *)*at;
-    size_t count = isdigit((unsigned char)**at) ? strtoul(*at, &end, 10) : 1;
-    *at = end;
+/* ---- Lists of parameters ---- */
+
+/* Not counting a repeated one. */
+static size_t count_single(const parameter *list) {
+    size_t count = 0;
+    for (; list->name; list++)
+        count += list->presence != REPEATED;
     return count;
 }
 
-/* The letter of one of `count` operands; 0 if the form cannot have that many. */
-static char letter_at(const char *form, size_t count, size_t position) {
-    size_t fixed = 0;
-    bool starred = false;
-    char letter = 0;
-    for (const char *at = form; *at && *at != ' ' && !(*at == '|' && fixed == count);) {
-        at += *at == '|';
-        size_t repeats = take_letter(&at, &letter);
-        fixed += repeats;
-        starred |= !repeats;
+static bool can_have(const parameter *list, size_t count) {
+    size_t single = count_single(list);
+    for (size_t i = 0; list[i].name; i++) {
+        if (list[i].presence == REPEATED)
+            return count >= single;
+        if (list[i].presence == OPTIONAL && count == i)
+            return true;
     }
-    if (starred ? count < fixed : count != fixed)
-        return 0;
-    const char *at = form;
-    for (size_t passed = 0; passed <= position;) {
-        at += *at == '|';
-        size_t repeats = take_letter(&at, &letter);
-        passed += repeats ? repeats : count - fixed;
-    }
-    return letter;
+    return count == single;
 }
 
-static bool can_have(const char *form, size_t count) { return count && letter_at(form, count, 0); }
+/* The parameter for one of `count` operands, which must be a number that the list can have. */
+static const parameter *parameter_at(const parameter *list, size_t count, size_t position) {
+    for (size_t i = 0; i <= position; i++) {
+        if (list[i].presence != REPEATED)
+            continue;
+        size_t repeats = count - count_single(list);
+        return position < i + repeats ? &list[i] : &list[position - repeats + 1];
+    }
+    return &list[position];
+}
 
-static uint32_t types_of(char letter, int32_t main) {
-    uint32_t same = UINT32_C(1) << main,
-             real_scalar = main == NN_TENSOR_FLOAT16 ? TYPE_BIT(FLOAT16) : TYPE_BIT(FLOAT32);
+static operand_label label(const char *side, const parameter *list, size_t count, size_t position) {
+    operand_label result;
+    if (position < count)
+        snprintf(result.text, sizeof result.text, "%s %zu (%s)", side, position,
+                 parameter_at(list, count, position)->name);
+    else
+        snprintf(result.text, sizeof result.text, "%s %zu", side, position);
+    return result;
+}
+
+operand_label input_label(const operation *op, size_t position) {
+    return label("input", op->kind->signature->inputs[op->form], op->inputs.count, position);
+}
+
+static operand_label output_label(const operation *op, size_t position) {
+    return label("output", op->kind->signature->outputs, op->outputs.count, position);
+}
+
+/* ---- Types ---- */
+
+static uint32_t allowed_types(type_rule rule, int32_t main) {
+    uint32_t same = UINT32_C(1) << main;
+    uint32_t real_scalar = main == NN_TENSOR_FLOAT16 ? TYPE_BIT(FLOAT16) : TYPE_BIT(FLOAT32);
     bool real = same & REAL_TENSORS;
-    switch (letter) {
-    case 'x': return same;
-    case 'w': return same | SYMMETRIC_BYTE_TENSORS | (real ? BYTE_TENSORS : 0);
-    case 's': return real ? same : TYPE_BIT(TENSOR_INT32);
-    case 'n': return TYPE_BIT(TENSOR_INT32);
-    case 'c': return TYPE_BIT(TENSOR_BOOL8);
-    case 'r': return REAL_TENSORS;
-    case 'q': return BYTE_TENSORS;
-    case 'h': return TYPE_BIT(TENSOR_QUANT16_SYMM);
-    case 't': return ANY_TENSOR;
-    case 'i': return TYPE_BIT(INT32);
-    case 'b': return TYPE_BIT(BOOL);
-    case 'f': return real_scalar;
-    case 'v': return real ? real_scalar : TYPE_BIT(INT32);
-    case 'm': return TYPE_BIT(MODEL);
-    default: return ~TYPE_BIT(MODEL);
+    switch (rule) {
+    case MAIN: return same;
+    case WEIGHTS: return same | SYMMETRIC_BYTE_TENSORS | (real ? BYTE_TENSORS : 0);
+    case BIAS: return real ? same : TYPE_BIT(TENSOR_INT32);
+    case INT_TENSOR: return TYPE_BIT(TENSOR_INT32);
+    case BOOL_TENSOR: return TYPE_BIT(TENSOR_BOOL8);
+    case REAL_TENSOR: return REAL_TENSORS;
+    case BYTE_TENSOR: return BYTE_TENSORS;
+    case SYMMETRIC_16_TENSOR: return TYPE_BIT(TENSOR_QUANT16_SYMM);
+    case TENSOR: return ANY_TENSOR;
+    case INT_SCALAR: return TYPE_BIT(INT32);
+    case BOOL_SCALAR: return TYPE_BIT(BOOL);
+    case REAL_SCALAR: return real_scalar;
+    case MAIN_SCALAR: return real ? real_scalar : TYPE_BIT(INT32);
+    case MODEL: return TYPE_BIT(MODEL);
+    case TENSOR_OR_SCALAR: break;
     }
+    return ~TYPE_BIT(MODEL);
 }
 
-/* The type of the first operand that is spelled x; `fallback` if there is none. */
-static int32_t find_main_type(const nn_model *model, operand_list list, const char *form, int32_t fallback) {
-    for (uint32_t i = 0; i < list.count; i++)
-        if (letter_at(form, list.count, i) == 'x')
-            return operand_in(model, list, i)->type.code;
+static bool fits(const operand *o, type_rule rule, int32_t main) {
+    /* Hosts give the tensors that they omit any type. */
+    bool may_be_omitted = rule == WEIGHTS || rule == BIAS || rule == INT_TENSOR || rule == SYMMETRIC_16_TENSOR;
+    if (may_be_omitted && o->constant.state == VALUE_OMITTED && is_tensor(o->type.code))
+        return true;
+    return allowed_types(rule, main) >> o->type.code & 1;
+}
+
+/* The type of the first MAIN operand; `fallback` if there is none. */
+static int32_t find_main_type(const nn_model *model, operand_list operands, const parameter *list, int32_t fallback) {
+    for (uint32_t i = 0; i < operands.count; i++)
+        if (parameter_at(list, operands.count, i)->type == MAIN)
+            return operand_in(model, operands, i)->type.code;
     return fallback;
 }
 
-/* The position of the first operand of a wrong type, or the count. Hosts give omitted operands any type. */
-static uint32_t find_misfit(const nn_model *model, operand_list list, const char *form, int32_t main) {
+/* How many operands have the right type before the first that has not. */
+static uint32_t count_fitting(const nn_model *model, operand_list operands, const parameter *list, int32_t main) {
     uint32_t i = 0;
-    for (; i < list.count; i++) {
-        const operand *o = operand_in(model, list, i);
-        char letter = letter_at(form, list.count, i);
-        bool excused = o->constant.state == VALUE_OMITTED && is_tensor(o->type.code) && strchr("wsnh", letter);
-        if (!excused && !(types_of(letter, main) >> o->type.code & 1))
-            break;
-    }
+    while (i < operands.count &&
+           fits(operand_in(model, operands, i), parameter_at(list, operands.count, i)->type, main))
+        i++;
     return i;
 }
 
-static int blame(const nn_model *model, const operation *op, bool is_output, uint32_t position, int32_t main) {
-    return REFUSE(NN_BAD_DATA, "%s %u of %s cannot be %s, where it works on %s", is_output ? "output" : "input",
-                  position, op->kind->name,
-                  type_name(operand_in(model, is_output ? op->outputs : op->inputs, position)->type.code),
-                  type_name(main));
+static int refuse_type(const operation *op, operand_label which, const operand *o, int32_t main) {
+    return REFUSE(NN_BAD_DATA, "%s of %s cannot be %s when the operation works on %s", which.text, op->kind->name,
+                  type_name(o->type.code), type_name(main));
 }
 
-static const char *next_form(const char *form) {
-    const char *space = strchr(form, ' ');
-    return space ? space + 1 : NULL;
-}
+/* ---- Whole operations ---- */
 
 static bool has_callees(const nn_model *model, const operation *op) {
     size_t first = op->code == NN_IF;
@@ -100,7 +117,7 @@ static bool has_callees(const nn_model *model, const operation *op) {
 }
 
 bool is_unsupported(const nn_model *model, const operation *op) {
-    return !op->kind->inputs ||
+    return !op->kind->signature ||
            (op->inputs.count && op->kind->offered_types >> operand_in(model, op->inputs, 0)->type.code & 1);
 }
 
@@ -108,31 +125,35 @@ int match_signature(const nn_model *model, operation *op) {
     const operation_kind *kind = op->kind;
     if (is_unsupported(model, op))
         return NN_NO_ERROR;
-    if (!can_have(kind->outputs, op->outputs.count))
+    const parameter *outputs = kind->signature->outputs;
+    if (!can_have(outputs, op->outputs.count))
         return REFUSE(NN_BAD_DATA, "%s cannot have %u outputs", kind->name, op->outputs.count);
+
     /* Two forms may have the same length. The one that fits the farthest is taken to be meant. */
-    int32_t main = find_main_type(model, op->outputs, kind->outputs, NN_TENSOR_FLOAT32);
-    int64_t fitting = -1;
-    size_t number = 0;
-    for (const char *form = kind->inputs; form; form = next_form(form), number++) {
-        if (!can_have(form, op->inputs.count))
+    int32_t main = find_main_type(model, op->outputs, outputs, NN_TENSOR_FLOAT32);
+    bool has_form = false;
+    uint32_t good_inputs = 0;
+    for (size_t form = 0; form < MAX_FORMS; form++) {
+        const parameter *inputs = kind->signature->inputs[form];
+        if (!inputs || !can_have(inputs, op->inputs.count))
             continue;
-        main = find_main_type(model, op->inputs, form, main);
-        uint32_t misfit = find_misfit(model, op->inputs, form, main);
-        if (misfit > fitting) {
-            fitting = misfit;
-            op->form = number;
+        main = find_main_type(model, op->inputs, inputs, main);
+        uint32_t fitting = count_fitting(model, op->inputs, inputs, main);
+        if (!has_form || fitting > good_inputs) {
+            has_form = true;
+            good_inputs = fitting;
+            op->form = form;
         }
     }
-    if (fitting < 0)
+    if (!has_form)
         return REFUSE(NN_BAD_DATA, "%s cannot have %u inputs", kind->name, op->inputs.count);
     if (kind->main_types && !(kind->main_types >> main & 1))
         return REFUSE(NN_BAD_DATA, "%s does not work on %s", kind->name, type_name(main));
-    if (fitting < op->inputs.count)
-        return blame(model, op, false, (uint32_t)fitting, main);
-    uint32_t misfit = find_misfit(model, op->outputs, kind->outputs, main);
-    if (misfit < op->outputs.count)
-        return blame(model, op, true, misfit, main);
+    if (good_inputs < op->inputs.count)
+        return refuse_type(op, input_label(op, good_inputs), operand_in(model, op->inputs, good_inputs), main);
+    uint32_t good_outputs = count_fitting(model, op->outputs, outputs, main);
+    if (good_outputs < op->outputs.count)
+        return refuse_type(op, output_label(op, good_outputs), operand_in(model, op->outputs, good_outputs), main);
     return is_control_flow(op) && has_callees(model, op) ? match_callees(model, op) : NN_NO_ERROR;
 }
 

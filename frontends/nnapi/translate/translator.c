@@ -174,7 +174,7 @@ bool has_input(translator *t, size_t position) {
 
 static bool require_input(translator *t, size_t position) {
     if (!has_input(t, position))
-        reject(t, "input %zu is omitted, but is not optional", position);
+        reject(t, "%s is omitted, but is not optional", input_label(t->op, position).text);
     return !t->halted;
 }
 
@@ -245,7 +245,7 @@ static void read_scalar(translator *t, size_t position, void *result, size_t siz
     if (v && v->size == size)
         memcpy(result, v->data, size);
     else if (v)
-        reject(t, "input %zu is not a scalar", position);
+        reject(t, "%s is not a scalar", input_label(t->op, position).text);
 }
 
 int32_t int_input(translator *t, size_t position) {
@@ -288,7 +288,7 @@ shape int_list_input(translator *t, size_t position) {
     shape list = {0};
     const value *v = consult(t, position, ABOUT_DATA);
     if (v && v->size > sizeof list.dims)
-        reject(t, "input %zu has more than %d numbers", position, LINNET_MAX_RANK);
+        reject(t, "%s has more than %d numbers", input_label(t->op, position).text, LINNET_MAX_RANK);
     else if (v && v->size) {
         list.rank = (uint32_t)(v->size / sizeof *list.dims);
         memcpy(list.dims, v->data, v->size);
@@ -305,7 +305,8 @@ shape input_shape(translator *t, size_t position, uint32_t rank) {
     const value *v = is_fully_declared(input_type(t, position)) ? NULL : consult(t, position, ABOUT_SHAPE);
     shape found = v ? v->shape : declared_shape(t, position);
     if (rank && found.rank != rank)
-        reject(t, "input %zu has the shape %s, but must have rank %u", position, text_of_shape(&found).text, rank);
+        reject(t, "%s has the shape %s, but must have rank %u", input_label(t->op, position).text,
+               text_of_shape(&found).text, rank);
     return t->halted ? (shape){0} : found;
 }
 
@@ -319,15 +320,16 @@ int32_t input_dim(translator *t, size_t position, uint32_t axis) {
     if (axis >= s.rank || !s.dims[axis])
         s = input_shape(t, position, 0);
     if (axis >= s.rank)
-        reject(t, "input %zu has the shape %s, which lacks dimension %u", position, text_of_shape(&s).text, axis);
+        reject(t, "%s has the shape %s, which lacks dimension %u", input_label(t->op, position).text,
+               text_of_shape(&s).text, axis);
     return t->halted ? 0 : s.dims[axis];
 }
 
 void expect_shape(translator *t, size_t position, shape wanted) {
     shape found = has_input(t, position) ? input_shape(t, position, 0) : wanted;
     if (!same_shape(&found, &wanted))
-        reject(t, "input %zu has the shape %s, but must have %s", position, text_of_shape(&found).text,
-               text_of_shape(&wanted).text);
+        reject(t, "%s has the shape %s, but must have %s", input_label(t->op, position).text,
+               text_of_shape(&found).text, text_of_shape(&wanted).text);
 }
 
 /* ---- Outputs ---- */
