@@ -344,7 +344,8 @@ LINNET_API linnet_status linnet_runner_write_strings(linnet_runner *runner, size
 /* Makes runs use the caller's buffer, without a copy, until another is bound or NULL returns to the runner's own. A
  * buffer needs only its element type's alignment, and no byte outside it is touched. An input's `size` is exact; an
  * output's is a capacity, and a run whose result does not fit fails. Buffers may overlap, at the cost of a
- * copy: the result is as if all inputs were read first, and the outputs were then written in the subgraph's order. */
+ * copy: the result is as if all inputs were read first, and the outputs were then written in the subgraph's order.
+ * A state that the model updates in place is not copied if one buffer is bound as both its input and its output. */
 LINNET_API linnet_status linnet_runner_bind_input(linnet_runner *runner, size_t input, const void *data, size_t size,
                                                   linnet_error *error);
 LINNET_API linnet_status linnet_runner_bind_output(linnet_runner *runner, size_t output, void *data, size_t size,

@@ -13,6 +13,7 @@ ln_plan_entry *ln_plan_memory(ln_plan *plan, void **address, size_t bytes) {
 linnet_status ln_plan_use(ln_plan *plan, ln_tensor *tensor) {
     if (!tensor || !tensor->transient)
         return LINNET_OK;
+    tensor = ln_memory_owner(tensor);
     ln_plan_entry **entry = &plan->by_tensor[tensor->index];
     if (!*entry)
         *entry = ln_plan_memory(plan, &tensor->data, tensor->bytes);

@@ -63,7 +63,12 @@ typedef struct linnet_tensor {
     /* An input's own memory, while nothing has touched it. It is cleared on first use, so that it never becomes
      * resident if the caller always binds a buffer. */
     void *uncleared;
+    /* In a runner, where nodes work in place; see runtime/in_place.c. */
+    struct linnet_tensor *replaces;     /* The input of its node that may be at the same address. */
+    struct linnet_tensor *memory_owner; /* The earlier tensor whose memory it uses; NULL if it has its own. */
 } ln_tensor;
+
+static inline ln_tensor *ln_memory_owner(ln_tensor *t) { return t->memory_owner ? t->memory_owner : t; }
 
 /* For large constants, which stay in the model's file until they are needed. Other tensors, and NULL, need nothing. */
 linnet_status ln_keep_values(ln_tensor *tensor, linnet_error *err);

@@ -9,8 +9,9 @@
  *     `value_inputs` and of constants only. Where a value input is computed by the run, so is `infer`, every time:
  *     that is how an output's size can depend on data. The caller then sizes and allocates the outputs.
  *  3. `reference`. After 1 and 2 no input may make it leave its buffers; it vets values such as indices itself. It is
- *     not called when every output is empty, unless the operator is stateful. Outputs never overlap inputs. If its
- *     time can outgrow the size of its tensors, it calls ln_spend on the node's watch and returns once that says so. */
+ *     not called when every output is empty, unless the operator is stateful. Outputs overlap inputs only as
+ *     LN_IN_PLACE and LN_RESHAPES allow. If its time can outgrow the size of its tensors, it calls ln_spend on the
+ *     node's watch and returns once that says so. */
 #ifndef LN_OPS_OP_H
 #define LN_OPS_OP_H
 
@@ -59,7 +60,9 @@ enum {
     /* Each output is a view of the main input; see ln_view_of. */
     LN_SELECTS = 1 << 6,
     /* The output is its inputs one behind the other; see ln_join_axis. */
-    LN_JOINS = 1 << 7
+    LN_JOINS = 1 << 7,
+    /* Output 0 has the size of input 0, and may be given the very same memory. */
+    LN_IN_PLACE = 1 << 8
 };
 
 enum { LN_MANY = 255 }; /* No upper bound on the number of inputs or outputs. */

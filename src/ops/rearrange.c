@@ -155,7 +155,8 @@ static linnet_status update_slice_reference(const ln_node *node, linnet_error *e
         int64_t first = ln_clamp(ln_get_int(node->in[2], (size_t)axis), 0, y->shape.dims[axis] - size);
         ln_narrow_view(&target, axis, first, 1, size);
     }
-    ln_copy(y->data, node->in[0]->data, y->bytes);
+    if (y->data != node->in[0]->data)
+        ln_copy(y->data, node->in[0]->data, y->bytes);
     ln_copy_view(y, &target, update, &source);
     return LINNET_OK;
 }
@@ -204,6 +205,7 @@ const ln_op ln_op_matrix_set_diag = {
 const ln_op ln_op_dynamic_update_slice = {
     .code = LN_OP_DYNAMIC_UPDATE_SLICE,
     LN_ARITY(3, 3, 1),
+    .traits = LN_IN_PLACE,
     .types = LN_SIZED_TYPES,
     .check = update_check,
     .infer = update_slice_infer,

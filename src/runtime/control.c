@@ -5,7 +5,8 @@
 
 linnet_status ln_copy_to_output(ln_frame *frame, ln_tensor *output, const ln_tensor *value, linnet_error *err) {
     LN_TRY(ln_frame_size_tensor(frame, output, &value->shape, value->bytes, err));
-    ln_copy(output->data, value->data, value->bytes);
+    if (output->data != value->data)
+        ln_copy(output->data, value->data, value->bytes);
     return LINNET_OK;
 }
 
@@ -59,11 +60,11 @@ static linnet_status run_once(ln_frame *frame, ln_node *node, const ln_run *run)
 }
 
 /* One value that a loop carries. It is in `held`, or still where the node's input is. The next one goes to `spare`,
- * because the body may hand any of its inputs back in another position. */
+ * because the body may hand any of its inputs back in another position, unless the body updates it in place. */
 typedef struct carried {
     ln_tensor value, next;
     ln_buffer held, spare;
-    bool changes;
+    bool writable; /* No one but the loop needs what is in its memory. */
 } carried;
 
 typedef struct ln_loop {
@@ -100,31 +101,50 @@ static void swap(ln_buffer *a, ln_buffer *b) {
 /* Brings a result into `spare`. One that the body computes afresh on each turn is not copied: they trade buffers. */
 static linnet_status take_result(ln_frame *body, ln_tensor *result, carried *c, linnet_error *err) {
     LN_TRY(ln_buffer_reserve(&c->spare, body->heap, c->next.bytes, err));
-    ln_buffer *own = &body->slots[result->index].own;
+    ln_buffer *own = &body->slots[ln_memory_owner(result)->index].own;
     if (c->next.data == own->data && !body->settled[result->index] && !result->variable) {
         swap(&c->spare, own);
-        result->data = own->data;
+        ln_frame_aim(body, result, NULL, 0);
     } else {
         ln_copy(c->spare.data, c->next.data, c->next.bytes);
     }
     return LINNET_OK;
 }
 
+static bool has_moved(const carried *c) { return c->next.data != c->value.data; }
+
 static linnet_status carry_results(ln_frame *body, const ln_loop *loop, linnet_error *err) {
-    for (size_t i = 0; i < loop->count; i++) {
-        loop->values[i].next = *ln_frame_output(body, i);
-        loop->values[i].changes = ln_frame_output(body, i) != ln_frame_input(body, i);
-    }
     for (size_t i = 0; i < loop->count; i++)
-        if (loop->values[i].changes)
+        if (has_moved(&loop->values[i]))
             LN_TRY(take_result(body, ln_frame_output(body, i), &loop->values[i], err));
-    for (carried *c = loop->values; c < loop->values + loop->count; c++)
-        if (c->changes) {
+    for (carried *c = loop->values; c < loop->values + loop->count; c++) {
+        if (has_moved(c)) {
             swap(&c->held, &c->spare);
-            c->value = c->next;
             c->value.data = c->held.data;
+            c->writable = true;
         }
+        c->value.shape = c->next.shape;
+        c->value.bytes = c->next.bytes;
+    }
     return LINNET_OK;
+}
+
+static bool is_updated_in_place(const ln_frame *body, const ln_loop *loop, size_t i) {
+    return loop->values[i].writable && ln_memory_owner(ln_frame_output(body, i))->replaces == ln_frame_input(body, i);
+}
+
+/* Other nodes may call the same frame, so its outputs are aimed at the loop's values only for this turn. */
+static linnet_status run_body(ln_frame *body, const ln_loop *loop, const ln_run *run) {
+    for (size_t i = 0; i < loop->count; i++)
+        if (is_updated_in_place(body, loop, i))
+            ln_frame_aim(body, ln_frame_output(body, i), loop->values[i].value.data, loop->values[i].value.bytes);
+    linnet_status status = run_on_values(body, loop, run);
+    for (size_t i = 0; i < loop->count; i++)
+        loop->values[i].next = *ln_frame_output(body, i);
+    for (size_t i = 0; i < loop->count; i++)
+        if (is_updated_in_place(body, loop, i))
+            ln_frame_aim(body, ln_frame_output(body, i), NULL, 0);
+    return status == LINNET_OK ? carry_results(body, loop, run->err) : status;
 }
 
 static linnet_status run_while(ln_frame *frame, ln_node *node, const ln_run *run) {
@@ -134,16 +154,18 @@ static linnet_status run_while(ln_frame *frame, ln_node *node, const ln_run *run
     LN_TRY(ln_runner_callee(frame->runner, (size_t)attrs->cond_subgraph, &cond, run->err));
     LN_TRY(ln_runner_callee(frame->runner, (size_t)attrs->body_subgraph, &body, run->err));
     LN_TRY(find_loop(frame->runner, node, &loop, run->err));
-    for (size_t i = 0; i < loop->count; i++)
+    for (size_t i = 0; i < loop->count; i++) {
+        const ln_tensor *output = node->out[i];
         loop->values[i].value = *node->in[i];
+        loop->values[i].writable = output->replaces && frame->slots[output->index].bound == node->in[i]->data;
+    }
     for (;;) {
         LN_TRY(ln_poll(run));
         LN_TRY(run_on_values(cond, loop, run));
         LN_TRY(ln_expect_count(ln_frame_output(cond, 0), 1, "the condition", run->err));
         if (!ln_get_int(ln_frame_output(cond, 0), 0))
             break;
-        LN_TRY(run_on_values(body, loop, run));
-        LN_TRY(carry_results(body, loop, run->err));
+        LN_TRY(run_body(body, loop, run));
     }
     for (size_t i = 0; i < loop->count; i++)
         LN_TRY(ln_copy_to_output(frame, node->out[i], &loop->values[i].value, run->err));

@@ -11,11 +11,30 @@ static void announce_shape(ln_frame *frame, const ln_tensor *tensor) {
     }
 }
 
-static linnet_status give_memory(ln_frame *frame, ln_tensor *tensor, linnet_error *err) {
-    ln_slot *slot = &frame->slots[tensor->index];
-    LN_TRY(ln_buffer_reserve(&slot->own, frame->heap, tensor->bytes, err));
+/* For a tensor that owns its memory. An heir that still has an earlier size must not show it. */
+static void set_address(const ln_frame *frame, ln_tensor *tensor) {
+    const ln_slot *slot = &frame->slots[tensor->index];
     tensor->data = slot->bound && tensor->bytes <= slot->bound_size ? slot->bound : slot->own.data;
+    for (ln_tensor *heir = slot->heir; heir && heir->memory_owner; heir = frame->slots[heir->index].heir)
+        heir->data = ln_count(heir) == ln_count(tensor) ? tensor->data : NULL;
+}
+
+static linnet_status give_memory(ln_frame *frame, ln_tensor *tensor, linnet_error *err) {
+    if (tensor->memory_owner) {
+        tensor->data = tensor->memory_owner->data;
+        return LINNET_OK;
+    }
+    LN_TRY(ln_buffer_reserve(&frame->slots[tensor->index].own, frame->heap, tensor->bytes, err));
+    set_address(frame, tensor);
     return LINNET_OK;
+}
+
+void ln_frame_aim(ln_frame *frame, ln_tensor *tensor, void *data, size_t size) {
+    ln_tensor *owner = ln_memory_owner(tensor);
+    frame->slots[owner->index].bound = data;
+    frame->slots[owner->index].bound_size = size;
+    if (owner->data)
+        set_address(frame, owner);
 }
 
 linnet_status ln_frame_size_tensor(ln_frame *frame, ln_tensor *tensor, const ln_shape *shape, size_t string_bytes,
@@ -89,8 +108,11 @@ static linnet_status build(ln_frame *frame, linnet_error *err) {
     LN_TRY(ln_copy_subgraph(&frame->graph, &frame->program->graph.subgraphs[frame->index], &frame->arena, err));
     LN_NEW(frame->slots, &frame->arena, frame->graph.tensor_count, err);
     LN_NEW(frame->plan_entries, &frame->arena, frame->graph.tensor_count, err);
+    for (size_t i = 0; i < frame->graph.input_count; i++)
+        frame->slots[frame->graph.inputs[i]].is_input = true;
     LN_TRY(keep_constants(frame, err));
     LN_TRY(ln_cut_segments(frame, err));
+    LN_TRY(ln_find_work_in_place(frame, err));
     for (size_t i = 0; i < frame->graph.tensor_count; i++) {
         frame->slots[i].announced = frame->graph.tensors[i].shape;
         if (frame->graph.tensors[i].variable)
@@ -202,13 +224,20 @@ static void observe(const ln_frame *frame, const ln_node *node) {
     }
 }
 
+static void point_into_workspace(const ln_frame *frame, ln_segment *segment) {
+    const ln_segment_plan *plan = segment->plan;
+    segment->workspace = frame->workspace.data;
+    for (const ln_plan_entry *entry = plan->needs.entries; entry; entry = entry->next)
+        *entry->address = (char *)segment->workspace + entry->lifetime.offset;
+    for (ln_node *const *node = plan->nodes; node < plan->nodes + plan->node_count; node++)
+        if ((*node)->out_count)
+            (*node)->out[0]->data = ln_memory_owner((*node)->out[0])->data;
+}
+
 static linnet_status run_compiled(ln_frame *frame, ln_segment *segment, const ln_run *run) {
     const ln_segment_plan *plan = segment->plan;
-    if (segment->workspace != frame->workspace.data) {
-        segment->workspace = frame->workspace.data;
-        for (const ln_plan_entry *entry = plan->needs.entries; entry; entry = entry->next)
-            *entry->address = (char *)segment->workspace + entry->lifetime.offset;
-    }
+    if (segment->workspace != frame->workspace.data)
+        point_into_workspace(frame, segment);
     for (size_t i = 0; i < plan->partition_count; i++) {
         const ln_placed_partition *placed = &plan->partitions[i];
         const ln_backend_instance *owner = placed->places->owner;

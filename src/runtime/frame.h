@@ -18,6 +18,8 @@ typedef struct ln_slot {
     size_t bound_size;
     ln_buffer snapshot; /* What a run reads in place of an input that it is about to overwrite. */
     void *overwritten;  /* During such a run, the input's own address. */
+    bool is_input;      /* Of the frame. */
+    ln_tensor *heir;    /* The tensor that replaces this one. */
     ln_shape announced; /* The shape that `version` stands for. */
     size_t last_reader; /* A position among the frame's nodes; SIZE_MAX if the value must outlast the run. */
     uint64_t version;   /* Grows when the shape changes, or the value of a settled tensor may have. */
@@ -85,6 +87,8 @@ linnet_status ln_frame_size_tensor(ln_frame *frame, ln_tensor *tensor, const ln_
 /* The same, but always in new memory of just that size. On success the caller frees the `old` memory. */
 linnet_status ln_frame_move_tensor(ln_frame *frame, ln_tensor *tensor, const ln_shape *shape, size_t string_bytes,
                                    ln_buffer *old, linnet_error *err);
+/* Lets a tensor that each run computes lie in a caller's buffer while it fits, or with NULL in the frame's memory. */
+void ln_frame_aim(ln_frame *frame, ln_tensor *tensor, void *data, size_t size);
 /* Frees the memory of all that nodes compute, so that the next prepare takes only what it needs. */
 void ln_frame_drop_results(ln_frame *frame);
 
@@ -98,6 +102,7 @@ void ln_frame_clear_times(ln_frame *frame);
 
 /* Between the files that implement frames. */
 linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err);
+linnet_status ln_find_work_in_place(ln_frame *frame, linnet_error *err);
 /* Infers one node, and gives memory to those of its outputs that are not transient. */
 linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err);
 /* The same, and then runs its reference code. */

@@ -8,7 +8,10 @@
 enum { WORK_FOR_A_BYTE = 4, WORK_FOR_A_TRIP = 16384 };
 
 const char *ln_refusal(const ln_segment_plan *plan, size_t position, const ln_backend_instance *instance) {
-    const char *reason = instance->backend->declines(instance->state, plan->nodes[position]);
+    const ln_node *node = plan->nodes[position];
+    const char *reason = instance->backend->declines(instance->state, node);
+    if (!reason && instance->backend != &ln_reference_backend && node->out_count && node->out[0]->replaces)
+        return "it works in place, which needs no kernel";
     return reason || !instance->backend->device ? reason : plan->places[position].kept_off_device;
 }
 

@@ -124,7 +124,7 @@ static linnet_status cut_partitions(ln_frame *frame, ln_segment_plan *plan, linn
         open->node_count++;
         open->end = frame->program->options.observer ? 0 : n + 1;
         for (size_t i = 0; i < plan->nodes[n]->out_count; i++)
-            frame->plan_entries[plan->nodes[n]->out[i]->index] = NULL;
+            frame->plan_entries[ln_memory_owner(plan->nodes[n]->out[i])->index] = NULL;
     }
     return LINNET_OK;
 }

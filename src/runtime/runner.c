@@ -53,6 +53,7 @@ static linnet_status fill_entry(linnet_runner *runner, ln_entry *entry, linnet_e
     const ln_subgraph *graph = &entry->frame->graph;
     LN_NEW(entry->proven_shapes, &runner->arena, graph->input_count, err);
     LN_NEW(entry->outputs, &runner->arena, graph->output_count, err);
+    LN_TRY(ln_list_regions(entry, &runner->arena, err));
     for (size_t i = 0; i < graph->input_count; i++) {
         ln_tensor *input = ln_frame_input(entry->frame, i);
         LN_TRY(ln_reshape_input(entry, input, &input->shape, err));

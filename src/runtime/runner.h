@@ -15,6 +15,7 @@ typedef struct ln_entry {
     ln_frame *frame;
     ln_shape *proven_shapes; /* The inputs' shapes when it was last prepared. */
     ln_binding *outputs;     /* By position among the subgraph's outputs; a signature may name fewer. */
+    struct ln_region *regions, **regions_by_address; /* The memory of its inputs and outputs, as of the last run. */
     bool prepared, proven;
     bool has_bindings; /* Some input or output is, or was, bound to a buffer of the caller's. */
 } ln_entry;
@@ -49,8 +50,8 @@ linnet_status ln_runner_callee(linnet_runner *runner, size_t subgraph, ln_frame 
 
 /* Gives an input a shape and cleared memory of its own. */
 linnet_status ln_reshape_input(ln_entry *entry, ln_tensor *input, const ln_shape *shape, linnet_error *err);
-/* Lets an output be computed in a buffer while its value fits, or with NULL in the runner's own memory. */
-void ln_aim_output(const ln_entry *entry, ln_tensor *output, void *data, size_t size);
+/* Makes the lists that the next three work with. */
+linnet_status ln_list_regions(ln_entry *entry, ln_arena *arena, linnet_error *err);
 /* Before a run: sees to it that no node writes what another has yet to read, however the caller's buffers overlap. */
 linnet_status ln_separate_buffers(const ln_entry *entry, linnet_error *err);
 /* After a run, or a failure to start one: points the inputs at their own buffers again. */

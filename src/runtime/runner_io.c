@@ -199,10 +199,8 @@ linnet_status linnet_runner_bind_input(linnet_runner *runner, size_t input, cons
 
 /* Whether each run writes the tensor afresh, so that it can do so straight into the caller's buffer. */
 static bool is_computed_by_each_run(const ln_frame *frame, const ln_tensor *tensor) {
-    for (size_t i = 0; i < frame->graph.input_count; i++)
-        if (ln_frame_input(frame, i) == tensor)
-            return false;
-    return !frame->settled[tensor->index] && !tensor->variable && tensor->type != LINNET_STRING;
+    return !frame->slots[tensor->index].is_input && !frame->settled[tensor->index] && !tensor->variable &&
+           tensor->type != LINNET_STRING;
 }
 
 /* A tensor may be listed as an output more than once. This finds the listing that a signature's output stands for. */
@@ -230,6 +228,6 @@ linnet_status linnet_runner_bind_output(linnet_runner *runner, size_t output, vo
     *binding = (ln_binding){data, size, is_computed_by_each_run(runner->entry->frame, tensor)};
     runner->entry->has_bindings = true;
     if (binding->direct)
-        ln_aim_output(runner->entry, tensor, data, size);
+        ln_frame_aim(runner->entry->frame, tensor, data, size);
     return LINNET_OK;
 }

@@ -30,6 +30,8 @@ static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan
         if (!steps[n] || (node->scratch_bytes && !ln_plan_memory(plan, &node->scratch, node->scratch_bytes)))
             return LINNET_OUT_OF_MEMORY;
         steps[n]->bytes = ln_node_traffic(node);
+        if (node->out_count && node->out[0]->memory_owner)
+            steps[n]->bytes -= 2 * (uint64_t)node->out[0]->bytes;
         ln_plan_advance(plan);
     }
     return LINNET_OK;
