@@ -111,7 +111,8 @@ typedef struct ln_backend {
     /* LINNET_SYSTEM_ERROR means that the machine cannot run this backend, and that another may take its place. */
     linnet_status (*create)(const ln_host *host, void **state, linnet_error *err);
     void (*destroy)(void *state);
-    /* NULL if it can run the node at its current shapes, else the reason. The node's value inputs are settled. */
+    /* NULL if it can run the node at its current shapes, else the reason. The node's value inputs are settled.
+     * A backend that declines a fused node is asked for its parts. */
     const char *(*declines)(const void *state, const ln_node *node);
     /* Runners on several threads may call this at once. Addresses of tensors that are not settled change between runs.
      * An operator's `weight_inputs` may still be in the file: borrow them to pack them, or else keep them. */

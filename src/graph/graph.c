@@ -23,6 +23,13 @@ linnet_status ln_copy_subgraph(ln_subgraph *to, const ln_subgraph *from, ln_aren
     return LINNET_OK;
 }
 
+size_t ln_count_unfused(const ln_node *node) {
+    size_t count = node->part_count ? 0 : 1;
+    for (size_t p = 0; p < node->part_count; p++)
+        count += ln_count_unfused(&node->parts[p]);
+    return count;
+}
+
 linnet_status ln_keep_inputs(const ln_node *node, linnet_error *err) {
     for (size_t i = 0; i < node->in_count; i++)
         LN_TRY(ln_keep_values(node->in[i], err));

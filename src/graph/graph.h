@@ -26,7 +26,9 @@ typedef struct ln_node {
     ln_tensor **in, **out; /* An omitted input is NULL. Use ln_input for those that may be left off the end. */
     const void *attrs;     /* The operator's attribute struct. A pass replaces it, and never writes to it. */
     ln_list custom_options;
-    ln_list intermediates;  /* int32_t: tensors of the same subgraph that only carry quantization. */
+    ln_list intermediates; /* int32_t: tensors of the same subgraph that only carry quantization. */
+    struct ln_node *parts; /* The nodes that a fused node stands for, in order. The last has the same outputs. */
+    size_t part_count;
     ln_list absorbed;       /* int32_t: the model's nodes that passes merged into this one. */
     const ln_graph *source; /* The model's graph, for operators that look into another subgraph. */
     int32_t subgraph;
@@ -39,6 +41,9 @@ typedef struct ln_node {
 } ln_node;
 
 static inline ln_tensor *ln_input(const ln_node *node, size_t i) { return i < node->in_count ? node->in[i] : NULL; }
+
+/* How many nodes it was before any fusion. */
+size_t ln_count_unfused(const ln_node *node);
 
 typedef struct ln_subgraph {
     size_t tensor_count, node_count, input_count, output_count;

@@ -225,6 +225,10 @@ typedef enum ln_opcode {
     LN_OP_AUDIO_SPECTROGRAM,
     LN_OP_MFCC,
     LN_OP_HADAMARD_ROTATION,
+    /* Internal operators, which only fusions make. */
+    LN_OP_PRODUCT_WITH_EPILOGUE,
+    LN_OP_MULTIPLY_ADD,
+    LN_OP_TABLE,
     /* Only in ONE's .circle format, which counts its own operators downwards. */
     LN_OP_INSTANCE_NORM = -2,
     LN_OP_GRU = -5,

@@ -9,6 +9,12 @@ typedef struct ln_binary_attrs {
     int32_t activation;
 } ln_binary_attrs;
 
+/* Whether a node multiplies float32 values and has no activation. */
+static inline bool ln_is_plain_float_mul(const ln_node *node) {
+    return ln_is(node, LN_OP_MUL) && node->out[0]->type == LINNET_FLOAT32 &&
+           ((const ln_binary_attrs *)node->attrs)->activation == LN_ACT_NONE;
+}
+
 typedef struct ln_leaky_relu_attrs {
     float alpha;
 } ln_leaky_relu_attrs;

@@ -16,8 +16,11 @@ void ln_count_uses(ln_editor *editor, ln_node *node) {
     for (size_t i = 0; i < node->in_count; i++)
         if (node->in[i])
             editor->uses[node->in[i]->index].readers++;
-    for (size_t i = 0; i < node->out_count; i++)
+    for (size_t i = 0; i < node->out_count; i++) {
         editor->uses[node->out[i]->index].writer = node;
+        if (node->out[i]->replaces)
+            editor->uses[node->out[i]->replaces->index].overwriter = node;
+    }
 }
 
 linnet_status ln_open_editor(ln_editor *editor) {
@@ -70,6 +73,13 @@ linnet_status ln_rewrite_nodes(ln_editor *editor, ln_rewrite_fn *rewrite) {
         if (editor->subgraph.nodes[n].op)
             LN_TRY(rewrite(editor, &editor->subgraph.nodes[n]));
     return LINNET_OK;
+}
+
+size_t ln_occurrences(const ln_tensor *tensor, ln_tensor *const *list, size_t count) {
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += list[i] == tensor;
+    return found;
 }
 
 bool ln_is_read(const ln_editor *editor, const ln_node *node) {

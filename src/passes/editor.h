@@ -8,6 +8,7 @@
 typedef struct ln_use {
     ln_node *writer; /* NULL unless one of the editor's nodes computes the tensor. */
     size_t readers;  /* One for each input of a node that it is, and at least one more if it is needed elsewhere. */
+    const ln_node *overwriter; /* In a runner: the node that works in place on it, if there is one. */
 } ln_use;
 
 typedef struct ln_editor {
@@ -38,6 +39,8 @@ linnet_status ln_rewrite_nodes(ln_editor *editor, ln_rewrite_fn *rewrite);
 
 static inline ln_node *ln_writer(const ln_editor *editor, const ln_tensor *t) { return editor->uses[t->index].writer; }
 static inline size_t ln_readers(const ln_editor *editor, const ln_tensor *t) { return editor->uses[t->index].readers; }
+/* How often a tensor is in a list, such as the inputs of a node. */
+size_t ln_occurrences(const ln_tensor *tensor, ln_tensor *const *list, size_t count);
 /* Whether anything reads one of the node's outputs. */
 bool ln_is_read(const ln_editor *editor, const ln_node *node);
 /* Whether the node does more than compute outputs from inputs, so that it must run where and as often as it stands. */
@@ -63,5 +66,22 @@ void ln_count_uses(ln_editor *editor, ln_node *node);
 void ln_drop_node(ln_editor *editor, ln_node *node);
 /* Drops `merged`, and has `node` listed for the file's nodes that it stood for. */
 linnet_status ln_absorb_node(ln_editor *editor, ln_node *node, ln_node *merged);
+
+/* ---- Fusing, which is the only edit once shapes are known. ---- */
+
+typedef struct ln_fusion {
+    const ln_op *op;
+    const void *attrs; /* Copied; NULL if the operator has none. */
+    ln_tensor *const *inputs;
+    size_t input_count;
+} ln_fusion;
+
+/* Replaces `last`, and all nodes between the fusion's inputs and it, by one node with its outputs. They become that
+ * node's `parts`, which a backend that lacks the operator runs in its place. Messages name it like the first of them.
+ *
+ * Nothing happens if they are very many, have effects, work in place, compute something that another node reads, or
+ * read a tensor that is neither among the inputs nor constant; nor if an input is overwritten before the others are
+ * there. */
+linnet_status ln_fuse(ln_editor *editor, ln_node *last, const ln_fusion *fusion);
 
 #endif

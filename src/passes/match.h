@@ -18,7 +18,8 @@ typedef enum ln_pattern_kind {
     LN_PATTERN_SCALAR,
     LN_PATTERN_NODE,
     LN_PATTERN_SOLE,
-    LN_PATTERN_EITHER_ORDER
+    LN_PATTERN_EITHER_ORDER,
+    LN_PATTERN_LATER_FIRST
 } ln_pattern_kind;
 
 typedef struct ln_pattern {
@@ -44,6 +45,8 @@ typedef struct ln_pattern {
 #define LN_SOLE(found, op, ...) LN_NODE_PATTERN(SOLE, found, .code = LN_OP_##op, __VA_ARGS__)
 /* A node whose two inputs may be swapped. The first order that matches is final. */
 #define LN_EITHER_ORDER(found, op, a, b) LN_NODE_PATTERN(EITHER_ORDER, found, .code = LN_OP_##op, a, b)
+/* The same, where `a` is the input that is computed later. A node fused with it need not wait for the other. */
+#define LN_LATER_FIRST(found, op, a, b) LN_NODE_PATTERN(LATER_FIRST, found, .code = LN_OP_##op, a, b)
 
 /* With a function in place of the operator. */
 #define LN_NODE_IF(found, function, ...) LN_NODE_PATTERN(NODE, found, .test = (function), __VA_ARGS__)

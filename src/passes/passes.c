@@ -10,7 +10,10 @@ enum { MOST_GROWTH = 4, FREE_GROWTH = 1 << 16 };
 static const struct {
     const char *name;
     ln_pass_fn *run;
-} passes[] = {LN_PASSES(ENTRY)};
+} passes[] = {LN_PASSES(ENTRY) LN_FUSIONS(ENTRY)};
+
+#define INDEX(name) INDEX_OF_##name,
+enum { LN_PASSES(INDEX) FIRST_FUSION };
 
 _Static_assert(LN_COUNT(passes) < 32, "each pass needs a bit");
 
@@ -67,7 +70,7 @@ static linnet_status rewrite_subgraph(ln_rewriting *program, size_t index, ln_ar
         return LINNET_OK;
     program->graph->subgraphs[index].rewritten = true;
     LN_TRY(rewrite_callees(program, index, scratch));
-    for (size_t p = 0; p < LN_COUNT(passes); p++)
+    for (size_t p = 0; p < FIRST_FUSION; p++)
         if (!(program->disabled >> p & 1))
             LN_TRY(run_pass(program, passes[p].run, index, scratch));
     return rewrite_callees(program, index, scratch); /* The copies that the passes have made. */
@@ -83,6 +86,57 @@ linnet_status ln_rewrite_graph(ln_rewriting *program) {
     linnet_status status = rewrite_subgraph(program, 0, &scratch);
     for (size_t i = 0; status == LINNET_OK && i < graph->signature_count; i++)
         status = rewrite_subgraph(program, graph->signatures[i].subgraph, &scratch);
+    ln_arena_free(&scratch);
+    return status;
+}
+
+/* Only the entries for the segment's own tensors are touched, since it may be a very small part of its subgraph. */
+static void count_uses_in_segment(ln_editor *editor) {
+    ln_node *first = editor->subgraph.nodes, *end = first + editor->subgraph.node_count;
+    for (const ln_node *node = first; node < end; node++) {
+        for (size_t i = 0; i < node->in_count; i++)
+            if (node->in[i])
+                editor->uses[node->in[i]->index] = (ln_use){0};
+    }
+    for (ln_node *node = first; node < end; node++) {
+        for (size_t i = 0; i < node->out_count; i++)
+            editor->uses[node->out[i]->index] = (ln_use){.readers = node->out[i]->transient ? 0 : 1};
+        ln_count_uses(editor, node);
+    }
+}
+
+static linnet_status fuse_copies(ln_fusing *segment, ln_arena *scratch) {
+    size_t count = segment->node_count;
+    ln_node *copies;
+    LN_NEW(copies, scratch, count, segment->err);
+    for (size_t n = 0; n < count; n++)
+        copies[n] = *segment->nodes[n];
+    ln_editor editor = {.subgraph = {.nodes = copies, .node_count = count},
+                        .uses = segment->uses,
+                        .arena = segment->arena,
+                        .scratch = scratch,
+                        .err = segment->err};
+    count_uses_in_segment(&editor);
+    for (size_t p = FIRST_FUSION; p < LN_COUNT(passes); p++)
+        if (!(segment->disabled >> p & 1))
+            LN_TRY(passes[p].run(&editor));
+    segment->node_count = 0;
+    for (size_t n = 0; n < count; n++) {
+        if (!copies[n].op)
+            continue;
+        ln_node *node = segment->nodes[n];
+        if (copies[n].part_count) {
+            LN_NEW(node, segment->arena, 1, segment->err);
+            *node = copies[n];
+        }
+        segment->nodes[segment->node_count++] = node;
+    }
+    return LINNET_OK;
+}
+
+linnet_status ln_run_fusions(ln_fusing *segment) {
+    ln_arena scratch = {.heap = segment->arena->heap};
+    linnet_status status = segment->node_count > 1 ? fuse_copies(segment, &scratch) : LINNET_OK;
     ln_arena_free(&scratch);
     return status;
 }

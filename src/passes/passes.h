@@ -20,10 +20,15 @@
     X(fuse_activations)                                                                                                \
     X(constant_arguments)
 
+/* These run in this order whenever a segment is planned, with the shapes known and before nodes are placed on backends.
+ * They change nodes only with ln_fuse. A pattern must come before any that matches a part of it. */
+#define LN_FUSIONS(X) X(byte_tables) X(scaled_softmax) X(multiply_add) X(epilogues)
+
 typedef linnet_status ln_pass_fn(ln_editor *editor);
 
 #define LN_DECLARE_PASS(name) ln_pass_fn ln_pass_##name;
 LN_PASSES(LN_DECLARE_PASS)
+LN_FUSIONS(LN_DECLARE_PASS)
 #undef LN_DECLARE_PASS
 
 /* In the order of the lists; NULL behind the last. */
@@ -47,5 +52,18 @@ linnet_status ln_rewrite_graph(ln_rewriting *program);
 /* Appends a copy of a subgraph, which is rewritten later, and gives it in `*copy` until the next call. That is NULL if
  * the graph has grown too much. */
 linnet_status ln_add_subgraph(ln_rewriting *program, int32_t original, ln_subgraph **copy);
+
+/* The inferred nodes of a segment, in a runner. */
+typedef struct ln_fusing {
+    ln_node **nodes;
+    size_t node_count;
+    ln_use *uses;      /* Working memory, for each of the subgraph's tensors. */
+    uint32_t disabled; /* As above. */
+    ln_arena *arena;   /* For the fused nodes. */
+    linnet_error *err;
+} ln_fusing;
+
+/* Puts fused nodes in the list in place of their parts. The nodes that it held are not changed. */
+linnet_status ln_run_fusions(ln_fusing *segment);
 
 #endif

@@ -1,5 +1,6 @@
 #include "runtime/frame.h"
 
+#include "passes/editor.h"
 #include "runtime/plan.h"
 #include "runtime/runner.h"
 
@@ -107,6 +108,7 @@ static linnet_status keep_constants(const ln_frame *frame, linnet_error *err) {
 static linnet_status build(ln_frame *frame, linnet_error *err) {
     LN_TRY(ln_copy_subgraph(&frame->graph, &frame->program->graph.subgraphs[frame->index], &frame->arena, err));
     LN_NEW(frame->slots, &frame->arena, frame->graph.tensor_count, err);
+    LN_NEW(frame->uses, &frame->arena, frame->graph.tensor_count, err);
     LN_NEW(frame->plan_entries, &frame->arena, frame->graph.tensor_count, err);
     for (size_t i = 0; i < frame->graph.input_count; i++)
         frame->slots[frame->graph.inputs[i]].is_input = true;

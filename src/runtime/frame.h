@@ -59,7 +59,8 @@ typedef struct ln_frame {
     /* These two serve the plan that is being made, and are valid for the tensors that its nodes compute. */
     size_t *last_reader;
     ln_plan_entry **plan_entries;
-    bool *early; /* By node position. */
+    struct ln_use *uses; /* Working memory for fusions, by tensor index. */
+    bool *early;         /* By node position. */
     size_t segment_count;
     ln_segment *segments;
     ln_buffer workspace, scratch;

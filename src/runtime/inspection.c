@@ -69,6 +69,14 @@ static bool stands_for(const ln_node *node, size_t index) {
     return (size_t)node->index == index;
 }
 
+/* The node itself if it is not fused. */
+static const ln_node *part_for(const ln_node *node, size_t index) {
+    for (size_t p = 0; p < node->part_count; p++)
+        if (stands_for(&node->parts[p], index))
+            return part_for(&node->parts[p], index);
+    return node;
+}
+
 /* A segment without a plan has only its own nodes to go by. */
 static site find_unplanned(const ln_frame *frame, const ln_segment *segment, size_t index) {
     for (size_t n = segment->first; n < segment->end; n++) {
@@ -131,7 +139,8 @@ const char *linnet_runner_node_refusal(const linnet_runner *runner, size_t subgr
         if (instance->backend == found.backend || strcmp(instance->backend->name, backend) != 0)
             continue;
         if (!found.eager)
-            return ln_refusal(found.plan, found.position, instance);
+            return ln_refusal(part_for(found.plan->nodes[found.position], node), &found.plan->places[found.position],
+                              instance);
         return found.eager->op->traits & LN_RUNTIME ? "the runtime itself handles control flow and state"
                                                     : "the size of its output depends on values that the run computes";
     }

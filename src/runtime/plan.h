@@ -21,7 +21,7 @@ struct ln_segment_plan {
     ln_segment_plan *older;
     ln_arena arena;   /* Holds this struct too. */
     ln_arena attempt; /* For what backends compile. Rewound when nodes move off a device and all is compiled again. */
-    size_t node_count;
+    size_t node_count, node_capacity; /* There is room for all fused nodes to be split again. */
     ln_node **nodes;  /* In the order in which they run. Early nodes are listed only if they are observed. */
     ln_place *places; /* By position among `nodes`. */
     size_t partition_count, step_count;
@@ -54,10 +54,11 @@ linnet_status ln_plan_segment(ln_frame *frame, ln_segment *segment, ln_segment_p
  * it, and else one with none. */
 linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_error *err);
 
-/* Fills the plan's `places`, and heeds their `kept_off_device`. */
-void ln_place_nodes(const ln_frame *frame, const ln_segment *segment, ln_segment_plan *plan);
-/* Why a backend does not take the plan's node at a position; NULL if it would. */
-const char *ln_refusal(const ln_segment_plan *plan, size_t position, const ln_backend_instance *instance);
+/* Fills the plan's `places`, heeding their `kept_off_device`, and the frame's `last_reader`. A fused node may give way
+ * to its parts. */
+void ln_place_nodes(ln_frame *frame, const ln_segment *segment, ln_segment_plan *plan);
+/* Why a backend does not take a node that has this place, or is a part of one that has; NULL if it would. */
+const char *ln_refusal(const ln_node *node, const ln_place *place, const ln_backend_instance *instance);
 /* Keeps the nodes that a device's compiled partition gets wrong off it, and adds their steps to `wrong`. */
 linnet_status ln_verify(ln_frame *frame, const ln_placed_partition *placed, size_t *wrong, linnet_error *err);
 

@@ -1,4 +1,5 @@
-/* Makes a plan for a segment's current shapes: infers them, places the nodes, compiles, and plans memory. */
+/* Makes a plan for a segment's current shapes: infers them, fuses and places the nodes, compiles, and plans memory. */
+#include "passes/passes.h"
 #include "runtime/plan.h"
 
 /* Reference code does about 10^9 multiply-adds a second; from here on the user would feel it. */
@@ -21,18 +22,20 @@ static linnet_status list_nodes(const ln_frame *frame, const ln_segment *segment
     for (size_t n = segment->first; n < segment->end; n++)
         if (!frame->early[n] || frame->program->options.observer)
             plan->nodes[plan->node_count++] = &frame->graph.nodes[n];
+    plan->node_capacity = plan->node_count;
     return LINNET_OK;
 }
 
-static void find_last_readers(ln_frame *frame, const ln_segment_plan *plan) {
-    for (size_t n = 0; n < plan->node_count; n++) {
-        const ln_node *node = plan->nodes[n];
-        for (size_t i = 0; !ln_is_early(frame, node) && i < node->in_count; i++)
-            if (node->in[i] && node->in[i]->transient)
-                frame->last_reader[node->in[i]->index] = n;
-        for (size_t i = 0; i < node->out_count; i++)
-            frame->last_reader[node->out[i]->index] = node->out[i]->transient ? n : SIZE_MAX;
-    }
+/* The reference backend alone is the specification, and runs the file's nodes one by one. */
+static linnet_status fuse_nodes(const ln_frame *frame, ln_segment_plan *plan, linnet_error *err) {
+    const linnet_program *program = frame->program;
+    if (!program->options.tuning.fuse || program->backend_count == 1)
+        return LINNET_OK;
+    ln_fusing fusing = {plan->nodes, plan->node_count, frame->uses, program->options.disabled_passes, &plan->arena,
+                        err};
+    LN_TRY(ln_run_fusions(&fusing));
+    plan->node_count = fusing.node_count;
+    return LINNET_OK;
 }
 
 static void log_fallback(const ln_frame *frame, const ln_node *node, const ln_place *place) {
@@ -163,8 +166,7 @@ static linnet_status list_steps(ln_segment_plan *plan, linnet_error *err) {
 
 /* Each further attempt has fewer nodes on the device, so there is a last one. */
 static linnet_status compile_nodes(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err) {
-    LN_NEW(plan->places, &plan->arena, plan->node_count, err);
-    find_last_readers(frame, plan);
+    LN_NEW(plan->places, &plan->arena, plan->node_capacity, err);
     for (size_t moved = 1; moved;) {
         moved = 0;
         start_attempt(frame, plan, err);
@@ -203,6 +205,7 @@ linnet_status ln_plan_segment(ln_frame *frame, ln_segment *segment, ln_segment_p
     if (segment->eager)
         return list_eager_step(frame, plan, err);
     LN_TRY(infer_nodes(frame, segment, err));
+    LN_TRY(fuse_nodes(frame, plan, err));
     return compile_nodes(frame, segment, plan, err);
 }
 
@@ -230,8 +233,7 @@ static linnet_status plan_for_device(ln_frame *frame, ln_segment *segment, ln_se
 
 static bool belongs_on_device(ln_frame *frame, const ln_segment *segment) {
     ln_place place = {0};
-    ln_segment_plan trial = {.node_count = 1, .nodes = segment->plan->nodes, .places = &place};
-    find_last_readers(frame, &trial);
+    ln_segment_plan trial = {.node_count = 1, .node_capacity = 1, .nodes = segment->plan->nodes, .places = &place};
     ln_place_nodes(frame, segment, &trial);
     return place.owner->backend->device;
 }

@@ -1,8 +1,8 @@
 /* The option `verify`: runs a device's partition once on made-up inputs, and holds each of its steps against the CPU.
  *
  * The device runs the very launches that it will run later, and shows what each step computed. The CPU then computes
- * each node from the device's own values. So rounding does not add up, quantized results must be the same bytes, and a
- * node is not blamed for the fault of one before it. */
+ * each of the file's nodes from the device's own values. So rounding does not add up, quantized results must be the
+ * same bytes, and a node is not blamed for the fault of one before it. */
 #include <math.h>
 
 #include "backends/cpu/cpu.h"
@@ -19,9 +19,9 @@ typedef struct check {
     const ln_partition *partition;
     ln_place *places;
     ln_arena arena, step_arena;
-    loan *loans; /* These three by tensor index. */
+    loan *loans; /* These two by tensor index. */
     bool *shown;
-    ln_node *const **writers; /* Where the partition lists the node that computes it. */
+    size_t position; /* Of the partition's node that is being checked. */
     void *cpu;
     ln_run run;
     size_t wrong;
@@ -65,17 +65,14 @@ static void give_back(check *c) {
         }
 }
 
-static linnet_status borrow_all(check *c) {
-    for (size_t n = 0; n < c->partition->node_count; n++) {
-        const ln_node *node = c->partition->nodes[n];
-        for (size_t i = 0; i < node->in_count; i++)
-            if (node->in[i] && !ln_reads_value(node, i))
-                LN_TRY(borrow(c, node->in[i], true));
-        for (size_t i = 0; i < node->out_count; i++) {
-            LN_TRY(borrow(c, node->out[i], false));
-            c->writers[node->out[i]->index] = &c->partition->nodes[n];
-        }
-    }
+static linnet_status borrow_for(check *c, const ln_node *node) {
+    for (size_t p = 0; p < node->part_count; p++)
+        LN_TRY(borrow_for(c, &node->parts[p]));
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i] && !ln_reads_value(node, i))
+            LN_TRY(borrow(c, node->in[i], true));
+    for (size_t i = 0; i < node->out_count; i++)
+        LN_TRY(borrow(c, node->out[i], false));
     return LINNET_OK;
 }
 
@@ -118,23 +115,14 @@ static size_t first_difference(const ln_tensor *actual, const ln_tensor *expecte
     return SIZE_MAX;
 }
 
-/* Moves a node off the device, with those before it that its step computed too. Gives the first of them. */
-static const ln_node *move_step(check *c, ln_node *const *listed) {
-    const ln_node *node = *listed, *first = node;
-    c->places[listed - c->partition->nodes].kept_off_device = "the device's result for it failed verification";
-    for (size_t i = 0; i < node->in_count; i++)
-        if (node->in[i] && c->writers[node->in[i]->index] && !c->shown[node->in[i]->index])
-            first = move_step(c, c->writers[node->in[i]->index]);
-    return first;
-}
-
 static void report(check *c, const ln_tensor *actual, const ln_tensor *expected, size_t at) {
     linnet_error finding;
     ln_set_error(&finding, LINNET_SYSTEM_ERROR, "the OpenCL device computes it wrongly, so it moves to the CPU");
     if (!ln_type_in(actual->type, LN_COMPLEX_TYPES))
         ln_append_error(&finding, ": element %zu is %g and should be %g", at, ln_get_real(actual, at),
                         ln_get_real(expected, at));
-    ln_blame_node(move_step(c, c->writers[actual->index]), &finding);
+    c->places[c->position].kept_off_device = "the device's result for it failed verification";
+    ln_blame_node(c->partition->nodes[c->position], &finding);
     /* A fault in one kernel tends to show in many nodes. */
     ln_log(&c->frame->program->options.logger, c->wrong++ ? LINNET_LOG_INFO : LINNET_LOG_WARNING, "%s",
            finding.message);
@@ -164,18 +152,25 @@ static linnet_status check_node(check *c, ln_node *node) {
     return status == LINNET_BAD_INPUT ? LINNET_OK : status;
 }
 
+/* The CPU may lack a fused operator, so it computes the parts. Only the last one's results can be compared. */
+static linnet_status check_parts(check *c, ln_node *node) {
+    for (size_t p = 0; p < node->part_count; p++)
+        LN_TRY(check_parts(c, &node->parts[p]));
+    return node->part_count ? LINNET_OK : check_node(c, node);
+}
+
 static linnet_status check_partition(check *c, const ln_backend_instance *owner) {
     size_t tensors = c->frame->graph.tensor_count;
     LN_NEW(c->loans, &c->arena, tensors, c->run.err);
     LN_NEW(c->shown, &c->arena, tensors, c->run.err);
-    LN_NEW(c->writers, &c->arena, tensors, c->run.err);
-    LN_TRY(borrow_all(c));
+    for (size_t n = 0; n < c->partition->node_count; n++)
+        LN_TRY(borrow_for(c, c->partition->nodes[n]));
     LN_TRY(owner->backend->device->trace(owner->state, c->partition, c->shown, &c->run));
     for (size_t i = 0; i < tensors; i++) /* The device has advanced them. */
         if (c->loans[i].taken && c->frame->graph.tensors[i].variable)
             make_up(&c->frame->graph.tensors[i]);
-    for (size_t n = 0; n < c->partition->node_count; n++)
-        LN_TRY(check_node(c, c->partition->nodes[n]));
+    for (c->position = 0; c->position < c->partition->node_count; c->position++)
+        LN_TRY(check_parts(c, c->partition->nodes[c->position]));
     return LINNET_OK;
 }
 

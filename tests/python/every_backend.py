@@ -18,10 +18,14 @@ def _opencl_problem():
     return report_of("devices")["opencl_problem"]
 
 
-def run_on(backend, content, inputs, may_decline=False):
-    """The outputs of one run. Unless the backend may decline, it must have computed every node itself."""
+def require(backend):
     if backend == "opencl" and _opencl_problem():
         missing(_opencl_problem())
+
+
+def run_on(backend, content, inputs, may_decline=False):
+    """The outputs of one run. Unless the backend may decline, it must have computed every node itself."""
+    require(backend)
     interpreter = open_linnet(content, backend, cache_dir="none")
     outputs = run(interpreter, inputs)
     assert may_decline or {step.backend for step in interpreter.get_steps()} == {backend}

@@ -19,6 +19,10 @@ PASSES = [
     "fuse_padding",
     "fuse_activations",
     "constant_arguments",
+    "byte_tables",
+    "scaled_softmax",
+    "multiply_add",
+    "epilogues",
 ]
 SAME, VALID = 0, 1
 ACTIVATIONS = st.sampled_from([0, 0, 1, 2, 3])

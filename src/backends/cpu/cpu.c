@@ -12,6 +12,7 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_TRANSPOSE_CONV_BIAS: return &ln_transposed_rule;
     case LN_OP_FULLY_CONNECTED:
     case LN_OP_BATCH_MATMUL: return &ln_matmul_rule;
+    case LN_OP_PRODUCT_WITH_EPILOGUE: return &ln_epilogue_rule;
     case LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM: return &ln_lstm_rule;
     case LN_OP_AVERAGE_POOL_2D:
     case LN_OP_MAX_POOL_2D: return &ln_pool_rule;
@@ -97,7 +98,7 @@ static linnet_status name_for_half(ln_step *step, ln_plan *plan) {
 static linnet_status list_step(ln_step *step, ln_plan *plan) {
     if (step->kernels->real_size < sizeof(float))
         LN_TRY(name_for_half(step, plan));
-    step->listing = ln_plan_step(plan, step->name, step->nodes, (size_t) !!step->nodes[0] + !!step->nodes[1]);
+    step->listing = ln_plan_step(plan, step->name, &step->node, step->node ? 1 : 0);
     return step->listing ? LINNET_OK : LINNET_OUT_OF_MEMORY;
 }
 

@@ -20,10 +20,10 @@ typedef struct ln_lowering {
     ln_plan *plan;
     ln_arena *arena;
     linnet_error *err;
-    struct ln_record *records; /* A hash table of the partition's tensors. */
-    size_t record_mask;
+    struct ln_location *locations; /* A hash table of the partition's tensors. */
+    size_t location_slots;
 
-    ln_node *current[2]; /* The node being lowered, and one that it absorbed. */
+    const ln_node *node; /* The one being lowered. For a product with an epilogue it is the whole, not the product. */
     ln_step *first_step, *last_step;
 } ln_lowering;
 
@@ -36,7 +36,8 @@ const void *ln_stored(ln_lowering *l, ln_request *request);
 typedef enum ln_half_use {
     LN_HALF_NEVER,
     LN_HALF_FOLLOWS, /* If all inputs that vary are in float16 already. What a reduction feeds thus stays in float32. */
-    LN_HALF_ALWAYS
+    LN_HALF_ALWAYS,
+    LN_HALF_AS_ITS_PARTS /* For a fused node whose parts all have rules. */
 } ln_half_use;
 
 /* How the CPU backend runs a kind of node. */
@@ -57,7 +58,7 @@ void ln_narrow_floats(const ln_kernels *half, void *to, const float *from, size_
 
 extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule, ln_matmul_rule, ln_lstm_rule,
     ln_pool_rule, ln_reduce_rule, ln_softmax_rule, ln_arg_rule, ln_fft_rule, ln_elementwise_rule, ln_bilinear_rule,
-    ln_remap_rule, ln_view_rule, ln_reshape_rule, ln_join_rule, ln_norm_rule;
+    ln_remap_rule, ln_view_rule, ln_reshape_rule, ln_join_rule, ln_norm_rule, ln_epilogue_rule;
 
 /* NULL for an operator without kernels. */
 const ln_rule *ln_rule_for(const ln_node *node);
@@ -86,22 +87,6 @@ linnet_status ln_fixed_value(ln_lowering *l, const void *data, size_t bytes, ln_
 /* The same elements of a dense value in rows of another length. */
 ln_value ln_with_channels(ln_value dense, size_t channels);
 ln_value ln_channel_slice(ln_value value, size_t first, size_t count);
-
-/* Where a tensor is known to be a table's function of another's bytes. Both NULL if it is not. */
-typedef struct ln_lookup {
-    const ln_tensor *source;
-    const uint8_t *table;
-} ln_lookup;
-
-ln_lookup *ln_lookup_of(ln_lowering *l, const ln_tensor *tensor);
-
-/* The node that alone reads a tensor, if nothing outside the partition does, it has the current node's precision, and
- * fusion is allowed. */
-const ln_node *ln_sole_reader(ln_lowering *l, const ln_tensor *tensor);
-/* Whether a tensor has been computed by now. */
-bool ln_is_ready(ln_lowering *l, const ln_tensor *tensor);
-/* Takes over a later node, whose output the current one then writes. */
-void ln_absorb(ln_lowering *l, const ln_node *reader);
 
 /* ---- Steps ---- */
 
@@ -133,9 +118,6 @@ linnet_status ln_add_column_reduction(ln_lowering *l, const ln_node *node, ln_co
 /* Runs a kernel that needs whole rows, with about `operations` for each vector. */
 linnet_status ln_add_row_step(ln_lowering *l, const char *name, void (*kernel)(const ln_rows *),
                               const ln_row_params *params, const ln_value *in, const ln_value *out, double operations);
-/* Attention multiplies its scores by a constant, which the softmax behind can take into its beta. */
-bool ln_scales_softmax(const ln_node *mul, const ln_node *softmax);
-linnet_status ln_lower_scaled_softmax(ln_lowering *l, const ln_node *mul, const ln_node *softmax);
 linnet_status ln_add_copy(ln_lowering *l, const ln_value *in, const ln_value *out);
 
 #endif

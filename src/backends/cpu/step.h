@@ -15,7 +15,7 @@ typedef struct ln_storage {
     ln_tensor *tensor;
     void *data; /* If it is no tensor's. */
     size_t bytes;
-    bool planned, read;
+    bool planned;
     const struct ln_step *quantizer; /* The last step that quantized it for a hybrid product. */
     /* For the scheduler. Steps are counted from 1. */
     size_t writer_count, last_writer, last_reader;
@@ -95,7 +95,7 @@ struct ln_step {
     size_t weight_bytes;  /* Read by every tile that has all channels. */
     double cycles;        /* A rough cost on one core, with the data in cache. */
 
-    ln_node *nodes[2];
+    ln_node *node;        /* The one whose main step this is; else NULL. */
     ln_step *listed_with; /* The step that stands for this one in what users see, if another does. */
     linnet_step *listing;
     uint64_t sampled_ns;

@@ -133,7 +133,7 @@ linnet_status ln_cl_execute(const ln_cl *cl, const ln_cl_schedule *schedule, boo
         if (output->value.buffer->mapped)
             memcpy(output->tensor->data, output->value.buffer->mapped, output->tensor->bytes);
     for (const ln_cl_step *step = schedule->steps; step && !shown; step = step->next)
-        if (step->vet && step->vet(step->nodes[0], run->err) != LINNET_OK)
-            return ln_blame_node(step->nodes[0], run->err);
+        if (step->vet && step->vet(step->node, run->err) != LINNET_OK)
+            return ln_blame_node(step->node, run->err);
     return clock_step(&commands, schedule->download_listing, &start, run);
 }

@@ -1,11 +1,17 @@
 /* Keeps track of where each tensor of a partition is on the device, and collects the steps. */
 #include "backends/opencl/lower.h"
 
+#include "ops/fused.h"
+
 typedef struct ln_cl_record {
-    ln_cl_value value, converted; /* The second is the first in the other float storage. */
-    ln_node *producer, *reader;   /* In the partition. */
-    size_t reads;
-    bool absorbed, written, downloaded;
+    ln_cl_value value;
+    ln_cl_value dense,
+        converted;           /* Copies for readers that need them: without a pitch, and in the other float storage. */
+    const ln_node *producer; /* In the partition. */
+    /* Where computing it would save a copy: in the output of a concatenation, from a channel on. */
+    const ln_node *join;
+    size_t first_channel;
+    bool written, downloaded;
 } record;
 
 static record *record_of(const ln_cl_lowering *l, const ln_tensor *tensor) { return &l->records[tensor->index]; }
@@ -67,7 +73,7 @@ static void transfer(ln_cl_lowering *l, const ln_tensor *tensor, ln_cl_value val
     list(l, access == CL_MAP_WRITE ? &l->schedule->uploads : &l->schedule->downloads, tensor, value);
 }
 
-ln_cl_value ln_cl_read(ln_cl_lowering *l, const ln_tensor *tensor) {
+ln_cl_value ln_cl_read_rows(ln_cl_lowering *l, const ln_tensor *tensor) {
     record *r = record_of(l, tensor);
     if (r->value.buffer)
         return r->value;
@@ -76,6 +82,18 @@ ln_cl_value ln_cl_read(ln_cl_lowering *l, const ln_tensor *tensor) {
     r->value = ln_cl_temporary(l, ln_count(tensor), ln_cl_native(tensor));
     transfer(l, tensor, r->value, CL_MAP_WRITE);
     return r->value;
+}
+
+ln_cl_value ln_cl_read(ln_cl_lowering *l, const ln_tensor *tensor) {
+    record *r = record_of(l, tensor);
+    ln_cl_value value = ln_cl_read_rows(l, tensor);
+    if (!value.pitch)
+        return value;
+    size_t channels = ln_shape_last(&tensor->shape);
+    const ln_view rows = {2, {ln_count(tensor) / channels, channels}, {(ptrdiff_t)value.pitch, 1}, value.offset};
+    if (!r->dense.buffer)
+        r->dense = ln_cl_add_gathered(l, value, &rows);
+    return r->dense;
 }
 
 ln_cl_value ln_cl_read_like(ln_cl_lowering *l, const ln_tensor *tensor, ln_cl_value like) {
@@ -117,7 +135,8 @@ ln_cl_value ln_cl_write(ln_cl_lowering *l, const ln_tensor *tensor, bool may_nar
 static bool joins_halves(const ln_cl_lowering *l, const ln_node *join, const ln_tensor *own) {
     for (size_t i = 0; i < join->in_count; i++) {
         const record *r = record_of(l, join->in[i]);
-        const ln_cl_rule *rule = r->producer && !r->written ? ln_cl_rule_for(r->producer) : NULL;
+        const ln_cl_rule *rule =
+            r->producer && !r->written ? ln_cl_rule_for(ln_epilogue_of(r->producer).product) : NULL;
         if (join->in[i] != own && !ln_cl_is_half(r->value) && rule != &ln_cl_convolution_rule &&
             rule != &ln_cl_dense_rule)
             return false;
@@ -126,15 +145,13 @@ static bool joins_halves(const ln_cl_lowering *l, const ln_node *join, const ln_
 }
 
 ln_cl_value ln_cl_write_rows(ln_cl_lowering *l, const ln_tensor *tensor) {
-    const ln_node *join = ln_cl_sole_reader(l, tensor);
-    if (!join || !ln_is(join, LN_OP_CONCATENATION) || ln_join_axis(join) != tensor->shape.rank - 1 ||
-        !ln_same_quantization(tensor, join->out[0]))
+    const ln_node *join = record_of(l, tensor)->join;
+    if (!join)
         return ln_cl_write(l, tensor, true);
     ln_cl_value value =
         reserve(l, join->out[0], record_of(l, join->out[0])->value.buffer || joins_halves(l, join, tensor));
     value.pitch = ln_shape_last(&join->out[0]->shape);
-    for (size_t i = 0; join->in[i] != tensor; i++)
-        value.offset += ln_shape_last(&join->in[i]->shape);
+    value.offset = record_of(l, tensor)->first_channel;
     ln_cl_alias(l, tensor, value);
     return value;
 }
@@ -144,22 +161,6 @@ void ln_cl_download(ln_cl_lowering *l, const ln_tensor *tensor) {
     if (!r->downloaded && (r->producer || tensor->variable))
         transfer(l, tensor, ln_cl_read_like(l, tensor, ln_cl_native(tensor)), CL_MAP_READ);
     r->downloaded = true;
-}
-
-ln_node *ln_cl_sole_reader(const ln_cl_lowering *l, const ln_tensor *tensor) {
-    const record *r = record_of(l, tensor);
-    return l->cl->host->tuning->fuse && r->reads == 1 && !ln_escapes(l->partition, tensor) ? r->reader : NULL;
-}
-
-bool ln_cl_is_ready(const ln_cl_lowering *l, const ln_tensor *tensor) {
-    const record *r = record_of(l, tensor);
-    return !tensor->variable && (!r->producer || r->written);
-}
-
-void ln_cl_absorb(ln_cl_lowering *l, ln_node *reader) {
-    assert(l->step->node_count < LN_CL_STEP_NODES);
-    l->step->nodes[l->step->node_count++] = reader;
-    record_of(l, reader->out[0])->absorbed = true;
 }
 
 /* ---- Launches ---- */
@@ -226,15 +227,26 @@ ln_cl_clamp ln_cl_no_clamp(const ln_tensor *output) {
 
 /* ---- The partition ---- */
 
-static void count_uses(ln_cl_lowering *l) {
+/* Asks the inputs of a concatenation of channels to be computed in its output. What the host reads stays apart, since
+ * the output may be in float16. */
+static void wish_for_join(ln_cl_lowering *l, const ln_node *join) {
+    size_t channel = 0;
+    for (size_t i = 0; i < join->in_count; channel += ln_shape_last(&join->in[i++]->shape)) {
+        record *r = record_of(l, join->in[i]);
+        if (r->producer && !r->join && !ln_escapes(l->partition, join->in[i]) &&
+            ln_same_quantization(join->in[i], join->out[0])) {
+            r->join = join;
+            r->first_channel = channel;
+        }
+    }
+}
+
+static void start_records(ln_cl_lowering *l) {
     l->records = ln_cl_scratch(l, l->partition->tensor_count, sizeof *l->records);
     for (size_t n = 0; l->records && n < l->partition->node_count; n++) {
-        ln_node *node = l->partition->nodes[n];
-        for (size_t i = 0; i < node->in_count; i++)
-            if (node->in[i]) {
-                record_of(l, node->in[i])->reader = node;
-                record_of(l, node->in[i])->reads++;
-            }
+        const ln_node *node = l->partition->nodes[n];
+        if (ln_is(node, LN_OP_CONCATENATION) && ln_join_axis(node) == node->out[0]->shape.rank - 1)
+            wish_for_join(l, node);
         for (size_t i = 0; i < node->out_count; i++)
             record_of(l, node->out[i])->producer = node;
     }
@@ -244,7 +256,7 @@ static void lower_step(ln_cl_lowering *l, ln_node *node) {
     ln_cl_step *step = allocate(l, l->plan->arena, 1, sizeof *step);
     if (!step)
         return;
-    *step = (ln_cl_step){.nodes = {node}, .node_count = 1};
+    *step = (ln_cl_step){.node = node};
     *(l->step ? &l->step->next : &l->schedule->steps) = step;
     l->step = step;
     ln_cl_rule_for(node)->lower(l, node);
@@ -254,8 +266,7 @@ static void lower_step(ln_cl_lowering *l, ln_node *node) {
 }
 
 void ln_cl_lower_partition(ln_cl_lowering *l) {
-    count_uses(l);
+    start_records(l);
     for (size_t n = 0; n < l->partition->node_count && l->status == LINNET_OK; n++)
-        if (!record_of(l, l->partition->nodes[n]->out[0])->absorbed)
-            lower_step(l, l->partition->nodes[n]);
+        lower_step(l, l->partition->nodes[n]);
 }

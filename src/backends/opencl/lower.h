@@ -35,7 +35,7 @@ typedef struct ln_cl_rule {
 extern const ln_cl_rule ln_cl_convolution_rule, ln_cl_transposed_rule, ln_cl_depthwise_rule, ln_cl_dense_rule,
     ln_cl_batched_rule, ln_cl_lstm_rule, ln_cl_pool_rule, ln_cl_reduce_rule, ln_cl_normalize_rule, ln_cl_bilinear_rule,
     ln_cl_elementwise_rule, ln_cl_reshape_rule, ln_cl_view_rule, ln_cl_join_rule, ln_cl_gather_rule, ln_cl_remap_rule,
-    ln_cl_blocks_rule;
+    ln_cl_blocks_rule, ln_cl_epilogue_rule;
 
 /* NULL for an operator without kernels. */
 const ln_cl_rule *ln_cl_rule_for(const ln_node *node);
@@ -58,9 +58,11 @@ static inline bool ln_cl_is_half(ln_cl_value value) { return value.storage == LN
 /* The storage and size of a tensor's own type, without a buffer. */
 ln_cl_value ln_cl_native(const ln_tensor *tensor);
 
-/* A tensor as the device has it, which for a float32 one may be in float16. It is fetched on first use. */
+/* A tensor as a dense value on the device, which for a float32 one may be in float16. It is fetched on first use. */
 ln_cl_value ln_cl_read(ln_cl_lowering *l, const ln_tensor *tensor);
-/* The same in another value's storage, converted if need be. */
+/* The same where it lies, which may be within a concatenation and so not dense. */
+ln_cl_value ln_cl_read_rows(ln_cl_lowering *l, const ln_tensor *tensor);
+/* A dense value in another value's storage, converted if need be. */
 ln_cl_value ln_cl_read_like(ln_cl_lowering *l, const ln_tensor *tensor, ln_cl_value like);
 /* Where the current step is to compute a tensor. With `may_narrow` it is in float16, if the options allow that and the
  * host does not want it. */
@@ -74,13 +76,6 @@ void ln_cl_download(ln_cl_lowering *l, const ln_tensor *tensor);
 ln_cl_value ln_cl_temporary(ln_cl_lowering *l, size_t count, ln_cl_value like);
 /* A copy of the bytes, for this partition's life. */
 ln_cl_value ln_cl_table(ln_cl_lowering *l, const void *data, size_t bytes);
-
-/* The node that alone reads a tensor, if nothing outside the partition does and fusion is allowed. */
-ln_node *ln_cl_sole_reader(const ln_cl_lowering *l, const ln_tensor *tensor);
-/* Whether a tensor has its value by now, and keeps it. */
-bool ln_cl_is_ready(const ln_cl_lowering *l, const ln_tensor *tensor);
-/* Takes over a later node, whose output the current step then writes. */
-void ln_cl_absorb(ln_cl_lowering *l, ln_node *reader);
 
 /* ---- Constants ---- */
 

@@ -9,6 +9,7 @@ const ln_cl_rule *ln_cl_rule_for(const ln_node *node) {
     case LN_OP_TRANSPOSE_CONV_BIAS: return &ln_cl_transposed_rule;
     case LN_OP_FULLY_CONNECTED: return &ln_cl_dense_rule;
     case LN_OP_BATCH_MATMUL: return &ln_cl_batched_rule;
+    case LN_OP_PRODUCT_WITH_EPILOGUE: return &ln_cl_epilogue_rule;
     case LN_OP_LSTM:
     case LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM: return &ln_cl_lstm_rule;
     case LN_OP_AVERAGE_POOL_2D:
@@ -86,7 +87,7 @@ static const char *declines(const void *state, const ln_node *node) {
 
 static void blame(const ln_partition *partition, const ln_cl_step *step) {
     for (size_t n = 0; n < partition->node_count; n++)
-        partition->at_fault[n] |= partition->nodes[n] == step->nodes[0];
+        partition->at_fault[n] |= partition->nodes[n] == step->node;
 }
 
 /* A program that cannot be built fails all the steps that need it. */
@@ -126,7 +127,7 @@ static linnet_status list_steps(ln_cl_schedule *schedule, ln_plan *plan) {
     if (!schedule->upload_listing)
         return LINNET_OUT_OF_MEMORY;
     for (ln_cl_step *step = schedule->steps; step; step = step->next) {
-        step->listing = ln_plan_step(plan, "alias", step->nodes, step->node_count);
+        step->listing = ln_plan_step(plan, "alias", &step->node, 1);
         if (!step->listing)
             return LINNET_OUT_OF_MEMORY;
         /* The others prepare for the one with most terms, or else for the last. */
@@ -134,7 +135,7 @@ static linnet_status list_steps(ln_cl_schedule *schedule, ln_plan *plan) {
         for (const ln_cl_launch *launch = step->launches; launch; launch = launch->next) {
             step->listing->kernel = launch->terms >= terms ? launch->variant.kernel->name : step->listing->kernel;
             terms = ln_max(terms, launch->terms);
-            step->listing->bytes = ln_node_traffic(step->nodes[0]);
+            step->listing->bytes = ln_node_traffic(step->node);
         }
     }
     schedule->download_listing = list_transfers(plan, "download", schedule->downloads);

@@ -19,13 +19,10 @@ typedef struct ln_cl_placed_tensor {
     ln_cl_value value;
 } ln_cl_placed_tensor;
 
-enum { LN_CL_STEP_NODES = 3 };
-
-/* The work for one node, with those that it absorbed. */
+/* The work for one node. */
 typedef struct ln_cl_step {
     struct ln_cl_step *next;
-    ln_node *nodes[LN_CL_STEP_NODES];
-    size_t node_count;
+    ln_node *node;
     ln_cl_launch *launches;
     ln_cl_placed_tensor *results;
     /* Runs on the host behind the device, for a node that can refuse its input. May be NULL. */

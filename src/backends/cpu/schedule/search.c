@@ -71,7 +71,7 @@ static void find_divisions(division *best, ln_step *const *steps, size_t count, 
 static void log_stage(const ln_logger *logger, const ln_stage *stage, const ln_cost *cost) {
     const ln_step *first = stage->members[0].step;
     ln_log(logger, LINNET_LOG_DEBUG, "stage of %zu steps from node %d (%s): %zu bands by %zu blocks, on %s",
-           stage->member_count, first->nodes[0] ? first->nodes[0]->index : -1, first->name, stage->bands.count,
+           stage->member_count, first->node ? first->node->index : -1, first->name, stage->bands.count,
            stage->blocks.count, stage->parallel ? "all threads" : "one thread");
     ln_log(logger, LINNET_LOG_DEBUG,
            "  %.0f cycles = share %.4f * (compute %.0f + outputs %.0f + locals %.0f + halos %.0f + calls %.0f)"

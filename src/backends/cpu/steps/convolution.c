@@ -1,6 +1,7 @@
 /* Lowers convolutions to products. */
 #include "backends/cpu/steps/product.h"
 #include "ops/elementwise.h"
+#include "ops/fused.h"
 
 linnet_status ln_read_product_input(ln_lowering *l, const ln_product *product, ln_value *in) {
     if (product->kind == LN_PRODUCT_HYBRID)
@@ -12,26 +13,13 @@ linnet_status ln_read_product_input(ln_lowering *l, const ln_product *product, l
     return ln_add_unary(l, LN_ROW_WIDEN, &(ln_row_params){0}, &bytes, in);
 }
 
-/* The other operand of a float ADD that alone reads the product, if it is there already and needs no broadcast. */
-static const ln_tensor *find_residual(ln_lowering *l, const ln_tensor *output, const ln_node *add) {
-    if (!add || !ln_is(add, LN_OP_ADD))
-        return NULL;
-    const ln_tensor *other = add->in[add->in[0] == output];
-    bool same_layout = ln_count(other) == ln_count(output) && ln_count(add->out[0]) == ln_count(output) &&
-                       ln_shape_last(&other->shape) == ln_shape_last(&output->shape);
-    return same_layout && ln_is_ready(l, other) ? other : NULL;
-}
-
 linnet_status ln_write_product_output(ln_lowering *l, const ln_node *node, ln_product_job *job) {
+    ln_epilogue epilogue = ln_epilogue_of(l->node);
     job->output = node->out[0];
-    const ln_node *add = ln_sole_reader(l, job->output);
-    bool plain = job->output->type == LINNET_FLOAT32 && job->product.activation == LN_ACT_NONE;
-    const ln_tensor *residual = plain ? find_residual(l, job->output, add) : NULL;
-    if (residual) {
-        LN_TRY(ln_read_value(l, residual, &job->residual));
-        job->product.activation = ((const ln_binary_attrs *)add->attrs)->activation;
-        job->output = add->out[0];
-        ln_absorb(l, add);
+    if (epilogue.add) {
+        LN_TRY(ln_read_value(l, epilogue.residual, &job->residual));
+        job->product.activation = ((const ln_binary_attrs *)epilogue.add->attrs)->activation;
+        job->output = epilogue.add->out[0];
     }
     return ln_write_value(l, job->output, &job->out);
 }

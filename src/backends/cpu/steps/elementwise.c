@@ -2,9 +2,11 @@
 #include "backends/cpu/steps/elementwise.h"
 
 #include "ops/elementwise.h"
+#include "ops/table.h"
 
 static int32_t activation_of(const ln_node *node) {
-    bool fused = ln_is(node, LN_OP_ADD) || ln_is(node, LN_OP_SUB) || ln_is(node, LN_OP_MUL) || ln_is(node, LN_OP_DIV);
+    bool fused = ln_is(node, LN_OP_ADD) || ln_is(node, LN_OP_SUB) || ln_is(node, LN_OP_MUL) || ln_is(node, LN_OP_DIV) ||
+                 ln_is(node, LN_OP_MULTIPLY_ADD);
     return fused ? ((const ln_binary_attrs *)node->attrs)->activation : LN_ACT_NONE;
 }
 
@@ -14,6 +16,7 @@ static ln_row_op float_kernel(const ln_node *node, ln_row_params *params) {
     case LN_OP_ADD: return LN_ROW_ADD;
     case LN_OP_SUB: return LN_ROW_SUB;
     case LN_OP_MUL: return LN_ROW_MUL;
+    case LN_OP_MULTIPLY_ADD: return LN_ROW_MULTIPLY_ADD;
     case LN_OP_DIV: return LN_ROW_DIV;
     case LN_OP_MAXIMUM: return LN_ROW_MAXIMUM;
     case LN_OP_MINIMUM: return LN_ROW_MINIMUM;
@@ -96,50 +99,34 @@ static ln_row_op choose_kernel(const ln_node *node, ln_row_params *params) {
     return LN_ROW_OP_COUNT;
 }
 
+/* Short rows are left to the two-operand kernels, which can join them. */
+static bool adds_long_rows(const ln_node *multiply_add) {
+    size_t channels = ln_shape_last(&multiply_add->out[0]->shape);
+    return channels * sizeof(float) > LN_SHORT_ROW_BYTES && ln_shape_last(&multiply_add->in[2]->shape) == channels;
+}
+
 static const char *declines(const ln_node *node) {
+    if (ln_is(node, LN_OP_MULTIPLY_ADD) && !adds_long_rows(node))
+        return "its rows are short, or the addend has no whole rows";
     ln_row_params params;
-    return ln_table_source(NULL, node) || choose_kernel(node, &params) != LN_ROW_OP_COUNT
+    return ln_table_source(node) || choose_kernel(node, &params) != LN_ROW_OP_COUNT
                ? NULL
                : "there is no CPU kernel for this operator on this type";
 }
 
-/* The other operand of an ADD that alone reads a float product, if it is there already and has whole rows. Short rows
- * are left to the two-operand kernels, which can join them. */
-static const ln_tensor *find_addend(ln_lowering *l, const ln_node *node, const ln_node *add) {
-    const ln_tensor *product = node->out[0];
-    if (!add || !ln_is(add, LN_OP_ADD) || activation_of(node) != LN_ACT_NONE ||
-        !ln_shape_equal(&product->shape, &add->out[0]->shape))
-        return NULL;
-    const ln_tensor *other = add->in[add->in[0] == product];
-    size_t channels = ln_shape_last(&product->shape);
-    return channels * sizeof(float) > LN_SHORT_ROW_BYTES && ln_shape_last(&other->shape) == channels &&
-                   ln_is_ready(l, other)
-               ? other
-               : NULL;
-}
-
 static linnet_status lower(ln_lowering *l, const ln_node *node) {
-    const ln_tensor *varying = ln_table_source(l, node);
-    if (varying)
-        return ln_lower_to_table(l, node, varying);
+    if (ln_table_source(node))
+        return ln_lower_to_table(l, node);
     ln_row_params params;
     ln_row_op op = choose_kernel(node, &params);
-    const ln_tensor *inputs[LN_MOST_OPERANDS] = {node->in[0], ln_input(node, 1)}, *output = node->out[0];
-    const ln_node *reader = op == LN_ROW_MUL ? ln_sole_reader(l, output) : NULL;
-    if (reader && ln_is(reader, LN_OP_SOFTMAX) && activation_of(node) == LN_ACT_NONE && ln_scales_softmax(node, reader))
-        return ln_lower_scaled_softmax(l, node, reader);
-    inputs[2] = find_addend(l, node, reader);
-    if (inputs[2]) {
-        op = LN_ROW_MULTIPLY_ADD;
-        params.range = ln_activation_range(activation_of(reader));
-        output = reader->out[0];
-        ln_absorb(l, reader);
-    }
-    return ln_add_on_tensors(l, op, &params, inputs, output);
+    const ln_tensor *inputs[LN_MOST_OPERANDS] = {node->in[0], ln_input(node, 1), ln_input(node, 2)};
+    return ln_add_on_tensors(l, op, &params, inputs, node->out[0]);
 }
 
 /* A square is the start of a norm, and soon overflows. */
 static ln_half_use half_use(const ln_kernels *half, const ln_node *node) {
+    if (ln_is(node, LN_OP_MULTIPLY_ADD))
+        return LN_HALF_AS_ITS_PARTS;
     ln_row_params params;
     ln_row_op op = choose_kernel(node, &params);
     bool squares = op == LN_ROW_MUL && node->in[0] == node->in[1];

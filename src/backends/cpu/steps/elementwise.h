@@ -11,9 +11,7 @@ enum { LN_SHORT_ROW_BYTES = 128, LN_MOST_OPERANDS = 3 };
 linnet_status ln_add_on_tensors(ln_lowering *l, ln_row_op op, const ln_row_params *params,
                                 const ln_tensor *const *inputs, const ln_tensor *output);
 
-/* The one tensor of which all inputs that vary are functions, as x and logistic(x) are in a swish. Without `l`, that
- * must be an input itself. NULL if no table can stand for the node. */
-const ln_tensor *ln_table_source(ln_lowering *l, const ln_node *node);
-linnet_status ln_lower_to_table(ln_lowering *l, const ln_node *node, const ln_tensor *input);
+/* For a node that has an ln_table_source. */
+linnet_status ln_lower_to_table(ln_lowering *l, const ln_node *node);
 
 #endif

@@ -39,7 +39,7 @@ double ln_pixel_cycles(const ln_lowering *l, const ln_product_job *job);
 
 /* Reads the product's input as the kernels want it: widened, or quantized for a hybrid product. */
 linnet_status ln_read_product_input(ln_lowering *l, const ln_product *product, ln_value *in);
-/* Finds where the result goes. A float ADD that follows is taken over, and its activation with it. */
+/* Finds where the result goes. If the product has an epilogue, the job gets its residual and activation. */
 linnet_status ln_write_product_output(ln_lowering *l, const ln_node *node, ln_product_job *job);
 linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job);
 /* For a convolution with the weights in the file's order. Leaves `*added` false if the direct algorithm is better. */

@@ -76,16 +76,16 @@ static const char *declines_softmax(const ln_node *node) {
     return beta > 0 && isfinite(beta) ? NULL : "beta is not positive";
 }
 
-static linnet_status add_softmax(ln_lowering *l, const ln_node *node, const ln_tensor *input, float factor) {
+static linnet_status lower_softmax(ln_lowering *l, const ln_node *node) {
     ln_value in, out;
-    LN_TRY(ln_read_value(l, input, &in));
+    LN_TRY(ln_read_value(l, node->in[0], &in));
     LN_TRY(ln_write_value(l, node->out[0], &out));
-    ln_row_params params = {.alpha = ((const ln_softmax_attrs *)node->attrs)->beta * factor};
+    ln_row_params params = {.alpha = ((const ln_softmax_attrs *)node->attrs)->beta};
     if (!ln_is_bytes(node->in[0]))
         return ln_add_row_step(l, "softmax f32", l->kernels->rows[LN_ROW_SOFTMAX], &params, &in, &out, 18);
     softmax_step *s;
     LN_ADD_STEP(s, l, "softmax q8", run_softmax_q8, &out);
-    const float factors[] = {((const ln_softmax_attrs *)node->attrs)->beta, ln_scale(node->in[0])};
+    const float factors[] = {params.alpha, ln_scale(node->in[0])};
     s->node = node;
     s->weights = ln_stored(l, &(ln_request){.format = "softmax weights",
                                             .layout = {LN_WORDS(factors)},
@@ -97,22 +97,6 @@ static linnet_status add_softmax(ln_lowering *l, const ln_node *node, const ln_t
     s->step.scratch_bytes = ln_size_mul(in.channels, sizeof(float));
     s->step.cycles = (double)in.pixels * (30 + 3 * (double)in.channels);
     return s->weights ? LINNET_OK : LINNET_OUT_OF_MEMORY;
-}
-
-static linnet_status lower_softmax(ln_lowering *l, const ln_node *node) { return add_softmax(l, node, node->in[0], 1); }
-
-bool ln_scales_softmax(const ln_node *mul, const ln_node *softmax) {
-    const ln_tensor *factor = mul->in[1];
-    if (!factor->constant || ln_count(factor) != 1)
-        return false;
-    /* Above 1 the product could have overflowed. */
-    float value = *(const float *)factor->data;
-    return value <= 1 && isnormal(value * ((const ln_softmax_attrs *)softmax->attrs)->beta) && value > 0;
-}
-
-linnet_status ln_lower_scaled_softmax(ln_lowering *l, const ln_node *mul, const ln_node *softmax) {
-    ln_absorb(l, softmax);
-    return add_softmax(l, softmax, mul->in[0], *(const float *)mul->in[1]->data);
 }
 
 /* ---- ARG_MAX and ARG_MIN. A pixel holds all that lies behind the axis too, so each gives a row of places. ---- */

@@ -78,13 +78,14 @@ static void lower_join(ln_cl_lowering *l, const ln_node *node) {
     size_t rows = ln_shape_product(&y->shape, 0, ln_join_axis(node));
     bool narrow = true, rescales = ln_rescales(node);
     for (size_t i = 0; i < node->in_count; i++)
-        narrow &= ln_cl_is_half(ln_cl_read(l, node->in[i]));
+        narrow &= ln_cl_is_half(ln_cl_read_rows(l, node->in[i]));
     ln_cl_value to = ln_cl_write(l, y, narrow);
     ln_view target = {2, {rows, 0}, {(ptrdiff_t)(ln_count(y) / rows), 1}, 0};
     for (size_t i = 0; i < node->in_count; i++, target.offset += target.dims[1]) {
         const ln_tensor *x = node->in[i];
         target.dims[1] = ln_count(x) / rows;
-        if (ln_cl_read(l, x).buffer == to.buffer) /* It was computed in place. */
+        ln_cl_value part = ln_cl_read_rows(l, x);
+        if (part.buffer == to.buffer && part.offset == target.offset) /* It was computed in place. */
             continue;
         size_t count;
         ln_view source = dense_like(&target, &count);

@@ -19,7 +19,7 @@ static void lower(ln_cl_lowering *l, const ln_node *node) {
         work.taps = (uint8_t)w.x.filter;
         work.stride = (uint8_t)w.x.stride;
     }
-    ln_cl_ending ending = ln_cl_fuse(l, node);
+    ln_cl_ending ending = ln_cl_ending_of(l);
     work.y = ln_cl_write(l, ending.output, true);
     ln_cl_set_epilogue(l, &ending, &work, &work.params.window.epilogue, NULL, 0);
     ln_cl_add(l, &work);

@@ -1,6 +1,7 @@
 #include "backends/opencl/rules/epilogue.h"
 
 #include "backends/opencl/rules/elementwise.h"
+#include "ops/fused.h"
 
 const char *ln_cl_declines_product(const ln_node *node) {
     ln_product_kind kind = ln_product_of(node).kind;
@@ -9,38 +10,36 @@ const char *ln_cl_declines_product(const ln_node *node) {
                : "OpenCL kernels multiply only float32 by floats, and 8 bits by 8 bits";
 }
 
-static bool is_residual(const ln_cl_lowering *l, const ln_node *add, const ln_tensor *sums) {
-    if (!add || !ln_is(add, LN_OP_ADD))
-        return false;
-    const ln_tensor *other = add->in[add->in[0] == sums];
-    return ln_shape_equal(&other->shape, &sums->shape) && ln_cl_is_ready(l, other) && add->out[0]->type == sums->type;
-}
-
 /* Floats get only the usual activations, since each is a program of its own. */
-static bool is_function(const ln_node *node) {
-    if (!node || ln_cl_rule_for(node) != &ln_cl_elementwise_rule)
-        return false;
+static bool has_function(const ln_node *node) {
     if (node->in[0]->type != LINNET_FLOAT32)
-        return node->in_count == 1 && ln_cl_suits_a_table(node);
+        return ln_cl_suits_a_table(node);
     return ln_is(node, LN_OP_HARD_SWISH) || ln_is(node, LN_OP_LEAKY_RELU) || ln_is(node, LN_OP_LOGISTIC) ||
            ln_is(node, LN_OP_TANH) || ln_is(node, LN_OP_GELU) || ln_is(node, LN_OP_ELU);
 }
 
-ln_cl_ending ln_cl_fuse(ln_cl_lowering *l, const ln_node *node) {
-    ln_cl_ending ending = {.product = ln_product_of(node), .sums = node->out[0], .output = node->out[0]};
-    ln_node *reader = ln_cl_sole_reader(l, ending.output);
-    if (is_residual(l, reader, ending.output)) {
-        ln_cl_absorb(l, reader);
-        ending.add = reader;
-        ending.output = reader->out[0];
-        reader = ln_cl_sole_reader(l, ending.output);
-    }
-    if (is_function(reader)) {
-        ln_cl_absorb(l, reader);
-        ending.function = reader;
-        ending.output = reader->out[0];
-    }
-    return ending;
+static const char *declines(const ln_node *node) {
+    ln_epilogue epilogue = ln_epilogue_of(node);
+    if (epilogue.function && !has_function(epilogue.function))
+        return "there is no OpenCL kernel for this epilogue";
+    return ln_cl_declines_product(epilogue.product);
+}
+
+/* The product's own rule finds the rest with ln_cl_ending_of. */
+static void lower(ln_cl_lowering *l, const ln_node *node) {
+    const ln_node *product = ln_epilogue_of(node).product;
+    ln_cl_rule_for(product)->lower(l, product);
+}
+
+const ln_cl_rule ln_cl_epilogue_rule = {declines, lower};
+
+ln_cl_ending ln_cl_ending_of(const ln_cl_lowering *l) {
+    ln_epilogue epilogue = ln_epilogue_of(l->step->node);
+    return (ln_cl_ending){.product = ln_product_of(epilogue.product),
+                          .sums = epilogue.product->out[0],
+                          .add = epilogue.add,
+                          .function = epilogue.function,
+                          .output = l->step->node->out[0]};
 }
 
 static void set_residual(ln_cl_lowering *l, const ln_cl_ending *ending, ln_cl_work *work, ln_cl_epilogue *epilogue) {

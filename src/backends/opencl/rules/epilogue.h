@@ -14,8 +14,8 @@ typedef struct ln_cl_ending {
     const ln_tensor *output;
 } ln_cl_ending;
 
-/* Absorbs a residual ADD and a function of one value, where they follow the node. */
-ln_cl_ending ln_cl_fuse(ln_cl_lowering *l, const ln_node *node);
+/* For the current step, whose node is a product with or without an epilogue. */
+ln_cl_ending ln_cl_ending_of(const ln_cl_lowering *l);
 
 /* Fills an epilogue, and the work's bias, residual, function and tables. The tables begin with a copy of `front`. */
 void ln_cl_set_epilogue(ln_cl_lowering *l, const ln_cl_ending *ending, ln_cl_work *work, ln_cl_epilogue *epilogue,

@@ -60,7 +60,7 @@ void ln_cl_add_product(ln_cl_lowering *l, const ln_cl_product_job *job) {
 static void finish(ln_cl_lowering *l, const ln_node *node, ln_cl_product_job *job) {
     if (!job->x.buffer)
         job->x = ln_cl_read(l, ln_main_tensor(node));
-    job->ending = ln_cl_fuse(l, node);
+    job->ending = ln_cl_ending_of(l);
     ln_cl_add_product(l, job);
 }
 
