@@ -176,7 +176,7 @@ void trial_expect_kernel(const trial *t, const linnet_runner *runner, const char
     for (size_t i = 0; i < linnet_runner_step_count(runner); i++) {
         const linnet_step *step = linnet_runner_step(runner, i);
         if (step->fallback)
-            fail_msg("%s: node %d fell back: %s", label, step->node, step->fallback);
+            fail_msg("%s: node %d fell back: %s", label, step->nodes[0], step->fallback);
         if (t->absent_kernel && strstr(step->kernel, t->absent_kernel))
             fail_msg("%s: the kernel '%s' ran", label, step->kernel);
         found |= strncmp(step->kernel, kernel, strlen(kernel)) == 0;
