@@ -29,7 +29,7 @@ static columns columns_of(const ln_node *node) {
 }
 
 static linnet_status instance_norm_check(const ln_node *node, linnet_error *err) {
-    LN_TRY(ln_expect_activation(((const ln_norm_attrs *)node->attrs)->activation, err));
+    LN_TRY(ln_expect_clamp(((const ln_norm_attrs *)node->attrs)->activation, err));
     return check_floats(node, err);
 }
 

@@ -159,8 +159,7 @@ void ln_dot_store(ln_dot *dot, size_t run, size_t output_index) {
             sum = steps * (dot->run_scales[run] * dot->multiplier);
         }
         float value = (float)(sum + (p->bias ? ln_get_real(p->bias, dot->channel) : 0));
-        value =
-            p->kind == LN_PRODUCT_HYBRID_TANH ? ln_activate(value, p->activation) : ln_clamp_float(value, dot->range);
+        value = ln_applies_any_activation(p) ? ln_activate(value, p->activation) : ln_clamp_float(value, dot->range);
         ln_set_real(dot->output, output_index, value);
     } else {
         uint64_t sum = dot->integer_sum + (uint64_t)(p->bias ? ln_get_int(p->bias, dot->channel) : 0);

@@ -140,6 +140,9 @@ static linnet_status check_integer_product(const ln_node *node, const ln_product
 linnet_status ln_check_product(const ln_node *node, linnet_error *err) {
     ln_product p = ln_product_of(node);
     LN_TRY(ln_expect_activation(p.activation, err));
+    /* LiteRT refuses these too, whereas its convolutions run and leave the activation out. */
+    if (ln_is(node, LN_OP_FULLY_CONNECTED) && !ln_applies_any_activation(&p))
+        LN_TRY(ln_expect_clamp(p.activation, err));
     if (p.weights->quant.block_size && !(p.kind == LN_PRODUCT_BLOCKWISE && ln_is(node, LN_OP_FULLY_CONNECTED)))
         return ln_fail(err, LINNET_UNSUPPORTED, "blockwise weights need a FULLY_CONNECTED with a float32 input");
     if (!ln_type_in(p.input->type, REAL_TYPES))

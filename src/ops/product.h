@@ -26,7 +26,7 @@ typedef enum ln_product_kind {
     LN_PRODUCT_Q16,
     /* float32 input, bias and output; int8, uint8, int4 or int2 weights. See `offset_weights`. */
     LN_PRODUCT_HYBRID,
-    /* As HYBRID, but the activation is TANH or SIGN_BIT, which only this FULLY_CONNECTED applies. */
+    /* As HYBRID, but the activation is TANH or SIGN_BIT, in a FULLY_CONNECTED. */
     LN_PRODUCT_HYBRID_TANH,
     /* As HYBRID, with a scale and a zero point for each block of a row of weights. */
     LN_PRODUCT_BLOCKWISE,
@@ -48,6 +48,11 @@ typedef struct ln_product {
     /* Whether hybrid weights have zero points that count. If not, uint8 weights are int8, as old files label them. */
     bool offset_weights;
 } ln_product;
+
+/* Whether it computes a fused TANH or SIGN_BIT, and not only the activations that clamp. */
+static inline bool ln_applies_any_activation(const ln_product *p) {
+    return p->kind == LN_PRODUCT_HYBRID_TANH || p->kind == LN_PRODUCT_BLOCKWISE;
+}
 
 bool ln_has_zero_points(const ln_tensor *tensor);
 

@@ -36,6 +36,13 @@ ln_rounding ln_rounding_for(const ln_tensor *output, int32_t activation) {
     return (ln_rounding){steps, ln_zero(output)};
 }
 
+linnet_status ln_expect_clamp(int32_t activation, linnet_error *err) {
+    if (activation == LN_ACT_TANH || activation == LN_ACT_SIGN_BIT)
+        return ln_fail(err, LINNET_UNSUPPORTED, "it does not take a fused %s",
+                       activation == LN_ACT_TANH ? "TANH" : "SIGN_BIT");
+    return ln_expect_activation(activation, err);
+}
+
 linnet_status ln_expect_activation(int32_t activation, linnet_error *err) {
     if (activation < LN_ACT_NONE || activation > LN_ACT_SIGN_BIT)
         return ln_fail(err, LINNET_BAD_MODEL, "activation %d does not exist", activation);

@@ -70,5 +70,7 @@ static inline float ln_multiplier(double a, double b, double c) {
 
 /* For `check`: whether it is one of the schema's. */
 linnet_status ln_expect_activation(int32_t activation, linnet_error *err);
+/* The same, but it refuses TANH and SIGN_BIT. */
+linnet_status ln_expect_clamp(int32_t activation, linnet_error *err);
 
 #endif

@@ -16,7 +16,7 @@ from engines import BACKENDS, open_linnet, run
 from every_backend import run_on
 from shared_data import missing, shared
 
-RELU = 1
+RELU, TANH = 1, 4
 
 
 def randoms(*shapes):
@@ -156,6 +156,14 @@ def assert_refused(content, message):
 def test_a_gru_whose_time_axis_nothing_shows_is_refused(time_first):
     model, _, _ = gru(3, 3, time_first, returnSequences=True)
     assert_refused(pack(model), "GRU.*as many steps as batches")
+
+
+def test_an_instance_norm_with_a_fused_tanh_is_refused():
+    shape = (1, 2, 2, 3)
+    model = one_node(
+        "INSTANCE_NORM", "InstanceNormOptions", randoms(shape, (3,), (3,)), 1, shape, fusedActivationFunction=TANH
+    )
+    assert_refused(pack(model), "INSTANCE_NORM.*a fused TANH")
 
 
 def test_what_linnet_lacks_is_refused_by_name():
