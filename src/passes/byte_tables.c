@@ -14,6 +14,7 @@ static const ln_node *function_before(const ln_editor *editor, const ln_node *re
 static linnet_status fuse_once(ln_editor *editor, ln_node *node) {
     const ln_node *before[2] = {NULL, NULL};
     ln_tensor *x = NULL;
+    assert(node->in_count <= LN_COUNT(before));
     for (size_t i = 0; i < node->in_count; i++) {
         if (ln_is_single_constant(node->in[i]))
             continue;
@@ -27,7 +28,7 @@ static linnet_status fuse_once(ln_editor *editor, ln_node *node) {
         return LINNET_OK;
     ln_table earlier[2], table;
     const ln_table *inputs[2] = {NULL, NULL};
-    for (size_t i = 0; i < node->in_count; i++)
+    for (size_t i = 0; i < LN_COUNT(before); i++)
         if (before[i]) {
             LN_TRY(ln_tabulate(before[i], NULL, &earlier[i], editor->err));
             inputs[i] = &earlier[i];
