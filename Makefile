@@ -11,6 +11,7 @@
 #                 bench-kernels and bench-scaling are the smaller benchmarks
 #                 bench-delegate times Linnet inside LiteRT, beside Linnet by itself
 #                 bench-opencl times the OpenCL backend's start, and its matrix kernel beside CLBlast
+#                 bench-cache times a first result with a warm weight cache, and shows what processes share
 #                 bench-arm counts instructions under qemu, beside LiteRT's AArch64 build
 #                 bench-loops puts the Arm kernels' inner loops through llvm-mca
 #                 bench-gstreamer measures what the GStreamer element adds to a run
@@ -33,7 +34,7 @@ STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
 
-.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs bench-costs coverage fuzz docs lint clean
+.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs bench-costs coverage fuzz docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -80,9 +81,10 @@ bench: SCRIPT := compare
 bench-kernels: SCRIPT := kernels
 bench-scaling: SCRIPT := scaling
 bench-delegate: SCRIPT := delegate
+bench-cache: SCRIPT := weight_cache
 bench-arm: SCRIPT := arm
 bench-opencl: SCRIPT := opencl
-bench bench-kernels bench-scaling bench-delegate bench-opencl bench-arm:
+bench bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-arm:
 	@scripts/setup $(if $(filter arm,$(SCRIPT)),qemu,bench)
 	$(CONFIGURE) $(WITH_PYTHON)
 	cmake --build --preset release --target linnet_python linnet_cli

@@ -18,7 +18,13 @@ function(linnet_add_objects name)
   set_property(GLOBAL APPEND PROPERTY linnet_objects $<TARGET_OBJECTS:${name}>)
 endfunction()
 
-linnet_add_objects(linnet_core ${sources})
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.c *.h *.cmake)
+add_custom_command(OUTPUT build_digest.c DEPENDS ${all_sources} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=build_digest.c
+    "-DTOOLCHAIN=${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION} ${CMAKE_C_FLAGS}"
+    -P ${PROJECT_SOURCE_DIR}/cmake/build-digest.cmake)
+
+linnet_add_objects(linnet_core ${sources} ${CMAKE_CURRENT_BINARY_DIR}/build_digest.c)
 # Outside the kernels, -O3 only adds size.
 target_compile_options(linnet_core PRIVATE $<$<CONFIG:Release>:-O2>)
 

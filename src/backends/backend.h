@@ -23,6 +23,7 @@ typedef struct ln_tuning {
     bool fuse;   /* Whether a step may take over the nodes behind it. */
     bool chain;  /* Whether steps may run depth first. */
     bool verify; /* Whether a device's results are compared with the CPU's before they are trusted. */
+    size_t weight_cache_limit;
     char device[LN_OPTION_TEXT], cache_dir[LN_OPTION_TEXT];
 } ln_tuning;
 

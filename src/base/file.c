@@ -166,6 +166,16 @@ linnet_status ln_digest_bytes(const ln_file *file, const void *start, size_t byt
     return LINNET_OK;
 }
 
+bool ln_digest_pages(const ln_file *file, const void *start, size_t bytes, uint64_t *digest) {
+    page_range range = pages_of(file, start, bytes);
+    if (range.first == range.end)
+        return false;
+    *digest = ln_join_digests((size_t)((const uint8_t *)start - address_of(file, range.first)), bytes);
+    for (size_t i = range.first; i < range.end; i++)
+        *digest = ln_join_digests(*digest, file->pager->pages[i].digest);
+    return true;
+}
+
 /* ---- Opening ---- */
 
 static linnet_status map_file(ln_file *file, ln_descriptor fd, uint64_t offset, linnet_error *err) {

@@ -35,5 +35,8 @@ void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes);
 /* Reads bytes a piece at a time, whether they are the file's or not, and gives a digest of them. */
 linnet_status ln_digest_bytes(const ln_file *file, const void *start, size_t bytes, uint64_t *digest,
                               linnet_error *err);
+/* A digest of bytes, their neighbours and their place in a page, from the digests of the pages alone. False if the
+ * bytes are not those of a file that has such digests. */
+bool ln_digest_pages(const ln_file *file, const void *start, size_t bytes, uint64_t *digest);
 
 #endif

@@ -201,7 +201,7 @@ void ln_frame_drop_results(ln_frame *frame) {
 
 static linnet_status refresh(ln_frame *frame, ln_segment *segment, linnet_error *err) {
     uint64_t stamp = segment->eager ? 0 : ln_segment_stamp(segment);
-    if (segment->plan && stamp == segment->stamp)
+    if (segment->plan && stamp == segment->stamp && ln_references_are_intact(&segment->plan->needs.references))
         return LINNET_OK;
     segment->stamp = stamp;
     linnet_status status = ln_replace_plan(frame, segment, ln_plan_segment, err);

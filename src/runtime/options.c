@@ -163,8 +163,12 @@ static const struct option {
            "first GPU, or "
            "else the first device."),
     OPTION("cache_dir", "text", "auto", tuning.cache_dir, parse_text,
-           "The folder for compiled OpenCL programs and tuning results. auto is linnet in the user's cache folder; "
-           "none keeps nothing."),
+           "The folder for packed weights, compiled OpenCL programs and tuning results. auto keeps no weights, and the "
+           "rest "
+           "under linnet in the user's cache folder; none keeps nothing."),
+    OPTION(
+        "weight_cache_limit", "size", "4G", tuning.weight_cache_limit, parse_size,
+        "The most that packed weights may take in cache_dir; those unused for longest make room. 0 keeps no weights."),
     OPTION("verify", "bool", "false", tuning.verify, parse_bool,
            "Whether to run the OpenCL device once beside the CPU at load, and move the nodes that it gets wrong to the "
            "CPU."),

@@ -54,12 +54,24 @@ static linnet_status start_backend(linnet_program *program, const ln_backend *ba
     return LINNET_OK;
 }
 
+/* Weights are large and may be private, so they are saved only in a folder that the user has named. */
+static linnet_status create_store(linnet_program *program, linnet_error *err) {
+    const linnet_options *options = &program->options;
+    const char *folder = options->tuning.cache_dir;
+    bool named = *folder && strcmp(folder, "auto") != 0 && strcmp(folder, "none") != 0;
+    ln_cache cache = {.folder = named && options->tuning.weight_cache_limit ? folder : NULL,
+                      .limit = options->tuning.weight_cache_limit,
+                      .pool = options->pool,
+                      .logger = &options->logger};
+    return ln_store_create(&program->heap, &cache, &program->host.store, err);
+}
+
 static linnet_status start_backends(linnet_program *program, linnet_error *err) {
     linnet_options *options = &program->options;
     if (!options->pool)
         LN_TRY(ln_pool_create(options->threads, &options->allocator, &options->pool, err));
     program->host = (ln_host){&program->heap, options->pool, &options->logger, &options->tuning, NULL};
-    LN_TRY(ln_store_create(&program->heap, &program->host.store, err));
+    LN_TRY(create_store(program, err));
     bool alone = !ln_lists_several_backends(program);
     for (const ln_backend *const *listed = options->backends; *listed && *listed != &ln_reference_backend; listed++) {
         linnet_status status = start_backend(program, *listed, err);

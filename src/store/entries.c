@@ -1,8 +1,6 @@
 #include "store/entries.h"
 
-/* An entry's bytes lie behind it, in the same allocation. */
-enum { ENTRY_BYTES = LN_ALIGNMENT };
-static_assert(sizeof(ln_entry) <= ENTRY_BYTES, "an entry's bytes follow it");
+static_assert(sizeof(ln_entry) <= LN_ALIGNMENT, "an entry fits before its memory");
 
 linnet_status ln_reserve_reference(ln_store *store, ln_references *references, linnet_error *err) {
     if (references->count < references->capacity)
@@ -33,12 +31,12 @@ ln_entry *ln_find_entry(const ln_entry_table *table, ln_key key) {
 
 ln_entry *ln_add_entry(ln_store *store, ln_entry_table *table, ln_key key, size_t bytes, ln_fill_fn *fill,
                        const void *context, linnet_error *err) {
-    ln_entry *entry = ln_alloc(store->heap, ln_size_add(ENTRY_BYTES, bytes), err);
+    ln_entry *entry = ln_alloc(store->heap, ln_size_add(LN_ALIGNMENT, bytes), err);
     if (!entry)
         return NULL;
-    void *data = (char *)entry + ENTRY_BYTES;
+    void *data = ln_entry_memory(entry);
     if (fill(context, data, err) != LINNET_OK) {
-        ln_free(store->heap, entry, ENTRY_BYTES + bytes);
+        ln_free(store->heap, entry, LN_ALIGNMENT + bytes);
         return NULL;
     }
     ln_entry **bucket = &table->buckets[bucket_of(key)];
@@ -48,13 +46,13 @@ ln_entry *ln_add_entry(ln_store *store, ln_entry_table *table, ln_key key, size_
     return *bucket = entry;
 }
 
-static void remove_entry(ln_store *store, ln_entry *entry) {
+void ln_remove_entry(ln_store *store, ln_entry *entry) {
     *entry->link = entry->next;
     if (entry->next)
         entry->next->link = entry->link;
     if (entry->drop)
-        entry->drop(entry->data);
-    ln_free(store->heap, entry, ENTRY_BYTES + entry->bytes);
+        entry->drop(ln_entry_memory(entry));
+    ln_free(store->heap, entry, LN_ALIGNMENT + entry->bytes);
 }
 
 void ln_release_references(ln_references *references) {
@@ -64,7 +62,7 @@ void ln_release_references(ln_references *references) {
     ln_lock(&store->lock);
     for (size_t i = 0; i < references->count; i++)
         if (--references->entries[i]->references == 0)
-            remove_entry(store, references->entries[i]);
+            ln_remove_entry(store, references->entries[i]);
     ln_unlock(&store->lock);
     ln_free(store->heap, references->entries, references->capacity * sizeof(ln_entry *));
     *references = (ln_references){0};

@@ -6,18 +6,17 @@
 
 enum { LN_STORE_BUCKETS = 128 };
 
-typedef struct ln_key {
-    uint64_t words[2];
-} ln_key;
-
 typedef struct ln_entry {
     struct ln_entry *next, **link; /* In its bucket; `link` is the pointer that leads to it. */
     ln_key key;
     size_t references;
-    void *data;
-    size_t bytes;
-    void (*drop)(void *data);
+    const void *data; /* What its holders read: its memory, or a mapping that its memory describes. */
+    size_t bytes;     /* Of its memory. */
+    void (*drop)(void *memory);
 } ln_entry;
+
+/* It lies behind the entry, in the same allocation. */
+static inline void *ln_entry_memory(const ln_entry *entry) { return (char *)entry + LN_ALIGNMENT; }
 
 typedef struct ln_entry_table {
     ln_entry *buckets[LN_STORE_BUCKETS];
@@ -25,6 +24,7 @@ typedef struct ln_entry_table {
 
 struct ln_store {
     ln_heap *heap;
+    ln_cache cache;
     ln_mutex lock;
     ln_entry_table results; /* What requests have asked for. */
     ln_entry_table sources; /* What is known of the large constants that they named; see identity.c. */
@@ -35,9 +35,12 @@ struct ln_store {
 linnet_status ln_reserve_reference(ln_store *store, ln_references *references, linnet_error *err);
 void ln_refer(ln_references *references, ln_entry *entry);
 
+/* The latest with that key, or NULL. */
 ln_entry *ln_find_entry(const ln_entry_table *table, ln_key key);
 /* Adds an entry of `bytes` that `fill` has written. Refer to it before the lock is let go. NULL on failure. */
 ln_entry *ln_add_entry(ln_store *store, ln_entry_table *table, ln_key key, size_t bytes, ln_fill_fn *fill,
                        const void *context, linnet_error *err);
+/* For one that nothing refers to. */
+void ln_remove_entry(ln_store *store, ln_entry *entry);
 
 #endif

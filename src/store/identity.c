@@ -26,12 +26,23 @@ static const source *find_twin(const ln_store *store, source *s) {
     linnet_error ignored;
     for (size_t i = 0; i < LN_STORE_BUCKETS; i++)
         for (const ln_entry *entry = store->sources.buckets[i]; entry; entry = entry->next) {
-            source *other = entry->data;
+            source *other = ln_entry_memory(entry);
             if (other->bytes == s->bytes && other->sample == s->sample && read_whole(other, &ignored) == LINNET_OK &&
                 read_whole(s, &ignored) == LINNET_OK && other->digest == s->digest)
                 return other;
         }
     return NULL;
+}
+
+/* Within one program a serial number will do. With a cache, it must mean the same in every process. */
+static linnet_status give_new_identity(ln_store *store, source *s, linnet_error *err) {
+    if (!store->cache.folder) {
+        s->identity = ++store->source_count;
+    } else if (!ln_digest_pages(s->file, s->data, s->bytes, &s->identity)) {
+        LN_TRY(read_whole(s, err));
+        s->identity = s->digest;
+    }
+    return LINNET_OK;
 }
 
 typedef struct newcomer {
@@ -47,7 +58,9 @@ static linnet_status examine(const void *context, void *memory, linnet_error *er
         return ln_digest_bytes(s->file, s->data, s->bytes, &s->identity, err);
     LN_TRY(ln_digest_bytes(s->file, s->data + s->bytes / 2, SAMPLE_BYTES, &s->sample, err));
     const source *twin = find_twin(given->store, s);
-    s->identity = twin ? twin->identity : ++given->store->source_count;
+    if (!twin)
+        return give_new_identity(given->store, s, err);
+    s->identity = twin->identity;
     return LINNET_OK;
 }
 

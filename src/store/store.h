@@ -7,6 +7,7 @@
 #define LN_STORE_STORE_H
 
 #include "graph/tensor.h"
+#include "store/cache.h"
 
 typedef struct ln_store ln_store;
 
@@ -43,7 +44,7 @@ typedef struct ln_references {
     size_t count, capacity;
 } ln_references;
 
-linnet_status ln_store_create(ln_heap *heap, ln_store **store, linnet_error *err);
+linnet_status ln_store_create(ln_heap *heap, const ln_cache *cache, ln_store **store, linnet_error *err);
 /* All references must have been released. Takes NULL. */
 void ln_store_destroy(ln_store *store);
 
@@ -52,5 +53,8 @@ void ln_store_destroy(ln_store *store);
 const void *ln_store_get(ln_store *store, const ln_request *request, ln_references *references, linnet_error *err);
 /* Leaves the list empty. Release an old plan's after the new plan has taken its own, so that what both need stays. */
 void ln_release_references(ln_references *references);
+/* False if a file of the cache that these have mapped has changed. The plan must then not run, but be made again.
+ */
+bool ln_references_are_intact(const ln_references *references);
 
 #endif

@@ -81,7 +81,7 @@ static bool asks_for(const arguments *args, const char *flag_name, const char *s
 }
 
 void require_engine_effects(const arguments *args, const job *self, const job *other) {
-    static const char *const device_options[] = {"device=", "cache_dir=", "verify="};
+    static const char *const device_options[] = {"device=", "verify="};
     bool on_cpu = uses_backend(self, "cpu") || uses_backend(other, "cpu");
     bool in_half = may_use_half(self) || (other && may_use_half(other));
     require_effect(args, "isa", on_cpu, "the cpu backend");

@@ -2,50 +2,58 @@
  * the file and those that a run computes. */
 #include "backends/opencl/lower.h"
 
-/* What a buffer was made from. All zeros where they do not apply. */
-typedef struct origin {
-    const void *data[4];
-    size_t bytes, source_type, storage;
-    size_t layout[6];
-} origin;
-
+/* A device's buffer in the store, where it outlasts resizes and serves all runners. */
 typedef struct constant {
-    ln_cl_buffer buffer; /* First, since the state lists these. */
-    origin origin;
+    ln_cl_buffer buffer; /* First, so that the store's bytes are the buffer. */
+    const ln_cl *cl;
 } constant;
 
-static ln_cl_buffer *find(const ln_cl *cl, const origin *wanted) {
-    ln_cl_buffer *buffer = cl->constants;
-    while (buffer && memcmp(&((const constant *)buffer)->origin, wanted, sizeof *wanted) != 0)
-        buffer = buffer->next;
-    return buffer;
+static void drop_constant(void *memory) {
+    constant *dropped = memory;
+    if (!ln_cl_is_inherited(dropped->cl))
+        ln_cl_free(dropped->cl, &dropped->buffer);
 }
 
-/* Moves a filled buffer from the partition to the state, where it outlasts resizes and serves all runners. */
-static ln_cl_buffer *share(ln_cl_lowering *l, ln_cl_buffer *own, const origin *from) {
-    constant *shared = l->status == LINNET_OK ? ln_arena_alloc(&l->cl->arena, 1, sizeof *shared, l->err) : NULL;
-    if (!shared) {
-        ln_cl_check(l, LINNET_OUT_OF_MEMORY);
+static ln_cl_buffer *stored(ln_cl_lowering *l, ln_request *request) {
+    if (l->status != LINNET_OK)
         return NULL;
-    }
-    *shared = (constant){{.memory = own->memory, .bytes = own->bytes, .next = l->cl->constants}, *from};
-    own->memory = NULL;
-    own->planned = true; /* No launch uses it, so it gets no memory again. */
-    return l->cl->constants = &shared->buffer;
+    request->target = (uintptr_t)l->cl;
+    request->bytes = sizeof(constant);
+    request->drop = drop_constant;
+    const void *found = ln_store_get(l->cl->host->store, request, &l->plan->references, l->err);
+    ln_cl_check(l, found ? LINNET_OK : l->err->status);
+    return (ln_cl_buffer *)found;
+}
+
+/* Gives a buffer of the tensor's size memory, with the tensor's values in it. */
+static linnet_status upload_now(const ln_cl *cl, const ln_tensor *tensor, ln_cl_buffer *buffer, linnet_error *err) {
+    LN_TRY(ln_borrow_values(tensor, err));
+    linnet_status status = ln_cl_allocate(cl, buffer, tensor->data, err);
+    ln_give_back_values(tensor);
+    return status;
+}
+
+typedef struct upload {
+    const ln_cl *cl;
+    const ln_tensor *tensor;
+} upload;
+
+static linnet_status fill_upload(const void *context, void *memory, linnet_error *err) {
+    const upload *job = context;
+    constant *made = memory;
+    *made = (constant){{.bytes = job->tensor->bytes}, job->cl};
+    return upload_now(job->cl, job->tensor, &made->buffer, err);
 }
 
 ln_cl_value ln_cl_upload(ln_cl_lowering *l, const ln_tensor *tensor) {
-    const origin from = {.data = {tensor->data}, .bytes = tensor->bytes};
     ln_cl_value value = ln_cl_native(tensor);
-    value.buffer = tensor->constant ? find(l->cl, &from) : NULL;
-    if (value.buffer)
-        return value;
-    if (l->status != LINNET_OK || !ln_cl_check(l, ln_borrow_values(tensor, l->err)))
-        return value;
-    value.buffer = ln_cl_table(l, tensor->data, tensor->bytes).buffer;
-    ln_give_back_values(tensor);
     if (tensor->constant)
-        value.buffer = share(l, value.buffer, &from);
+        value.buffer = stored(l, &(ln_request){.format = "opencl tensor",
+                                               .values = {tensor},
+                                               .fill = fill_upload,
+                                               .context = &(upload){l->cl, tensor}});
+    else if (l->status == LINNET_OK)
+        value.buffer = ln_cl_table(l, tensor->data, tensor->bytes).buffer;
     return value;
 }
 
@@ -64,13 +72,10 @@ static linnet_status pack_now(ln_cl *cl, const ln_cl_filter *filter, size_t part
     ln_cl_value source = ln_cl_native(tensor);
     ln_cl_buffer raw = {.bytes = tensor->bytes};
     source.buffer = &raw;
-    LN_TRY(ln_borrow_values(tensor, err));
-    linnet_status status = ln_cl_allocate(cl, &raw, tensor->data, err);
-    ln_give_back_values(tensor);
-    LN_TRY(status);
+    LN_TRY(upload_now(cl, tensor, &raw, err));
     const ln_cl_work work = packing_of(filter, part, packed, source);
     ln_cl_launch launch = ln_cl_launch_of(&work);
-    status = ln_cl_bind(cl, &launch, ln_cl_tiles(cl, &launch), err);
+    linnet_status status = ln_cl_bind(cl, &launch, ln_cl_tiles(cl, &launch), err);
     ln_cl_commands commands = {.cl = cl};
     if (status == LINNET_OK)
         status = ln_cl_wait(&commands, ln_cl_enqueue(&commands, &launch, err), err);
@@ -79,39 +84,68 @@ static linnet_status pack_now(ln_cl *cl, const ln_cl_filter *filter, size_t part
     return status;
 }
 
+/* Weights whose values are known when they are compiled. */
+typedef struct packing {
+    ln_cl *cl;
+    const ln_cl_filter *filter;
+    size_t parts, count; /* Tensors, and elements in all. */
+    ln_cl_value packed;
+} packing;
+
+static linnet_status pack_into(const packing *job, ln_cl_buffer *buffer, linnet_error *err) {
+    ln_cl_value packed = job->packed;
+    packed.buffer = buffer;
+    LN_TRY(ln_cl_allocate(job->cl, buffer, NULL, err));
+    for (size_t part = 0; part < job->parts; part++)
+        LN_TRY(pack_now(job->cl, job->filter, part, packed, err));
+    return LINNET_OK;
+}
+
+static linnet_status fill_packed(const void *context, void *memory, linnet_error *err) {
+    const packing *job = context;
+    constant *made = memory;
+    *made = (constant){{.bytes = ln_size_mul(job->count, job->packed.size)}, job->cl};
+    linnet_status status = pack_into(job, &made->buffer, err);
+    if (status != LINNET_OK)
+        drop_constant(made);
+    return status;
+}
+
+static ln_cl_buffer *pack_constants(ln_cl_lowering *l, const packing *job) {
+    const ln_cl_filter *f = job->filter;
+    const size_t layout[] = {job->packed.storage, f->matrices,       f->channels,   f->terms,
+                             f->matrix_stride,    f->channel_stride, f->term_stride};
+    ln_request request = {
+        .format = "opencl weights", .layout = {LN_WORDS(layout)}, .fill = fill_packed, .context = job};
+    for (size_t part = 0; part < job->parts; part++)
+        request.values[part] = f->tensors[part];
+    return stored(l, &request);
+}
+
 ln_cl_value ln_cl_pack(ln_cl_lowering *l, const ln_cl_filter *f) {
     ln_cl_value packed = ln_cl_native(f->tensors[0]);
-    origin from = {.bytes = f->tensors[0]->bytes,
-                   .source_type = f->tensors[0]->type,
-                   .layout = {f->matrices, f->channels, f->terms, f->matrix_stride, f->channel_stride, f->term_stride}};
     bool known = true, constant_data = true;
     size_t parts = 0;
     for (; parts < LN_COUNT(f->tensors) && f->tensors[parts]; parts++) {
-        from.data[parts] = f->tensors[parts]->data;
         known &= l->partition->settled[f->tensors[parts]->index];
         constant_data &= f->tensors[parts]->constant;
     }
     if (packed.storage == LN_CL_F32 && l->cl->host->tuning->half && known)
         packed = (ln_cl_value){.storage = LN_CL_F16, .size = 2};
-    from.storage = packed.storage;
-    packed.buffer = constant_data ? find(l->cl, &from) : NULL;
-    if (packed.buffer)
+    const packing job = {l->cl, f, parts, ln_size_mul(parts * f->matrices, ln_cl_packed_matrix(f)), packed};
+    if (constant_data) {
+        packed.buffer = pack_constants(l, &job);
         return packed;
+    }
 
-    packed = ln_cl_temporary(l, ln_size_mul(parts * f->matrices, ln_cl_packed_matrix(f)), packed);
-    if (known && packed.buffer) {
+    packed = ln_cl_temporary(l, job.count, packed);
+    if (known && l->status == LINNET_OK) {
         packed.buffer->planned = false;
-        ln_cl_check(l, ln_cl_allocate(l->cl, packed.buffer, NULL, l->err));
+        ln_cl_check(l, pack_into(&job, packed.buffer, l->err));
     }
-    for (size_t part = 0; part < parts && l->status == LINNET_OK; part++) {
-        if (known) {
-            ln_cl_check(l, pack_now(l->cl, f, part, packed, l->err));
-        } else {
-            const ln_cl_work work = packing_of(f, part, packed, ln_cl_read(l, f->tensors[part]));
-            ln_cl_add(l, &work);
-        }
+    for (size_t part = 0; !known && part < parts && l->status == LINNET_OK; part++) {
+        const ln_cl_work work = packing_of(f, part, packed, ln_cl_read(l, f->tensors[part]));
+        ln_cl_add(l, &work);
     }
-    if (constant_data)
-        packed.buffer = share(l, packed.buffer, &from);
     return packed;
 }

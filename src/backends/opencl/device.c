@@ -33,7 +33,6 @@ linnet_status ln_cl_open(ln_cl *cl, const ln_host *host, linnet_error *err) {
 
 void ln_cl_close(ln_cl *cl) {
     if (!ln_cl_is_inherited(cl)) {
-        ln_cl_free(cl, cl->constants);
         ln_cl_free(cl, &cl->nothing);
         ln_cl_release_programs(cl);
         if (cl->queue)

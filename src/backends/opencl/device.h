@@ -38,7 +38,6 @@ typedef struct ln_cl {
     ln_mutex lock; /* Held while compiling and tuning, which alone change the rest. */
     ln_arena arena, scratch;
     struct ln_cl_program *programs;
-    ln_cl_buffer *constants;
     bool warned_of_cache;
 } ln_cl;
 
