@@ -201,21 +201,56 @@ static linnet_status read_whole(ln_file *file, ln_descriptor fd, uint64_t offset
     return read_exactly(fd, offset, file->region, file->size, err);
 }
 
-/* Each piece passes through the start of the region. */
-static linnet_status note_digests(const ln_file *file, linnet_error *err) {
+/* Each thread takes one part of the file. */
+typedef struct digest_job {
+    const ln_file *file;
+    size_t parts;
+    atomic_flag failed;
+    linnet_error *err;
+} digest_job;
+
+/* Each piece passes through the first pages of the part. */
+static void note_part(void *context, size_t part, size_t thread) {
+    (void)thread;
+    digest_job *job = context;
+    const ln_file *file = job->file;
     ln_pager *pager = file->pager;
-    page_range all = pages_of(file, file->data, file->size);
-    for (page_range rest = all, piece; next_unheld(pager, &rest, PIECE_BYTES / pager->page_bytes, &piece);) {
-        LN_TRY(read_exactly(pager->fd, pager->offset + piece.first * pager->page_bytes, file->region,
-                            bytes_in(file, piece), err));
+    size_t count = ln_div_up(file->size, pager->page_bytes), piece_pages = PIECE_BYTES / pager->page_bytes;
+    page_range own = {part * count / job->parts, (part + 1) * count / job->parts};
+    for (size_t first = own.first; first < own.end; first += piece_pages) {
+        page_range piece = {first, ln_min(first + piece_pages, own.end)};
+        linnet_error cause;
+        if (read_exactly(pager->fd, pager->offset + first * pager->page_bytes, address_of(file, own.first),
+                         bytes_in(file, piece), &cause) != LINNET_OK) {
+            if (!atomic_flag_test_and_set(&job->failed))
+                *job->err = cause;
+            return;
+        }
         for (size_t i = piece.first; i < piece.end; i++)
-            pager->pages[i].digest = digest_of(file, i, address_of(file, i - piece.first));
+            pager->pages[i].digest = digest_of(file, i, address_of(file, own.first + i - first));
     }
-    drop_pages(file, all);
-    return LINNET_OK;
 }
 
-static linnet_status start_paging(ln_file *file, ln_descriptor fd, uint64_t offset, linnet_error *err) {
+/* One core cannot use all of the memory's bandwidth, and with a warm weight cache this pass is half of a load. */
+static linnet_status note_digests(const ln_file *file, const ln_opening *how, linnet_error *err) {
+    enum { SMALLEST_PART = 4 << 20, MOST_PARTS = 4 };
+    size_t most = ln_min(file->size / SMALLEST_PART, MOST_PARTS);
+    linnet_pool *pool = most > 1 ? ln_pool_retain(how->pool) : NULL;
+    linnet_error ignored;
+    if (most > 1 && !pool)
+        ln_pool_create(ln_min(how->threads ? how->threads : ln_usable_cores().count, most), &how->allocator, &pool,
+                       &ignored);
+    linnet_pool *workers = pool ? ln_pool_acquire(pool) : NULL;
+    digest_job job = {file, workers ? ln_min(ln_pool_threads(pool), most) : 1, ATOMIC_FLAG_INIT, err};
+    ln_parallel(workers, job.parts, note_part, &job);
+    ln_pool_release(workers);
+    linnet_pool_destroy(pool);
+    drop_pages(file, pages_of(file, file->data, file->size));
+    return atomic_flag_test_and_set(&job.failed) ? err->status : LINNET_OK;
+}
+
+static linnet_status start_paging(ln_file *file, ln_descriptor fd, uint64_t offset, const ln_opening *how,
+                                  linnet_error *err) {
     size_t page_bytes = ln_page_bytes(), count = ln_div_up(file->size, page_bytes);
     LN_TRY(reserve_region(file, count * page_bytes + sizeof(ln_pager) + count * sizeof(page), err));
     /* Unlike the path, a descriptor still leads to these bytes when another file is renamed over them. */
@@ -227,11 +262,11 @@ static linnet_status start_paging(ln_file *file, ln_descriptor fd, uint64_t offs
     pager->fd = own_fd;
     pager->offset = offset;
     pager->page_bytes = page_bytes;
-    return note_digests(file, err);
+    return note_digests(file, how, err);
 }
 
-linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length, bool map,
-                                 linnet_error *err) {
+linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length,
+                                 const ln_opening *how, linnet_error *err) {
     ln_file_info info;
     if (!ln_describe_file(fd, &info))
         return system_failure(err, "examine");
@@ -247,19 +282,19 @@ linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offse
     if (length > PTRDIFF_MAX)
         return ln_fail(err, LINNET_OUT_OF_MEMORY, "the file is larger than this machine can address");
     *file = (ln_file){.size = (size_t)length};
-    linnet_status status = map                     ? map_file(file, fd, offset, err)
+    linnet_status status = how->map                ? map_file(file, fd, offset, err)
                            : length <= PIECE_BYTES ? read_whole(file, fd, offset, err)
-                                                   : start_paging(file, fd, offset, err);
+                                                   : start_paging(file, fd, offset, how, err);
     if (status != LINNET_OK)
         ln_close_file(file);
     return status;
 }
 
-linnet_status ln_open_path(ln_file *file, const char *path, bool map, linnet_error *err) {
+linnet_status ln_open_path(ln_file *file, const char *path, const ln_opening *how, linnet_error *err) {
     ln_descriptor fd;
     if (!ln_open_for_reading(path, &fd))
         return system_failure(err, "open");
-    linnet_status status = ln_open_descriptor(file, fd, 0, 0, map, err);
+    linnet_status status = ln_open_descriptor(file, fd, 0, 0, how, err);
     ln_close(fd);
     return status;
 }

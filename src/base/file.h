@@ -8,7 +8,7 @@
 #ifndef LN_BASE_FILE_H
 #define LN_BASE_FILE_H
 
-#include "base/system.h"
+#include "base/pool.h"
 
 typedef struct ln_file {
     const uint8_t *data;
@@ -19,10 +19,18 @@ typedef struct ln_file {
     struct ln_pager *pager; /* NULL if all pages are always there. */
 } ln_file;
 
-linnet_status ln_open_path(ln_file *file, const char *path, bool map, linnet_error *err);
+typedef struct ln_opening {
+    bool map;
+    /* The digests of a large file are taken on `pool`, or else on `threads` that last only so long. */
+    linnet_pool *pool;
+    size_t threads;
+    ln_allocator allocator;
+} ln_opening;
+
+linnet_status ln_open_path(ln_file *file, const char *path, const ln_opening *how, linnet_error *err);
 /* A `length` of 0 means all the rest. The descriptor stays the caller's. */
-linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length, bool map,
-                                 linnet_error *err);
+linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length,
+                                 const ln_opening *how, linnet_error *err);
 void ln_close_file(ln_file *file);
 
 /* Any thread may call these. They do nothing for a NULL file, or for bytes that are not the file's. */

@@ -151,6 +151,12 @@ static linnet_status begin_opening(linnet_model **model, linnet_error *err) {
     return LINNET_OK;
 }
 
+/* Without options nothing says that the caller allows threads. */
+static ln_opening opening_for(const linnet_options *options) {
+    return options ? (ln_opening){options->map_file, options->pool, options->threads, options->allocator}
+                   : (ln_opening){.threads = 1};
+}
+
 linnet_status linnet_model_open(const char *path, const linnet_options *options, linnet_model **model,
                                 linnet_error *error) {
     LN_ENSURE_ERROR(error);
@@ -158,7 +164,8 @@ linnet_status linnet_model_open(const char *path, const linnet_options *options,
     if (!path)
         return ln_fail(error, LINNET_BAD_ARGUMENT, "the path is NULL");
     ln_file file;
-    linnet_status status = ln_open_path(&file, path, options && options->map_file, error);
+    ln_opening how = opening_for(options);
+    linnet_status status = ln_open_path(&file, path, &how, error);
     if (status == LINNET_OK)
         status = open_file(&file, options, model, error);
     if (status != LINNET_OK)
@@ -171,7 +178,8 @@ linnet_status linnet_model_open_fd(int fd, uint64_t offset, uint64_t length, con
     LN_ENSURE_ERROR(error);
     LN_TRY(begin_opening(model, error));
     ln_file file;
-    LN_TRY(ln_open_descriptor(&file, fd, offset, length, options && options->map_file, error));
+    ln_opening how = opening_for(options);
+    LN_TRY(ln_open_descriptor(&file, fd, offset, length, &how, error));
     return open_file(&file, options, model, error);
 }
 

@@ -79,6 +79,7 @@ bool ln_cache_read(const ln_cache *cache, ln_key key, size_t bytes, void *memory
     if (!open_entry(cache, key, bytes, &file, &info))
         return false;
     header found;
+    ln_prefault(memory, bytes);
     bool complete = ln_read_at(file, 0, &found, sizeof found) == (ptrdiff_t)sizeof found &&
                     ln_read_at(file, sizeof found, memory, bytes) == (ptrdiff_t)bytes;
     ln_close(file);

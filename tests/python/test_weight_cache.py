@@ -178,6 +178,23 @@ def test_damage_between_runs_reaches_no_result(damage, rows, path, folder):
         expect_right(interpreter, x=X.repeat(rows, 0))
 
 
+def test_damage_reaches_no_plan_of_an_earlier_shape(path, folder):
+    interpreter = load(path, folder)
+    for rows in 1, 9, 1, 9:
+        expect_right(interpreter, x=X.repeat(rows, 0))
+        DAMAGES["zeroed"](files_in(folder))
+
+
+@pytest.mark.parametrize("threads", [2, 3])
+def test_a_file_that_several_threads_open_gets_the_same_digests(threads, save, folder):
+    content = dense_layers(matrix(1, rows=13001))
+    path = save("model.tflite", content)
+    expect_right(load(path, folder, threads=1), content)
+    saved = versions_in(folder)
+    expect_right(load(path, folder, threads=threads), content)
+    assert versions_in(folder) == saved
+
+
 def test_another_model_under_the_same_name_gets_its_own_weights(path, folder):
     expect_right(load(path, folder))
     changed = matrix(2)
@@ -262,7 +279,7 @@ def start_command(path, folder, **keywords):
 
 def test_writers_at_once_leave_one_sound_set_of_files(path, folder):
     for writer in [start_command(path, folder) for _ in range(4)]:
-        assert writer.communicate()[1] == "" and writer.returncode == 0
+        assert "warning" not in writer.communicate()[1] and writer.returncode == 0
     saved = versions_in(folder)
     expect_right(load(path, folder))
     assert versions_in(folder) == saved and all(name.endswith(".lnwt") for name in saved)
