@@ -27,6 +27,9 @@ add_custom_command(OUTPUT build_digest.c DEPENDS ${all_sources} VERBATIM
 linnet_add_objects(linnet_core ${sources} ${CMAKE_CURRENT_BINARY_DIR}/build_digest.c)
 # Outside the kernels, -O3 only adds size.
 target_compile_options(linnet_core PRIVATE $<$<CONFIG:Release>:-O2>)
+# Rewrites take little of the time to load a model, so they are compiled for size.
+file(GLOB passes CONFIGURE_DEPENDS passes/*.c)
+set_source_files_properties(${passes} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # GCC clears and copies small structs with `rep`, which takes longer to start than a small step takes to run.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
