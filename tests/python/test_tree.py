@@ -35,17 +35,16 @@ def test_a_folder_includes_only_what_stands_above_it():
     assert not [(path, name) for path, name in includes("src") if ".." in name]
 
 
-STANDARD_HEADERS = """assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp stdalign stdarg stdatomic
-    stdbool stddef stdint stdio stdlib stdnoreturn string tgmath uchar wchar wctype""".split()
-COMPILER_HEADERS = ["arm_neon", "cpuid", "immintrin", "sanitizer/asan_interface"]
+STANDARD_HEADERS = "assert|complex|ctype|errno|fenv|float|inttypes|limits|locale|math|std[a-z]+|string"
+COMPILER_HEADERS = "arm_neon|cpuid|immintrin|sanitizer/asan_interface"
 
 
 def test_only_one_file_for_each_system_includes_its_headers():
-    portable = {f"{name}.h" for name in [*STANDARD_HEADERS, *COMPILER_HEADERS, "CL/cl"]}
+    portable = re.compile(rf"({STANDARD_HEADERS}|{COMPILER_HEADERS}|CL/cl)\.h")
     users = {
         str(path.relative_to(ROOT))
         for path in [*(ROOT / "src").rglob("*.[ch]"), *(ROOT / "include/linnet").glob("*.h")]
-        if set(re.findall(r"^#\s*include <(.*)>", path.read_text(), re.M)) - portable
+        if not all(map(portable.fullmatch, re.findall(r"^#\s*include <(.*)>", path.read_text(), re.M)))
     }
     assert users == {"src/base/system_linux.c"}
 
