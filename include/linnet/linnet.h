@@ -113,6 +113,8 @@ LINNET_API const int32_t *linnet_tensor_dims(const linnet_tensor *tensor);
 LINNET_API const int32_t *linnet_tensor_declared_dims(const linnet_tensor *tensor, size_t *rank);
 LINNET_API size_t linnet_tensor_element_count(const linnet_tensor *tensor);
 LINNET_API size_t linnet_tensor_byte_size(const linnet_tensor *tensor);
+/* The scales of large blockwise weights are read on demand, as linnet_tensor_data describes. If that fails, there are
+ * none. */
 LINNET_API const linnet_quantization *linnet_tensor_quantization(const linnet_tensor *tensor);
 LINNET_API bool linnet_tensor_is_constant(const linnet_tensor *tensor);
 LINNET_API bool linnet_tensor_is_variable(const linnet_tensor *tensor);

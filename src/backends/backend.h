@@ -13,6 +13,8 @@
 
 enum { LN_OPTION_TEXT = 1024 }; /* Room for an option that is free text, with its NUL. */
 
+struct ln_kernels;
+
 /* The options that backends heed. */
 typedef struct ln_tuning {
     unsigned cpu_features; /* Those that kernels may use, if the machine has them. */
@@ -24,6 +26,8 @@ typedef struct ln_tuning {
     bool chain;  /* Whether steps may run depth first. */
     bool verify; /* Whether a device's results are compared with the CPU's before they are trusted. */
     size_t weight_cache_limit;
+    /* Tests set it, to add kernels of their own to the CPU's. */
+    void (*install_kernels)(struct ln_kernels *kernels);
     char device[LN_OPTION_TEXT], cache_dir[LN_OPTION_TEXT];
 } ln_tuning;
 

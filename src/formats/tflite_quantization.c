@@ -1,6 +1,10 @@
 /* The scales and zero points of a tensor in a .tflite file. */
 #include "formats/tflite_reader.h"
 
+#include <math.h>
+
+#include "graph/late_scales.h"
+
 /* `stored` has no values, one for all the scales, or one for each. It is NULL for none. */
 static linnet_status set_zero_points(ln_reader *r, linnet_quantization *quant, const ln_tensor *stored) {
     size_t count = stored ? ln_count(stored) : 0, first_nonzero = 0;
@@ -39,8 +43,8 @@ static linnet_status read_affine(ln_reader *r, ln_fb_table table, ln_tensor *ten
 }
 
 /* One of the constants that hold the parameters of blockwise quantization. */
-static linnet_status find_parameters(ln_reader *r, const ln_subgraph *subgraph, int64_t index, uint32_t types,
-                                     const char *role, ln_tensor *found) {
+static linnet_status locate_parameters(ln_reader *r, const ln_subgraph *subgraph, int64_t index, uint32_t types,
+                                       const char *role, ln_tensor *found) {
     if (index < 0 || (uint64_t)index >= subgraph->tensor_count)
         return ln_fail(r->err, LINNET_BAD_MODEL, "the tensor of its %s does not exist", role);
     *found = subgraph->tensors[index];
@@ -48,11 +52,38 @@ static linnet_status find_parameters(ln_reader *r, const ln_subgraph *subgraph, 
         return ln_fail(r->err, LINNET_UNSUPPORTED, "its %s are not a constant of a suitable type", role);
     size_t stored = found->bytes;
     found->quant.count = 0;
+    found->late_scales = NULL;
     LN_TRY(ln_size_tensor(found, r->err));
     if (found->bytes > stored)
         return ln_fail(r->err, LINNET_BAD_MODEL, "the file holds fewer %s than it declares", role);
-    LN_TRY(ln_spend_budget(r, found->bytes));
+    return ln_spend_budget(r, found->bytes);
+}
+
+/* The same, with its values readable. */
+static linnet_status find_parameters(ln_reader *r, const ln_subgraph *subgraph, int64_t index, uint32_t types,
+                                     const char *role, ln_tensor *found) {
+    LN_TRY(locate_parameters(r, subgraph, index, types, role, found));
     return ln_keep_values(found, r->err);
+}
+
+static bool is_finite_at(const ln_tensor *scales, size_t index) {
+    enum { HALF_EXPONENT = 0x7c00 };
+    return scales->type == LINNET_FLOAT16 ? (((const uint16_t *)scales->data)[index] & HALF_EXPONENT) != HALF_EXPONENT
+                                          : isfinite((float)ln_get_real(scales, index));
+}
+
+/* Scales that are not finite are read at once, so that the operator's check names them. */
+static linnet_status may_defer(ln_reader *r, const ln_tensor *tensor, const ln_tensor *scales, bool *defer) {
+    *defer = tensor->file && scales->file;
+    if (!*defer)
+        return LINNET_OK;
+    LN_TRY(ln_borrow_values(scales, r->err));
+    bool finite = true;
+    for (size_t i = 0, count = ln_count(scales); i < count; i++)
+        finite &= is_finite_at(scales, i);
+    ln_give_back_values(scales);
+    *defer = finite;
+    return LINNET_OK;
 }
 
 static linnet_status widen_scales(ln_reader *r, const ln_tensor *scales, const float **result) {
@@ -76,12 +107,18 @@ static linnet_status read_row_blocks(ln_reader *r, ln_fb_table details, const ln
                                      ln_tensor *tensor) {
     ln_tensor scales, zeros;
     int64_t zeros_index = ln_fb_int(details, BLOCKWISE_ZERO_POINTS, 4);
-    LN_TRY(find_parameters(r, subgraph, ln_fb_int(details, BLOCKWISE_SCALES, 4), LN_FLOAT_TYPES, "scales", &scales));
-    if (zeros_index != -1)
-        LN_TRY(find_parameters(r, subgraph, zeros_index, LN_INTEGER_TYPES | LN_PACKED_TYPES, "zero points", &zeros));
+    LN_TRY(locate_parameters(r, subgraph, ln_fb_int(details, BLOCKWISE_SCALES, 4), LN_FLOAT_TYPES, "scales", &scales));
     linnet_quantization *quant = &tensor->quant;
     quant->count = ln_count(&scales);
     quant->block_size = (int32_t)ln_fb_int(details, BLOCKWISE_BLOCK_SIZE, 4);
+    bool defer = false;
+    if (zeros_index != -1)
+        LN_TRY(find_parameters(r, subgraph, zeros_index, LN_INTEGER_TYPES | LN_PACKED_TYPES, "zero points", &zeros));
+    else if (quant->block_size > 0)
+        LN_TRY(may_defer(r, tensor, &scales, &defer));
+    if (defer)
+        return ln_defer_scales(tensor, &scales, r->arena, r->err);
+    LN_TRY(ln_keep_values(&scales, r->err));
     quant->scales = scales.data;
     if (scales.type != LINNET_FLOAT32)
         LN_TRY(widen_scales(r, &scales, &quant->scales));

@@ -16,7 +16,7 @@ static linnet_status check_quantization(const ln_tensor *tensor, linnet_error *e
         return bad_tensor(tensor, "has blocks of a negative size, or with no scales", err);
     if (quant->count > 1 && !quant->block_size && (quant->axis < 0 || quant->axis >= LINNET_MAX_RANK))
         return bad_tensor(tensor, "is quantized along an axis that does not exist", err);
-    if (ln_type_in(tensor->type, LN_QUANTIZED_TYPES | LN_PACKED_TYPES))
+    if (ln_type_in(tensor->type, LN_QUANTIZED_TYPES | LN_PACKED_TYPES) && !tensor->late_scales)
         for (size_t i = 0; i < quant->count; i++)
             if (quant->zero_points[i] < -MAX_ZERO_POINT || quant->zero_points[i] > MAX_ZERO_POINT)
                 return bad_tensor(tensor, "has a zero point far outside its type", err);

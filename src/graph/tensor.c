@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/half.h"
+#include "graph/late_scales.h"
 
 static const struct {
     const char *name;
@@ -230,13 +231,17 @@ void ln_clear_tensor(ln_tensor *tensor) {
 linnet_status ln_keep_values(ln_tensor *tensor, linnet_error *err) {
     if (!tensor || !tensor->file)
         return LINNET_OK;
+    LN_TRY(ln_fill_scales(tensor, err));
     LN_TRY(ln_keep_bytes(tensor->file, tensor->data, tensor->bytes, err));
     tensor->file = NULL;
     return LINNET_OK;
 }
 
 linnet_status ln_borrow_values(const ln_tensor *tensor, linnet_error *err) {
-    return tensor ? ln_borrow_bytes(tensor->file, tensor->data, tensor->bytes, err) : LINNET_OK;
+    if (!tensor)
+        return LINNET_OK;
+    LN_TRY(ln_fill_scales(tensor, err));
+    return ln_borrow_bytes(tensor->file, tensor->data, tensor->bytes, err);
 }
 
 void ln_give_back_values(const ln_tensor *tensor) {

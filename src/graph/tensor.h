@@ -53,6 +53,8 @@ typedef struct linnet_tensor {
     ln_shape shape;    /* From the file, where it is only a hint for computed tensors, until a shape rule sets it. */
     ln_shape declared; /* From the file, with -1 for dims meant to change. */
     linnet_quantization quant;
+    struct ln_late_scales *late_scales; /* If not NULL, the arrays in `quant` may not be filled yet. */
+    bool stands_for_floats; /* Quantized weights of a float product, which a DEQUANTIZE stood in front of. */
     bool constant;
     bool variable;  /* Keeps its value between runs; the nodes that read it also update it. */
     bool transient; /* In a runner: shares its memory with others, so its value lasts only until its last reader. */

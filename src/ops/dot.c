@@ -115,6 +115,9 @@ void ln_dot_load_channel(ln_dot *dot, size_t channel, size_t first) {
     for (size_t k = 0, from = first + channel * inner; k < dot->depth; k += inner, from += channels * inner) {
         if (p->weights->type == LINNET_FLOAT32 && inner > 1)
             memcpy((float *)dot->weights + k, (const float *)p->weights->data + from, inner * sizeof(float));
+        else if (p->weights->stands_for_floats)
+            for (size_t i = 0; i < inner; i++)
+                ((float *)dot->weights)[k + i] = (float)ln_weight_value(p->weights, true, channel, from + i);
         else if (dot->is_real)
             for (size_t i = 0; i < inner; i++)
                 ((float *)dot->weights)[k + i] = (float)ln_get_real(p->weights, from + i);
@@ -124,7 +127,7 @@ void ln_dot_load_channel(ln_dot *dot, size_t channel, size_t first) {
     }
     if (dot->is_real || is_plain_sum(dot))
         return;
-    float scale = p->kind == LN_PRODUCT_BLOCKWISE ? 1 : ln_channel_scale(p->weights, channel);
+    float scale = p->weights->quant.block_size ? 1 : ln_channel_scale(p->weights, channel);
     dot->multiplier = dot->is_hybrid ? scale : ln_multiplier(ln_scale(p->input), scale, ln_scale(dot->output));
 }
 
@@ -137,7 +140,7 @@ void ln_dot_add(ln_dot *dot, size_t first_input, size_t first_weight, size_t cou
         return;
     }
     const int16_t *x = (const int16_t *)dot->inputs + first_input, *w = (const int16_t *)dot->weights + first_weight;
-    if (dot->product.kind == LN_PRODUCT_BLOCKWISE) {
+    if (dot->product.weights->quant.block_size) {
         const linnet_quantization *q = &dot->product.weights->quant;
         size_t block = (size_t)q->block_size, row = dot->channel * dot->depth + first_weight;
         for (size_t i = 0; i < count; i += block)
@@ -155,11 +158,12 @@ void ln_dot_store(ln_dot *dot, size_t run, size_t output_index) {
     if (dot->is_real || dot->is_hybrid) {
         double sum = dot->real_sum;
         if (dot->is_hybrid && dot->depth) {
-            float steps = p->kind == LN_PRODUCT_BLOCKWISE ? (float)sum : (float)(int32_t)dot->integer_sum;
+            float steps = p->weights->quant.block_size ? (float)sum : (float)(int32_t)dot->integer_sum;
             sum = steps * (dot->run_scales[run] * dot->multiplier);
         }
         float value = (float)(sum + (p->bias ? ln_get_real(p->bias, dot->channel) : 0));
-        value = ln_applies_any_activation(p) ? ln_activate(value, p->activation) : ln_clamp_float(value, dot->range);
+        value =
+            p->kind == LN_PRODUCT_HYBRID_TANH ? ln_activate(value, p->activation) : ln_clamp_float(value, dot->range);
         ln_set_real(dot->output, output_index, value);
     } else {
         uint64_t sum = dot->integer_sum + (uint64_t)(p->bias ? ln_get_int(p->bias, dot->channel) : 0);

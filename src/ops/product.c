@@ -6,14 +6,14 @@
 #define REAL_TYPES (LN_TYPE(FLOAT32) | LN_TYPE(FLOAT16))
 
 static bool scales_differ(const ln_tensor *weights) {
-    for (size_t i = 1; i < weights->quant.count; i++)
+    for (size_t i = 1; !weights->quant.block_size && i < weights->quant.count; i++)
         if (weights->quant.scales[i] != weights->quant.scales[0])
             return true;
     return false;
 }
 
 bool ln_has_zero_points(const ln_tensor *tensor) {
-    for (size_t i = 0; i < tensor->quant.count; i++)
+    for (size_t i = 0; !tensor->late_scales && i < tensor->quant.count; i++)
         if (tensor->quant.zero_points[i])
             return true;
     return false;
@@ -34,19 +34,26 @@ static bool litert_ignores_zero_points(const ln_node *node, const ln_tensor *wei
 static ln_product_kind kind_of(const ln_node *node, const ln_product *p) {
     linnet_type in = p->input->type, out = node->out[0]->type;
     bool dense_layer = ln_is(node, LN_OP_FULLY_CONNECTED);
-    if (ln_type_in(in, REAL_TYPES) && ln_type_in(p->weights->type, REAL_TYPES)) {
+    if (ln_type_in(in, REAL_TYPES) && (ln_type_in(p->weights->type, REAL_TYPES) || p->weights->stands_for_floats)) {
         bool half = in != LINNET_FLOAT32 || out != LINNET_FLOAT32 || (p->bias && p->bias->type != LINNET_FLOAT32);
         return half ? LN_PRODUCT_HALF : LN_PRODUCT_FLOAT;
     }
-    if (ln_type_in(in, REAL_TYPES)) {
-        if (p->weights->quant.block_size)
-            return LN_PRODUCT_BLOCKWISE;
+    if (ln_type_in(in, REAL_TYPES))
         return dense_layer && p->activation >= LN_ACT_TANH ? LN_PRODUCT_HYBRID_TANH : LN_PRODUCT_HYBRID;
-    }
     bool shuffled = dense_layer && ((const ln_fully_connected_attrs *)node->attrs)->weights_format;
     if (out != in || p->weights->type == LINNET_INT16 || shuffled)
         return LN_PRODUCT_MIXED;
     return in == LINNET_INT16 ? LN_PRODUCT_Q16 : LN_PRODUCT_Q8;
+}
+
+int ln_channel_axis(const ln_node *node, int rank) {
+    switch (node->op->code) {
+    case LN_OP_BATCH_MATMUL: return rank - (((const ln_batch_matmul_attrs *)node->attrs)->adj_y ? 2 : 1);
+    case LN_OP_DEPTHWISE_CONV_2D:
+    case LN_OP_CONV_3D_TRANSPOSE: return 3;
+    case LN_OP_CONV_3D: return 4;
+    default: return 0;
+    }
 }
 
 ln_product ln_product_of(const ln_node *node) {
@@ -59,17 +66,13 @@ ln_product ln_product_of(const ln_node *node) {
         p.run = ln_shape_last(weights);
     } else if (ln_is(node, LN_OP_BATCH_MATMUL)) {
         const ln_batch_matmul_attrs *attrs = node->attrs;
-        p.channel_axis = weights->rank - (attrs->adj_y ? 2 : 1);
         p.run = weights->rank < 2 ? 0 : (size_t)weights->dims[weights->rank - (attrs->adj_y ? 1 : 2)];
     } else {
         p.activation = ((const ln_window_attrs *)node->attrs)->activation;
-        if (ln_is(node, LN_OP_DEPTHWISE_CONV_2D) || ln_is(node, LN_OP_CONV_3D_TRANSPOSE))
-            p.channel_axis = 3;
-        if (ln_is(node, LN_OP_CONV_3D))
-            p.channel_axis = 4;
         p.run = ln_shape_product(&p.input->shape, 1, p.input->shape.rank);
         p.symmetric = ln_is(node, LN_OP_CONV_2D) && !scales_differ(p.weights); /* LiteRT's choice. */
     }
+    p.channel_axis = ln_channel_axis(node, weights->rank);
     p.kind = kind_of(node, &p);
     p.offset_weights = p.input->type == LINNET_FLOAT32 && ln_has_zero_points(p.weights) &&
                        !litert_ignores_zero_points(node, p.weights);
@@ -108,7 +111,7 @@ static linnet_status check_weight_scales(const ln_tensor *weights, linnet_error 
         return ln_fail(err, LINNET_BAD_MODEL, "the weights are %s but have no scale", linnet_type_name(weights->type));
     int32_t values = weights->type == LINNET_INT16 ? 1 : 1 << linnet_type_bits(weights->type);
     int32_t lowest = ln_type_in(weights->type, LN_TYPE(UINT8) | LN_TYPE(UINT4)) ? 0 : -values / 2;
-    for (size_t i = 0; i < weights->quant.count; i++) {
+    for (size_t i = 0; !weights->late_scales && i < weights->quant.count; i++) {
         float scale = weights->quant.scales[i];
         int32_t zero = weights->quant.zero_points[i];
         if (!isfinite(scale) || zero < lowest || zero >= lowest + values)
@@ -141,15 +144,17 @@ linnet_status ln_check_product(const ln_node *node, linnet_error *err) {
     ln_product p = ln_product_of(node);
     LN_TRY(ln_expect_activation(p.activation, err));
     /* LiteRT refuses these too, whereas its convolutions run and leave the activation out. */
-    if (ln_is(node, LN_OP_FULLY_CONNECTED) && !ln_applies_any_activation(&p))
+    if (ln_is(node, LN_OP_FULLY_CONNECTED) && p.kind != LN_PRODUCT_HYBRID_TANH)
         LN_TRY(ln_expect_clamp(p.activation, err));
-    if (p.weights->quant.block_size && !(p.kind == LN_PRODUCT_BLOCKWISE && ln_is(node, LN_OP_FULLY_CONNECTED)))
+    bool has_blocks = p.weights->quant.block_size;
+    if (has_blocks &&
+        !(ln_is(node, LN_OP_FULLY_CONNECTED) && ln_type_in(p.input->type, REAL_TYPES) && ln_is_quantized(p.weights)))
         return ln_fail(err, LINNET_UNSUPPORTED, "blockwise weights need a FULLY_CONNECTED with a float32 input");
     if (!ln_type_in(p.input->type, REAL_TYPES))
         return check_integer_product(node, &p, err);
     bool hybrid = p.kind != LN_PRODUCT_FLOAT && p.kind != LN_PRODUCT_HALF;
     uint32_t reals = hybrid ? LN_TYPE(FLOAT32) : REAL_TYPES;
-    uint32_t weights = p.kind == LN_PRODUCT_BLOCKWISE ? LN_TYPE(UINT4) : REAL_TYPES;
+    uint32_t weights = has_blocks || p.weights->stands_for_floats ? LN_TYPE(UINT4) : REAL_TYPES;
     LN_TRY(ln_expect_type(p.weights, weights | NARROW_WEIGHTS, "the weight tensor", err));
     LN_TRY(ln_expect_type(p.input, reals, "the input", err));
     LN_TRY(ln_expect_type(node->out[0], reals, "the output", err));
@@ -165,7 +170,7 @@ linnet_status ln_vet_channels(const ln_node *node, linnet_error *err) {
     size_t channels = (size_t)shape->dims[p.channel_axis];
     if (p.bias)
         LN_TRY(ln_expect_count(p.bias, channels, "the bias", err));
-    if (p.kind == LN_PRODUCT_BLOCKWISE) {
+    if (q->block_size) {
         size_t block = (size_t)q->block_size;
         if (p.run % block || q->count != channels * (p.run / block))
             return ln_fail(err, LINNET_BAD_MODEL, "the weights %s do not make %zu blocks of %d",

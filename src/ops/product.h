@@ -16,9 +16,10 @@ typedef struct ln_batch_matmul_attrs {
     bool adj_x, adj_y, asymmetric_quantize_inputs;
 } ln_batch_matmul_attrs;
 
-/* Integer weights have one scale and zero point, or one for each channel; see ln_channel_scale. */
+/* Integer weights have one scale and zero point, or one for each channel; see ln_channel_scale. Those of a float or
+ * hybrid FULLY_CONNECTED may have one for each block of a row, and may then be uint4 too. */
 typedef enum ln_product_kind {
-    /* float32 input, bias and output; float32 or float16 weights. */
+    /* float32 input, bias and output; float32 or float16 weights, or quantized ones that stand for floats. */
     LN_PRODUCT_FLOAT,
     /* Input and output both int8 or both uint8; int8, uint8, int4 or int2 weights; int32 bias. */
     LN_PRODUCT_Q8,
@@ -28,8 +29,6 @@ typedef enum ln_product_kind {
     LN_PRODUCT_HYBRID,
     /* As HYBRID, but the activation is TANH or SIGN_BIT, in a FULLY_CONNECTED. */
     LN_PRODUCT_HYBRID_TANH,
-    /* As HYBRID, with a scale and a zero point for each block of a row of weights. */
-    LN_PRODUCT_BLOCKWISE,
     /* As FLOAT, with a float16 input, bias or output. */
     LN_PRODUCT_HALF,
     /* The other integer forms: int16 or shuffled weights, or an output whose type is not the input's. */
@@ -49,12 +48,10 @@ typedef struct ln_product {
     bool offset_weights;
 } ln_product;
 
-/* Whether it computes a fused TANH or SIGN_BIT, and not only the activations that clamp. */
-static inline bool ln_applies_any_activation(const ln_product *p) {
-    return p->kind == LN_PRODUCT_HYBRID_TANH || p->kind == LN_PRODUCT_BLOCKWISE;
-}
-
 bool ln_has_zero_points(const ln_tensor *tensor);
+
+/* Which axis of a node's weights, if they have that rank, counts output channels. */
+int ln_channel_axis(const ln_node *node, int rank);
 
 /* For a checked node. `channel_axis` and `run` hold only once its shapes are inferred. */
 ln_product ln_product_of(const ln_node *node);

@@ -21,8 +21,10 @@ static inline float ln_clamp_float(float x, ln_range range) {
 }
 
 /* Of a tensor that is quantized as a whole; 1 and 0 if it is not quantized. */
-static inline float ln_scale(const ln_tensor *t) { return t->quant.count ? t->quant.scales[0] : 1; }
-static inline int32_t ln_zero(const ln_tensor *t) { return t->quant.count ? t->quant.zero_points[0] : 0; }
+static inline float ln_scale(const ln_tensor *t) { return t->quant.count && !t->late_scales ? t->quant.scales[0] : 1; }
+static inline int32_t ln_zero(const ln_tensor *t) {
+    return t->quant.count && !t->late_scales ? t->quant.zero_points[0] : 0;
+}
 /* Of weights that have either one scale or one for each channel. */
 static inline float ln_channel_scale(const ln_tensor *t, size_t channel) {
     return t->quant.count > 1 ? t->quant.scales[channel] : ln_scale(t);

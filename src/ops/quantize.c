@@ -1,4 +1,5 @@
 /* QUANTIZE, DEQUANTIZE and FAKE_QUANT. */
+#include "ops/quantize.h"
 #include "base/half.h"
 #include "ops/elementwise.h"
 
@@ -95,7 +96,7 @@ static linnet_status dequantize_check(const ln_node *node, linnet_error *err) {
     return ln_expect_type(node->out[0], LN_TYPE(FLOAT32), "the output", err);
 }
 
-static void dequantize_integers(float *y, const ln_tensor *x) {
+void ln_dequantize(float *y, const ln_tensor *x) {
     scale_groups groups = groups_of(x);
     for (size_t outer = 0, i = 0; outer < groups.outer; outer++)
         for (size_t group = 0; group < groups.count; group++) {
@@ -112,7 +113,7 @@ static linnet_status dequantize_reference(const ln_node *node, linnet_error *err
     float *y = node->out[0]->data;
     size_t count = ln_count(x);
     if (ln_is_quantized(x)) {
-        dequantize_integers(y, x);
+        ln_dequantize(y, x);
     } else if (x->type == LINNET_FLOAT16) {
         for (size_t i = 0; i < count; i++)
             y[i] = ln_from_float16(((const uint16_t *)x->data)[i]);

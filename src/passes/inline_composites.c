@@ -9,9 +9,12 @@
 /* Many composites may share one decomposition, so this bounds how much a graph can grow. */
 enum { MOST_NODES = 512, MOST_TENSORS = 2048 };
 
-static bool same_scales(const linnet_quantization *a, const linnet_quantization *b) {
+static bool same_scales(const ln_tensor *x, const ln_tensor *y) {
+    const linnet_quantization *a = &x->quant, *b = &y->quant;
     if (a->count != b->count || a->block_size != b->block_size || (a->count > 1 && a->axis != b->axis))
         return false;
+    if (x->late_scales || y->late_scales)
+        return x->late_scales == y->late_scales;
     for (size_t i = 0; i < a->count; i++)
         if (a->scales[i] != b->scales[i] || a->zero_points[i] != b->zero_points[i])
             return false;
@@ -30,11 +33,11 @@ static bool ends_match(const ln_node *composite, const ln_subgraph *body) {
         for (size_t i = 0; i < node->out_count; i++)
             computed[node->out[i]->index] = true;
     for (size_t i = 0; i < body->input_count; i++)
-        if (composite->in[i]->variable || !same_scales(&composite->in[i]->quant, &body->tensors[body->inputs[i]].quant))
+        if (composite->in[i]->variable || !same_scales(composite->in[i], &body->tensors[body->inputs[i]]))
             return false;
     for (size_t i = 0; i < body->output_count; i++) {
         const ln_tensor *result = &body->tensors[body->outputs[i]];
-        if (!computed[result->index] || !same_scales(&composite->out[i]->quant, &result->quant))
+        if (!computed[result->index] || !same_scales(composite->out[i], result))
             return false;
         computed[result->index] = false;
     }

@@ -13,6 +13,7 @@
     X(inline_composites)                                                                                               \
     X(dead_nodes)                                                                                                      \
     X(float16_weights)                                                                                                 \
+    X(quantized_weights)                                                                                               \
     X(fold_constants)                                                                                                  \
     X(dilate_convolutions)                                                                                             \
     X(idle_casts)                                                                                                      \
@@ -38,6 +39,7 @@ const char *ln_pass_name(size_t index);
 typedef struct ln_rewriting {
     ln_graph *graph;
     uint32_t disabled; /* One bit for each pass, by its index. */
+    bool has_device;   /* Some backend runs on a device, which takes only the forms that files have. */
     ln_arena *arena;   /* Lasts as long as the program. */
     ln_watch *watch;
     linnet_error *err;

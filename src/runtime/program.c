@@ -36,11 +36,19 @@ static linnet_status copy_graph(linnet_program *program, linnet_error *err) {
     return LINNET_OK;
 }
 
+static bool lists_a_device(const linnet_options *options) {
+    for (const ln_backend *const *listed = options->backends; *listed; listed++)
+        if ((*listed)->device)
+            return true;
+    return false;
+}
+
 static linnet_status rewrite(linnet_program *program, linnet_error *err) {
     ln_watch watch;
     ln_start_watch(&watch, program->options.timeout_ms);
     return ln_rewrite_graph(&(ln_rewriting){.graph = &program->graph,
                                             .disabled = program->options.disabled_passes,
+                                            .has_device = lists_a_device(&program->options),
                                             .arena = &program->arena,
                                             .watch = &watch,
                                             .err = err});

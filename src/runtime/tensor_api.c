@@ -1,4 +1,5 @@
 /* The public view of a tensor. */
+#include "graph/late_scales.h"
 #include "graph/tensor.h"
 
 const char *linnet_tensor_name(const linnet_tensor *tensor) { return tensor ? tensor->name : NULL; }
@@ -17,7 +18,11 @@ size_t linnet_tensor_element_count(const linnet_tensor *tensor) { return tensor 
 size_t linnet_tensor_byte_size(const linnet_tensor *tensor) { return tensor ? tensor->bytes : 0; }
 
 const linnet_quantization *linnet_tensor_quantization(const linnet_tensor *tensor) {
-    return tensor ? &tensor->quant : NULL;
+    static const linnet_quantization unreadable;
+    linnet_error ignored;
+    if (!tensor)
+        return NULL;
+    return ln_fill_scales(tensor, &ignored) == LINNET_OK ? &tensor->quant : &unreadable;
 }
 
 bool linnet_tensor_is_constant(const linnet_tensor *tensor) { return tensor && tensor->constant; }

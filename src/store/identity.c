@@ -6,6 +6,7 @@
 #include "store/identity.h"
 
 #include "base/digest.h"
+#include "graph/late_scales.h"
 
 enum { SHORT_BYTES = 16 * 1024, SAMPLE_BYTES = 256 };
 
@@ -102,6 +103,8 @@ static linnet_status add_quantization(key_maker *maker, const ln_tensor *tensor)
     const linnet_quantization *quant = &tensor->quant;
     const int32_t grouping[] = {quant->axis, quant->block_size};
     LN_TRY(add_array(maker, NULL, grouping, sizeof grouping));
+    if (tensor->late_scales)
+        return add_values(maker, ln_stored_scales(tensor));
     LN_TRY(add_array(maker, NULL, quant->scales, quant->count * sizeof *quant->scales));
     return add_array(maker, NULL, quant->zero_points, quant->count * sizeof *quant->zero_points);
 }

@@ -155,7 +155,7 @@ static void blockwise_weights_match_with_a_residual(void **state) {
         int32_t y = trial_node(&t, "FULLY_CONNECTED", INTS(x, w, trial_bias(&t, columns)));
         y = trial_node(&t, "ADD", INTS(y, trial_input(&t, INTS(rows, columns))));
         trial_set(&t, "fused_activation_function", LINNET_ACTIVATION_RELU);
-        trial_check(&t, y, "matmul hybrid, blockwise", "%d columns", columns);
+        trial_check(&t, y, "matmul hybrid, narrow weights", "%d columns", columns);
     }
 }
 

@@ -256,6 +256,15 @@ def test_float16_weights_that_are_also_an_output_stay_available():
     check(s, [s.conv(s.x, weights=widened), widened], "float16_weights", [[1]], [[1]])
 
 
+@pytest.mark.parametrize("axis", [0, 3])
+def test_quantized_weights_reach_their_float_layer_if_their_scales_are_by_channel(axis):
+    s = Sketch()
+    values = s.random.integers(-128, 128, (3, 3, 2, 3)).astype(np.int8)
+    stored = s.constant(values, scale=[0.01, 0.02, 0.03], zero_point=[3, 0, -9], axis=axis)
+    layer = s.conv(s.x, weights=s.op("DEQUANTIZE", [stored]))
+    check(s, [layer], "quantized_weights", [[1]] if axis else [[0, 1]], [[1]])
+
+
 def memory_used(content, **options):
     interpreter = open_linnet(content, "reference", **options)
     interpreter.allocate_tensors()

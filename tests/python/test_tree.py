@@ -49,6 +49,15 @@ def test_only_one_file_for_each_system_includes_its_headers():
     assert users == {"src/base/system_linux.c"}
 
 
+def test_the_shared_product_step_tests_no_number_type():
+    folder = ROOT / "src/backends/cpu/products"
+    kinds = re.findall(r"^    (LN_PRODUCT_\w+),?$", (ROOT / "src/ops/product.h").read_text(), re.M)
+    about_types = re.compile("|".join([*kinds, r"LINNET_U?INT\d", r"LINNET_FLOAT", r"LN_TYPE", r"ln_in_half"]))
+    assert kinds and about_types.search((folder / "format.c").read_text())
+    for name in ("plan.c", "run.c", "indirection.c", "repair.c", "panels.c", "product_step.h"):
+        assert not about_types.findall((folder / name).read_text()), name
+
+
 def test_front_ends_include_only_the_public_headers():
     named = list(includes("frontends"))
     assert named and not [(path, name) for path, name in named if (ROOT / "src" / name).exists() or "src/" in name]

@@ -49,6 +49,8 @@ static linnet_status create(const ln_host *host, void **state, linnet_error *err
     cpu->cache_bytes = host->tuning->cache_bytes ? host->tuning->cache_bytes : ln_core_cache_bytes();
     unsigned features = cpu->features = ln_cpu_features() & host->tuning->cpu_features;
     ln_select_kernels(&cpu->kernels, features);
+    if (host->tuning->install_kernels)
+        host->tuning->install_kernels(&cpu->kernels);
     cpu->has_half = host->tuning->half && ln_select_half_kernels(&cpu->half_kernels, features);
     if (host->tuning->half && !cpu->has_half)
         ln_log(host->logger, LINNET_LOG_INFO, "the cpu backend keeps to float32: float16 needs an Armv8.2 core");

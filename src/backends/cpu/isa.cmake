@@ -7,8 +7,8 @@
 include(${PROJECT_SOURCE_DIR}/cmake/instruction-sets.cmake)
 
 set(real window_real arithmetic_real)
-set(common ${real} thin_f32 functions_f32 reductions_f32 winograd_f32 fft layout rows_q8 pool_int table shorts)
-set(dot gemm_int depthwise_int add_q8)
+set(common ${real} thin_f32 functions_f32 reductions_f32 winograd_f32 fft layout rows_q8 pool_int table shorts weight_only)
+set(dot gemm_int gemm_narrow depthwise_int add_q8)
 
 linnet_instruction_set(portable SIMD PORTABLE
   FLAGS $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> # Clang says so when it leaves a very long loop rolled.
@@ -37,9 +37,9 @@ elseif(LINNET_AARCH64)
   linnet_armv82_flags(fp16 fp16)
 endif()
 linnet_instruction_set(neon ON AARCH64 ARM32 NEEDS NEON SIMD NEON FLAGS ${neon}
-  FAMILIES arm/gemm_real ${common} arm/gemm_int depthwise_int arm/add_q8 winograd_q8)
+  FAMILIES arm/gemm_real ${common} arm/gemm_int gemm_narrow depthwise_int arm/add_q8 winograd_q8)
 linnet_instruction_set(dotprod ON AARCH64 NEEDS NEON DOTPROD ALLOWS FP16 SIMD NEON FLAGS ${dotprod}
-  FAMILIES arm/gemm_int depthwise_int)
+  FAMILIES arm/gemm_int gemm_narrow depthwise_int)
 linnet_instruction_set(i8mm ON AARCH64 NEEDS NEON DOTPROD I8MM ALLOWS FP16 SIMD NEON FLAGS ${i8mm}
   FAMILIES arm/gemm_int)
 linnet_instruction_set(fp16 PART_OF dotprod ON AARCH64 NEEDS NEON FP16 SIMD HALF FLAGS ${fp16}

@@ -3,106 +3,21 @@
 #ifndef LN_BACKENDS_CPU_KERNELS_H
 #define LN_BACKENDS_CPU_KERNELS_H
 
-#include "base/cpu.h"
-#include "ops/quant.h"
+#include "backends/cpu/gemm.h"
 #include "ops/resize.h"
 
-/* Inside a partition every 8-bit tensor has the signedness that the architecture's dot product wants beside signed
- * weights. Flipping the top bit and moving the zero point by 128 changes no result, so one set of kernels serves both.
- */
-#if LN_ARCH_X86
-typedef uint8_t ln_q8;
-#define LN_Q8_TYPE LINNET_UINT8
-enum { LN_Q8_MIN = 0, LN_Q8_MAX = 255 };
-#else
-typedef int8_t ln_q8;
-#define LN_Q8_TYPE LINNET_INT8
-enum { LN_Q8_MIN = -128, LN_Q8_MAX = 127 };
-#endif
-
-typedef struct ln_source {
-    const char *data;
-    size_t pitch;
-} ln_source;
-
-typedef struct ln_target {
-    char *data;
-    size_t pitch;
-} ln_target;
-
-/* Pixel 0 of a tile's buffer may lie outside any object, so addresses are computed as integers. */
-static inline const char *ln_source_at(ln_source source, size_t pixel) {
-    return (const char *)((uintptr_t)source.data + pixel * source.pitch);
-}
-
-static inline ln_source ln_source_from(ln_source source, size_t pixel) {
-    return (ln_source){source.data ? ln_source_at(source, pixel) : NULL, source.pitch};
-}
-
-static inline ln_target ln_target_from(ln_target target, size_t pixel) {
-    return (ln_target){(char *)((uintptr_t)target.data + pixel * target.pitch), target.pitch};
-}
-
-/* ---- Matrix products ---- */
-
-/* Every kernel's tile height divides LN_GEMM_ROWS. A table of rows may be read this many entries past `m`. */
-enum { LN_GEMM_ROWS = 24, LN_GEMM_OVERRUN = 8, LN_MAX_LANES = 16, LN_MAX_PANEL = 64 };
-/* Every integer kernel's group divides this. */
-enum { LN_MAX_GROUP = 8 };
-
-/* out = finish(bias + a * w) for `m` rows and one panel of `n` columns.
- *
- * A row of `a` is `runs` stretches of `depth` groups; a group is the terms that one instruction takes from a row. The
- * panel holds, for each run and group in turn, that group's weights for every column, padded to whole vectors. */
-typedef struct ln_gemm {
-    const char *const *rows; /* Run r of row i starts at rows[r * rows_per_run + i] + skip. */
-    size_t rows_per_run, runs, skip, depth;
-    size_t last_group; /* The thin and paired kernels: how many floats of each run's last group exist. */
-    size_t m, n;
-    const void *panel;
-    size_t group_pitch; /* From one group's weights to the next. The panel may be wider than `n`. */
-    const void *bias;   /* Padded to whole vectors. NULL continues the sums that `out` holds (float only). */
-    ln_target out;
-
-    ln_source residual; /* Float: added before the clamp, unless NULL. */
-    ln_range range;
-
-    const int32_t *row_terms; /* Integer: added to each sum of a row, unless NULL. Padded like `rows`. */
-    const float *scales;      /* Padded like the bias. NULL stores the int32 sums instead of ln_q8. */
-    ln_rounding rounding;
-    bool extreme_weights; /* Groups of two bytes: some weight and the one two terms on are both -128. */
-
-    /* Hybrid: with an ln_row_scale for each row, the results are floats, with the residual and the clamp above. */
-    ln_source row_scales;
-    const int32_t *weight_sums; /* These two are padded like the bias. */
-    const float *float_bias;
-} ln_gemm;
-
-typedef struct ln_gemm_kernel {
-    void (*run)(const ln_gemm *gemm);
-    size_t panel;      /* The most columns. */
-    size_t group;      /* Terms. Integer weights are int8, except in gemm_points. */
-    size_t input_size; /* Of an element of `a`. */
-    float cycles;      /* Roughly, for one group of a row and one vector of columns. */
-} ln_gemm_kernel;
-
-static inline size_t ln_group_bytes(const ln_gemm_kernel *kernel) { return kernel->group * kernel->input_size; }
+enum { LN_MAX_LANES = 16 };
 
 /* Turns the int32 sums of a 16-bit layer into its results. */
 typedef struct ln_finish {
     ln_source sums;
     ln_target out;
     size_t rows, columns;
-    const float *scales; /* These two by column, padded to whole vectors. */
-    const int64_t *wide_bias;
-    bool narrow; /* Every sum with its bias fits 32 bits. */
+    const float *scales; /* By column, padded to whole vectors. */
+    ln_source earlier;   /* int64 that is added to the sums, padded likewise: the bias, or earlier chunks with it. */
+    bool fits_32_bits;   /* Every total does, and all rows of `earlier` are the same. */
     ln_rounding rounding;
 } ln_finish;
-
-typedef struct ln_row_scale {
-    float scale;
-    int32_t zero; /* As ln_q8. */
-} ln_row_scale;
 
 /* ---- Windows ---- */
 
@@ -296,11 +211,11 @@ typedef struct ln_kernels {
     size_t lanes;     /* Floats in a vector. */
     size_t real_size; /* Of a float: 2 in the table of ln_select_half_kernels. */
 
-    /* Two for few columns; they do not continue sums. A thin group is a vector of floats, and its columns are not
-     * padded. A paired group is two floats, and its columns are padded to half a vector; `run` may be NULL. */
-    ln_gemm_kernel thin_f32, paired_f32;
-    ln_gemm_kernel gemm_f32, gemm_q8, gemm_i16; /* gemm_q8 may be gemm_i16, and want its bytes widened. */
-    /* terms[i] = factor * the sum of row i, as gemm_q8 reads it, from runs of `count` bytes; under 2^16 in all. */
+    ln_gemm_kernel gemm_f32[LN_FLOAT_KERNELS]; /* The `run` of the later ones may be NULL. */
+    ln_gemm_kernel gemm_q8, gemm_i16;          /* gemm_q8 may be gemm_i16, and want its bytes widened. */
+    ln_gemm_kernel gemm_narrow;                /* ln_q8 by the panels of ln_narrow_layout. */
+    ln_weight_only_kernels weight_only;
+    /* terms[i] = factor * the sum of row i, as gemm_q8 reads it, from strips of `count` bytes; under 2^16 in all. */
     void (*row_terms)(int32_t *terms, const ln_gemm *gemm, size_t count, int32_t factor);
 
     void (*finish_q16)(const ln_finish *finish);

@@ -10,7 +10,8 @@ ln_half_use ln_multiplies_halves(const ln_kernels *half, const ln_node *node) {
     (void)half;
     ln_product product = ln_product_of(node);
     bool constant = product.weights->constant && (!product.bias || product.bias->constant);
-    return product.kind == LN_PRODUCT_FLOAT && constant ? LN_HALF_ALWAYS : LN_HALF_NEVER;
+    return product.kind == LN_PRODUCT_FLOAT && constant && !product.weights->stands_for_floats ? LN_HALF_ALWAYS
+                                                                                               : LN_HALF_NEVER;
 }
 
 typedef struct inspection {

@@ -88,6 +88,7 @@ struct ln_step {
     bool opaque;
     bool takes_ring;        /* It reaches for whole rows of input 0, and finds each with ln_input_row. */
     size_t channel_granule; /* Tiles start at multiples of it; 0 if channels cannot be cut. */
+    size_t tile_rows;       /* If not 0, it multiplies this many pixels at a time. */
     size_t row_pixels;      /* If not 0, tiles of whole rows of this many pixels run best. */
     size_t rounds;          /* An opaque step may be run this many times over, all tiles of one before the next. */
 

@@ -267,7 +267,7 @@ void trial_check(trial *t, int32_t output, const char *kernel, const char *forma
 
     sketch_ends(t->builder, t->inputs, t->input_count, INTS(output));
     linnet_model *model = sketch_finish(t->builder);
-    if (!is_sampled()) {
+    if (!t->always && !is_sampled()) {
         linnet_model_close(model);
         return;
     }
@@ -282,6 +282,7 @@ void trial_check(trial *t, int32_t output, const char *kernel, const char *forma
             sketch_options("threads", "1", "precision", t->half || t->half_in_vain ? "fp16" : "fp32", NULL);
         options->tuning.cpu_features = needs;
         options->tuning.cache_bytes = t->cache_bytes;
+        options->tuning.install_kernels = t->install_kernels;
         const char *special = t->avx512_kernel && isa->needs & LN_CPU_AVX512 ? t->avx512_kernel : kernel;
         if (t->dotless_kernel && isa->needs && !(isa->needs & (LN_CPU_AVXVNNI | LN_CPU_AVX512VNNI | LN_CPU_DOTPROD)))
             special = t->dotless_kernel;

@@ -9,6 +9,8 @@
 /* The types of a layer's activations and weights. */
 typedef enum flavour { FLOAT32, FLOAT16_WEIGHTS, INT8, UINT8, INT16, HYBRID, FLAVOUR_COUNT } flavour;
 
+struct ln_kernels;
+
 typedef struct trial {
     linnet_builder *builder;
     flavour flavour;
@@ -25,7 +27,9 @@ typedef struct trial {
     bool half;                  /* Ask for float16, and run only where the CPU has it. */
     bool half_in_vain;          /* Ask for it, and pose as a CPU without it. */
     bool extreme_bytes;         /* Half of all bytes are the lowest value, whose products overflow first. */
-    float least_input;          /* Of floats, which go up to 2. */
+    bool always;                /* It is never left out of a sample. */
+    void (*install_kernels)(struct ln_kernels *kernels);
+    float least_input; /* Of floats, which go up to 2. */
 } trial;
 
 trial trial_begin(flavour flavour);

@@ -2,15 +2,15 @@
 #ifndef LN_BACKENDS_CPU_KERNELS_GEMM_H
 #define LN_BACKENDS_CPU_KERNELS_GEMM_H
 
-#include "backends/cpu/simd/simd.h"
+#include "backends/cpu/kernels/tiled_kernel.h"
 
-enum { LN_PANEL_VECTORS = LN_LANES == 16 ? 4 : 2, LN_TILE_ROWS = 8 };
+enum { LN_TILE_ROWS = 8 };
 
 /* Computes rows from `first` on, as many as `height` or as are left, by `vectors` of columns. */
 typedef void ln_tile_fn(const ln_gemm *gemm, size_t first, int height, int vectors);
 
 LN_INLINE void ln_walk_rows(const ln_gemm *gemm, ln_tile_fn *tile, int vectors) {
-    const int height = vectors == LN_PANEL_VECTORS ? 6 : LN_TILE_ROWS;
+    const int height = vectors == LN_PANEL_VECTORS ? LN_USUAL_TILE_ROWS : LN_TILE_ROWS;
     const ln_gemm g = *gemm; /* A private copy, which no store through `out` can change. */
     size_t first = 0;
     for (; first + (size_t)height / 2 < g.m; first += (size_t)height)

@@ -12,14 +12,15 @@ LN_INLINE void finish(const ln_gemm *g, size_t first, ln_vf sums[][4], int heigh
     LN_UNROLLED(i, height) {
         if (i > height / 2 - 2 && (size_t)i >= rows)
             break;
-        if (g->residual.data)
+        if (g->epilogue.residual.data)
             LN_UNROLLED(j, vectors)
-                sums[i][j] =
-                    ln_vadd(sums[i][j], load_part(ln_source_at(g->residual, first + (size_t)i), j, vectors, tail));
+                sums[i][j] = ln_vadd(
+                    sums[i][j], load_part(ln_source_at(g->epilogue.residual, first + (size_t)i), j, vectors, tail));
         char *row = ln_target_from(g->out, first + (size_t)i).data;
         LN_UNROLLED(j, vectors - 1)
-            ln_vstore(row + (size_t)j * LN_BYTES, ln_vclamp(sums[i][j], g->range));
-        ln_vstore_some(row + (size_t)(vectors - 1) * LN_BYTES, ln_vclamp(sums[i][vectors - 1], g->range), tail);
+            ln_vstore(row + (size_t)j * LN_BYTES, ln_vclamp(sums[i][j], g->epilogue.range));
+        ln_vstore_some(row + (size_t)(vectors - 1) * LN_BYTES, ln_vclamp(sums[i][vectors - 1], g->epilogue.range),
+                       tail);
     }
 }
 
@@ -27,7 +28,7 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors) {
     const size_t rows = g->m - first, tail = g->n - (size_t)(vectors - 1) * LN_LANES;
     char *const out = g->out.data + first * g->out.pitch;
     ln_vf sums[LN_TILE_ROWS][4];
-    if (g->bias) {
+    if (g->start == LN_START_FROM_BIAS) {
         LN_UNROLLED(j, vectors) {
             ln_vf bias = ln_vload((const char *)g->bias + (size_t)j * LN_BYTES);
             LN_UNROLLED(i, height)
@@ -41,11 +42,11 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors) {
     }
 
     const char *w = g->panel;
-    const size_t end = g->skip + g->depth * sizeof(float);
-    for (size_t run = 0; run < g->runs; run++) {
+    const size_t end = g->skip + g->groups * sizeof(float);
+    for (size_t strip = 0; strip < g->strips; strip++) {
         const char *a[LN_TILE_ROWS];
         LN_UNROLLED(i, height)
-            a[i] = g->rows[run * g->rows_per_run + first + (size_t)i];
+            a[i] = g->rows[strip * g->table_pitch + first + (size_t)i];
         size_t k = g->skip;
         do {
             ln_vf weights[4];
@@ -90,14 +91,14 @@ LN_INLINE void paired_tile(const ln_gemm *g, size_t first, int height, int vecto
         LN_UNROLLED(j, 4)
             sums[i][j] = ln_vsplat(0);
     const char *w = g->panel;
-    const size_t end = g->skip + (g->depth - (g->last_group == 1)) * 2 * sizeof(float);
-    for (size_t run = 0; run < g->runs; run++) {
+    const size_t end = g->skip + (g->groups - (g->last_group_terms == 1)) * 2 * sizeof(float);
+    for (size_t strip = 0; strip < g->strips; strip++) {
         const char *a[LN_TILE_ROWS];
         LN_UNROLLED(i, height)
-            a[i] = g->rows[run * g->rows_per_run + first + (size_t)i];
+            a[i] = g->rows[strip * g->table_pitch + first + (size_t)i];
         for (size_t k = g->skip; k != end; k += 2 * sizeof(float), w += g->group_pitch)
             add_pair(sums, a, k, w, false, height, vectors);
-        if (g->last_group == 1) {
+        if (g->last_group_terms == 1) {
             add_pair(sums, a, end, w, true, height, vectors);
             w += g->group_pitch;
         }
@@ -121,9 +122,22 @@ static void paired(const ln_gemm *g) { ln_walk_panel(g, paired_tile, 2 * g->n); 
 LN_INSTALL(gemm_f32) {
     kernels->lanes = LN_LANES;
     kernels->real_size = sizeof(float);
-    kernels->gemm_f32 = (ln_gemm_kernel){gemm, (size_t)LN_PANEL_VECTORS * LN_LANES, 1, sizeof(float), 0.5f};
+    const ln_gemm_cycles cycles =
+        LN_LANES == 16 ? (ln_gemm_cycles){0.9f, 1.15f, 0.5f} : (ln_gemm_cycles){0.65f, 1, 0.5f};
+    kernels->gemm_f32[LN_GEMM_PLAIN] = ln_tiled_kernel(gemm, 1, sizeof(float), sizeof(float), cycles);
+    kernels->gemm_f32[LN_GEMM_PLAIN].starts_from_output = true;
 #ifdef LN_SIMD_AVX512
-    kernels->paired_f32 = (ln_gemm_kernel){paired, (size_t)2 * LN_LANES, 2, sizeof(float), 1};
+    kernels->gemm_f32[LN_GEMM_PAIRED] = (ln_gemm_kernel){.run = paired,
+                                                         .variant = "paired",
+                                                         .tile_rows = LN_USUAL_TILE_ROWS,
+                                                         .panel = (size_t)2 * LN_LANES,
+                                                         .column_granule = LN_LANES / 2,
+                                                         .group = 2,
+                                                         .input_size = sizeof(float),
+                                                         .weight_size = sizeof(float),
+                                                         .one_panel_only = true,
+                                                         .stops_at_last_term = true,
+                                                         .cycles = cycles};
 #endif
     kernels->burn_f32 = ln_burn_f32;
 }

@@ -53,16 +53,16 @@ LN_INLINE void store_floats(const ln_gemm *g, size_t first, ln_vi sums[][4], int
         const ln_row_scale *scale = (const ln_row_scale *)ln_source_at(g->row_scales, first + (size_t)i);
         const ln_vf row_scale = ln_vsplat(scale->scale);
         const ln_vi zero = ln_vsplati(scale->zero);
-        const float *residual = (const float *)ln_source_at(g->residual, first + (size_t)i);
+        const float *residual = (const float *)ln_source_at(g->epilogue.residual, first + (size_t)i);
         float *row = (float *)ln_target_from(g->out, first + (size_t)i).data;
         LN_UNROLLED(j, vectors) {
             const size_t at = (size_t)j * LN_LANES, count = j + 1 < vectors ? LN_LANES : tail;
-            ln_vu steps = (ln_vu)sums[i][j] - (ln_vu)ln_vmuli(ln_vloadi(g->weight_sums + at), zero);
+            ln_vu steps = (ln_vu)sums[i][j] - (ln_vu)ln_vmuli(ln_vloadi((const int32_t *)g->weight_sums + at), zero);
             ln_vf real = ln_vfma(ln_vload(g->float_bias + at), ln_vfloat((ln_vi)steps),
                                  ln_vmul(row_scale, ln_vload(g->scales + at)));
-            if (g->residual.data)
+            if (g->epilogue.residual.data)
                 real = ln_vadd(real, ln_vload_some(residual + at, count));
-            ln_vstore_some(row + at, ln_vclamp(real, g->range), count);
+            ln_vstore_some(row + at, ln_vclamp(real, g->epilogue.range), count);
         }
     }
 }
@@ -82,11 +82,11 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int
             }
 
     const char *w = g->panel;
-    const size_t end = g->skip + g->depth * 4, vector_bytes = (size_t)group * weight_size * LN_LANES;
-    for (size_t run = 0; run < g->runs; run++) {
+    const size_t end = g->skip + g->groups * 4, vector_bytes = (size_t)group * weight_size * LN_LANES;
+    for (size_t strip = 0; strip < g->strips; strip++) {
         const char *a[LN_TILE_ROWS];
         LN_UNROLLED(i, height)
-            a[i] = g->rows[run * g->rows_per_run + first + (size_t)i];
+            a[i] = g->rows[strip * g->table_pitch + first + (size_t)i];
         size_t k = g->skip;
         do {
             ln_vi weights[4];
@@ -104,9 +104,9 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int
         } while (k != end);
     }
 
-    if (!plain_sums && g->row_scales.data)
+    if (!plain_sums && g->result == LN_STORE_FLOATS)
         store_floats(g, first, sums, height, vectors);
-    else if (!plain_sums && g->scales)
+    else if (!plain_sums && g->result == LN_STORE_QUANTIZED)
         store_quantized(g, first, sums, height, vectors);
     else
         store_sums(g, first, sums, height, vectors);
@@ -158,8 +158,8 @@ static void row_terms(int32_t *terms, const ln_gemm *g, size_t count, int32_t fa
     const size_t whole = (count - 1) / LN_BYTES * LN_BYTES;
     for (size_t i = 0; i < g->m; i++) {
         ln_vi sums = {0};
-        for (size_t run = 0; run < g->runs; run++) {
-            const char *row = g->rows[run * g->rows_per_run + i];
+        for (size_t strip = 0; strip < g->strips; strip++) {
+            const char *row = g->rows[strip * g->table_pitch + i];
             for (size_t k = 0; k < whole; k += LN_BYTES)
                 sums = add_inputs(sums, ln_vloadi(row + k));
             sums = add_inputs(sums, ln_vload_bytes(row + whole, count - whole));
@@ -185,14 +185,13 @@ static uint64_t burn(void) {
 }
 
 LN_INSTALL(gemm_int) {
-    kernels->gemm_q8 = kernels->gemm_i16 =
-        (ln_gemm_kernel){gemm_i16, (size_t)LN_PANEL_VECTORS * LN_LANES, 2, sizeof(int16_t), 0.6f};
+    kernels->gemm_q8 = kernels->gemm_i16 = ln_tiled_kernel(gemm_i16, 2, sizeof(int16_t), 1, ln_integer_cycles(0.6f));
 #if LN_HAS_DOT4
-    kernels->gemm_q8 = (ln_gemm_kernel){gemm_q8, (size_t)LN_PANEL_VECTORS * LN_LANES, 4, 1, 0.5f};
+    kernels->gemm_q8 = ln_tiled_kernel(gemm_q8, 4, 1, 1, ln_integer_cycles(0.5f));
 #endif
 #ifdef LN_X86
-    kernels->gemm_points = (ln_gemm_kernel){gemm_points, (size_t)LN_PANEL_VECTORS * LN_LANES, 2, sizeof(int16_t),
-                                            LN_HAS_DOT4 ? 0.5f : 0.6f};
+    kernels->gemm_points =
+        ln_tiled_kernel(gemm_points, 2, sizeof(int16_t), sizeof(int16_t), ln_integer_cycles(LN_HAS_DOT4 ? 0.5f : 0.6f));
 #endif
     kernels->rows[LN_ROW_WIDEN] = rows_widen;
     kernels->row_terms = row_terms;

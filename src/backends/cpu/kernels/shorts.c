@@ -35,19 +35,22 @@ static void depthwise_i16(const ln_depthwise *row) {
         convolve_vectors(&d, channel, 1, ln_min(LN_LANES, d.channels - channel));
 }
 
-LN_INLINE void finish_vector(const ln_finish *f, size_t column, size_t count, bool narrow) {
+LN_INLINE void finish_vector(const ln_finish *f, size_t column, size_t count, bool fits_32_bits) {
     typedef uint64_t wrapping __attribute__((vector_size(2 * LN_BYTES)));
     typedef int64_t wide __attribute__((vector_size(2 * LN_BYTES)));
     typedef int16_t shorts __attribute__((vector_size(LN_BYTES / 2)));
     wrapping bias;
-    memcpy(&bias, f->wide_bias + column, sizeof bias);
-    const ln_vi narrow_bias = (ln_vi) __builtin_convertvector(bias, ln_vu);
+    memcpy(&bias, (const int64_t *)f->earlier.data + column, sizeof bias);
+    const ln_vi bias32 = (ln_vi) __builtin_convertvector(bias, ln_vu);
     const ln_vf scales = ln_vload(f->scales + column);
     for (size_t i = 0; i < f->rows; i++) {
         ln_vi sums = (ln_vi)ln_vload_some(f->sums.data + i * f->sums.pitch + 4 * column, count);
+        if (!fits_32_bits)
+            memcpy(&bias, (const int64_t *)ln_source_at(f->earlier, i) + column, sizeof bias);
         ln_vf totals =
-            narrow ? ln_vfloat(ln_vaddi(sums, narrow_bias))
-                   : __builtin_convertvector((wide)(bias + (wrapping) __builtin_convertvector(sums, wide)), ln_vf);
+            fits_32_bits
+                ? ln_vfloat(ln_vaddi(sums, bias32))
+                : __builtin_convertvector((wide)(bias + (wrapping) __builtin_convertvector(sums, wide)), ln_vf);
         ln_vi steps = ln_vround(ln_vclamp(ln_vmul(totals, scales), f->rounding.steps));
         shorts stored = __builtin_convertvector(steps + f->rounding.zero, shorts);
         memcpy(f->out.data + i * f->out.pitch + 2 * column, &stored, 2 * count);
@@ -58,7 +61,7 @@ static void finish_q16(const ln_finish *finish) {
     const ln_finish f = *finish;
     size_t column = 0;
     for (; column + LN_LANES <= f.columns; column += LN_LANES)
-        if (f.narrow)
+        if (f.fits_32_bits)
             finish_vector(&f, column, LN_LANES, true);
         else
             finish_vector(&f, column, LN_LANES, false);

@@ -36,20 +36,20 @@ LN_INLINE void accumulate(ln_vf sums[][ROWS], const char *const *a, size_t at, b
 
 LN_INLINE void multiply(const ln_gemm *gemm, int columns) {
     const ln_gemm g = *gemm;
-    const size_t whole = (g.depth - 1) * LN_BYTES;
+    const size_t whole = (g.groups - 1) * LN_BYTES;
     for (size_t first = 0; first < g.m; first += ROWS) {
         ln_vf sums[MOST_COLUMNS][ROWS];
         LN_UNROLLED(j, columns)
             LN_UNROLLED(i, ROWS)
                 sums[j][i] = ln_vsplat(0);
         const char *w = g.panel;
-        for (size_t run = 0; run < g.runs; run++, w += g.group_pitch) {
+        for (size_t strip = 0; strip < g.strips; strip++, w += g.group_pitch) {
             const char *a[ROWS];
             LN_UNROLLED(i, ROWS)
-                a[i] = g.rows[run * g.rows_per_run + first + (size_t)i];
+                a[i] = g.rows[strip * g.table_pitch + first + (size_t)i];
             for (size_t at = 0; at < whole; at += LN_BYTES, w += g.group_pitch)
                 accumulate(sums, a, at, true, LN_LANES, w, columns);
-            accumulate(sums, a, whole, false, g.last_group, w, columns);
+            accumulate(sums, a, whole, false, g.last_group_terms, w, columns);
         }
         LN_UNROLLED(j, columns) {
             quad results = totals(sums[j]) + ((const float *)g.bias)[j];
@@ -57,11 +57,13 @@ LN_INLINE void multiply(const ln_gemm *gemm, int columns) {
                 size_t row = first + (size_t)i;
                 if (row >= g.m)
                     break;
-                float result = g.residual.data
-                                   ? results[i] + ((const float *)(g.residual.data + row * g.residual.pitch))[j]
-                                   : results[i];
-                result = g.range.low > result ? g.range.low : result;
-                ((float *)(g.out.data + row * g.out.pitch))[j] = g.range.high < result ? g.range.high : result;
+                float result =
+                    g.epilogue.residual.data
+                        ? results[i] + ((const float *)(g.epilogue.residual.data + row * g.epilogue.residual.pitch))[j]
+                        : results[i];
+                result = g.epilogue.range.low > result ? g.epilogue.range.low : result;
+                ((float *)(g.out.data + row * g.out.pitch))[j] =
+                    g.epilogue.range.high < result ? g.epilogue.range.high : result;
             }
         }
     }
@@ -76,4 +78,17 @@ static void thin(const ln_gemm *g) {
         multiply(g, 3);
 }
 
-LN_INSTALL(thin_f32) { kernels->thin_f32 = (ln_gemm_kernel){thin, MOST_COLUMNS, LN_LANES, sizeof(float), 0.5f}; }
+LN_INSTALL(thin_f32) {
+    kernels->gemm_f32[LN_GEMM_THIN] = (ln_gemm_kernel){.run = thin,
+                                                       .variant = "thin",
+                                                       .tile_rows = LN_USUAL_TILE_ROWS,
+                                                       .panel = MOST_COLUMNS,
+                                                       .column_granule = 1,
+                                                       .group = LN_LANES,
+                                                       .input_size = sizeof(float),
+                                                       .weight_size = sizeof(float),
+                                                       .one_panel_only = true,
+                                                       .stops_at_last_term = true,
+                                                       .sums_depend_on_lane = true,
+                                                       .cycles = {1.2f, 1.2f, 0.5f}};
+}

@@ -35,9 +35,13 @@ static size_t pixel_granule(const ln_candidate *candidate, size_t threads) {
             row_pixels = ln_max(row_pixels, candidate->members[m].step->row_pixels);
     if (row_pixels && (candidate->has_halo || pixels / row_pixels >= AMPLE_TILES_PER_THREAD * threads))
         return row_pixels;
-    if (!candidate->totals.weight_bytes)
+    size_t tile_rows = 0;
+    for (size_t m = 0; m < candidate->stage.member_count; m++)
+        tile_rows = ln_max(tile_rows, candidate->members[m].step->tile_rows);
+    if (!tile_rows)
         return 1;
-    return pixels >= (size_t)16 * LN_GEMM_ROWS ? LN_GEMM_ROWS : 6;
+    enum { MANY_GRANULES = 16 }; /* With fewer, the coarser granule would leave the threads unequal shares. */
+    return pixels >= MANY_GRANULES * ln_block_granule(tile_rows) ? ln_block_granule(tile_rows) : tile_rows;
 }
 
 static size_t channel_granule(const ln_stage *stage) {

@@ -1,17 +1,7 @@
 /* Lowers convolutions to products. */
-#include "backends/cpu/steps/product.h"
+#include "backends/cpu/products/product.h"
 #include "ops/elementwise.h"
 #include "ops/fused.h"
-
-linnet_status ln_read_product_input(ln_lowering *l, const ln_product *product, ln_value *in) {
-    if (product->kind == LN_PRODUCT_HYBRID)
-        return ln_add_dynamic_quantize(l, product, false, in);
-    if (product->kind != LN_PRODUCT_Q8 || l->kernels->gemm_q8.input_size == 1)
-        return LINNET_OK;
-    ln_value bytes = *in;
-    LN_TRY(ln_new_value(l, bytes.pixels, bytes.channels, sizeof(int16_t), in));
-    return ln_add_unary(l, LN_ROW_WIDEN, &(ln_row_params){0}, &bytes, in);
-}
 
 linnet_status ln_write_product_output(ln_lowering *l, const ln_node *node, ln_product_job *job) {
     ln_epilogue epilogue = ln_epilogue_of(l->node);
@@ -32,11 +22,11 @@ static const char *declines(const ln_node *node) {
 ln_filter ln_window_filter(const ln_tensor *weights) {
     const int32_t *dims = weights->shape.dims;
     ln_filter filter = ln_plain_filter((size_t)dims[0], (size_t)dims[3]);
-    filter.runs_y = (size_t)dims[1];
-    filter.runs_x = (size_t)dims[2];
+    filter.strips_y = (size_t)dims[1];
+    filter.strips_x = (size_t)dims[2];
     filter.x_stride = dims[3];
     filter.y_stride = filter.x_stride * dims[2];
-    filter.column_stride = (size_t)filter.y_stride * filter.runs_y;
+    filter.column_stride = (size_t)filter.y_stride * filter.strips_y;
     return filter;
 }
 
@@ -58,7 +48,7 @@ static linnet_status lower_convolution(ln_lowering *l, const ln_node *node) {
         LN_TRY(ln_try_winograd(l, &job, &added));
     if (added)
         return LINNET_OK;
-    LN_TRY(ln_read_product_input(l, &job.product, &job.in));
+    LN_TRY(ln_read_product_input(l, &job));
     for (size_t group = 0; group < groups; group++) {
         ln_product_job part = job;
         part.filter.columns = columns;

@@ -1,5 +1,7 @@
 /* Depthwise convolution. A row of the output is cut into stretches whose taps all meet the input or all miss it; those
  * that miss read a row of zeros. */
+#include "backends/cpu/products/dynamic_quantize.h"
+#include "backends/cpu/products/formats/byte_panels.h"
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/depthwise_weights.h"
 
@@ -14,7 +16,7 @@ typedef struct depthwise_step {
     const char *zeros;
     ln_span inner;           /* The outputs of a row whose taps all meet the input. */
     size_t rows_at, sums_at; /* In the scratch memory, behind the taps. */
-    bool narrow_sums;
+    bool sums_fit_32_bits;
     ln_range range;
     ln_rounding rounding;
 } depthwise_step;
@@ -82,8 +84,8 @@ static void finish_shorts(const depthwise_step *d, const ln_tile *tile, const ln
                         .rows = ln_length(piece->x),
                         .columns = ln_length(tile->channels),
                         .scales = scales + tile->channels.first,
-                        .wide_bias = (const int64_t *)(scales + padded) + tile->channels.first,
-                        .narrow = d->narrow_sums,
+                        .earlier = {(const char *)((const int64_t *)(scales + padded) + tile->channels.first), 0},
+                        .fits_32_bits = d->sums_fit_32_bits,
                         .rounding = d->rounding};
     d->step.kernels->finish_q16(&finish);
 }
@@ -154,14 +156,14 @@ static linnet_status lower_as_convolution(ln_lowering *l, const ln_node *node, c
     ln_product_job job = {.product = ln_product_of(node), .window = *window};
     size_t columns = ln_shape_last(&node->out[0]->shape);
     job.filter = ln_plain_filter(columns, 1);
-    job.filter.runs_y = (size_t)window->y.filter;
-    job.filter.runs_x = (size_t)window->x.filter;
+    job.filter.strips_y = (size_t)window->y.filter;
+    job.filter.strips_x = (size_t)window->x.filter;
     job.filter.column_stride = 1;
     job.filter.element_stride = columns;
     job.filter.x_stride = (ptrdiff_t)columns;
     job.filter.y_stride = job.filter.x_stride * window->x.filter;
     LN_TRY(ln_read_dense(l, job.product.input, &job.in));
-    LN_TRY(ln_read_product_input(l, &job.product, &job.in));
+    LN_TRY(ln_read_product_input(l, &job));
     LN_TRY(ln_write_product_output(l, node, &job));
     return ln_add_product(l, &job);
 }
@@ -172,7 +174,7 @@ static linnet_status read_input(ln_lowering *l, const ln_depthwise_layout *f, ln
     size_t multiplier = f->channels / ln_shape_last(&f->product.input->shape);
     LN_TRY((hybrid || multiplier > 1 ? ln_read_dense : ln_read_value)(l, f->product.input, in));
     if (hybrid)
-        LN_TRY(ln_add_dynamic_quantize(l, &f->product, true, in));
+        LN_TRY(ln_round_to_quantized(l, &f->product, in));
     ln_view repeated = {2, {in->pixels * in->channels, multiplier}, {1, 0}, 0};
     return multiplier > 1 ? ln_rearrange(l, in, &repeated, f->channels) : LINNET_OK;
 }
@@ -238,7 +240,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
         d->rounding = ln_native_rounding(f.output, f.product.activation);
     choose_kernel(l->kernels, d);
     d->inner = ln_inner_outputs(&window.x, 0, (size_t)window.x.filter - 1);
-    d->narrow_sums = ln_sums_are_narrow(&f.product, f.taps);
+    d->sums_fit_32_bits = f.form == LN_SHORTS && ln_sums_fit_32_bits(&f.product, f.taps);
     d->rows_at = (f.taps + 3) * sizeof(const char *);
     d->sums_at = ln_round_up(d->rows_at + (size_t)window.y.filter * sizeof(const char *), LN_ALIGNMENT);
     d->step.scratch_bytes =

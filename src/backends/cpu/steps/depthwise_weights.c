@@ -1,5 +1,6 @@
 #include "backends/cpu/steps/depthwise_weights.h"
 
+#include "backends/cpu/products/formats/byte_panels.h"
 #include "base/half.h"
 
 static bool suits_byte_kernel(const ln_depthwise_layout *f, const ln_depthwise_kernel *kernel) {
@@ -47,10 +48,9 @@ static size_t packed_bytes(const ln_depthwise_layout *f) {
 }
 
 static int32_t weight_steps(const ln_depthwise_layout *f, const ln_tensor *weights, size_t tap, size_t channel) {
-    int32_t zero = f->product.kind == LN_PRODUCT_HYBRID ? 0 : ln_channel_zero(weights, channel);
-    return ln_integer_weight(&f->product, weights, tap * f->channels + channel,
-                             !weights->constant && ln_is_flipped(weights)) -
-           zero;
+    bool has_zero_point = f->product.kind != LN_PRODUCT_HYBRID || f->product.offset_weights;
+    return ln_integer_weight(&f->product, weights, tap * f->channels + channel) -
+           (has_zero_point ? ln_channel_zero(weights, channel) : 0);
 }
 
 static float output_multiplier(const ln_depthwise_layout *f, size_t channel) {
@@ -146,7 +146,8 @@ static void run_pack(const ln_step *step, const ln_tile *tile) {
 linnet_status ln_pack_depthwise(ln_lowering *l, const ln_depthwise_layout *f, ln_value *packed) {
     const ln_product *product = &f->product;
     if (product->weights->constant && (!product->bias || product->bias->constant)) {
-        const size_t layout[] = {product->kind, f->form, f->planar, f->taps, f->channels, f->period};
+        const size_t layout[] = {product->kind, product->offset_weights, f->form, f->planar, f->taps, f->channels,
+                                 f->period};
         const void *data = ln_stored(l, &(ln_request){.format = "depthwise weights",
                                                       .layout = {LN_WORDS(layout)},
                                                       .values = {product->weights, product->bias},

@@ -2,7 +2,7 @@
 #ifndef LN_BACKENDS_CPU_STEPS_DEPTHWISE_WEIGHTS_H
 #define LN_BACKENDS_CPU_STEPS_DEPTHWISE_WEIGHTS_H
 
-#include "backends/cpu/steps/product.h"
+#include "backends/cpu/products/product.h"
 
 typedef enum ln_depthwise_form { LN_FLOATS, LN_BYTES_BY_FOUR, LN_BYTES_BY_TWO, LN_SHORTS } ln_depthwise_form;
 

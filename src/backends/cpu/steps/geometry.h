@@ -38,13 +38,19 @@ static inline ln_span ln_intersect(ln_span a, ln_span b) {
     return (ln_span){first, ln_max(first, ln_min(a.end, b.end))};
 }
 
-/* The size of the next of several nearly equal blocks, each about `usual` and at most half as much again. */
-static inline size_t ln_next_block(size_t remaining, size_t usual) {
-    size_t blocks = ln_max((remaining + usual / 2) / usual, 1);
-    size_t granule = remaining / blocks >= (size_t)3 * LN_GEMM_ROWS ? LN_GEMM_ROWS : 6;
-    return ln_min(remaining, ln_max(remaining / blocks / granule * granule + (blocks == 1 ? granule : 0), granule));
+/* Whether each output needs just the input pixel of the same number. */
+static inline bool ln_is_pointwise(const ln_window *w) {
+    return w->y.filter == 1 && w->x.filter == 1 && w->y.stride == 1 && w->x.stride == 1 && !w->y.pad && !w->x.pad &&
+           w->y.in == w->y.out && w->x.in == w->x.out;
 }
 
-static inline size_t ln_largest_block(size_t usual) { return usual + usual / 2 + 6; }
+/* The rows in the next of several nearly equal blocks, each about `usual` and at most half as many again. */
+static inline size_t ln_next_block(size_t remaining, size_t usual, size_t tile_rows) {
+    size_t blocks = ln_max((remaining + usual / 2) / usual, 1), share = remaining / blocks;
+    size_t granule = share >= 3 * ln_block_granule(tile_rows) ? ln_block_granule(tile_rows) : tile_rows;
+    return blocks == 1 ? remaining : ln_min(remaining, ln_max(share / granule * granule, granule));
+}
+
+static inline size_t ln_largest_block(size_t usual, size_t tile_rows) { return usual + usual / 2 + tile_rows; }
 
 #endif

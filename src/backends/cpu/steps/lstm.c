@@ -1,9 +1,9 @@
 /* The plain float LSTM. The inputs of all time steps are multiplied at once; only the recurrent product is repeated. */
 #include "ops/lstm.h"
+#include "backends/cpu/products/formats/float32.h"
 #include "backends/cpu/steps/copy.h"
-#include "backends/cpu/steps/product.h"
 
-enum { BATCHES_AT_ONCE = LN_GEMM_ROWS };
+enum { BATCHES_AT_ONCE = 4 * LN_USUAL_TILE_ROWS };
 
 /* Its pixels are the batches, its channels the cells, and its rounds the time steps. */
 typedef struct lstm_step {
@@ -17,26 +17,25 @@ enum { GATE_SUMS, FIRST_OUTPUT, CELL_STATE };
 
 static void advance(const lstm_step *s, const ln_tile *tile, ln_span batches, ln_span cells,
                     const char *const *previous) {
-    static const float no_bias[LN_MAX_PANEL];
     size_t count = s->step.channels, row = tile->round * s->time_stride + batches.first * s->batch_stride;
     const size_t gates_pitch = (size_t)LN_GATE_COUNT * LN_MAX_PANEL;
     float *gates = (float *)tile->scratch;
     ln_gemm gemm = {.rows = previous,
-                    .runs = 1,
-                    .depth = count,
+                    .strips = 1,
+                    .groups = count,
                     .m = ln_length(batches),
                     .n = ln_length(cells),
                     .group_pitch = ln_round_up(ln_length(cells), s->step.kernels->lanes) * sizeof(float),
-                    .bias = no_bias,
-                    .range = {-INFINITY, INFINITY}};
+                    .bias = ln_zero_bias,
+                    .epilogue = LN_NO_EPILOGUE};
     for (size_t gate = 0; gate < LN_GATE_COUNT; gate++) {
         const ln_packed *packed = &s->recurrent[gate];
         gemm.panel = (const char *)packed->weights.storage->data + cells.first * packed->column_bytes;
         gemm.out = (ln_target){(char *)(gates + gate * LN_MAX_PANEL), gates_pitch * sizeof(float)};
-        gemm.residual =
+        gemm.epilogue.residual =
             (ln_source){ln_source_at(tile->in[GATE_SUMS], row) + (gate * count + cells.first) * sizeof(float),
                         tile->in[GATE_SUMS].pitch * s->batch_stride};
-        packed->gemm->run(&gemm);
+        packed->kernel->run(&gemm);
     }
     for (size_t i = 0; i < ln_length(batches); i++) {
         ln_lstm_cell cell = {gates + i * gates_pitch,
@@ -81,13 +80,15 @@ static const char *declines(const ln_node *node) {
 
 static linnet_status add_gate_sums(ln_lowering *l, const ln_node *node, size_t cells, ln_value *sums) {
     ln_product_job job = {.product = {.input = node->in[LN_LSTM_INPUT], .kind = LN_PRODUCT_FLOAT},
-                          .output = node->out[0]};
+                          .output = node->out[0],
+                          .is_matrix = true};
     LN_TRY(ln_read_value(l, job.product.input, &job.in));
     LN_TRY(ln_new_value(l, job.in.pixels, LN_GATE_COUNT * cells, sizeof(float), sums));
     job.window = ln_matrix_window(1, job.in.pixels);
     job.filter = ln_plain_filter(cells, job.in.channels);
     for (size_t gate = 0; gate < LN_GATE_COUNT; gate++) {
         job.product.weights = node->in[LN_LSTM_INPUT_WEIGHTS + gate];
+        LN_TRY(ln_read_product_input(l, &job));
         job.product.bias = node->in[LN_LSTM_BIASES + gate];
         job.out = ln_channel_slice(*sums, gate * cells, cells);
         LN_TRY(ln_add_product(l, &job));
@@ -108,11 +109,15 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
 
     lstm_step *s;
     LN_ADD_STEP(s, l, "lstm f32", run, &out);
-    ln_filter filter = ln_plain_filter(cells, cells);
+    ln_packer packer = {.packing = &ln_float32_packing,
+                        .kernels = l->kernels,
+                        .product = {.input = node->out[0], .kind = LN_PRODUCT_FLOAT},
+                        .output = node->out[0],
+                        .filter = ln_plain_filter(cells, cells)};
+    packer.packed = ln_lay_out_panels(&l->kernels->gemm_f32[LN_GEMM_PLAIN], &packer.filter);
     for (size_t gate = 0; gate < LN_GATE_COUNT; gate++) {
-        ln_product product = {
-            .input = node->out[0], .weights = node->in[LN_LSTM_RECURRENT_WEIGHTS + gate], .kind = LN_PRODUCT_FLOAT};
-        LN_TRY(ln_pack(l, &product, node->out[0], &filter, NULL, &s->recurrent[gate]));
+        packer.product.weights = node->in[LN_LSTM_RECURRENT_WEIGHTS + gate];
+        LN_TRY(ln_pack(l, &packer, &s->recurrent[gate]));
         s->step.weight_bytes += s->recurrent[gate].weights.channels;
     }
     for (size_t i = 0; i < LN_COUNT(inputs); i++)
@@ -124,7 +129,8 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     s->step.opaque = true;
     s->step.pixels = batches;
     s->step.rounds = times;
-    s->step.channel_granule = l->kernels->gemm_f32.panel;
+    s->step.channel_granule = packer.packed.kernel->panel;
+    s->step.tile_rows = packer.packed.kernel->tile_rows;
     s->step.scratch_bytes = (size_t)BATCHES_AT_ONCE * LN_GATE_COUNT * LN_MAX_PANEL * sizeof(float);
     s->step.cycles = (double)times * (double)s->step.weight_bytes *
                      fmax(1.0 / 40, (double)batches / (8.0 * (double)l->kernels->lanes));

@@ -1,28 +1,13 @@
 /* Lowers FULLY_CONNECTED and BATCH_MATMUL to products. */
+#include "backends/cpu/products/product.h"
 #include "backends/cpu/steps/copy.h"
-#include "backends/cpu/steps/product.h"
 
 static size_t batch_count(const ln_tensor *matrices) {
     return ln_shape_product(&matrices->shape, 0, matrices->shape.rank - 2);
 }
 
-static const char *declines_blocks(const ln_product *product) {
-    const linnet_quantization *quant = &product->weights->quant;
-    if (!product->weights->constant || (product->bias && !product->bias->constant))
-        return "blockwise weights and their bias must be constant";
-    if (quant->block_size % LN_MAX_GROUP || product->activation >= LN_ACT_TANH ||
-        ln_type_in(product->weights->type, LN_TYPE(UINT8) | LN_TYPE(INT16)))
-        return "there is no CPU kernel for this kind of block";
-    for (size_t i = 0; i < quant->count; i++)
-        if (quant->zero_points[i])
-            return "there is no CPU kernel for blocks with zero points";
-    return NULL;
-}
-
 static const char *declines(const ln_node *node) {
     ln_product product = ln_product_of(node);
-    if (product.kind == LN_PRODUCT_BLOCKWISE)
-        return declines_blocks(&product);
     if (ln_is(node, LN_OP_BATCH_MATMUL) && batch_count(product.weights) > 1 &&
         batch_count(product.weights) != batch_count(node->out[0]))
         return "the second input is broadcast along some batch dims but not all";
@@ -46,17 +31,13 @@ static linnet_status straighten(ln_lowering *l, const ln_node *node, size_t dept
 }
 
 static linnet_status lower(ln_lowering *l, const ln_node *node) {
-    ln_product_job job = {.product = ln_product_of(node)};
+    ln_product_job job = {.product = ln_product_of(node), .is_matrix = true};
     const ln_tensor *input = job.product.input, *weights = job.product.weights;
     bool batched = ln_is(node, LN_OP_BATCH_MATMUL);
     size_t batches = batched ? batch_count(weights) : 1, columns = ln_shape_last(&node->out[0]->shape);
     size_t depth = ln_count(weights) / batches / columns;
     job.filter = ln_plain_filter(columns, depth);
     job.filter.batches = batches;
-    if (job.product.kind == LN_PRODUCT_BLOCKWISE) {
-        job.product.kind = LN_PRODUCT_HYBRID;
-        job.filter.block = (size_t)weights->quant.block_size;
-    }
     job.filter.batch_stride = batches > 1 ? columns * depth : 0;
     if (batched && !((const ln_batch_matmul_attrs *)node->attrs)->adj_y) {
         job.filter.column_stride = 1;
@@ -70,7 +51,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
         job.in = ln_with_channels(job.in, depth);
     if (batched)
         LN_TRY(straighten(l, node, depth, &job.in));
-    LN_TRY(ln_read_product_input(l, &job.product, &job.in));
+    LN_TRY(ln_read_product_input(l, &job));
     LN_TRY(ln_write_product_output(l, node, &job));
     return ln_add_product(l, &job);
 }

@@ -1,6 +1,6 @@
 /* Lowers a transposed convolution to plain ones: one for each phase of the stride, or one for all phases. */
+#include "backends/cpu/products/product.h"
 #include "backends/cpu/steps/copy.h"
-#include "backends/cpu/steps/product.h"
 
 /* ---- Phase by phase ---- */
 
@@ -24,10 +24,10 @@ static ln_product_job phase_job(const ln_product_job *whole, int32_t phase_y, in
     if (job.filter.blank)
         job.window.y.filter = job.window.x.filter = 1;
     job.filter.first = (size_t)(last_y * job.filter.y_stride + last_x * job.filter.x_stride);
-    job.filter.runs_y = (size_t)job.window.y.filter;
-    job.filter.runs_x = (size_t)job.window.x.filter;
-    job.filter.y_stride *= job.filter.runs_y > 1 ? -w->y.stride : 0;
-    job.filter.x_stride *= job.filter.runs_x > 1 ? -w->x.stride : 0;
+    job.filter.strips_y = (size_t)job.window.y.filter;
+    job.filter.strips_x = (size_t)job.window.x.filter;
+    job.filter.y_stride *= job.filter.strips_y > 1 ? -w->y.stride : 0;
+    job.filter.x_stride *= job.filter.strips_x > 1 ? -w->x.stride : 0;
     size_t width = (size_t)w->x.out;
     job.scatter.first = (size_t)phase_y * width + (size_t)phase_x;
     job.scatter.pixel_stride = (size_t)w->x.stride;
@@ -162,13 +162,13 @@ static linnet_status add_merged(ln_lowering *l, ln_product_job *job, merger *m) 
     job->product.weights = weights;
 
     ln_column_group *phases;
-    job->group_count = (size_t)w->y.stride * (size_t)w->x.stride;
-    LN_NEW(phases, l->arena, job->group_count, l->err);
-    for (size_t i = 0, channels = m->whole->filter.columns; i < job->group_count; i++)
+    job->column_group_count = (size_t)w->y.stride * (size_t)w->x.stride;
+    LN_NEW(phases, l->arena, job->column_group_count, l->err);
+    for (size_t i = 0, channels = m->whole->filter.columns; i < job->column_group_count; i++)
         phases[i] = (ln_column_group){{i * channels, (i + 1) * channels},
                                       taps_of_phase(&w->y, &m->window.y, (int32_t)i / w->x.stride),
                                       taps_of_phase(&w->x, &m->window.x, (int32_t)i % w->x.stride)};
-    job->groups = phases;
+    job->column_groups = phases;
 
     size_t rows = (size_t)w->batches * (size_t)m->window.y.out, width = (size_t)m->window.x.out;
     size_t columns = job->filter.columns, run = columns / (size_t)w->y.stride;
@@ -194,7 +194,7 @@ static const char *declines(const ln_node *node) {
 static linnet_status lower(ln_lowering *l, const ln_node *node) {
     ln_product_job whole;
     LN_TRY(ln_start_convolution(l, node, &whole));
-    LN_TRY(ln_read_product_input(l, &whole.product, &whole.in));
+    LN_TRY(ln_read_product_input(l, &whole));
     if (!can_merge(l, &whole))
         return add_phases(l, &whole);
     merger m;

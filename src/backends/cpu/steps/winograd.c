@@ -2,6 +2,7 @@
  * weights are worth. Along an axis that is not transformed, the taps join the depth of the products. */
 #include <float.h>
 
+#include "backends/cpu/products/format.h"
 #include "backends/cpu/steps/winograd_outliers.h"
 #include "backends/cpu/steps/winograd_points.h"
 
@@ -180,8 +181,8 @@ static void transform_outputs(const winograd_step *w, const ln_tile *tile, const
     job.channels = ln_length(columns);
     job.outputs = outputs;
     job.residuals = tile->in[1].data ? residuals : NULL;
-    job.bias = ln_packed_bias(&w->packed, tile->in[3].data) + columns.first * PRODUCT_SIZE;
-    job.scales = ln_packed_scales(tile->in[3].data) + columns.first;
+    job.bias = (const char *)ln_column_biases(&w->packed, tile->in[3].data) + columns.first * PRODUCT_SIZE;
+    job.scales = ln_column_scales(tile->in[3].data) + columns.first;
     for (size_t i = 0; i < count; i++) {
         origin at = rows[i].at;
         size_t next = 0;
@@ -194,45 +195,44 @@ static void transform_outputs(const winograd_step *w, const ln_tile *tile, const
             }
         job.gain = rows[i].pass.scaled ? LN_WINOGRAD_GAIN : 1;
         job.points =
-            (ln_target){tile->scratch + w->products_at + i * w->products_pitch, w->packed.gemm->panel * PRODUCT_SIZE};
+            (ln_target){tile->scratch + w->products_at + i * w->products_pitch, w->packed.kernel->panel * PRODUCT_SIZE};
         w->transforms->output(&job);
     }
 }
 
 static void multiply_points(const winograd_step *w, const ln_tile *tile, size_t rows, ln_span columns) {
-    static const float no_bias[LN_MAX_PANEL];
-    size_t width = ln_min(w->packed.gemm->panel, w->packed.padded_columns - columns.first),
-           group = w->packed.gemm->group;
+    size_t width = ln_panel_width(&w->packed, columns.first), group = w->packed.kernel->group;
     size_t point_bytes = w->depth * width * w->point_size;
     ln_gemm gemm = {.rows = (const char *const *)tile->scratch,
-                    .runs = 1,
-                    .depth = w->depth / group,
-                    .last_group = group,
+                    .strips = 1,
+                    .groups = w->depth / group,
+                    .last_group_terms = group,
                     .m = rows,
                     .n = width,
                     .group_pitch = width * group * w->point_size,
-                    .bias = no_bias,
-                    .range = {-INFINITY, INFINITY}};
+                    .bias = ln_zero_bias,
+                    .epilogue = LN_NO_EPILOGUE};
     const char *panel = tile->in[2].data + columns.first * w->packed.column_bytes;
     for (size_t point = 0; point < point_count(w); point++, panel += point_bytes) {
         gemm.skip = point * w->depth * w->point_size;
         gemm.panel = panel;
-        gemm.out = (ln_target){tile->scratch + w->products_at + point * w->packed.gemm->panel * PRODUCT_SIZE,
+        gemm.out = (ln_target){tile->scratch + w->products_at + point * w->packed.kernel->panel * PRODUCT_SIZE,
                                w->products_pitch};
-        w->packed.gemm->run(&gemm);
+        w->packed.kernel->run(&gemm);
     }
 }
 
 static void run(const ln_step *step, const ln_tile *tile) {
     const winograd_step *w = (const winograd_step *)step;
     const char **table = (const char **)tile->scratch;
-    size_t panel = w->packed.gemm->panel;
+    size_t panel = w->packed.kernel->panel;
     memset(tile->scratch + w->zeros_at, w->input_zero, w->in_channels * step->in[0].value.size);
     row *rows = (row *)(tile->scratch + w->rows_at);
     char *points = tile->scratch + w->inputs_at;
     cursor c = {.next_tile = tile->pixels.first};
     while (c.next_tile < tile->pixels.end || c.pending) {
-        size_t count = 0, most = ln_next_block(tile->pixels.end - c.next_tile + (c.pending != 0), w->block);
+        size_t count = 0,
+               most = ln_next_block(tile->pixels.end - c.next_tile + (c.pending != 0), w->block, step->tile_rows);
         /* Further passes may fill the block beyond its planned size, or the last ones would each be a block. */
         for (; count < w->most_rows && (c.pending || (count < most && c.next_tile < tile->pixels.end)); count++)
             rows[count] = next_row(w, tile, &c, points + count * w->inputs_pitch);
@@ -257,46 +257,80 @@ static bool fit_axis(const ln_window_axis *window, size_t points, axis *fitted) 
 
 /* In cycles, for `rows` rows against weights of `depth` by the layer's columns. Weights that are used by few rows
  * arrive no faster than memory delivers them. */
-static double product_cycles(const ln_lowering *l, const ln_product_job *job, bool points, double rows, double depth,
-                             double *weight_bytes) {
-    double lanes = (double)l->kernels->lanes, vectors = ceil((double)job->filter.columns / lanes);
-    const ln_gemm_kernel *integers = points ? &l->kernels->gemm_points : &l->kernels->gemm_q8;
-    size_t layout;
-    double term = is_float(job) ? ln_term_cycles(l->kernels, job->filter.columns, job->filter.depth, true, &layout)
-                                : fmax(vectors, 1.6) * integers->cycles / (double)integers->group;
-    *weight_bytes = depth * vectors * lanes * (double)(points ? point_size(job) : job->in.size);
-    return fmax(rows * depth * term, *weight_bytes / 8) + *weight_bytes / 32;
+static double product_cycles(const ln_lowering *l, const ln_product_job *job, const ln_gemm_kernel *kernel, double rows,
+                             double depth, double *weight_bytes) {
+    enum { STREAMED_BYTES_PER_CYCLE = 8, CACHED_BYTES_PER_CYCLE = 32 };
+    size_t columns = job->filter.columns;
+    double multiplies = rows * depth * ln_group_cycles(kernel, columns) / (double)kernel->group;
+    *weight_bytes = depth * (double)(ln_round_up(columns, l->kernels->lanes) * kernel->weight_size);
+    return fmax(multiplies, *weight_bytes / STREAMED_BYTES_PER_CYCLE) + *weight_bytes / CACHED_BYTES_PER_CYCLE;
 }
 
-static double estimate(const ln_lowering *l, const ln_product_job *job, const winograd_step *w, double *weight_bytes) {
+static double direct_cycles(const ln_lowering *l, const ln_product_job *job, double *weight_bytes) {
+    const ln_window *w = &job->window;
+    const ln_gemm_kernel *kernel = is_float(job) ? ln_kernel_for_points(l, job) : &l->kernels->gemm_q8;
+    double pixels = (double)w->batches * (double)w->y.out * (double)w->x.out;
+    return product_cycles(l, job, kernel, pixels, (double)ln_filter_terms(&job->filter), weight_bytes);
+}
+
+static double winograd_cycles(const ln_lowering *l, const ln_product_job *job, const winograd_step *w,
+                              double *weight_bytes) {
+    enum { INPUT_VECTOR_CYCLES = 3, OUTPUT_VECTOR_CYCLES = 4 }; /* For one point of a transform. */
     double tiles = (double)job->window.batches * (double)(w->y.tiles * w->x.tiles), points = (double)point_count(w);
-    double taps = (double)(w->y.taps * w->x.taps);
-    double inputs = taps * (double)(ln_div_up(job->filter.depth * point_size(job), ln_vector_bytes(l->kernels)) + 1),
-           outputs = (double)ln_div_up(job->filter.columns, l->kernels->lanes) + 0.5;
-    return product_cycles(l, job, true, tiles, points * taps * (double)job->filter.depth, weight_bytes) +
-           tiles * points * (3 * inputs + 4 * outputs);
+    double taps = (double)(w->y.taps * w->x.taps), depth = points * taps * (double)job->filter.depth;
+    double inputs = taps * (double)(ln_div_up(job->filter.depth * point_size(job), ln_vector_bytes(l->kernels)) + 1);
+    double outputs = (double)ln_div_up(job->filter.columns, l->kernels->lanes) + 0.5;
+    return product_cycles(l, job, ln_kernel_for_points(l, job), tiles, depth, weight_bytes) +
+           tiles * points * (INPUT_VECTOR_CYCLES * inputs + OUTPUT_VECTOR_CYCLES * outputs);
 }
 
-/* `bound` is that of ln_bound_sums. */
-static bool choose(const ln_lowering *l, const ln_product_job *job, uint64_t bound, winograd_step *best) {
-    static const ln_points shapes[] = {{1, 4}, {4, 1}, {1, 6}, {6, 1}, {1, 8}, {8, 1}, {4, 4}, {6, 6}};
-    const ln_window *window = &job->window;
-    /* What a byte of weights must save to be worth its memory, in multiply-adds of floats. */
-    double byte_price = (l->cpu->host->tuning->favor_memory ? 150 : 10) / (2.0 * (double)l->kernels->lanes),
-           plain_bytes, bytes;
-    double taps = (double)ln_filter_runs(&job->filter) * (double)job->filter.depth;
-    double least = 0.9 * product_cycles(l, job, false, (double)job->out.pixels, taps, &plain_bytes);
+static int32_t nearest_power_of_two(int32_t size) { return (int32_t)exp2(fmin(round(log2(size)), 30)); }
+
+/* The job that the choice of a tile is made for. Each tile has weights of its own, so a choice that followed every
+ * resize would pack and keep several sets. Sizes near the file's count as the file's, and others are rounded. */
+static ln_product_job nominal_job(const ln_product_job *job) {
+    enum { NEAR = 8 }; /* A ratio of pixels. */
+    const ln_shape *declared = &job->output->declared;
+    ln_product_job nominal = *job;
+    ln_window *w = &nominal.window;
+    if (declared->rank == 4 && declared->dims[1] > 0 && declared->dims[2] > 0) {
+        w->batches = declared->dims[0] > 0 ? declared->dims[0] : 1;
+        w->y.out = declared->dims[1];
+        w->x.out = declared->dims[2];
+        double ratio = (double)job->out.pixels / ((double)w->batches * (double)w->y.out * (double)w->x.out);
+        if (ratio <= NEAR && ratio * NEAR >= 1)
+            return nominal;
+    }
+    w->batches = nearest_power_of_two(job->window.batches);
+    w->y.out = nearest_power_of_two(job->window.y.out);
+    w->x.out = nearest_power_of_two(job->window.x.out);
+    return nominal;
+}
+
+static bool fit_tile(const ln_window *window, ln_points points, winograd_step *w) {
+    return fit_axis(&window->y, points.y, &w->y) && fit_axis(&window->x, points.x, &w->x) &&
+           (points.y != points.x || w->y.outputs == w->x.outputs);
+}
+
+/* `bound` is that of ln_bound_sums. False if the direct algorithm is best. */
+static bool choose_tile(const ln_lowering *l, const ln_product_job *job, uint64_t bound, ln_points *best) {
+    static const ln_points tiles[] = {{1, 4}, {4, 1}, {1, 6}, {6, 1}, {1, 8}, {8, 1}, {4, 4}, {6, 6}};
+    const double clear_gain = 0.9;
+    /* What a byte of weights must save to be worth its memory: in multiply-adds of floats, and in cycles. */
+    const double byte_price = l->cpu->host->tuning->favor_memory ? 150 : 10;
+    const double byte_cycles = byte_price / (2.0 * (double)l->kernels->lanes);
+    const ln_product_job nominal = nominal_job(job);
+    double direct_bytes, bytes, least = clear_gain * direct_cycles(l, &nominal, &direct_bytes);
     bool found = false;
-    for (size_t i = 0; i < LN_COUNT(shapes); i++) {
+    for (size_t i = 0; i < LN_COUNT(tiles); i++) {
         winograd_step w = {0};
-        if (!fit_axis(&window->y, shapes[i].y, &w.y) || !fit_axis(&window->x, shapes[i].x, &w.x) ||
-            (shapes[i].y == shapes[i].x && w.y.outputs != w.x.outputs))
+        if (!fit_tile(&nominal.window, tiles[i], &w))
             continue;
-        w.step.cycles = estimate(l, job, &w, &bytes);
-        double cost = w.step.cycles + (bytes - plain_bytes) * byte_price;
-        if (cost < least && (is_float(job) || ln_points_are_exact(job, shapes[i], bound))) {
+        double cycles = winograd_cycles(l, &nominal, &w, &bytes);
+        double cost = cycles + (bytes - direct_bytes) * byte_cycles;
+        if (cost < least && (is_float(job) || ln_points_are_exact(job, tiles[i], bound))) {
             least = cost;
-            *best = w;
+            *best = tiles[i];
             found = true;
         }
     }
@@ -306,11 +340,12 @@ static bool choose(const ln_lowering *l, const ln_product_job *job, uint64_t bou
 static void size_blocks(const ln_lowering *l, winograd_step *w) {
     /* The odd cache line keeps the rows of a product from meeting in one set of the cache. */
     w->inputs_pitch = ln_round_up(point_count(w) * w->depth * w->point_size, LN_ALIGNMENT) | LN_ALIGNMENT;
-    w->products_pitch = point_count(w) * w->packed.gemm->panel * PRODUCT_SIZE + LN_ALIGNMENT;
-    size_t fitting = l->cpu->cache_bytes / 2 / (w->inputs_pitch + w->products_pitch) / LN_GEMM_ROWS;
-    w->block =
-        LN_GEMM_ROWS * (size_t)ln_clamp((int64_t)fitting, 1, w->step.weight_bytes > l->cpu->cache_bytes / 2 ? 4 : 1);
-    size_t rows = w->most_rows = ln_min(ln_largest_block(w->block), w->step.pixels);
+    w->products_pitch = point_count(w) * w->packed.kernel->panel * PRODUCT_SIZE + LN_ALIGNMENT;
+    size_t granule = ln_block_granule(w->step.tile_rows), half_cache = l->cpu->cache_bytes / 2;
+    size_t fitting = half_cache / (w->inputs_pitch + w->products_pitch) / granule;
+    /* Weights that do not stay in cache are read once for each block, so blocks should then be large. */
+    w->block = granule * (size_t)ln_clamp((int64_t)fitting, 1, w->step.weight_bytes > half_cache ? 4 : 1);
+    size_t rows = w->most_rows = ln_min(ln_largest_block(w->block, w->step.tile_rows), w->step.pixels);
     size_t pixel_bytes = w->in_channels * w->step.in[0].value.size;
     w->rows_at = ln_round_up((rows + LN_GEMM_OVERRUN) * sizeof(const char *), LN_ALIGNMENT);
     w->zeros_at = w->rows_at + ln_round_up(rows * sizeof(row), LN_ALIGNMENT);
@@ -329,34 +364,22 @@ static bool has_kernels(const ln_lowering *l, const ln_product_job *job) {
            job->filter.depth >= 2 * kernels->lanes && job->filter.depth % kernels->gemm_points.group == 0;
 }
 
-static const char *name_of(const ln_product_job *job, const winograd_step *w) {
+static const char *name_of(const ln_product_job *job, ln_points points) {
     static const char *const names[][3] = {{"winograd q8 1-D", "winograd q8 4x4", "winograd q8 6x6"},
                                            {"winograd f32 1-D", "winograd f32 4x4", "winograd f32 6x6"}};
-    return names[is_float(job)][w->y.points != w->x.points ? 0 : w->x.points == 4 ? 1 : 2];
+    return names[is_float(job)][points.y != points.x ? 0 : points.x == 4 ? 1 : 2];
 }
 
-linnet_status ln_try_winograd(ln_lowering *l, const ln_product_job *job, bool *added) {
+static linnet_status add_step(ln_lowering *l, const ln_product_job *job, ln_points points) {
     const ln_window *window = &job->window;
-    bool unit_steps =
-        window->y.stride == 1 && window->x.stride == 1 && window->y.dilation == 1 && window->x.dilation == 1;
-    /* With few channels the transforms cost as much as they save, and the direct kernel has ways to fill its lanes. */
-    bool wide = job->filter.depth >= LN_WINOGRAD_LEAST_DEPTH && job->filter.columns > l->kernels->lanes / 2;
-    winograd_step plan, *w;
-    *added = l->cpu->host->tuning->winograd && has_kernels(l, job) && job->product.weights->constant && unit_steps &&
-             wide && choose(l, job, 0, &plan);
-    /* Weights are read for their bound only where some tile pays. */
-    if (*added && !is_float(job)) {
-        uint64_t bound;
-        LN_TRY(ln_bound_sums(l, job, &bound));
-        *added = choose(l, job, bound, &plan);
-    }
-    if (!*added)
-        return LINNET_OK;
-    LN_TRY(ln_pack_points(l, job, (ln_points){plan.y.points, plan.x.points}, &plan.packed));
-    LN_ADD_STEP(w, l, name_of(job, &plan), run, &job->out);
-    w->step.cycles = plan.step.cycles;
-    plan.step = w->step;
-    *w = plan;
+    winograd_step *w;
+    double weight_bytes;
+    ln_packed packed;
+    LN_TRY(ln_pack_points(l, job, points, &packed));
+    LN_ADD_STEP(w, l, name_of(job, points), run, &job->out);
+    w->packed = packed;
+    fit_tile(window, points, w);
+    w->step.cycles = winograd_cycles(l, job, w, &weight_bytes);
     w->window = *window;
     w->transforms = is_float(job) ? &l->kernels->winograd_f32 : &l->kernels->winograd_q8;
     w->point_size = point_size(job);
@@ -372,8 +395,27 @@ linnet_status ln_try_winograd(ln_lowering *l, const ln_product_job *job, bool *a
         w->step.in[i] = (ln_operand){*inputs[i], LN_ALL_PIXELS, false};
     w->step.opaque = true;
     w->step.pixels = (size_t)window->batches * w->y.tiles * w->x.tiles;
-    w->step.channel_granule = w->packed.gemm->panel;
+    w->step.channel_granule = w->packed.kernel->panel;
+    w->step.tile_rows = w->packed.kernel->tile_rows;
     w->step.weight_bytes = w->packed.weights.channels;
     size_blocks(l, w);
     return LINNET_OK;
+}
+
+linnet_status ln_try_winograd(ln_lowering *l, const ln_product_job *job, bool *added) {
+    const ln_window *window = &job->window;
+    bool unit_steps =
+        window->y.stride == 1 && window->x.stride == 1 && window->y.dilation == 1 && window->x.dilation == 1;
+    /* With few channels the transforms cost as much as they save, and the direct kernel has ways to fill its lanes. */
+    bool wide = job->filter.depth >= LN_WINOGRAD_LEAST_DEPTH && job->filter.columns > l->kernels->lanes / 2;
+    ln_points points;
+    *added = l->cpu->host->tuning->winograd && has_kernels(l, job) && job->product.weights->constant && unit_steps &&
+             wide && choose_tile(l, job, 0, &points);
+    /* Weights are read for their bound only where some tile pays. */
+    if (*added && !is_float(job)) {
+        uint64_t bound;
+        LN_TRY(ln_bound_sums(l, job, &bound));
+        *added = choose_tile(l, job, bound, &points);
+    }
+    return *added ? add_step(l, job, points) : LINNET_OK;
 }

@@ -1,5 +1,8 @@
 #include "backends/cpu/steps/winograd_points.h"
 
+#include "backends/cpu/products/formats/byte_panels.h"
+#include "backends/cpu/products/formats/float32.h"
+
 static const double places[] = {0, 1, -1, 2, -2, 0.5, -0.5};
 
 static double power(double base, size_t exponent) {
@@ -51,7 +54,7 @@ static uint64_t sum_limit(ln_points points) {
 }
 
 bool ln_points_are_exact(const ln_product_job *job, ln_points points, uint64_t bound) {
-    double most = growth(points.y, job->filter.runs_y) * growth(points.x, job->filter.runs_x);
+    double most = growth(points.y, job->filter.strips_y) * growth(points.x, job->filter.strips_x);
     return most * (double)reach(job->product.weights) <= INT16_MAX && bound <= sum_limit(points);
 }
 
@@ -112,28 +115,83 @@ linnet_status ln_bound_sums(ln_lowering *l, const ln_product_job *job, uint64_t 
     return kept ? LINNET_OK : l->err->status;
 }
 
+/* ---- Packing ---- */
+
+/* Each weight of a point is a weighted sum of some taps of the filter. */
+typedef struct transform {
+    size_t taps, tap_stride;
+    const float *factors; /* By point and tap. */
+} transform;
+
+static void read_points(const ln_packer *p, const ln_panel *panel, size_t strip, size_t index, size_t count, void *to) {
+    const transform *t = p->details;
+    const ln_tensor *weights = panel->weights;
+    size_t size = ln_type_size(weights->type);
+    const ln_source taps = {(const char *)weights->data + index * size, t->tap_stride * size};
+    const float *factors = t->factors + strip / p->filter.strips_x * t->taps;
+    if (ln_is_bytes(weights))
+        p->kernels->mix_bytes(to, taps, weights->type == LINNET_UINT8, ln_zero(weights), factors, t->taps, count);
+    else
+        p->kernels->mix(to, taps, weights->type == LINNET_FLOAT16, factors, t->taps, count);
+}
+
+static void pack_panel(const ln_packer *p, const ln_panel *panel) {
+    ln_interleave_panel(p, panel, read_points, NULL, NULL);
+}
+
+/* Both zero points are taken off before the transforms, so the bias needs no correction. */
+static void pack_integer_columns(const ln_packer *p, const ln_tensor *bias, const char *matrix, char *columns) {
+    (void)matrix;
+    for (size_t c = 0; c < p->filter.columns; c++) {
+        ln_column_scales(columns)[c] = ln_column_multiplier(p, c);
+        ((uint32_t *)ln_column_biases(&p->packed, columns))[c] = (uint32_t)ln_integer_bias(p, bias, c);
+    }
+}
+
+static const ln_packing float_packing = {"float32 points", pack_panel, ln_pack_float_biases, sizeof(float),
+                                         .wants_floats = true};
+static const ln_packing integer_packing = {.name = "int16 points", pack_panel, pack_integer_columns, sizeof(int32_t)};
+
+const ln_gemm_kernel *ln_kernel_for_points(const ln_lowering *l, const ln_product_job *job) {
+    const double clear_gain = 0.95;
+    if (job->product.kind != LN_PRODUCT_FLOAT)
+        return &l->kernels->gemm_points;
+    const ln_gemm_kernel *plain = &l->kernels->gemm_f32[LN_GEMM_PLAIN], *paired = &l->kernels->gemm_f32[LN_GEMM_PAIRED];
+    size_t columns = job->filter.columns;
+    bool pairs_fit = paired->run && columns <= paired->panel && job->filter.depth % 2 == 0;
+    return pairs_fit && ln_group_cycles(paired, columns) / 2 < clear_gain * ln_group_cycles(plain, columns) ? paired
+                                                                                                            : plain;
+}
+
 linnet_status ln_pack_points(ln_lowering *l, const ln_product_job *job, ln_points points, ln_packed *packed) {
     const ln_filter *given = &job->filter;
-    size_t terms_y = terms_along(points.y, given->runs_y), terms_x = terms_along(points.x, given->runs_x);
+    size_t taps_y = terms_along(points.y, given->strips_y), taps_x = terms_along(points.x, given->strips_x);
+    size_t taps = taps_y * taps_x, point_count = points.y * points.x;
     bool floats = job->product.kind == LN_PRODUCT_FLOAT;
-    assert(points.x > 0 && terms_x > 0 && terms_y > 0);
-    ln_filter filter = *given;
-    filter.terms = terms_y * terms_x;
-    filter.term_stride = (size_t)(terms_x > 1 ? given->x_stride : given->y_stride);
-    filter.runs_y = points.y * points.x;
-    filter.y_stride = 0;
-    filter.runs_x = ln_filter_runs(given) / filter.terms;
-    filter.x_stride = given->runs_y > terms_y ? given->y_stride : given->x_stride;
-    if (!floats)
-        filter.layout = LN_POINTS;
-    else if (filter.depth % 2 == 0)
-        ln_term_cycles(l->kernels, filter.columns, filter.depth, true, &filter.layout);
+    assert(points.x > 0 && taps_x > 0 && taps_y > 0);
+
     double (*factor)(size_t, size_t, size_t, size_t) = floats ? real_factor : integer_factor;
     float *factors;
-    LN_NEW(factors, l->arena, filter.runs_y * filter.terms, l->err);
-    for (size_t point = 0; point < filter.runs_y; point++)
-        for (size_t term = 0; term < filter.terms; term++)
-            factors[point * filter.terms + term] = (float)(factor(points.y, point / points.x, term / terms_x, terms_y) *
-                                                           factor(points.x, point % points.x, term % terms_x, terms_x));
-    return ln_pack(l, &job->product, job->output, &filter, factors, packed);
+    transform *t;
+    LN_NEW(factors, l->arena, point_count * taps, l->err);
+    LN_NEW(t, l->arena, 1, l->err);
+    for (size_t point = 0; point < point_count; point++)
+        for (size_t tap = 0; tap < taps; tap++)
+            factors[point * taps + tap] = (float)(factor(points.y, point / points.x, tap / taps_x, taps_y) *
+                                                  factor(points.x, point % points.x, tap % taps_x, taps_x));
+    *t = (transform){taps, (size_t)(taps_x > 1 ? given->x_stride : given->y_stride), factors};
+
+    ln_packer packer = {.packing = floats ? &float_packing : &integer_packing,
+                        .kernels = l->kernels,
+                        .product = job->product,
+                        .output = job->output,
+                        .filter = *given,
+                        .details = t,
+                        .details_key = {factors, point_count * taps * sizeof *factors}};
+    packer.filter.strips_y = point_count;
+    packer.filter.y_stride = 0;
+    packer.filter.strips_x = ln_filter_strips(given) / taps;
+    packer.filter.x_stride = given->strips_y > taps_y ? given->y_stride : given->x_stride;
+    packer.packed = ln_lay_out_panels(ln_kernel_for_points(l, job), &packer.filter);
+    return ln_pack(l, &packer, packed);
 }

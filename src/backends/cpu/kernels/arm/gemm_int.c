@@ -172,13 +172,13 @@ LN_INLINE void spilled_quantized(const ln_gemm *g, size_t first, size_t rows, ln
 }
 
 LN_INLINE void spilled_hybrid(const ln_gemm *g, size_t first, size_t rows, ln_sums sums) {
-    const ln_source row_scales = ln_source_from(g->row_scales, first), residual = ln_source_from(g->residual, first);
+    const ln_source row_scales = ln_source_from(g->row_scales, first),
+                    residual = ln_source_from(g->epilogue.residual, first);
     const ln_target out = ln_target_from(g->out, first);
-    const ln_range range = g->range;
-    assert(g->scales);
+    const ln_range range = g->epilogue.range;
     for (size_t column = 0; column < g->n; column += LN_LANES) {
         const size_t count = ln_min(LN_LANES, g->n - column), at = column * sizeof(float);
-        const ln_vi weight_sums = ln_vloadi(g->weight_sums + column);
+        const ln_vi weight_sums = ln_vloadi((const int32_t *)g->weight_sums + column);
         const ln_vf scales = ln_vload(g->scales + column), bias = ln_vload(g->float_bias + column);
         for (size_t i = 0; i < rows; i++) {
             const ln_row_scale *row = (const ln_row_scale *)ln_source_at(row_scales, i);
@@ -206,9 +206,9 @@ LN_INLINE void spilled_sums(const ln_gemm *g, size_t first, size_t rows, ln_sums
 
 static __attribute__((noinline)) void finish_spilled(const ln_gemm *g, size_t first, size_t height, ln_sums sums) {
     const size_t rows = ln_min(height, g->m - first);
-    if (g->row_scales.data)
+    if (g->result == LN_STORE_FLOATS)
         spilled_hybrid(g, first, rows, sums);
-    else if (g->scales)
+    else if (g->result == LN_STORE_QUANTIZED)
         spilled_quantized(g, first, rows, sums);
     else
         spilled_sums(g, first, rows, sums);
@@ -245,7 +245,7 @@ LN_INLINE void tile_bytes(const ln_gemm *g, size_t first, int height, int vector
 #ifdef __ARM_FEATURE_MATMUL_INT8
     reorder(sums, height, vectors);
 #endif
-    if (__builtin_expect(ln_is_whole(g, first, height, vectors) && g->scales && !g->row_scales.data, 1))
+    if (__builtin_expect(ln_is_whole(g, first, height, vectors) && g->result == LN_STORE_QUANTIZED, 1))
         store_quantized(g, first, sums, height, vectors);
     else
         finish_from_memory(g, first, sums, height, vectors);
@@ -293,8 +293,8 @@ static void row_terms(int32_t *terms, const ln_gemm *g, size_t count, int32_t fa
     const size_t tail = count % LN_BYTES, whole = count - tail;
     for (size_t first = 0; first < g->m; first += 4) {
         ln_vi sums[4] = {{0}};
-        for (size_t run = 0; run < g->runs; run++) {
-            const char *const *rows = g->rows + run * g->rows_per_run + first;
+        for (size_t strip = 0; strip < g->strips; strip++) {
+            const char *const *rows = g->rows + strip * g->table_pitch + first;
             for (size_t at = 0; at < whole; at += LN_BYTES)
                 LN_UNROLLED(i, 4)
                     sums[i] = add_bytes(sums[i], ln_vloadi(rows[i] + at));
@@ -338,11 +338,10 @@ static uint64_t burn(void) {
 }
 
 LN_INSTALL(gemm_int) {
-    const size_t panel = (size_t)LN_PANEL_VECTORS * LN_LANES;
-    kernels->gemm_q8 = (ln_gemm_kernel){gemm_bytes, panel, GROUP, 1, BYTE_CYCLES};
+    kernels->gemm_q8 = ln_tiled_kernel(gemm_bytes, GROUP, 1, 1, ln_integer_cycles(BYTE_CYCLES));
 #if !LN_HAS_DOT4
-    kernels->gemm_i16 = (ln_gemm_kernel){gemm_shorts, panel, 1, sizeof(int16_t), 0.6f};
-    kernels->gemm_points = (ln_gemm_kernel){gemm_points, panel, 1, sizeof(int16_t), 0.55f};
+    kernels->gemm_i16 = ln_tiled_kernel(gemm_shorts, 1, sizeof(int16_t), 1, ln_integer_cycles(0.6f));
+    kernels->gemm_points = ln_tiled_kernel(gemm_points, 1, sizeof(int16_t), sizeof(int16_t), ln_integer_cycles(0.55f));
 #endif
     kernels->row_terms = row_terms;
     kernels->burn_q8 = burn;

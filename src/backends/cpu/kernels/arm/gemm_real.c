@@ -16,9 +16,9 @@ static __attribute__((noinline)) void resume_edge(const ln_gemm *g, size_t first
 }
 
 static __attribute__((noinline)) void finish_edge(const ln_gemm *g, size_t first, size_t height, ln_sums sums) {
-    const ln_source residual = g->residual;
+    const ln_source residual = g->epilogue.residual;
     const ln_target out = g->out;
-    const ln_range range = g->range;
+    const ln_range range = g->epilogue.range;
     const size_t end = ln_min(first + height, g->m), bytes = g->n * sizeof(ln_real);
     for (size_t at = 0; at < bytes; at += LN_BYTES) {
         const size_t count = ln_min(LN_BYTES, bytes - at);
@@ -36,7 +36,7 @@ static __attribute__((noinline)) void finish_edge(const ln_gemm *g, size_t first
         LN_UNROLLED(j, vectors)
 
 LN_INLINE void start(const ln_gemm *g, size_t first, ln_sums sums, int height, int vectors, ln_sums spilled) {
-    if (g->bias) {
+    if (g->start == LN_START_FROM_BIAS) {
         EACH_SUM(i, j) { sums[i][j] = ln_vloadi((const char *)g->bias + (size_t)j * LN_BYTES); }
         return;
     }
@@ -50,8 +50,8 @@ LN_INLINE void start(const ln_gemm *g, size_t first, ln_sums sums, int height, i
 
 /* A bound costs as much as one more term of the sums, so those that are infinite are left out. */
 LN_INLINE void finish(const ln_gemm *g, size_t first, ln_sums sums, int height, int vectors) {
-    if (g->residual.data) {
-        const ln_source residual = ln_source_from(g->residual, first);
+    if (g->epilogue.residual.data) {
+        const ln_source residual = ln_source_from(g->epilogue.residual, first);
         EACH_SUM(i, j) {
             ln_vf other = ln_vload(residual.data + (size_t)i * residual.pitch + (size_t)j * LN_BYTES);
             sums[i][j] = (ln_vi)ln_vadd((ln_vf)sums[i][j], other);
@@ -59,10 +59,10 @@ LN_INLINE void finish(const ln_gemm *g, size_t first, ln_sums sums, int height, 
                 LN_PIN(sums[i][j]);
         }
     }
-    if (ln_float_bits(g->range.low) != ln_float_bits(-INFINITY))
-        EACH_SUM(i, j) { sums[i][j] = (ln_vi)ln_vmax(ln_vsplat(g->range.low), (ln_vf)sums[i][j]); }
-    if (ln_float_bits(g->range.high) != ln_float_bits(INFINITY))
-        EACH_SUM(i, j) { sums[i][j] = (ln_vi)ln_vmin(ln_vsplat(g->range.high), (ln_vf)sums[i][j]); }
+    if (ln_float_bits(g->epilogue.range.low) != ln_float_bits(-INFINITY))
+        EACH_SUM(i, j) { sums[i][j] = (ln_vi)ln_vmax(ln_vsplat(g->epilogue.range.low), (ln_vf)sums[i][j]); }
+    if (ln_float_bits(g->epilogue.range.high) != ln_float_bits(INFINITY))
+        EACH_SUM(i, j) { sums[i][j] = (ln_vi)ln_vmin(ln_vsplat(g->epilogue.range.high), (ln_vf)sums[i][j]); }
     const ln_target out = ln_target_from(g->out, first);
     EACH_SUM(i, j) { ln_vstorei(out.data + (size_t)i * out.pitch + (size_t)j * LN_BYTES, sums[i][j]); }
 }
@@ -85,7 +85,9 @@ LN_DEFINE_GEMM(gemm_floats, tile, LN_BYTES, 6, 1)
 LN_INSTALL(gemm_real) {
     kernels->lanes = LN_LANES;
     kernels->real_size = sizeof(ln_real);
-    kernels->gemm_f32 = (ln_gemm_kernel){gemm_floats, (size_t)LN_PANEL_VECTORS * LN_LANES, 1, sizeof(ln_real), 0.5f};
+    kernels->gemm_f32[LN_GEMM_PLAIN] =
+        ln_tiled_kernel(gemm_floats, 1, sizeof(ln_real), sizeof(ln_real), (ln_gemm_cycles){0.65f, 1, 0.5f});
+    kernels->gemm_f32[LN_GEMM_PLAIN].starts_from_output = true;
 #ifndef LN_SIMD_HALF
     kernels->burn_f32 = ln_burn_f32;
 #endif

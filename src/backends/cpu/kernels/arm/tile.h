@@ -4,8 +4,9 @@
 #define LN_BACKENDS_CPU_KERNELS_ARM_TILE_H
 
 #include "backends/cpu/kernels/arm/instructions.h"
+#include "backends/cpu/kernels/tiled_kernel.h"
 
-enum { LN_PANEL_VECTORS = LN_REGISTERS / 8, LN_TILE_ROWS = LN_REGISTERS / 4 };
+enum { LN_TILE_ROWS = LN_REGISTERS / 4 };
 
 typedef ln_vi ln_sums[LN_TILE_ROWS][LN_PANEL_VECTORS];
 
@@ -32,7 +33,7 @@ typedef void ln_turn_fn(ln_sums sums, ln_cursor *at, int groups, int height, int
 
 typedef struct ln_form {
     size_t input_bytes, weight_bytes; /* Of one group: in a row, and for one vector of columns. */
-    int groups;                       /* In a long turn. What is left of a run is taken one group at a time. */
+    int groups;                       /* In a long turn. What is left of a strip is taken one group at a time. */
     bool rows_advance;                /* Its loads move the rows' pointers even where others do not. */
 } ln_form;
 
@@ -47,14 +48,15 @@ LN_INLINE void ln_take_turns(ln_sums sums, ln_cursor *at, size_t bytes, int grou
     }
 }
 
-/* Adds all runs of the rows from `first` on. With `singly`, there are no long turns. */
+/* Adds all strips of the rows from `first` on. With `singly`, there are no long turns. */
 LN_INLINE void ln_sweep(ln_sums sums, const ln_gemm *g, size_t first, int height, int vectors, const ln_form *form,
                         ln_turn_fn *turn, bool singly) {
     const size_t pitch = (size_t)vectors * form->weight_bytes;
-    const size_t rest = (singly ? g->depth : g->depth % (size_t)form->groups) * pitch, most = g->depth * pitch - rest;
+    const size_t rest = (singly ? g->groups : g->groups % (size_t)form->groups) * pitch,
+                 most = g->groups * pitch - rest;
     const char *const *rows = g->rows + first;
     ln_cursor at = {.weights = g->panel};
-    size_t runs = g->runs;
+    size_t strips = g->strips;
     do {
         LN_UNROLLED(i, height)
             at.rows[i] = rows[i] + (LN_LOADS_ADVANCE || form->rows_advance ? g->skip : 0);
@@ -62,8 +64,8 @@ LN_INLINE void ln_sweep(ln_sums sums, const ln_gemm *g, size_t first, int height
         ln_take_turns(sums, &at, most, form->groups, height, vectors, form, turn);
         if (form->groups > 1)
             ln_take_turns(sums, &at, rest, 1, height, vectors, form, turn);
-        rows += g->rows_per_run;
-    } while (--runs);
+        rows += g->table_pitch;
+    } while (--strips);
 }
 
 /* For the tiles at the edges, which share one piece of code that works from memory. */

@@ -1,0 +1,89 @@
+/* Float inputs by narrow weights. A lane holds a word of its column, and each weight is shifted out of it. */
+#include "backends/cpu/kernels/narrow.h"
+
+enum { WORD_BITS = 32 };
+
+/* The word's lowest weight, less its zero point, as the float that the file's DEQUANTIZE would give. */
+LN_INLINE ln_vf lowest_weight(ln_vu words, size_t bits, ln_vf zeros, ln_vf scales) {
+    return ln_vmul(ln_vsub(ln_vfloat((ln_vi)(words & ((1u << bits) - 1))), zeros), scales);
+}
+
+LN_INLINE void multiply_row(const ln_gemm *g, size_t row, size_t bits) {
+    enum { AHEAD_BYTES = 2048 };
+    const ln_narrow_layout n = *g->narrow;
+    const size_t per_word = WORD_BITS / bits;
+    const float *input = (const float *)g->rows[row];
+    const char *block = g->panel;
+    ln_vf sums[LN_NARROW_VECTORS];
+    LN_UNROLLED(j, LN_NARROW_VECTORS)
+        sums[j] = ln_vload((const float *)g->bias + (size_t)j * LN_LANES);
+    for (size_t b = 0; b < n.blocks; b++, block += LN_NARROW_COLUMNS * ln_narrow_block_bytes(&n)) {
+        /* The scales are the same throughout a block, so they are applied to its sums. */
+        ln_vf zeros[LN_NARROW_VECTORS], block_sums[LN_NARROW_VECTORS];
+        LN_UNROLLED(j, LN_NARROW_VECTORS) {
+            zeros[j] = ln_block_zeros(&n, block, (size_t)j);
+            block_sums[j] = ln_vsplat(0);
+        }
+        const float *block_end = input + n.block_terms;
+        for (const char *w = block; input != block_end; w += LN_NARROW_PITCH) {
+            ln_vu words[LN_NARROW_VECTORS];
+            LN_UNROLLED(j, LN_NARROW_VECTORS)
+                words[j] = (ln_vu)ln_vloadi(w + (size_t)j * LN_BYTES);
+            LN_UNROLLED(line, LN_NARROW_PITCH / LN_ALIGNMENT)
+                __builtin_prefetch((const char *)((uintptr_t)w + AHEAD_BYTES + (size_t)line * LN_ALIGNMENT));
+            for (const float *end = input + ln_min(per_word, (size_t)(block_end - input)); input != end; input++)
+                LN_UNROLLED(j, LN_NARROW_VECTORS) {
+                    const ln_vf weight = ln_vsub(ln_vfloat((ln_vi)(words[j] & ((1u << bits) - 1))), zeros[j]);
+                    block_sums[j] = ln_vfma(block_sums[j], weight, ln_vsplat(*input));
+                    words[j] >>= (uint32_t)bits;
+                }
+        }
+        LN_UNROLLED(j, LN_NARROW_VECTORS)
+            sums[j] = ln_vfma(sums[j], block_sums[j], ln_block_scales(&n, block, (size_t)j));
+    }
+    LN_UNROLLED(j, LN_NARROW_VECTORS)
+        if ((size_t)j * LN_LANES < g->n)
+            ln_finish_floats(g, row, (size_t)j * LN_LANES, sums[j]);
+}
+
+static void few_rows(const ln_gemm *g) {
+    for (size_t row = 0; row < g->m; row++)
+        multiply_row(g, row, g->narrow->bits);
+}
+
+static void widen(const ln_narrow_layout *layout, const void *panel, size_t first_column, size_t columns,
+                  size_t first_term, size_t terms, float *to) {
+    const ln_narrow_layout n = *layout;
+    const size_t per_word = WORD_BITS / n.bits;
+    size_t within = first_term % n.block_terms;
+    const char *block =
+        (const char *)panel + first_term / n.block_terms * LN_NARROW_COLUMNS * ln_narrow_block_bytes(&n);
+    for (size_t count; terms; terms -= count, to += count * columns, within = 0) {
+        count = ln_min(terms, n.block_terms - within);
+        for (size_t column = 0; column < columns; column += LN_LANES) {
+            const size_t vector = (first_column + column) / LN_LANES;
+            const ln_vf scales = ln_block_scales(&n, block, vector), zeros = ln_block_zeros(&n, block, vector);
+            const char *w = block + within / per_word * LN_NARROW_PITCH + vector * LN_BYTES;
+            for (size_t term = 0, skipped = within % per_word; term < count; w += LN_NARROW_PITCH, skipped = 0) {
+                ln_vu words = (ln_vu)ln_vloadi(w) >> (uint32_t)(skipped * n.bits);
+                for (size_t end = ln_min(count, term + per_word - skipped); term < end;
+                     term++, words >>= (uint32_t)n.bits)
+                    ln_vstore(to + term * columns + column, lowest_weight(words, n.bits, zeros, scales));
+            }
+        }
+        block += LN_NARROW_COLUMNS * ln_narrow_block_bytes(&n);
+    }
+}
+
+LN_INSTALL(weight_only) {
+    const float term_cycles = 0.6f * LN_NARROW_VECTORS;
+    kernels->weight_only.widen = widen;
+    kernels->weight_only.few_rows = (ln_gemm_kernel){.run = few_rows,
+                                                     .variant = "narrow weights",
+                                                     .tile_rows = LN_USUAL_TILE_ROWS,
+                                                     .panel = LN_NARROW_COLUMNS,
+                                                     .column_granule = LN_NARROW_COLUMNS,
+                                                     .group = 1,
+                                                     .input_size = sizeof(float),
+                                                     .cycles = {term_cycles, 2 * term_cycles, term_cycles}};
+}

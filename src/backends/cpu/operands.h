@@ -1,0 +1,44 @@
+/* How kernels are given their data. Pitches count bytes. */
+#ifndef LN_BACKENDS_CPU_OPERANDS_H
+#define LN_BACKENDS_CPU_OPERANDS_H
+
+#include "base/cpu.h"
+#include "ops/quant.h"
+
+/* Inside a partition every 8-bit tensor has the signedness that the architecture's dot product wants beside signed
+ * weights. Flipping the top bit and moving the zero point by 128 changes no result, so one set of kernels serves both.
+ */
+#if LN_ARCH_X86
+typedef uint8_t ln_q8;
+#define LN_Q8_TYPE LINNET_UINT8
+enum { LN_Q8_MIN = 0, LN_Q8_MAX = 255 };
+#else
+typedef int8_t ln_q8;
+#define LN_Q8_TYPE LINNET_INT8
+enum { LN_Q8_MIN = -128, LN_Q8_MAX = 127 };
+#endif
+
+typedef struct ln_source {
+    const char *data;
+    size_t pitch;
+} ln_source;
+
+typedef struct ln_target {
+    char *data;
+    size_t pitch;
+} ln_target;
+
+/* Pixel 0 of a tile's buffer may lie outside any object, so addresses are computed as integers. */
+static inline const char *ln_source_at(ln_source source, size_t pixel) {
+    return (const char *)((uintptr_t)source.data + pixel * source.pitch);
+}
+
+static inline ln_source ln_source_from(ln_source source, size_t pixel) {
+    return (ln_source){source.data ? ln_source_at(source, pixel) : NULL, source.pitch};
+}
+
+static inline ln_target ln_target_from(ln_target target, size_t pixel) {
+    return (ln_target){(char *)((uintptr_t)target.data + pixel * target.pitch), target.pitch};
+}
+
+#endif

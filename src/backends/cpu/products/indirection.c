@@ -1,0 +1,129 @@
+/* Fills the indirection table: for each pixel, a pointer to each strip of its taps. */
+#include "backends/cpu/products/product_step.h"
+
+typedef struct gatherer {
+    const ln_indirection *rows;
+    const char **table;
+    const char *zeros;
+    char *patches; /* Where the next copy of a strip goes. */
+    ln_source in;
+    size_t image_pitch;
+    ln_window window; /* Moved along x to where a row's first pixel lies among its copies. */
+} gatherer;
+
+static void fill_with_padding(const ln_indirection *rows, char *to, int32_t padding) {
+    if (rows->input.element_size == sizeof(int16_t) && padding)
+        for (size_t i = 0; i < rows->read_bytes / sizeof(int16_t); i++)
+            ((int16_t *)to)[i] = (int16_t)padding;
+    else
+        memset(to, padding, rows->read_bytes);
+}
+
+/* A strip that is not wholly inside its line: padding, or a copy with padding around it. */
+static const char *border_strip(gatherer *g, const char *line, size_t x, size_t first_tap) {
+    const ln_indirection *rows = g->rows;
+    int64_t start = ln_tap_position(&g->window.x, x, first_tap), width = rows->window.x.in;
+    int64_t first = ln_clamp(start, 0, width), end = ln_clamp(start + (int64_t)rows->taps_per_strip, 0, width);
+    if (first == end)
+        return g->zeros;
+    char *patch = g->patches;
+    g->patches += rows->read_bytes;
+    memcpy(patch, g->zeros, rows->read_bytes);
+    memcpy(patch + (size_t)(first - start) * rows->tap_bytes, line + (size_t)first * g->in.pitch,
+           (size_t)(end - first) * rows->tap_bytes);
+    return patch;
+}
+
+static void gather_piece(gatherer *g, const ln_row_piece *piece, size_t first_row) {
+    const ln_indirection *rows = g->rows;
+    const ln_window *w = &g->window;
+    size_t line_pitch = (size_t)w->x.in * g->in.pitch, stride = (size_t)w->x.stride * g->in.pitch;
+    size_t strips_x = (size_t)w->x.filter / rows->taps_per_strip;
+    for (size_t tap_x = 0; tap_x < strips_x; tap_x++) {
+        ln_span inner = ln_intersect(piece->x, ln_inner_outputs(&w->x, tap_x, tap_x + rows->taps_per_strip - 1));
+        for (size_t tap_y = 0; tap_y < (size_t)w->y.filter; tap_y++) {
+            const char **entry = g->table + (tap_y * strips_x + tap_x) * rows->table_pitch + first_row;
+            int64_t y = ln_tap_position(&w->y, piece->y, tap_y);
+            if (y < 0 || y >= w->y.in) {
+                for (size_t x = piece->x.first; x < piece->x.end; x++)
+                    *entry++ = g->zeros;
+                continue;
+            }
+            const char *line =
+                (const char *)((uintptr_t)g->in.data + piece->batch * g->image_pitch + (size_t)y * line_pitch);
+            for (size_t x = piece->x.first; x < inner.first; x++)
+                *entry++ = border_strip(g, line, x, tap_x);
+            uintptr_t next = (uintptr_t)line + (size_t)ln_tap_position(&w->x, inner.first, tap_x) * g->in.pitch;
+            for (size_t x = inner.first; x < inner.end; x++, next += stride)
+                *entry++ = (const char *)next;
+            for (size_t x = inner.end; x < piece->x.end; x++)
+                *entry++ = border_strip(g, line, x, tap_x);
+        }
+    }
+}
+
+static size_t gather_windows(gatherer *g, ln_span pixels) {
+    const ln_indirection *rows = g->rows;
+    size_t count = 0;
+    for (ln_row_piece piece; ln_next_piece(&pixels, (size_t)rows->window.y.out, rows->width, &piece);) {
+        if (rows->copies > 1) {
+            int32_t pixel_stride = rows->window.x.stride / (int32_t)rows->copies;
+            size_t first = piece.x.first / rows->copies;
+            g->window.x.pad = rows->window.x.pad - (int32_t)(piece.x.first % rows->copies) * pixel_stride;
+            piece.x = (ln_span){first, first + ln_div_up(ln_length(piece.x), rows->copies)};
+        }
+        gather_piece(g, &piece, count);
+        count += ln_length(piece.x);
+    }
+    return count;
+}
+
+/* The kernel reads whole groups, so a strip that ends within a group of the input's end is read from a copy. */
+static void protect_end(gatherer *g, size_t count, uintptr_t end) {
+    const ln_indirection *rows = g->rows;
+    for (size_t strip = 0; strip < rows->strips; strip++)
+        for (const char **entry = g->table + strip * rows->table_pitch, **last = entry + count; entry < last; entry++) {
+            size_t room = end - (uintptr_t)*entry;
+            if (room >= rows->strip_bytes && room < rows->read_bytes) {
+                *entry = memcpy(g->patches, *entry, rows->strip_bytes);
+                g->patches += rows->read_bytes;
+            }
+        }
+}
+
+ln_span ln_product_reach(const ln_step *step, ln_span pixels) {
+    const ln_indirection *rows = &((const ln_product_step *)step)->rows;
+    ln_window window = rows->window;
+    window.x.out = (int32_t)rows->width;
+    return ln_window_reach(&window, pixels);
+}
+
+size_t ln_gather_rows(const ln_product_step *p, const ln_tile *tile, ln_span pixels, int32_t padding) {
+    const ln_indirection *rows = &p->rows;
+    const ln_source value = tile->in[LN_PRODUCT_INPUT];
+    size_t pixel_pitch = rows->input.pixel_pitch, image_pixels = (size_t)rows->window.y.in * (size_t)rows->window.x.in;
+    gatherer g = {
+        .rows = rows,
+        .table = (const char **)tile->scratch,
+        .zeros = tile->scratch + rows->zeros_at,
+        .patches = tile->scratch + rows->patches_at,
+        .in = {(const char *)((uintptr_t)value.data + rows->input_offset), pixel_pitch ? pixel_pitch : value.pitch},
+        .image_pitch = pixel_pitch ? value.pitch : image_pixels * value.pitch,
+        .window = rows->window};
+    size_t count = ln_length(pixels);
+    if (rows->pointwise) {
+        for (size_t i = 0; i < count; i++)
+            g.table[i] = ln_source_at(g.in, pixels.first + i);
+    } else {
+        fill_with_padding(rows, tile->scratch + rows->zeros_at, padding);
+        count = gather_windows(&g, pixels);
+    }
+    if (rows->strip_bytes != rows->read_bytes && !rows->input.has_room_behind_rows) {
+        size_t last = (rows->pointwise ? tile->pixels.end : ln_product_reach(&p->step, tile->pixels).end) - 1;
+        protect_end(&g, count, (uintptr_t)ln_source_at(g.in, last) + rows->tap_bytes);
+    }
+    for (const char **strip = g.table; strip < g.table + rows->strips * rows->table_pitch; strip += rows->table_pitch)
+        for (size_t i = 0; i < LN_GEMM_OVERRUN; i++)
+            strip[count + i] = strip[0];
+    return count;
+}

@@ -1,0 +1,107 @@
+/* The product step, as the files that plan it, point it at its input and run it share it with the formats. */
+#ifndef LN_BACKENDS_CPU_PRODUCTS_PRODUCT_STEP_H
+#define LN_BACKENDS_CPU_PRODUCTS_PRODUCT_STEP_H
+
+#include "backends/cpu/products/product.h"
+
+enum { LN_PRODUCT_INPUT, LN_PRODUCT_RESIDUAL, LN_PRODUCT_WEIGHTS, LN_PRODUCT_COLUMNS };
+
+/* How the rows of the GEMM are found in the input. */
+typedef struct ln_indirection {
+    ln_window window; /* With several copies, `x` is that of their common window. */
+    size_t width;     /* The real pixels in a row of the output. */
+    size_t copies;    /* The neighbouring pixels that make one row of the GEMM. */
+    bool pointwise;   /* Each row is the input's pixel of the same number. */
+    ln_input_layout input;
+    size_t input_offset; /* To the first channel that is read. */
+    size_t strips, taps_per_strip, tap_bytes, strip_bytes;
+    size_t read_bytes; /* Of each strip, by a kernel that reads whole groups. */
+    size_t table_pitch;
+    size_t zeros_at, patches_at; /* In the scratch memory, which starts with the table. */
+} ln_indirection;
+
+/* What ln_repair_pixels needs. */
+typedef struct ln_repair {
+    const ln_column_group *groups;
+    size_t group_count; /* 0 if no result can need it. */
+    size_t taps_at, results_at;
+} ln_repair;
+
+typedef struct ln_product_step {
+    ln_step step;
+    const ln_format *format;
+    const void *details; /* The format's own. */
+    ln_packed packed;
+    ln_indirection rows;
+    ln_scatter scatter;
+    size_t columns;               /* Of one pixel. */
+    size_t usual_rows, most_rows; /* In a block. */
+    size_t boundary_pixels;       /* No block crosses a multiple of this: a row, an image, or all pixels. */
+    size_t chunk_groups;          /* For ln_next_chunk. */
+    size_t packed_inputs_at;
+    ln_range range;
+    ln_gemm gemm; /* With what stays the same from block to block. */
+    ln_repair repair;
+} ln_product_step;
+
+/* Some rows, against the columns of a tile. */
+typedef struct ln_product_block {
+    char *scratch;
+    size_t first_row, rows; /* In the table. */
+    ln_span columns;
+    const char *weights, *column_data;
+    ln_target out;
+    ln_source residual;
+    int32_t padding;
+    ln_source row_scales; /* For formats whose inputs have them. */
+} ln_product_block;
+
+/* ---- For formats ---- */
+
+/* Adds room to each thread's scratch memory, and gives its offset. */
+size_t ln_reserve_scratch(ln_product_step *step, size_t count, size_t size);
+/* Makes the chunks of ln_next_chunk about equal, and no longer than this. By default there is just one. */
+void ln_limit_chunks(ln_product_step *step, size_t most_groups);
+/* Makes the step mend results that NaN or infinity has reached through weights that are only padding. */
+linnet_status ln_guard_against_nan(ln_lowering *l, const ln_product_job *job, ln_product_step *step);
+
+/* A part of the terms of the sums. Start with a zeroed one. */
+typedef struct ln_chunk {
+    size_t first, end; /* In groups, counted through all strips. */
+    bool is_first, is_last;
+} ln_chunk;
+
+/* Aims the gemm at the next chunk of the rows. The caller aims it at the weights. False when none is left. */
+static inline bool ln_next_chunk(const ln_product_step *step, const ln_product_block *block, ln_chunk *chunk,
+                                 ln_gemm *gemm) {
+    if (chunk->is_last)
+        return false;
+    size_t groups = step->packed.groups, strips = step->rows.strips;
+    size_t first = chunk->end, strip = first / groups, within = first % groups;
+    gemm->rows = (const char *const *)block->scratch + strip * step->rows.table_pitch + block->first_row;
+    gemm->skip = within * ln_group_bytes(step->packed.kernel);
+    gemm->strips = ln_min(ln_max(step->chunk_groups / groups, 1), strips - strip);
+    gemm->groups = ln_min(step->chunk_groups, groups - within);
+    size_t end = first + gemm->strips * gemm->groups;
+    *chunk = (ln_chunk){first, end, first == 0, end == strips * groups};
+    return true;
+}
+
+/* The residual and the activation of the panel that starts at a column. */
+static inline ln_gemm_epilogue ln_epilogue_at(const ln_product_step *step, const ln_product_block *block,
+                                              size_t column) {
+    size_t offset = (column - block->columns.first) * step->step.out.size;
+    return (ln_gemm_epilogue){{block->residual.data ? block->residual.data + offset : NULL, block->residual.pitch},
+                              step->range};
+}
+
+/* ---- Between the step's own files ---- */
+
+ln_span ln_product_reach(const ln_step *step, ln_span pixels);
+/* Fills the table for some pixels, which with several copies lie in one row. Gives the table's rows. */
+size_t ln_gather_rows(const ln_product_step *step, const ln_tile *tile, ln_span pixels, int32_t padding);
+void ln_multiply_block(const ln_product_step *step, const ln_product_block *block);
+void ln_repair_pixels(const ln_product_step *step, const ln_tile *tile, const ln_product_block *done, ln_span pixels);
+void ln_run_product(const ln_step *step, const ln_tile *tile);
+
+#endif
