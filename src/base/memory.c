@@ -140,6 +140,15 @@ char *ln_arena_text(ln_arena *arena, const char *text, size_t length, linnet_err
     return copy;
 }
 
+size_t ln_arena_bytes(const ln_arena *arena) {
+    size_t bytes = 0;
+    for (const ln_chunk *chunk = arena->chunks; chunk; chunk = chunk->next)
+        bytes += chunk->size;
+    for (const ln_chunk *chunk = arena->spare; chunk; chunk = chunk->next)
+        bytes += chunk->size;
+    return bytes;
+}
+
 void ln_arena_rewind(ln_arena *arena) {
     while (arena->chunks) {
         ln_chunk *chunk = arena->chunks;

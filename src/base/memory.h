@@ -45,6 +45,8 @@ void *ln_arena_alloc(ln_arena *arena, size_t count, size_t size, linnet_error *e
 void *ln_arena_alloc_bulk(ln_arena *arena, size_t bytes, linnet_error *err);
 /* A NUL-terminated copy. */
 char *ln_arena_text(ln_arena *arena, const char *text, size_t length, linnet_error *err);
+/* What it holds of its heap. */
+size_t ln_arena_bytes(const ln_arena *arena);
 /* Forgets all allocations and keeps their memory for the next ones. */
 void ln_arena_rewind(ln_arena *arena);
 void ln_arena_free(ln_arena *arena);

@@ -98,7 +98,7 @@ static bool is_endangered(const ln_frame *frame, const ln_tensor *input, const l
 
 static linnet_status take_snapshot(ln_frame *frame, ln_tensor *input, linnet_error *err) {
     ln_slot *slot = &frame->slots[input->index];
-    LN_TRY(ln_buffer_reserve(&slot->snapshot, frame->heap, input->bytes, err));
+    LN_TRY(ln_frame_reserve(frame, &slot->snapshot, input->bytes, err));
     slot->overwritten = input->data;
     input->data = memmove(slot->snapshot.data, input->data, input->bytes);
     return LINNET_OK;
@@ -109,6 +109,15 @@ static void leave_snapshot(ln_frame *frame, ln_tensor *input) {
     if (slot->overwritten && input->data == slot->snapshot.data)
         input->data = slot->overwritten;
     slot->overwritten = NULL;
+}
+
+bool ln_is_fed_back(const ln_entry *entry) {
+    update_regions(entry);
+    for (size_t i = 0; i < entry->frame->graph.input_count; i++)
+        if (entry->regions[i].in_cluster[OUTPUT_MEMORY] ||
+            entry->frame->slots[entry->frame->graph.inputs[i]].overwritten)
+            return true;
+    return false;
 }
 
 linnet_status ln_separate_buffers(const ln_entry *entry, linnet_error *err) {

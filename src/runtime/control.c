@@ -100,7 +100,7 @@ static void swap(ln_buffer *a, ln_buffer *b) {
 
 /* Brings a result into `spare`. One that the body computes afresh on each turn is not copied: they trade buffers. */
 static linnet_status take_result(ln_frame *body, ln_tensor *result, carried *c, linnet_error *err) {
-    LN_TRY(ln_buffer_reserve(&c->spare, body->heap, c->next.bytes, err));
+    LN_TRY(ln_frame_reserve(body, &c->spare, c->next.bytes, err));
     ln_buffer *own = &body->slots[ln_memory_owner(result)->index].own;
     if (c->next.data == own->data && !body->settled[result->index] && !result->variable) {
         swap(&c->spare, own);

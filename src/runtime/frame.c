@@ -12,6 +12,15 @@ static void announce_shape(ln_frame *frame, const ln_tensor *tensor) {
     }
 }
 
+linnet_status ln_frame_reserve(ln_frame *frame, ln_buffer *buffer, size_t bytes, linnet_error *err) {
+    if (buffer->data && bytes <= buffer->capacity)
+        return LINNET_OK;
+    frame->runner->has_grown = true;
+    linnet_status status = ln_buffer_reserve(buffer, frame->heap, bytes, err);
+    return status != LINNET_OK && ln_give_way(frame->runner) ? ln_buffer_reserve(buffer, frame->heap, bytes, err)
+                                                             : status;
+}
+
 /* For a tensor that owns its memory. An heir that still has an earlier size must not show it. */
 static void set_address(const ln_frame *frame, ln_tensor *tensor) {
     const ln_slot *slot = &frame->slots[tensor->index];
@@ -25,7 +34,7 @@ static linnet_status give_memory(ln_frame *frame, ln_tensor *tensor, linnet_erro
         tensor->data = tensor->memory_owner->data;
         return LINNET_OK;
     }
-    LN_TRY(ln_buffer_reserve(&frame->slots[tensor->index].own, frame->heap, tensor->bytes, err));
+    LN_TRY(ln_frame_reserve(frame, &frame->slots[tensor->index].own, tensor->bytes, err));
     set_address(frame, tensor);
     return LINNET_OK;
 }
@@ -70,28 +79,32 @@ void ln_frame_feed(ln_frame *frame, size_t input, const ln_tensor *value) {
     announce_shape(frame, tensor);
 }
 
+linnet_status ln_frame_take_shape(ln_frame *frame, ln_tensor *tensor, linnet_error *err) {
+    announce_shape(frame, tensor);
+    return tensor->transient ? LINNET_OK : give_memory(frame, tensor, err);
+}
+
+void ln_frame_settle(ln_frame *frame, ln_tensor *tensor, void *values, uint64_t serial) {
+    announce_shape(frame, tensor);
+    tensor->data = values;
+    frame->slots[tensor->index].origin = serial;
+    frame->slots[tensor->index].version++;
+}
+
 linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err) {
     LN_TRY(ln_infer_node(node, err));
-    for (size_t i = 0; i < node->out_count; i++) {
-        announce_shape(frame, node->out[i]);
-        if (!node->out[i]->transient)
-            LN_TRY(give_memory(frame, node->out[i], err));
-    }
+    for (size_t i = 0; i < node->out_count; i++)
+        LN_TRY(ln_frame_take_shape(frame, node->out[i], err));
     return LINNET_OK;
 }
 
-static linnet_status run_reference(ln_frame *frame, ln_node *node, linnet_error *err) {
+linnet_status ln_frame_evaluate(ln_frame *frame, ln_node *node, linnet_error *err) {
     LN_TRY(ln_keep_inputs(node, err));
-    LN_TRY(ln_buffer_reserve(&frame->scratch, frame->heap, node->scratch_bytes, err));
+    LN_TRY(ln_frame_reserve(frame, &frame->scratch, node->scratch_bytes, err));
     node->scratch = frame->scratch.data;
     if (!ln_spend(node->watch, ln_node_traffic(node)))
         return ln_check_watch(node->watch, err);
     return ln_run_reference(node, err);
-}
-
-linnet_status ln_frame_evaluate(ln_frame *frame, ln_node *node, linnet_error *err) {
-    LN_TRY(ln_frame_infer(frame, node, err));
-    return run_reference(frame, node, err);
 }
 
 /* Weights are left to the backend that takes their node. */
@@ -154,7 +167,7 @@ void ln_frame_destroy(ln_frame *frame) {
         ln_buffer_free(&frame->slots[i].snapshot, frame->heap);
     }
     for (size_t i = 0; i < frame->segment_count; i++)
-        ln_drop_plans(&frame->segments[i]);
+        ln_drop_plans(&frame->segments[i], 0);
     ln_buffer_free(&frame->workspace, frame->heap);
     ln_buffer_free(&frame->scratch, frame->heap);
     ln_arena_free(&frame->arena);
@@ -170,11 +183,10 @@ void ln_frame_reset(ln_frame *frame) {
 }
 
 void ln_frame_clear_times(ln_frame *frame) {
-    for (size_t i = 0; i < frame->segment_count; i++) {
-        const ln_segment_plan *plan = frame->segments[i].plan;
-        for (size_t j = 0; plan && j < plan->step_count; j++)
-            plan->steps[j]->nanoseconds = 0;
-    }
+    for (size_t i = 0; i < frame->segment_count; i++)
+        for (const ln_segment_plan *plan = frame->segments[i].kept; plan; plan = plan->older)
+            for (size_t j = 0; j < plan->step_count; j++)
+                plan->steps[j]->nanoseconds = 0;
 }
 
 /* After a failure a tensor's shape may not match its memory, so it must show no data. */
@@ -189,7 +201,7 @@ static void forget_results(ln_frame *frame, const ln_segment *segment) {
 
 void ln_frame_drop_results(ln_frame *frame) {
     for (size_t i = 0; i < frame->segment_count; i++) {
-        frame->segments[i].plan = NULL;
+        ln_abandon_plan(&frame->segments[i]);
         forget_results(frame, &frame->segments[i]);
     }
     for (size_t n = 0; n < frame->graph.node_count; n++)
@@ -199,15 +211,38 @@ void ln_frame_drop_results(ln_frame *frame) {
     ln_buffer_free(&frame->scratch, frame->heap);
 }
 
-static linnet_status refresh(ln_frame *frame, ln_segment *segment, linnet_error *err) {
+typedef linnet_status stage_fn(ln_frame *frame, ln_segment *segment, linnet_error *err);
+
+/* Runs one stage of making a plan, and once more if old plans took the memory for it. */
+static linnet_status attempt(stage_fn *stage, ln_frame *frame, ln_segment *segment, linnet_error *err) {
+    linnet_status status = stage(frame, segment, err);
+    if (status == LINNET_OUT_OF_MEMORY && ln_give_way(frame->runner))
+        status = stage(frame, segment, err);
+    if (status != LINNET_OK) {
+        ln_abandon_plan(segment);
+        forget_results(frame, segment);
+    }
+    return status;
+}
+
+static linnet_status refresh_shapes(ln_frame *frame, ln_segment *segment, linnet_error *err) {
     uint64_t stamp = segment->eager ? 0 : ln_segment_stamp(segment);
     if (segment->plan && stamp == segment->stamp && ln_references_are_intact(&segment->plan->needs.references))
         return LINNET_OK;
     segment->stamp = stamp;
-    linnet_status status = ln_replace_plan(frame, segment, ln_plan_segment, err);
-    if (status != LINNET_OK)
-        forget_results(frame, segment);
-    return status;
+    return attempt(ln_choose_plan, frame, segment, err);
+}
+
+static linnet_status refresh(ln_frame *frame, ln_segment *segment, linnet_error *err) {
+    LN_TRY(refresh_shapes(frame, segment, err));
+    return segment->plan->compiled ? LINNET_OK : attempt(ln_compile_segment, frame, segment, err);
+}
+
+linnet_status ln_frame_infer_shapes(ln_frame *frame, linnet_error *err) {
+    for (size_t i = 0; i < frame->segment_count; i++)
+        if (!frame->segments[i].deferred)
+            LN_TRY(refresh_shapes(frame, &frame->segments[i], err));
+    return LINNET_OK;
 }
 
 linnet_status ln_frame_prepare(ln_frame *frame, linnet_error *err) {
@@ -262,8 +297,9 @@ static linnet_status run_eager(ln_frame *frame, ln_segment *segment, const ln_ru
     if (status == LINNET_OK && segment->plan->partition_count)
         return run_compiled(frame, segment, run);
     if (status == LINNET_OK && !by_runtime)
-        status = run_reference(frame, node, run->err);
+        status = ln_frame_evaluate(frame, node, run->err);
     if (status != LINNET_OK) {
+        ln_abandon_plan(segment);
         forget_results(frame, segment);
         return ln_blame_node(node, run->err);
     }

@@ -5,7 +5,7 @@
  *  - eager: the size of an output is known only once the inputs have values, so they are inferred, given memory and run
  *    in one go, on every run, by their reference code unless a device takes them. So are plain copies of such outputs;
  *  - all others are placed on backends and compiled.
- * Eager nodes cut the list into segments. A segment is prepared again whenever a shape that it reads has changed.
+ * Eager nodes cut the list into segments. Whenever a shape that a segment reads has changed, it needs another plan.
  * Tensors that live within one segment share a planned workspace; the rest have buffers of their own. */
 #ifndef LN_RUNTIME_FRAME_H
 #define LN_RUNTIME_FRAME_H
@@ -22,7 +22,8 @@ typedef struct ln_slot {
     ln_tensor *heir;    /* The tensor that replaces this one. */
     ln_shape announced; /* The shape that `version` stands for. */
     size_t last_reader; /* A position among the frame's nodes; SIZE_MAX if the value must outlast the run. */
-    uint64_t version;   /* Grows when the shape changes, or the value of a settled tensor may have. */
+    uint64_t origin;  /* The serial number of the plan that holds a settled tensor's values, and so stands for them. */
+    uint64_t version; /* Grows when the shape changes, or the value of a settled tensor may have. */
 } ln_slot;
 
 typedef struct ln_segment_plan ln_segment_plan;
@@ -61,6 +62,7 @@ typedef struct ln_frame {
     ln_plan_entry **plan_entries;
     struct ln_use *uses; /* Working memory for fusions, by tensor index. */
     bool *early;         /* By node position. */
+    uint64_t plan_count;
     size_t segment_count;
     ln_segment *segments;
     ln_buffer workspace, scratch;
@@ -93,6 +95,11 @@ void ln_frame_aim(ln_frame *frame, ln_tensor *tensor, void *data, size_t size);
 /* Frees the memory of all that nodes compute, so that the next prepare takes only what it needs. */
 void ln_frame_drop_results(ln_frame *frame);
 
+/* ln_buffer_reserve, for which old plans give way. */
+linnet_status ln_frame_reserve(ln_frame *frame, ln_buffer *buffer, size_t bytes, linnet_error *err);
+
+/* Gives their shapes to the tensors of every segment that is not deferred, and compiles nothing. */
+linnet_status ln_frame_infer_shapes(ln_frame *frame, linnet_error *err);
 /* Brings up to date every segment that is not deferred. */
 linnet_status ln_frame_prepare(ln_frame *frame, linnet_error *err);
 linnet_status ln_frame_run(ln_frame *frame, const ln_run *run);
@@ -104,9 +111,13 @@ void ln_frame_clear_times(ln_frame *frame);
 /* Between the files that implement frames. */
 linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err);
 linnet_status ln_find_work_in_place(ln_frame *frame, linnet_error *err);
-/* Infers one node, and gives memory to those of its outputs that are not transient. */
+/* For a node's output whose `shape` and `bytes` have been set: gives it memory, unless it is transient. */
+linnet_status ln_frame_take_shape(ln_frame *frame, ln_tensor *tensor, linnet_error *err);
+/* The same for an early node's output, whose values the plan with that serial number holds. */
+void ln_frame_settle(ln_frame *frame, ln_tensor *tensor, void *values, uint64_t serial);
+/* Infers one node that is not early, and has its outputs take their shapes. */
 linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err);
-/* The same, and then runs its reference code. */
+/* Runs an early or eager node's reference code. */
 linnet_status ln_frame_evaluate(ln_frame *frame, ln_node *node, linnet_error *err);
 
 /* Runs a node with the trait LN_RUNTIME, sizing its outputs with ln_frame_size_tensor. The caller names the node. */

@@ -1,5 +1,6 @@
 /* A plan is a segment made ready for one set of shapes: its nodes, where each runs, the compiled partitions, and the
- * place of each tensor in the frame's workspace. prepare.c makes plans, and plans.c keeps and drops them. */
+ * place of each tensor in the frame's workspace. prepare.c makes plans, plans.c finds them again, and budget.c
+ * decides how many may stay. */
 #ifndef LN_RUNTIME_PLAN_H
 #define LN_RUNTIME_PLAN_H
 
@@ -19,7 +20,11 @@ typedef struct ln_placed_partition {
 
 struct ln_segment_plan {
     ln_segment_plan *older;
-    ln_arena arena;   /* Holds this struct too. */
+    uint64_t serial;                   /* Its number in the frame. */
+    bool compiled;                     /* Until then it has only shapes and settled values. */
+    struct ln_assumption *assumptions; /* By the segment's `watched`. NULL if it is not to be used again. */
+    struct ln_inferred *inferred;      /* For each output of the segment's nodes, in order. */
+    ln_arena arena;                    /* Holds this struct too. */
     ln_arena attempt; /* For what backends compile. Rewound when nodes move off a device and all is compiled again. */
     size_t node_count, node_capacity; /* There is room for all fused nodes to be split again. */
     ln_node **nodes;  /* In the order in which they run. Early nodes are listed only if they are observed. */
@@ -38,18 +43,22 @@ static inline bool ln_is_early(const ln_frame *frame, const ln_node *node) {
     return node->out_count && frame->settled[node->out[0]->index];
 }
 
-/* Fills an empty plan for the segment's current shapes. */
-typedef linnet_status ln_planner(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err);
-
-/* Gives the segment a new plan. The old one is dropped afterwards, so that weights which both use are packed once.
- * It also outlasts a failure, since its weights may be beyond reading from the file again. */
-linnet_status ln_replace_plan(ln_frame *frame, ln_segment *segment, ln_planner *fill, linnet_error *err);
-void ln_drop_plans(ln_segment *segment);
+/* Gives the segment a plan for its current shapes: one that it has kept, or a new one that is not compiled yet. */
+linnet_status ln_choose_plan(ln_frame *frame, ln_segment *segment, linnet_error *err);
+/* Gives the segment an empty plan. Older ones stay at least until it is finished, so that weights which both use are
+ * packed once. They also outlast a failure, since their weights may be beyond reading from the file again. */
+linnet_status ln_start_plan(ln_frame *frame, ln_segment *segment, linnet_error *err);
+void ln_finish_plan(ln_frame *frame, ln_segment *segment);
+/* Leaves the segment without a plan in use. One that was never compiled is dropped. */
+void ln_abandon_plan(ln_segment *segment);
+/* Drops all but the `spared` plans that were used last, and tells whether there were any more. */
+bool ln_drop_plans(ln_segment *segment, size_t spared);
 /* Frees what the plan's partitions hold on a device, and leaves it with none. */
 void ln_release_partitions(ln_segment_plan *plan);
 
-/* An ln_planner for any segment. An eager node is left to its reference code. */
-linnet_status ln_plan_segment(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err);
+/* The two stages of making the segment's plan. An eager node skips the first, and is left to its reference code. */
+linnet_status ln_infer_segment(ln_frame *frame, const ln_segment *segment, linnet_error *err);
+linnet_status ln_compile_segment(ln_frame *frame, ln_segment *segment, linnet_error *err);
 /* For an eager node that has been inferred: gives the segment a plan with one partition if the device is the place for
  * it, and else one with none. */
 linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_error *err);

@@ -5,13 +5,24 @@
 /* Reference code does about 10^9 multiply-adds a second; from here on the user would feel it. */
 enum { HEAVY_MULTIPLY_ADDS = 20000000 };
 
-static linnet_status infer_nodes(ln_frame *frame, const ln_segment *segment, linnet_error *err) {
+/* Its values lie in the plan, so compiled code may keep their address. */
+static linnet_status evaluate_early(ln_frame *frame, ln_segment_plan *plan, ln_node *node, linnet_error *err) {
+    LN_TRY(ln_infer_node(node, err));
+    for (size_t i = 0; i < node->out_count; i++) {
+        char *values;
+        LN_NEW(values, &plan->arena, node->out[i]->bytes, err);
+        ln_frame_settle(frame, node->out[i], values, plan->serial);
+    }
+    return ln_frame_evaluate(frame, node, err);
+}
+
+linnet_status ln_infer_segment(ln_frame *frame, const ln_segment *segment, linnet_error *err) {
     for (size_t n = segment->first; n < segment->end; n++) {
         ln_node *node = &frame->graph.nodes[n];
-        if ((frame->early[n] ? ln_frame_evaluate(frame, node, err) : ln_frame_infer(frame, node, err)) != LINNET_OK)
+        linnet_status status =
+            frame->early[n] ? evaluate_early(frame, segment->plan, node, err) : ln_frame_infer(frame, node, err);
+        if (status != LINNET_OK)
             return ln_blame_node(node, err);
-        for (size_t i = 0; i < node->out_count; i++)
-            frame->slots[node->out[i]->index].version += frame->early[n];
     }
     return LINNET_OK;
 }
@@ -19,6 +30,7 @@ static linnet_status infer_nodes(ln_frame *frame, const ln_segment *segment, lin
 static linnet_status list_nodes(const ln_frame *frame, const ln_segment *segment, ln_segment_plan *plan,
                                 linnet_error *err) {
     LN_NEW(plan->nodes, &plan->arena, segment->end - segment->first, err);
+    plan->node_count = 0;
     for (size_t n = segment->first; n < segment->end; n++)
         if (!frame->early[n] || frame->program->options.observer)
             plan->nodes[plan->node_count++] = &frame->graph.nodes[n];
@@ -153,7 +165,7 @@ static linnet_status plan_memory(ln_frame *frame, ln_segment_plan *plan, linnet_
     linnet_status status = assign_offsets(plan, &scratch, err);
     ln_arena_free(&scratch);
     LN_TRY(status);
-    return ln_buffer_reserve(&frame->workspace, frame->heap, plan->workspace_bytes, err);
+    return ln_frame_reserve(frame, &frame->workspace, plan->workspace_bytes, err);
 }
 
 static linnet_status list_steps(ln_segment_plan *plan, linnet_error *err) {
@@ -185,6 +197,7 @@ static linnet_status compile_nodes(ln_frame *frame, ln_segment *segment, ln_segm
 }
 
 static linnet_status list_eager_step(const ln_frame *frame, ln_segment_plan *plan, linnet_error *err) {
+    plan->needs = (ln_plan){.arena = &plan->arena, .err = err};
     ln_node *node = plan->nodes[0];
     bool by_runtime = node->op->traits & LN_RUNTIME;
     /* The node has not been inferred, so it cannot be asked for its multiply-adds. */
@@ -200,13 +213,17 @@ static linnet_status list_eager_step(const ln_frame *frame, ln_segment_plan *pla
     return list_steps(plan, err);
 }
 
-linnet_status ln_plan_segment(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err) {
+linnet_status ln_compile_segment(ln_frame *frame, ln_segment *segment, linnet_error *err) {
+    ln_segment_plan *plan = segment->plan;
     LN_TRY(list_nodes(frame, segment, plan, err));
-    if (segment->eager)
-        return list_eager_step(frame, plan, err);
-    LN_TRY(infer_nodes(frame, segment, err));
-    LN_TRY(fuse_nodes(frame, plan, err));
-    return compile_nodes(frame, segment, plan, err);
+    if (segment->eager) {
+        LN_TRY(list_eager_step(frame, plan, err));
+    } else {
+        LN_TRY(fuse_nodes(frame, plan, err));
+        LN_TRY(compile_nodes(frame, segment, plan, err));
+    }
+    ln_finish_plan(frame, segment);
+    return LINNET_OK;
 }
 
 static bool has_offered_values(const ln_segment_plan *plan) {
@@ -217,7 +234,8 @@ static bool has_offered_values(const ln_segment_plan *plan) {
     return true;
 }
 
-static linnet_status plan_for_device(ln_frame *frame, ln_segment *segment, ln_segment_plan *plan, linnet_error *err) {
+static linnet_status compile_for_device(ln_frame *frame, ln_segment *segment, linnet_error *err) {
+    ln_segment_plan *plan = segment->plan;
     LN_TRY(list_nodes(frame, segment, plan, err));
     const ln_node *node = plan->nodes[0];
     plan->offered_stamp = ln_segment_stamp(segment);
@@ -228,7 +246,9 @@ static linnet_status plan_for_device(ln_frame *frame, ln_segment *segment, ln_se
             if (!plan->offered_values[i])
                 return LINNET_OUT_OF_MEMORY;
         }
-    return compile_nodes(frame, segment, plan, err);
+    LN_TRY(compile_nodes(frame, segment, plan, err));
+    ln_finish_plan(frame, segment);
+    return LINNET_OK;
 }
 
 static bool belongs_on_device(ln_frame *frame, const ln_segment *segment) {
@@ -242,7 +262,9 @@ linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_er
     const ln_segment_plan *plan = segment->plan;
     if (plan->partition_count && plan->offered_stamp == ln_segment_stamp(segment) && has_offered_values(plan))
         return LINNET_OK;
-    if (belongs_on_device(frame, segment))
-        return ln_replace_plan(frame, segment, plan_for_device, err);
-    return plan->partition_count ? ln_replace_plan(frame, segment, ln_plan_segment, err) : LINNET_OK;
+    bool on_device = belongs_on_device(frame, segment);
+    if (!on_device && !plan->partition_count)
+        return LINNET_OK;
+    LN_TRY(ln_start_plan(frame, segment, err));
+    return on_device ? compile_for_device(frame, segment, err) : ln_compile_segment(frame, segment, err);
 }

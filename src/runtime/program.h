@@ -20,6 +20,7 @@ struct linnet_program {
     ln_graph graph;
     size_t backend_count; /* In order of preference; the last takes every node. */
     ln_backend_instance backends[LN_MAX_BACKENDS + 1];
+    atomic_size_t spare_bytes, largest_need; /* See budget.c. */
     /* Weights are packed by preparing a runner. The first caller of linnet_runner_create gets that one. */
     _Atomic(linnet_runner *) spare_runner;
 };

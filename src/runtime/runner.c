@@ -10,13 +10,32 @@ static void start_watch(linnet_runner *runner) {
     ln_start_watch(&runner->watch, own && (!shared || own < shared) ? own : shared);
 }
 
+static void prove_shapes(ln_entry *entry) {
+    for (size_t i = 0; i < entry->frame->graph.input_count; i++)
+        entry->proven_shapes[i] = ln_frame_input(entry->frame, i)->shape;
+    entry->proven = true;
+}
+
+/* Other entries keep their results, which the user may still read. */
+static linnet_status shrink_buffers(ln_entry *entry, linnet_error *err) {
+    const linnet_runner *runner = entry->frame->runner;
+    for (size_t i = 0; i < runner->program->graph.subgraph_count; i++)
+        if (runner->callees[i])
+            ln_frame_drop_results(runner->callees[i]);
+    ln_frame_drop_results(entry->frame);
+    return ln_frame_prepare(entry->frame, err);
+}
+
 static linnet_status prepare(ln_entry *entry, linnet_error *err) {
     if (entry->prepared)
         return LINNET_OK;
+    linnet_runner *runner = entry->frame->runner;
     LN_TRY(ln_frame_prepare(entry->frame, err));
-    for (size_t i = 0; i < entry->frame->graph.input_count; i++)
-        entry->proven_shapes[i] = ln_frame_input(entry->frame, i)->shape;
-    entry->prepared = entry->proven = true;
+    if (ln_has_oversized_buffers(runner) && !ln_is_fed_back(entry))
+        LN_TRY(shrink_buffers(entry, err));
+    ln_keep_to_budget(runner);
+    prove_shapes(entry);
+    entry->prepared = true;
     return LINNET_OK;
 }
 
@@ -49,6 +68,19 @@ static linnet_status prepare_or_go_back(ln_entry *entry, linnet_error *err) {
     return err->status = status == LINNET_BAD_MODEL ? LINNET_BAD_INPUT : status;
 }
 
+/* Where the user has a choice of subgraphs, none is compiled before it is prepared or run. */
+static linnet_status open_entry(ln_entry *entry, linnet_error *err) {
+    const ln_graph *graph = &entry->frame->program->graph;
+    bool has_choice = false;
+    for (size_t i = 0; i < graph->signature_count; i++)
+        has_choice |= graph->signatures[i].subgraph != 0;
+    if (!has_choice)
+        return prepare(entry, err);
+    LN_TRY(ln_frame_infer_shapes(entry->frame, err));
+    prove_shapes(entry);
+    return LINNET_OK;
+}
+
 static linnet_status fill_entry(linnet_runner *runner, ln_entry *entry, linnet_error *err) {
     const ln_subgraph *graph = &entry->frame->graph;
     LN_NEW(entry->proven_shapes, &runner->arena, graph->input_count, err);
@@ -60,7 +92,7 @@ static linnet_status fill_entry(linnet_runner *runner, ln_entry *entry, linnet_e
     }
     /* The file's shapes may be placeholders that work only once resized. If not, preparing fails again later. */
     ln_float_mode callers_mode = ln_enter_float_mode(runner->program->model->has_denormal_scale);
-    linnet_status status = prepare(entry, err);
+    linnet_status status = open_entry(entry, err);
     ln_set_float_mode(callers_mode);
     return status == LINNET_OUT_OF_MEMORY || status == LINNET_IO_ERROR ? status : LINNET_OK;
 }
@@ -110,6 +142,7 @@ static void each_frame(const linnet_runner *runner, void (*visit)(ln_frame *)) {
 void ln_runner_free(linnet_runner *runner) {
     if (!runner)
         return;
+    atomic_fetch_sub(&runner->program->spare_bytes, runner->spare_bytes);
     ln_free_control(runner);
     each_frame(runner, ln_frame_destroy);
     ln_arena_free(&runner->arena);
@@ -184,6 +217,7 @@ static linnet_status run_entry(linnet_runner *runner, linnet_error *err) {
     if (status == LINNET_OK)
         status = ln_deliver_outputs(entry, err);
     ln_rebind_inputs(entry);
+    ln_keep_to_budget(runner);
     return status;
 }
 

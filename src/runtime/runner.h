@@ -29,6 +29,8 @@ struct linnet_runner {
     ln_entry *entry; /* The selected signature's. */
     ln_control control;
     ln_watch watch;
+    size_t spare_bytes;  /* Its part of the program's. */
+    bool has_grown;      /* It has made a plan or enlarged a buffer since it last kept to the budget. */
     uint32_t timeout_ms; /* Its own, beside the program's option. */
 };
 
@@ -48,10 +50,19 @@ void ln_runner_free(linnet_runner *runner);
 /* The frame in which nodes call a subgraph. All callers share it, so each must take its outputs at once. */
 linnet_status ln_runner_callee(linnet_runner *runner, size_t subgraph, ln_frame **frame, linnet_error *err);
 
+/* Drops old plans, the least recently used first, while the program holds more than its budget. */
+void ln_keep_to_budget(linnet_runner *runner);
+/* Whether dropping all of them would not be enough, because of buffers that earlier shapes made large. */
+bool ln_has_oversized_buffers(linnet_runner *runner);
+/* For when memory has run out: drops all old plans, and tells whether there were any. */
+bool ln_give_way(linnet_runner *runner);
+
 /* Gives an input a shape and cleared memory of its own. */
 linnet_status ln_reshape_input(ln_entry *entry, ln_tensor *input, const ln_shape *shape, linnet_error *err);
-/* Makes the lists that the next three work with. */
+/* Makes the lists that the next four work with. */
 linnet_status ln_list_regions(ln_entry *entry, ln_arena *arena, linnet_error *err);
+/* Whether an input may be bound to the runner's own memory for an output, which must then stay where it is. */
+bool ln_is_fed_back(const ln_entry *entry);
 /* Before a run: sees to it that no node writes what another has yet to read, however the caller's buffers overlap. */
 linnet_status ln_separate_buffers(const ln_entry *entry, linnet_error *err);
 /* After a run, or a failure to start one: points the inputs at their own buffers again. */

@@ -11,7 +11,7 @@ linnet_status ln_reserve_reference(ln_store *store, ln_references *references, l
         return LINNET_OUT_OF_MEMORY;
     ln_copy(entries, references->entries, references->count * sizeof(ln_entry *));
     ln_free(store->heap, references->entries, references->capacity * sizeof(ln_entry *));
-    *references = (ln_references){store, entries, references->count, capacity};
+    *references = (ln_references){store, entries, references->count, capacity, NULL};
     return LINNET_OK;
 }
 
@@ -66,4 +66,19 @@ void ln_release_references(ln_references *references) {
     ln_unlock(&store->lock);
     ln_free(store->heap, references->entries, references->capacity * sizeof(ln_entry *));
     *references = (ln_references){0};
+}
+
+size_t ln_bytes_held_only_by(ln_store *store, const ln_references *first) {
+    size_t bytes = 0;
+    ln_lock(&store->lock);
+    for (const ln_references *list = first; list; list = list->next) {
+        bytes += list->capacity * sizeof(ln_entry *);
+        for (size_t i = 0; i < list->count; i++)
+            bytes += --list->entries[i]->references ? 0 : LN_ALIGNMENT + list->entries[i]->bytes;
+    }
+    for (const ln_references *list = first; list; list = list->next)
+        for (size_t i = 0; i < list->count; i++)
+            list->entries[i]->references++;
+    ln_unlock(&store->lock);
+    return bytes;
 }

@@ -42,6 +42,7 @@ typedef struct ln_references {
     ln_store *store;
     struct ln_entry **entries;
     size_t count, capacity;
+    const struct ln_references *next; /* For ln_bytes_held_only_by. */
 } ln_references;
 
 linnet_status ln_store_create(ln_heap *heap, const ln_cache *cache, ln_store **store, linnet_error *err);
@@ -56,5 +57,7 @@ void ln_release_references(ln_references *references);
 /* False if a file of the cache that these have mapped has changed. The plan must then not run, but be made again.
  */
 bool ln_references_are_intact(const ln_references *references);
+/* What the heap would get back if these references and all `next` ones were released. */
+size_t ln_bytes_held_only_by(ln_store *store, const ln_references *first);
 
 #endif

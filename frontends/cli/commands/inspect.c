@@ -52,10 +52,13 @@ static void plan_run(void *context) {
     prepare_job(self->job);
 }
 
-/* Selecting a signature places its nodes. One that fails to stays pending. */
+/* Preparing a signature places its nodes. One that fails to stays pending. */
 static void place_other_signatures(const job *self) {
     for (size_t i = 0; i < linnet_model_signature_count(self->model); i++)
-        linnet_runner_select(self->runner, linnet_model_signature(self->model, i)->key, NULL);
+        if (linnet_runner_select(self->runner, linnet_model_signature(self->model, i)->key, NULL) == LINNET_OK)
+            linnet_runner_prepare(self->runner, NULL);
+    if (linnet_runner_select(self->runner, NULL, NULL) == LINNET_OK)
+        linnet_runner_prepare(self->runner, NULL);
     linnet_error error;
     check(linnet_runner_select(self->runner, self->signature, &error), &error);
 }
