@@ -284,7 +284,8 @@ LINNET_API const char *linnet_model_property(const linnet_model *model, const ch
 
 typedef struct linnet_program linnet_program;
 
-/* Rewrites the graph and packs the weights. Fails with LINNET_UNSUPPORTED, naming every operator that it lacks. */
+/* Rewrites the graph and packs the weights. If the model has signatures beside its main entry, each is compiled only
+ * when it is first prepared or run. Fails with LINNET_UNSUPPORTED, naming every operator that it lacks. */
 LINNET_API linnet_status linnet_program_create(const linnet_model *model, const linnet_options *options,
                                                linnet_program **program, linnet_error *error);
 LINNET_API void linnet_program_destroy(linnet_program *program);
@@ -329,7 +330,7 @@ LINNET_API linnet_status linnet_runner_resize(linnet_runner *runner, size_t inpu
                                               linnet_error *error);
 /* Infers shapes and plans memory after resizing; a run does it too. If the model cannot take the new shapes, the error
  * names the node and the inputs return to the last shapes that worked. A node behind a size that depends on data is
- * checked only by a run, whose failure leaves the shapes as they are. */
+ * checked only by a run, whose failure leaves the shapes as they are. After a resize, outputs may move in memory. */
 LINNET_API linnet_status linnet_runner_prepare(linnet_runner *runner, linnet_error *error);
 
 /* The runner's own memory for an input, to fill in place. It keeps its values between runs, and its address until the

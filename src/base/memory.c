@@ -91,7 +91,9 @@ static ln_chunk *add_chunk(ln_arena *arena, size_t bytes, linnet_error *err) {
     size_t needed = ln_size_add(bytes, LN_ALIGNMENT + RED_ZONE);
     ln_chunk *chunk = take_spare_chunk(arena, needed), *current = arena->chunks;
     if (!chunk) {
-        size_t usual = current ? ln_min(2 * current->size, LARGEST_CHUNK) : FIRST_CHUNK;
+        /* Growing by a quarter leaves little unused, which counts for small models that keep several plans. */
+        size_t usual =
+            current ? ln_min(2 * (size_t)FIRST_CHUNK + ln_arena_bytes(arena) / 4, LARGEST_CHUNK) : FIRST_CHUNK;
         /* A large request gets a chunk of its own size, which wastes nothing. */
         size_t size = needed > usual / 4 && needed > LARGE_BLOCK / 4 ? needed : ln_max(needed, usual);
         chunk = ln_alloc(arena->heap, size, err);

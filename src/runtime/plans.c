@@ -67,10 +67,13 @@ static void make_current(ln_segment *segment, ln_segment_plan *plan) {
     segment->workspace = NULL;
 }
 
+/* Drops the older plans that can never be used again. */
 static void drop_spent(ln_segment *segment) {
-    ln_segment_plan **previous = &segment->plan->older;
-    while (*previous && !(*previous)->assumptions)
-        drop(previous);
+    for (ln_segment_plan **link = &segment->plan->older; *link;)
+        if ((*link)->assumptions)
+            link = &(*link)->older;
+        else
+            drop(link);
 }
 
 linnet_status ln_start_plan(ln_frame *frame, ln_segment *segment, linnet_error *err) {
@@ -145,7 +148,9 @@ linnet_status ln_choose_plan(ln_frame *frame, ln_segment *segment, linnet_error 
     while (*link && !fits(*link, segment))
         link = &(*link)->older;
     ln_segment_plan *found = *link;
-    if (found) {
+    if (found && !ln_references_are_intact(&found->needs.references)) {
+        found->assumptions = NULL;
+    } else if (found) {
         *link = found->older;
         make_current(segment, found);
         drop_spent(segment);

@@ -137,12 +137,13 @@ static void buffers_that_were_large_for_different_shapes_do_not_add_up(void **st
     assert_in_range(held_after_tables(INTS(0, 1, 0, 1)), 1, held_after_tables(INTS(1)) * 115 / 100);
 }
 
-static size_t held_after_rows(int32_t earlier_shapes, const char *memory_limit) {
+static size_t held_after_six_shapes(size_t memory_limit) {
+    char limit[32];
+    snprintf(limit, sizeof limit, "%zu", memory_limit);
     rig r;
-    start(&r, layers(), memory_limit);
-    for (int32_t i = 0; i < earlier_shapes; i++)
-        run_rows(r.runner, 8 + i);
-    run_rows(r.runner, 64);
+    start(&r, layers(), limit);
+    for (int32_t rows = 24; rows > 18; rows--)
+        run_rows(r.runner, rows);
     size_t bytes = r.allocator.live_bytes;
     finish(&r);
     return bytes;
@@ -150,10 +151,8 @@ static size_t held_after_rows(int32_t earlier_shapes, const char *memory_limit) 
 
 static void old_plans_give_way_to_the_memory_limit(void **state) {
     (void)state;
-    char limit[32];
-    size_t unlimited = held_after_rows(7, "0");
-    snprintf(limit, sizeof limit, "%zu", unlimited - 1);
-    assert_true(held_after_rows(7, limit) < unlimited);
+    size_t unlimited = held_after_six_shapes(0);
+    assert_in_range(held_after_six_shapes(unlimited - 1), 1, unlimited - 1);
 }
 
 static linnet_status note_length(void *user, linnet_call *call) {

@@ -124,8 +124,11 @@ static linnet_status compile(void *state, ln_partition *partition, ln_plan *plan
                             .partition = partition,
                             .plan = plan,
                             .arena = plan->arena,
+                            .scratch.heap = plan->arena->heap,
                             .err = plan->err};
-    LN_TRY(ln_lower_partition(&lowering));
+    linnet_status status = ln_lower_partition(&lowering);
+    ln_arena_free(&lowering.scratch);
+    LN_TRY(status);
     LN_TRY(list_steps(lowering.first_step, plan));
     ln_schedule *schedule;
     LN_NEW(schedule, plan->arena, 1, plan->err);

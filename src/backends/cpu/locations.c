@@ -18,7 +18,7 @@ linnet_status ln_start_locations(ln_lowering *l) {
     l->location_slots = 8;
     while (l->location_slots <= most + most / 4)
         l->location_slots *= 2;
-    LN_NEW(l->locations, l->arena, l->location_slots, l->err);
+    LN_NEW(l->locations, &l->scratch, l->location_slots, l->err);
     return LINNET_OK;
 }
 

@@ -19,6 +19,7 @@ typedef struct ln_lowering {
     const ln_partition *partition;
     ln_plan *plan;
     ln_arena *arena;
+    ln_arena scratch; /* For what the steps do not keep. */
     linnet_error *err;
     struct ln_location *locations; /* A hash table of the partition's tensors. */
     size_t location_slots;
