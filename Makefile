@@ -87,7 +87,7 @@ bench-opencl: SCRIPT := opencl
 bench bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-arm:
 	@scripts/setup $(if $(filter arm,$(SCRIPT)),qemu,bench)
 	$(CONFIGURE) $(WITH_PYTHON)
-	cmake --build --preset release --target linnet_python linnet_cli linnet_shared
+	cmake --build --preset release --target linnet_python linnet_cli linnet
 	PYTHONPATH=$(BUILD)/python:tests/python OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" bench/$(SCRIPT).py $(ARGS)
 
 bench-loops:
