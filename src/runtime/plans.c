@@ -139,7 +139,7 @@ static bool fits(const ln_segment_plan *plan, const ln_segment *segment) {
         if (plan->assumptions[i].origin != segment->watched[i]->origin ||
             !ln_shape_equal(&plan->assumptions[i].shape, &segment->watched[i]->announced))
             return false;
-    return plan->assumptions;
+    return plan->assumptions && ln_references_are_intact(&plan->needs.references);
 }
 
 linnet_status ln_choose_plan(ln_frame *frame, ln_segment *segment, linnet_error *err) {
