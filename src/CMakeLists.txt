@@ -27,9 +27,9 @@ add_custom_command(OUTPUT build_digest.c DEPENDS ${all_sources} VERBATIM
 linnet_add_objects(linnet_core ${sources} ${CMAKE_CURRENT_BINARY_DIR}/build_digest.c)
 # Outside the kernels, -O3 only adds size.
 target_compile_options(linnet_core PRIVATE $<$<CONFIG:Release>:-O2>)
-# Rewrites take little of the time to load a model, so they are compiled for size.
-file(GLOB passes CONFIGURE_DEPENDS passes/*.c)
-set_source_files_properties(${passes} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+# What runs only while a model is loaded takes little of that time, so it is compiled for size.
+file(GLOB cold CONFIGURE_DEPENDS formats/*.c passes/*.c store/*.c runtime/builder.c runtime/options.c)
+set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # GCC clears and copies small structs with `rep`, which takes longer to start than a small step takes to run.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -38,6 +38,16 @@ endif()
 
 include(backends/cpu/isa.cmake)
 include(backends/opencl/part.cmake)
+
+if(LINNET_AARCH64)
+  # Every such core has NEON, so the portable kernels run only on request.
+  target_compile_options(linnet_portable PRIVATE $<$<CONFIG:Release>:-Os>)
+  # Unwind tables would be a ninth of the library. Stacks can still be walked, since the ABI keeps frame pointers.
+  get_property(targets DIRECTORY PROPERTY BUILDSYSTEM_TARGETS)
+  foreach(target ${targets})
+    target_compile_options(${target} PRIVATE "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
+  endforeach()
+endif()
 
 get_property(objects GLOBAL PROPERTY linnet_objects)
 add_library(linnet SHARED ${objects})

@@ -13,6 +13,7 @@ PASSES = [
     "inline_composites",
     "dead_nodes",
     "float16_weights",
+    "quantized_weights",
     "fold_constants",
     "dilate_convolutions",
     "idle_casts",
