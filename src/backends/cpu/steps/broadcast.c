@@ -1,5 +1,5 @@
-/* The step that applies an element-wise kernel, with broadcasting. Runs of such steps share a stage, and so a single
- * pass over memory. */
+/* The step that applies an element-wise kernel, with broadcasting. Consecutive steps of this kind share a stage, and so
+ * a single pass over memory. */
 #include "backends/cpu/steps/elementwise.h"
 
 /* The output's dims before the last, joined where all operands allow, with each operand's stride in pixels. */
@@ -64,36 +64,38 @@ static bool flatten(ln_source source, bool *uniform, size_t row_bytes, size_t co
     return source.pitch == row_bytes && !*uniform;
 }
 
-/* Short rows against one that stays the same would leave lanes idle. Several are taken as one, against copies of it. */
-static bool run_against_copies(const rows_step *r, ln_rows block, char *scratch) {
-    size_t row_bytes = block.columns * r->step.out.size, together = 1;
+/* When one operand is a single short row that is broadcast, most lanes would be idle. So that row is repeated in the
+ * scratch memory, and several rows of the other operand are taken as one. False if that does not apply or pay. */
+static bool run_joined_rows(const rows_step *elementwise, ln_rows block, char *scratch) {
+    enum { LEAST_JOINED_BYTES = 4 * LN_ALIGNMENT, FEWEST_JOINED_ROWS = 3 };
+    size_t row_bytes = block.columns * elementwise->step.out.size, rows_per_join = 1;
     ln_source *fixed = block.a.pitch ? &block.b : &block.a, *moving = block.a.pitch ? &block.a : &block.b;
     if (!block.b.data || block.a_uniform || block.b_uniform || fixed->pitch || moving->pitch != row_bytes ||
         row_bytes > LN_SHORT_ROW_BYTES)
         return false;
-    while (together * row_bytes % LN_ALIGNMENT || together * row_bytes < (size_t)4 * LN_ALIGNMENT)
-        together *= 2;
-    size_t rest = block.rows % together;
-    if (block.rows < 3 * together)
+    while (rows_per_join * row_bytes % LN_ALIGNMENT || rows_per_join * row_bytes < LEAST_JOINED_BYTES)
+        rows_per_join *= 2;
+    size_t rest = block.rows % rows_per_join;
+    if (block.rows < FEWEST_JOINED_ROWS * rows_per_join)
         return false;
     memcpy(scratch, fixed->data, row_bytes);
-    for (size_t filled = row_bytes; filled < together * row_bytes; filled *= 2)
+    for (size_t filled = row_bytes; filled < rows_per_join * row_bytes; filled *= 2)
         memcpy(scratch + filled, scratch, filled);
     fixed->data = scratch;
-    moving->pitch = block.out.pitch = together * row_bytes;
-    block.rows /= together;
-    block.columns *= together;
-    r->kernel(&block);
+    moving->pitch = block.out.pitch = rows_per_join * row_bytes;
+    block.rows /= rows_per_join;
+    block.columns *= rows_per_join;
+    elementwise->kernel(&block);
     *moving = ln_source_from(*moving, block.rows);
     block.out = ln_target_from(block.out, block.rows);
-    block.columns = block.columns / together * rest;
+    block.columns = block.columns / rows_per_join * rest;
     block.rows = rest > 0;
-    r->kernel(&block);
+    elementwise->kernel(&block);
     return true;
 }
 
-static void run_block(const rows_step *r, ln_rows block, char *scratch) {
-    const ln_step *step = &r->step;
+static void run_block(const rows_step *elementwise, ln_rows block, char *scratch) {
+    const ln_step *step = &elementwise->step;
     ln_rows flat = block;
     bool dense = block.rows > 1 && !block.c.data && block.out.pitch == block.columns * step->out.size;
     if (dense && flatten(block.a, &flat.a_uniform, block.columns * step->in[0].value.size, block.columns) &&
@@ -101,15 +103,15 @@ static void run_block(const rows_step *r, ln_rows block, char *scratch) {
         (block.b.data || !flat.a_uniform)) {
         flat.columns *= flat.rows;
         flat.rows = 1;
-        r->kernel(&flat);
-    } else if (!dense || !run_against_copies(r, block, scratch)) {
-        r->kernel(&block);
+        elementwise->kernel(&flat);
+    } else if (!dense || !run_joined_rows(elementwise, block, scratch)) {
+        elementwise->kernel(&block);
     }
 }
 
 static void run(const ln_step *step, const ln_tile *tile) {
-    const rows_step *r = (const rows_step *)step;
-    const outer_dims *outer = &r->outer;
+    const rows_step *elementwise = (const rows_step *)step;
+    const outer_dims *outer = &elementwise->outer;
     size_t inner = outer->count - 1;
     for (size_t pixel = tile->pixels.first, rows; pixel < tile->pixels.end; pixel += rows) {
         size_t starts[LN_MOST_OPERANDS] = {0}, rest = pixel;
@@ -125,28 +127,29 @@ static void run(const ln_step *step, const ln_tile *tile) {
         for (size_t i = 0; i < LN_MOST_OPERANDS; i++)
             in[i] =
                 (ln_source){ln_source_from(tile->in[i], starts[i]).data, tile->in[i].pitch * outer->strides[i][inner]};
-        run_block(r,
+        run_block(elementwise,
                   (ln_rows){in[0], in[1], in[2], !step->in[0].same_channels, !step->in[1].same_channels,
-                            ln_target_from(tile->out, pixel), rows, ln_length(tile->channels), &r->params},
+                            ln_target_from(tile->out, pixel), rows, ln_length(tile->channels), &elementwise->params},
                   tile->scratch);
     }
 }
 
 static linnet_status add_rows_step(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *inputs,
                                    size_t count, const outer_dims *outer, const ln_value *out) {
-    rows_step *r;
-    LN_ADD_STEP(r, l, kernel_facts[op].name, run, out);
-    r->kernel = l->kernels->rows[op];
-    r->params = *params;
-    r->outer = *outer;
+    rows_step *elementwise;
+    LN_ADD_STEP(elementwise, l, kernel_facts[op].name, run, out);
+    elementwise->kernel = l->kernels->rows[op];
+    elementwise->params = *params;
+    elementwise->outer = *outer;
     for (size_t i = 0; i < count; i++) {
         bool broadcast = inputs[i].pixels < out->pixels;
-        r->step.in[i] =
+        elementwise->step.in[i] =
             (ln_operand){inputs[i], broadcast ? LN_ALL_PIXELS : LN_SAME_PIXELS, inputs[i].channels == out->channels};
-        r->step.scratch_bytes = broadcast ? (size_t)LN_SHORT_ROW_BYTES * LN_ALIGNMENT : r->step.scratch_bytes;
+        elementwise->step.scratch_bytes =
+            broadcast ? (size_t)LN_SHORT_ROW_BYTES * LN_ALIGNMENT : elementwise->step.scratch_bytes;
     }
-    r->step.channel_granule = ln_vector_bytes(l->kernels) / out->size;
-    r->step.cycles =
+    elementwise->step.channel_granule = ln_vector_bytes(l->kernels) / out->size;
+    elementwise->step.cycles =
         (double)ln_value_bytes(out) / (2.0 * (double)ln_vector_bytes(l->kernels)) * kernel_facts[op].operations;
     return LINNET_OK;
 }
@@ -158,10 +161,10 @@ linnet_status ln_add_unary(ln_lowering *l, ln_row_op op, const ln_row_params *pa
 
 linnet_status ln_add_broadcast(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *in,
                                size_t count, const ln_value *out) {
-    size_t runs = 1;
+    size_t groups = 1;
     for (size_t i = 0; i < count; i++)
-        runs = in[i].pixels < out->pixels ? ln_max(runs, in[i].pixels) : runs;
-    outer_dims outer = {2, {runs, out->pixels / runs}, {{0}}};
+        groups = in[i].pixels < out->pixels ? ln_max(groups, in[i].pixels) : groups;
+    outer_dims outer = {2, {groups, out->pixels / groups}, {{0}}};
     for (size_t i = 0; i < count; i++) {
         bool whole = in[i].pixels == out->pixels;
         outer.strides[i][0] = whole ? outer.dims[1] : in[i].pixels > 1;

@@ -33,8 +33,10 @@ ln_filter ln_window_filter(const ln_tensor *weights) {
 linnet_status ln_start_convolution(ln_lowering *l, const ln_node *node, ln_product_job *job) {
     *job = (ln_product_job){.product = ln_product_of(node), .window = ln_window_of(node), .output = node->out[0]};
     job->filter = ln_window_filter(job->product.weights);
-    bool narrow = ln_shape_last(&job->product.input->shape) < 8; /* Then rows of taps must be contiguous to run well. */
-    bool dense = narrow || job->product.kind == LN_PRODUCT_HYBRID;
+    /* With few channels a single tap is too short for the kernel. Taps can be joined only if the input is dense. */
+    enum { FEW_CHANNELS = 8 };
+    bool has_few_channels = ln_shape_last(&job->product.input->shape) < FEW_CHANNELS;
+    bool dense = has_few_channels || job->product.kind == LN_PRODUCT_HYBRID;
     return (dense ? ln_read_dense : ln_read_value)(l, job->product.input, &job->in);
 }
 

@@ -3,6 +3,15 @@
 
 #include "ops/rescale.h"
 
+/* The transpose kernel moves elements of 4 bytes, and does best on multiples of 4 rows. */
+enum { TRANSPOSE_ELEMENT_SIZE = 4, TRANSPOSE_ROWS = 4 };
+/* A block with fewer columns is copied column by column, which makes the inner loop the longer one. */
+enum { FEW_COLUMNS = 8 };
+
+/* For the cost estimates. */
+enum { COPY_OPERATIONS = 3, VIEW_BYTES_PER_CYCLE = 16 };
+static const double view_element_cycles = 1.5;
+
 /* The last two dims of the view are copied as a block. The step's pixels are the rows of all blocks. */
 typedef struct view_step {
     ln_step step;
@@ -49,33 +58,33 @@ linnet_status ln_add_copy(ln_lowering *l, const ln_value *in, const ln_value *ou
     LN_ADD_STEP(step, l, "copy", run_rows, out);
     step->in[0] = (ln_operand){*in, LN_SAME_PIXELS, true};
     step->channel_granule = LN_ALIGNMENT;
-    step->cycles = ln_vector_cycles(l, out, 3);
+    step->cycles = ln_vector_cycles(l, out, COPY_OPERATIONS);
     return LINNET_OK;
 }
 
 static void run_view(const ln_step *step, const ln_tile *tile) {
-    const view_step *v = (const view_step *)step;
-    int row = v->rank - 2, column = v->rank - 1;
+    const view_step *copy = (const view_step *)step;
+    int row = copy->rank - 2, column = copy->rank - 1;
     for (size_t pixel = tile->pixels.first, rows; pixel < tile->pixels.end; pixel += rows) {
-        rows = ln_min(tile->pixels.end - pixel, v->dims[row] - pixel % v->dims[row]);
-        const char *from = tile->in[0].data + v->offset;
+        rows = ln_min(tile->pixels.end - pixel, copy->dims[row] - pixel % copy->dims[row]);
+        const char *from = tile->in[0].data + copy->offset;
         char *to = tile->out.data;
         size_t rest = pixel;
-        for (int d = row; d >= 0; rest /= v->dims[d], d--) {
-            from += (ptrdiff_t)(rest % v->dims[d]) * v->from[d];
-            to += (ptrdiff_t)(rest % v->dims[d]) * v->to[d];
+        for (int d = row; d >= 0; rest /= copy->dims[d], d--) {
+            from += (ptrdiff_t)(rest % copy->dims[d]) * copy->from[d];
+            to += (ptrdiff_t)(rest % copy->dims[d]) * copy->to[d];
         }
-        if (v->transposes)
-            step->kernels->transpose((ln_target){to, (size_t)v->to[row]}, (ln_source){from, (size_t)v->from[column]},
-                                     v->dims[column], rows);
-        else if (v->dims[column] < 8 && rows > v->dims[column])
-            for (ptrdiff_t i = 0; i < (ptrdiff_t)v->dims[column]; i++)
-                copy_elements(to + i * v->to[column], v->to[row], from + i * v->from[column], v->from[row], rows,
-                              v->size);
+        if (copy->transposes)
+            step->kernels->transpose((ln_target){to, (size_t)copy->to[row]},
+                                     (ln_source){from, (size_t)copy->from[column]}, copy->dims[column], rows);
+        else if (copy->dims[column] < FEW_COLUMNS && rows > copy->dims[column])
+            for (ptrdiff_t i = 0; i < (ptrdiff_t)copy->dims[column]; i++)
+                copy_elements(to + i * copy->to[column], copy->to[row], from + i * copy->from[column], copy->from[row],
+                              rows, copy->size);
         else
             for (ptrdiff_t i = 0; i < (ptrdiff_t)rows; i++)
-                copy_elements(to + i * v->to[row], v->to[column], from + i * v->from[row], v->from[column],
-                              v->dims[column], v->size);
+                copy_elements(to + i * copy->to[row], copy->to[column], from + i * copy->from[row], copy->from[column],
+                              copy->dims[column], copy->size);
     }
 }
 
@@ -94,41 +103,43 @@ static ln_view simplify(const ln_view *view) {
     return simple;
 }
 
-static void swap_dims(view_step *v, int a, int b) {
-    view_step old = *v;
-    v->dims[a] = old.dims[b], v->from[a] = old.from[b], v->to[a] = old.to[b];
-    v->dims[b] = old.dims[a], v->from[b] = old.from[a], v->to[b] = old.to[a];
+static void swap_dims(view_step *copy, int a, int b) {
+    view_step old = *copy;
+    copy->dims[a] = old.dims[b], copy->from[a] = old.from[b], copy->to[a] = old.to[b];
+    copy->dims[b] = old.dims[a], copy->from[b] = old.from[a], copy->to[b] = old.to[a];
 }
 
 linnet_status ln_add_view_copy(ln_lowering *l, const ln_value *in, const ln_view *whole, const ln_value *out) {
-    view_step *v;
-    LN_ADD_STEP(v, l, "strided copy", run_view, out);
+    view_step *copy;
+    LN_ADD_STEP(copy, l, "strided copy", run_view, out);
     ln_view view = simplify(whole);
-    v->offset = view.offset * in->size;
-    v->size = in->size;
+    copy->offset = view.offset * in->size;
+    copy->size = in->size;
     if (view.rank > 1 && view.strides[view.rank - 1] == 1) /* A contiguous run is one large element. */
-        v->size *= view.dims[--view.rank];
-    v->rank = view.rank < 2 ? 2 : view.rank;
-    ptrdiff_t stride = (ptrdiff_t)v->size;
-    for (int d = v->rank - 1, source = view.rank - 1; d >= 0; stride *= (ptrdiff_t)v->dims[d], d--, source--) {
-        v->dims[d] = source >= 0 ? view.dims[source] : 1;
-        v->from[d] = source >= 0 ? view.strides[source] * (ptrdiff_t)in->size : 0;
-        v->to[d] = stride;
+        copy->size *= view.dims[--view.rank];
+    copy->rank = view.rank < 2 ? 2 : view.rank;
+    ptrdiff_t stride = (ptrdiff_t)copy->size;
+    for (int d = copy->rank - 1, source = view.rank - 1; d >= 0; stride *= (ptrdiff_t)copy->dims[d], d--, source--) {
+        copy->dims[d] = source >= 0 ? view.dims[source] : 1;
+        copy->from[d] = source >= 0 ? view.strides[source] * (ptrdiff_t)in->size : 0;
+        copy->to[d] = stride;
     }
     /* The dim that is contiguous in the source becomes the block's rows, so that both sides use whole cache lines. */
-    int row = v->rank - 2;
+    int row = copy->rank - 2;
     for (int d = 0; d < row; d++)
-        if (v->from[d] == (ptrdiff_t)v->size)
-            swap_dims(v, d, row);
-    v->transposes = v->size == 4 && v->from[row] == 4 && v->from[row + 1] > 0 &&
-                    v->dims[row + 1] >= l->kernels->lanes && v->dims[row] >= 4;
-    size_t elements = ln_value_bytes(out) / v->size;
-    v->step.name = v->transposes ? "transpose" : v->step.name;
-    v->step.in[0] = (ln_operand){*in, LN_ALL_PIXELS, false};
-    v->step.opaque = true;
-    v->step.pixels = elements / v->dims[row + 1];
-    v->step.row_pixels = v->transposes ? 4 : 0;
-    v->step.cycles = (double)ln_value_bytes(out) / 16 + (v->transposes ? 0 : 1.5 * (double)elements);
+        if (copy->from[d] == (ptrdiff_t)copy->size)
+            swap_dims(copy, d, row);
+    copy->transposes = copy->size == TRANSPOSE_ELEMENT_SIZE && copy->from[row] == TRANSPOSE_ELEMENT_SIZE &&
+                       copy->from[row + 1] > 0 && copy->dims[row + 1] >= l->kernels->lanes &&
+                       copy->dims[row] >= TRANSPOSE_ROWS;
+    size_t elements = ln_value_bytes(out) / copy->size;
+    copy->step.name = copy->transposes ? "transpose" : copy->step.name;
+    copy->step.in[0] = (ln_operand){*in, LN_ALL_PIXELS, false};
+    copy->step.opaque = true;
+    copy->step.pixels = elements / copy->dims[row + 1];
+    copy->step.row_pixels = copy->transposes ? TRANSPOSE_ROWS : 0;
+    copy->step.cycles = (double)ln_value_bytes(out) / VIEW_BYTES_PER_CYCLE +
+                        (copy->transposes ? 0 : view_element_cycles * (double)elements);
     return LINNET_OK;
 }
 
@@ -165,7 +176,7 @@ static linnet_status add_view(ln_lowering *l, const ln_tensor *source, const ln_
     ln_value in, out;
     LN_TRY(ln_read_dense(l, source, &in));
     out = in;
-    /* A variable may change before the view is read. */
+    /* A variable may change before the view is read, so a view of one is always copied. */
     if (!source->variable && view_in_place(view, output, &out)) {
         ln_alias_value(l, output, &out);
         return LINNET_OK;
@@ -208,7 +219,7 @@ static const char *declines_join(const ln_node *node) {
 static linnet_status add_rescaling(ln_lowering *l, const ln_tensor *part, const ln_tensor *whole, const ln_value *in,
                                    const ln_value *out) {
     uint8_t *table;
-    LN_NEW(table, l->arena, 256, l->err);
+    LN_NEW(table, l->arena, UINT8_MAX + 1, l->err);
     float multiplier = ln_multiplier(ln_scale(part), 1, ln_scale(whole));
     ln_rounding rounding = ln_native_rounding(whole, LN_ACT_NONE);
     for (int32_t stored = LN_Q8_MIN; stored <= LN_Q8_MAX; stored++)
@@ -219,19 +230,19 @@ static linnet_status add_rescaling(ln_lowering *l, const ln_tensor *part, const 
 static linnet_status lower_join(ln_lowering *l, const ln_node *node) {
     const ln_tensor *output = node->out[0];
     int axis = ln_join_axis(node);
-    size_t outer = ln_shape_product(&output->shape, 0, axis), done = 0;
-    bool side_by_side = axis == output->shape.rank - 1 && ln_is(node, LN_OP_CONCATENATION);
+    size_t outer = ln_shape_product(&output->shape, 0, axis), first_channel = 0;
+    bool along_channels = axis == output->shape.rank - 1 && ln_is(node, LN_OP_CONCATENATION);
     bool rescales = ln_rescales(node);
     ln_value whole;
-    LN_TRY((side_by_side ? ln_write_value : ln_write_dense)(l, output, &whole));
-    if (!side_by_side)
+    LN_TRY((along_channels ? ln_write_value : ln_write_dense)(l, output, &whole));
+    if (!along_channels)
         whole = ln_with_channels(whole, ln_count(output) / outer);
     for (size_t i = 0; i < node->in_count; i++) {
         size_t channels = ln_count(node->in[i]) / outer;
-        ln_value in, place = ln_channel_slice(whole, done, channels);
-        done += channels;
-        LN_TRY((side_by_side ? ln_read_value : ln_read_dense)(l, node->in[i], &in));
-        if (!side_by_side)
+        ln_value in, place = ln_channel_slice(whole, first_channel, channels);
+        first_channel += channels;
+        LN_TRY((along_channels ? ln_read_value : ln_read_dense)(l, node->in[i], &in));
+        if (!along_channels)
             in = ln_with_channels(in, channels);
         if (rescales && ln_scales_differ(node->in[i], output))
             LN_TRY(add_rescaling(l, node->in[i], output, &in, &place));

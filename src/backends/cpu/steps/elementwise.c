@@ -56,39 +56,41 @@ static void split_sum(const ln_node *node, ln_row_params *params) {
 }
 
 static ln_row_op binary_q8_kernel(const ln_node *node, ln_row_params *params) {
-    const ln_tensor *a = node->in[0], *b = node->in[1], *y = node->out[0];
+    const ln_tensor *a = node->in[0], *b = node->in[1], *output = node->out[0];
     params->zero_a = ln_native_zero(a);
     params->zero_b = ln_native_zero(b);
-    params->rounding = ln_native_rounding(y, activation_of(node));
-    params->alpha = ln_multiplier(ln_scale(a), ln_is(node, LN_OP_MUL) ? ln_scale(b) : 1, ln_scale(y));
+    params->rounding = ln_native_rounding(output, activation_of(node));
+    params->alpha = ln_multiplier(ln_scale(a), ln_is(node, LN_OP_MUL) ? ln_scale(b) : 1, ln_scale(output));
 
     switch (node->op->code) {
     case LN_OP_ADD:
     case LN_OP_SUB: split_sum(node, params); return LN_ROW_ADD_Q8;
     case LN_OP_MUL: return LN_ROW_MUL_Q8;
-    case LN_OP_PRELU: params->scale_b = ln_multiplier(ln_scale(a), ln_scale(b), ln_scale(y)); return LN_ROW_PRELU_Q8;
+    case LN_OP_PRELU:
+        params->scale_b = ln_multiplier(ln_scale(a), ln_scale(b), ln_scale(output));
+        return LN_ROW_PRELU_Q8;
     case LN_OP_MAXIMUM: return LN_ROW_MAXIMUM_Q8;
     case LN_OP_MINIMUM: return LN_ROW_MINIMUM_Q8;
     default: return LN_ROW_OP_COUNT;
     }
 }
 
-/* LN_ROW_OP_COUNT if there is none. */
+/* Also fills in the kernel's parameters. Gives LN_ROW_OP_COUNT if no kernel fits. */
 static ln_row_op choose_kernel(const ln_node *node, ln_row_params *params) {
-    const ln_tensor *a = node->in[0], *y = node->out[0];
+    const ln_tensor *a = node->in[0], *output = node->out[0];
     *params = (ln_row_params){0};
-    if (a->type == LINNET_FLOAT32 && y->type == LINNET_FLOAT32)
+    if (a->type == LINNET_FLOAT32 && output->type == LINNET_FLOAT32)
         return float_kernel(node, params);
-    if (node->in_count == 2 && is_q8(a) && is_q8(node->in[1]) && is_q8(y))
+    if (node->in_count == 2 && is_q8(a) && is_q8(node->in[1]) && is_q8(output))
         return binary_q8_kernel(node, params);
-    if (ln_is(node, LN_OP_QUANTIZE) && a->type == LINNET_FLOAT32 && is_q8(y)) {
-        *params =
-            (ln_row_params){.alpha = ln_multiplier(1, 1, ln_scale(y)), .rounding = ln_native_rounding(y, LN_ACT_NONE)};
+    if (ln_is(node, LN_OP_QUANTIZE) && a->type == LINNET_FLOAT32 && is_q8(output)) {
+        *params = (ln_row_params){.alpha = ln_multiplier(1, 1, ln_scale(output)),
+                                  .rounding = ln_native_rounding(output, LN_ACT_NONE)};
         return LN_ROW_QUANTIZE;
     }
     if (ln_is(node, LN_OP_COMPLEX_ABS) && a->type == LINNET_COMPLEX64)
         return LN_ROW_MAGNITUDE;
-    if (ln_is(node, LN_OP_CAST) && ln_is_bytes(a) && y->type == LINNET_FLOAT32) {
+    if (ln_is(node, LN_OP_CAST) && ln_is_bytes(a) && output->type == LINNET_FLOAT32) {
         *params = (ln_row_params){.alpha = 1, .zero_a = ln_flip_offset(a)};
         return LN_ROW_DEQUANTIZE;
     }
@@ -123,7 +125,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     return ln_add_on_tensors(l, op, &params, inputs, node->out[0]);
 }
 
-/* A square is the start of a norm, and soon overflows. */
+/* x * x stays in float32: it usually feeds a norm, and squares soon overflow float16. */
 static ln_half_use half_use(const ln_kernels *half, const ln_node *node) {
     if (ln_is(node, LN_OP_MULTIPLY_ADD))
         return LN_HALF_AS_ITS_PARTS;

@@ -20,7 +20,9 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
 }
 
 static ln_half_use half_use(const ln_kernels *half, const ln_node *node) {
-    return (void)half, (void)node, LN_HALF_AS_ITS_PARTS;
+    (void)half;
+    (void)node;
+    return LN_HALF_AS_ITS_PARTS;
 }
 
 const ln_rule ln_epilogue_rule = {declines, lower, half_use};

@@ -15,7 +15,7 @@ static const char *declines(const ln_node *node) {
 }
 
 /* Brings the first input of a batched product to one untransposed matrix for each of the output's. */
-static linnet_status straighten(ln_lowering *l, const ln_node *node, size_t depth, ln_value *in) {
+static linnet_status transpose_and_broadcast(ln_lowering *l, const ln_node *node, size_t depth, ln_value *in) {
     const ln_shape *from = &node->in[0]->shape, *to = &node->out[0]->shape;
     bool transposed = ((const ln_batch_matmul_attrs *)node->attrs)->adj_x;
     if (!transposed && batch_count(node->in[0]) == batch_count(node->out[0]))
@@ -45,12 +45,12 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     }
     job.window = ln_matrix_window(batches, ln_count(node->out[0]) / columns / batches);
 
-    bool in_rows = ln_shape_last(&input->shape) == depth && job.product.kind != LN_PRODUCT_HYBRID;
-    LN_TRY((in_rows ? ln_read_value : ln_read_dense)(l, input, &job.in));
-    if (!in_rows)
+    bool is_in_rows = ln_shape_last(&input->shape) == depth && job.product.kind != LN_PRODUCT_HYBRID;
+    LN_TRY((is_in_rows ? ln_read_value : ln_read_dense)(l, input, &job.in));
+    if (!is_in_rows)
         job.in = ln_with_channels(job.in, depth);
     if (batched)
-        LN_TRY(straighten(l, node, depth, &job.in));
+        LN_TRY(transpose_and_broadcast(l, node, depth, &job.in));
     LN_TRY(ln_read_product_input(l, &job));
     LN_TRY(ln_write_product_output(l, node, &job));
     return ln_add_product(l, &job);

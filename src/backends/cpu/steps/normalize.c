@@ -8,6 +8,12 @@ static const char *declines(const ln_node *node) {
                : "there is no CPU kernel for channels that come first";
 }
 
+/* For the cost estimates. */
+enum { SUM_OPERATIONS = 2, FACTOR_CYCLES = 10 };
+
+/* Below this, a mean of squares may have lost terms to underflow. */
+static const float least_accurate_mean = 0x1p-100f;
+
 static const ln_row_params unbounded = {.range = {-INFINITY, INFINITY}};
 
 /* Replaces the first operand with the result, which has the shape of `like`. */
@@ -17,7 +23,7 @@ static linnet_status apply(ln_lowering *l, ln_row_op op, ln_value *value, const 
     return ln_add_broadcast(l, op, &unbounded, in, other ? 2 : 1, value);
 }
 
-/* Of each row for RMS_NORM, else of each picture's columns. */
+/* Replaces a value by its means: over each pixel's channels for RMS_NORM, else over each image's pixels. */
 static linnet_status take_mean(ln_lowering *l, const ln_node *node, ln_value *value) {
     const ln_value in = *value;
     if (ln_is(node, LN_OP_INSTANCE_NORM)) {
@@ -26,7 +32,7 @@ static linnet_status take_mean(ln_lowering *l, const ln_node *node, ln_value *va
     }
     LN_TRY(ln_new_value(l, in.pixels, 1, in.size, value));
     return ln_add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM],
-                           &(ln_row_params){.alpha = 1 / (float)in.channels}, &in, value, 2);
+                           &(ln_row_params){.alpha = 1 / (float)in.channels}, &in, value, SUM_OPERATIONS);
 }
 
 /* Turns each mean of squares into the factor that normalizes its values. Its inputs are the means and those values. */
@@ -36,9 +42,9 @@ typedef struct factor_step {
     bool along_rows;
 } factor_step;
 
-static double mean_square(const factor_step *f, ln_source values, size_t pixel, size_t channel) {
-    const ln_value *all = &f->step.in[1].value;
-    size_t height = all->pixels / f->step.pixels, width = f->along_rows ? all->channels : 1;
+static double mean_square(const factor_step *norm, ln_source values, size_t pixel, size_t channel) {
+    const ln_value *all = &norm->step.in[1].value;
+    size_t height = all->pixels / norm->step.pixels, width = norm->along_rows ? all->channels : 1;
     double sum = 0;
     for (size_t y = 0; y < height; y++) {
         const float *row = (const float *)ln_source_at(values, pixel * height + y) + channel;
@@ -49,16 +55,16 @@ static double mean_square(const factor_step *f, ln_source values, size_t pixel, 
 }
 
 static void run_factors(const ln_step *step, const ln_tile *tile) {
-    const factor_step *f = (const factor_step *)step;
+    const factor_step *norm = (const factor_step *)step;
     for (size_t pixel = tile->pixels.first; pixel < tile->pixels.end; pixel++) {
         const float *means = (const float *)ln_source_at(tile->in[0], pixel);
         float *factors = (float *)ln_target_from(tile->out, pixel).data;
         for (size_t channel = 0; channel < step->channels; channel++) {
-            float total = means[channel] + f->epsilon;
-            if (total > 0x1p-100f && total < INFINITY)
+            float total = means[channel] + norm->epsilon;
+            if (total > least_accurate_mean && total < INFINITY)
                 factors[channel] = 1 / sqrtf(total);
-            else /* The squares left the range of float32. */
-                factors[channel] = (float)(1 / sqrt(mean_square(f, tile->in[1], pixel, channel) + f->epsilon));
+            else /* The squares left the range of float32, so they are summed again as doubles. */
+                factors[channel] = (float)(1 / sqrt(mean_square(norm, tile->in[1], pixel, channel) + norm->epsilon));
         }
     }
 }
@@ -68,13 +74,13 @@ static linnet_status find_factors(ln_lowering *l, const ln_node *node, const ln_
     LN_TRY(apply(l, LN_ROW_SQUARE, &means, NULL, values));
     LN_TRY(take_mean(l, node, &means));
     LN_TRY(ln_new_value(l, means.pixels, means.channels, means.size, factors));
-    factor_step *f;
-    LN_ADD_STEP(f, l, "norm factors f32", run_factors, factors);
-    f->epsilon = ((const ln_norm_attrs *)node->attrs)->epsilon;
-    f->along_rows = ln_is(node, LN_OP_RMS_NORM);
-    f->step.in[0] = (ln_operand){means, LN_SAME_PIXELS, false};
-    f->step.in[1] = (ln_operand){*values, f->along_rows ? LN_SAME_PIXELS : LN_ALL_PIXELS, false};
-    f->step.cycles = 10 * (double)(means.pixels * means.channels);
+    factor_step *norm;
+    LN_ADD_STEP(norm, l, "norm factors f32", run_factors, factors);
+    norm->epsilon = ((const ln_norm_attrs *)node->attrs)->epsilon;
+    norm->along_rows = ln_is(node, LN_OP_RMS_NORM);
+    norm->step.in[0] = (ln_operand){means, LN_SAME_PIXELS, false};
+    norm->step.in[1] = (ln_operand){*values, norm->along_rows ? LN_SAME_PIXELS : LN_ALL_PIXELS, false};
+    norm->step.cycles = FACTOR_CYCLES * (double)(means.pixels * means.channels);
     return LINNET_OK;
 }
 

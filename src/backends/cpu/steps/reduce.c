@@ -6,67 +6,73 @@
 /* Long float sums are made in levels. That bounds their rounding error, and gives threads something to share. */
 enum { PIXELS_PER_PARTIAL_SUM = 256 };
 
+/* For the cost estimates: operations on each vector. A sum of bytes must be widened, and requantized at the end. */
+enum { TAP_OPERATIONS = 2, OUTPUT_OPERATIONS = 2, ROW_OPERATIONS = 2 };
+enum { BYTE_SUM_TAP_OPERATIONS = 3, BYTE_SUM_OUTPUT_OPERATIONS = 14 };
+
 typedef struct pool_step {
     ln_step step;
     ln_window window;
     void (*kernel)(const ln_pool *row);
     ln_pool constants;
     double in_scale, out_scale;
-    bool narrow;
-    bool averages;          /* Over the taps that fall inside the input. */
-    size_t most_multiplied; /* Taps. The average of more is left to an exact division. */
+    bool narrow;                  /* The input is one dense column of pixels that are narrower than a vector. */
+    bool averages;                /* Over the taps that fall inside the input. */
+    size_t most_taps_to_multiply; /* The average of more taps needs an exact division. */
 } pool_step;
 
-/* A column of pixels narrower than a vector is first combined as wider pixels, and then across those. */
-static void run_narrow_column(const pool_step *p, ln_pool row, char *scratch) {
-    size_t together = p->step.kernels->lanes, rest = row.height % together, bytes = row.row_pitch;
+/* Narrow pixels would leave lanes idle. So the first pass takes `lanes` neighbouring pixels as one wide pixel, and the
+ * second combines the parts of its result with the pixels that were left over. */
+static void run_narrow_column(const pool_step *pool, ln_pool row, char *scratch) {
+    size_t together = pool->step.kernels->lanes, rest = row.height % together, bytes = row.row_pitch;
     for (; row.pixels; row.pixels--, row.first += row.step, row.out.data += row.out.pitch) {
-        p->kernel(&(ln_pool){.first = row.first,
-                             .height = row.height / together,
-                             .width = 1,
-                             .row_pitch = together * bytes,
-                             .pixels = 1,
-                             .channels = together * row.channels,
-                             .out.data = scratch,
-                             .scale = 1,
-                             .range = {-INFINITY, INFINITY}});
+        pool->kernel(&(ln_pool){.first = row.first,
+                                .height = row.height / together,
+                                .width = 1,
+                                .row_pitch = together * bytes,
+                                .pixels = 1,
+                                .channels = together * row.channels,
+                                .out.data = scratch,
+                                .scale = 1,
+                                .range = {-INFINITY, INFINITY}});
         memcpy(scratch + together * bytes, row.first + (row.height - rest) * bytes, rest * bytes);
         ln_pool across = row;
         across.first = scratch;
         across.height = together + rest;
         across.pixels = 1;
-        p->kernel(&across);
+        pool->kernel(&across);
     }
 }
 
 static void run_pool(const ln_step *step, const ln_tile *tile) {
-    const pool_step *p = (const pool_step *)step;
-    const ln_window *w = &p->window;
-    ln_pool row = p->constants;
+    enum { FEWEST_WIDE_PIXELS = 4 }; /* With fewer, the two passes over a narrow column do not pay. */
+    const pool_step *pool = (const pool_step *)step;
+    const ln_window *window = &pool->window;
+    ln_pool row = pool->constants;
     row.column_pitch = tile->in[0].pitch;
-    row.row_pitch = row.column_pitch * (size_t)w->x.in;
-    row.step = row.column_pitch * (size_t)w->x.stride;
+    row.row_pitch = row.column_pitch * (size_t)window->x.in;
+    row.step = row.column_pitch * (size_t)window->x.stride;
     row.channels = ln_length(tile->channels);
-    ln_span whole = ln_inner_outputs(&w->x, 0, (size_t)w->x.filter - 1);
+    ln_span whole = ln_inner_outputs(&window->x, 0, (size_t)window->x.filter - 1);
     ln_row_piece piece;
-    for (ln_span rest = tile->pixels; ln_next_piece(&rest, (size_t)w->y.out, (size_t)w->x.out, &piece);) {
-        ln_span taps_y = ln_inner_taps(&w->y, piece.y), inner = ln_intersect(piece.x, whole);
-        size_t top = piece.batch * (size_t)w->y.in + (size_t)ln_tap_position(&w->y, piece.y, taps_y.first);
+    for (ln_span rest = tile->pixels; ln_next_piece(&rest, (size_t)window->y.out, (size_t)window->x.out, &piece);) {
+        ln_span taps_y = ln_inner_taps(&window->y, piece.y), inner = ln_intersect(piece.x, whole);
+        size_t top = piece.batch * (size_t)window->y.in + (size_t)ln_tap_position(&window->y, piece.y, taps_y.first);
         for (size_t x = piece.x.first; x < piece.x.end; x += row.pixels) {
-            ln_span taps_x = ln_inner_taps(&w->x, x);
+            ln_span taps_x = ln_inner_taps(&window->x, x);
             row.pixels = x == inner.first && ln_length(inner) ? ln_length(inner) : 1;
             row.height = ln_length(taps_y);
             row.width = ln_length(taps_x);
-            row.first =
-                ln_source_at(tile->in[0], top * (size_t)w->x.in + (size_t)ln_tap_position(&w->x, x, taps_x.first));
+            row.first = ln_source_at(tile->in[0],
+                                     top * (size_t)window->x.in + (size_t)ln_tap_position(&window->x, x, taps_x.first));
             row.out = ln_target_from(tile->out, piece.pixel + x - piece.x.first);
-            size_t terms = p->averages ? row.height * row.width : 1;
-            row.divisor = terms > p->most_multiplied ? (int32_t)terms : 0;
-            row.scale = row.divisor ? 1 : ln_multiplier(p->in_scale, 1, p->out_scale * (double)terms);
-            if (p->narrow && row.height >= 4 * step->kernels->lanes)
-                run_narrow_column(p, row, tile->scratch);
+            size_t terms = pool->averages ? row.height * row.width : 1;
+            row.divisor = terms > pool->most_taps_to_multiply ? (int32_t)terms : 0;
+            row.scale = row.divisor ? 1 : ln_multiplier(pool->in_scale, 1, pool->out_scale * (double)terms);
+            if (pool->narrow && row.height >= FEWEST_WIDE_PIXELS * step->kernels->lanes)
+                run_narrow_column(pool, row, tile->scratch);
             else
-                p->kernel(&row);
+                pool->kernel(&row);
         }
     }
 }
@@ -81,55 +87,59 @@ static linnet_status add_pool(ln_lowering *l, ln_combine how, const ln_window *w
                                                           {"sum pool q16", "max pool q16", "min pool q16"},
                                                           {"sum pool f32", "max pool f32", "min pool f32"}};
     bool bytes = in->size == 1, reals = in->size == l->kernels->real_size;
-    pool_step *p;
-    LN_ADD_STEP(p, l, names[reals ? 2 : !bytes][how], run_pool, out);
-    p->window = *window;
-    p->kernel = (bytes ? l->kernels->pool_q8 : reals ? l->kernels->pool_f32 : l->kernels->pool_i16)[how];
-    p->narrow = reals && window->x.in == 1 && in->channels < l->kernels->lanes && in->pitch == in->channels * in->size;
-    p->step.scratch_bytes = p->narrow ? 2 * l->kernels->lanes * in->pitch : 0;
-    p->constants.range = ln_activation_range(LN_ACT_NONE);
-    p->in_scale = p->out_scale = 1;
-    p->most_multiplied = SIZE_MAX;
-    p->step.reach = reach;
-    p->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, true};
+    pool_step *pool;
+    LN_ADD_STEP(pool, l, names[reals ? 2 : !bytes][how], run_pool, out);
+    pool->window = *window;
+    pool->kernel = (bytes ? l->kernels->pool_q8 : reals ? l->kernels->pool_f32 : l->kernels->pool_i16)[how];
+    pool->narrow =
+        reals && window->x.in == 1 && in->channels < l->kernels->lanes && in->pitch == in->channels * in->size;
+    pool->step.scratch_bytes = pool->narrow ? 2 * l->kernels->lanes * in->pitch : 0;
+    pool->constants.range = ln_activation_range(LN_ACT_NONE);
+    pool->in_scale = pool->out_scale = 1;
+    pool->most_taps_to_multiply = SIZE_MAX;
+    pool->step.reach = reach;
+    pool->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, true};
     assert(in->size > 0);
-    p->step.channel_granule = ln_vector_bytes(l->kernels) / in->size;
-    p->step.row_pixels = (size_t)window->x.out;
+    pool->step.channel_granule = ln_vector_bytes(l->kernels) / in->size;
+    pool->step.row_pixels = (size_t)window->x.out;
     double taps = fmin(window->y.filter, window->y.in) * fmin(window->x.filter, window->x.in);
-    p->step.cycles = ln_vector_cycles(l, out, bytes && how == LN_COMBINE_SUM ? 3 * taps + 14 : 2 * taps + 2);
-    *added = p;
+    pool->step.cycles =
+        ln_vector_cycles(l, out,
+                         bytes && how == LN_COMBINE_SUM ? BYTE_SUM_TAP_OPERATIONS * taps + BYTE_SUM_OUTPUT_OPERATIONS
+                                                        : TAP_OPERATIONS * taps + OUTPUT_OPERATIONS);
+    *added = pool;
     return LINNET_OK;
 }
 
 /* AVERAGE_POOL_2D averages stored values, with ties away from zero. A multiplier that is 2^-22 too large carries each
  * tie outwards. With the rounding errors it adds at most 6 * 2^-24 of the quotient. No other quotient is nearer to a
  * tie than 1 / (2 * taps), so none of them is carried across as long as quotient * taps is at most 2^20. */
-static void average_stored_values(pool_step *p, const ln_tensor *output, int32_t activation) {
+static void average_stored_values(pool_step *pool, const ln_tensor *output, int32_t activation) {
     ln_range steps = ln_rounding_for(output, activation).steps;
     float zero = (float)ln_zero(output);
-    p->constants.zero = ln_flip_offset(output);
-    p->constants.rounding = (ln_rounding){{steps.low + zero, steps.high + zero}, ln_flip_offset(output)};
-    p->in_scale = 1 + 0x1p-22;
-    p->most_multiplied = ((size_t)1 << 20) / (ln_is_bytes(output) ? 256 : 32768);
+    pool->constants.zero = ln_flip_offset(output);
+    pool->constants.rounding = (ln_rounding){{steps.low + zero, steps.high + zero}, ln_flip_offset(output)};
+    pool->in_scale = 1 + 0x1p-22;
+    pool->most_taps_to_multiply = ((size_t)1 << 20) / (ln_is_bytes(output) ? 256 : 32768);
 }
 
-static void set_types(pool_step *p, const ln_node *node, int32_t activation) {
+static void set_types(pool_step *pool, const ln_node *node, int32_t activation) {
     const ln_tensor *input = node->in[0], *output = node->out[0];
-    p->constants.range = ln_activation_range(activation);
+    pool->constants.range = ln_activation_range(activation);
     if (input->type == LINNET_FLOAT32)
         return;
     if (ln_is(node, LN_OP_AVERAGE_POOL_2D)) {
-        average_stored_values(p, output, activation);
+        average_stored_values(pool, output, activation);
         return;
     }
-    p->constants.zero = ln_native_zero(input);
-    p->constants.rounding = ln_native_rounding(output, activation);
-    p->in_scale = ln_scale(input);
-    p->out_scale = ln_scale(output);
+    pool->constants.zero = ln_native_zero(input);
+    pool->constants.rounding = ln_native_rounding(output, activation);
+    pool->in_scale = ln_scale(input);
+    pool->out_scale = ln_scale(output);
 }
 
 /* Windows of `length` pixels that follow each other down a single column; the last may be shorter. */
-static ln_window runs_of(size_t batches, size_t pixels, size_t length) {
+static ln_window column_windows(size_t batches, size_t pixels, size_t length) {
     return (ln_window){
         .batches = (int32_t)batches,
         .y = {(int32_t)pixels, (int32_t)ln_div_up(pixels, length), (int32_t)length, (int32_t)length, 1, 0},
@@ -139,20 +149,20 @@ static ln_window runs_of(size_t batches, size_t pixels, size_t length) {
 linnet_status ln_add_column_reduction(ln_lowering *l, const ln_node *node, ln_combine how, bool averages,
                                       int32_t activation, ln_value in, const ln_value *out) {
     size_t count = in.pixels / out->pixels, pixels = count;
-    pool_step *p;
+    pool_step *pool;
     while (in.size == sizeof(float) && pixels >= (size_t)2 * PIXELS_PER_PARTIAL_SUM) {
-        ln_window window = runs_of(out->pixels, pixels, PIXELS_PER_PARTIAL_SUM);
+        ln_window window = column_windows(out->pixels, pixels, PIXELS_PER_PARTIAL_SUM);
         ln_value whole = in;
         pixels = (size_t)window.y.out;
         LN_TRY(ln_new_value(l, out->pixels * pixels, in.channels, in.size, &in));
-        LN_TRY(add_pool(l, how, &window, &whole, &in, &p));
+        LN_TRY(add_pool(l, how, &window, &whole, &in, &pool));
     }
-    ln_window window = runs_of(out->pixels, pixels, pixels);
-    LN_TRY(add_pool(l, how, &window, &in, out, &p));
-    set_types(p, node, activation);
-    /* A window's own taps are all the terms, unless there were partial sums. */
-    p->averages = averages && pixels == count;
-    p->out_scale *= averages && pixels != count ? (double)count : 1;
+    ln_window window = column_windows(out->pixels, pixels, pixels);
+    LN_TRY(add_pool(l, how, &window, &in, out, &pool));
+    set_types(pool, node, activation);
+    /* After partial sums, the window's taps are fewer than the terms, so the division goes into the scale instead. */
+    pool->averages = averages && pixels == count;
+    pool->out_scale *= averages && pixels != count ? (double)count : 1;
     return LINNET_OK;
 }
 
@@ -167,11 +177,12 @@ static const char *declines_type(const ln_node *node, size_t terms) {
 }
 
 static const char *declines_pool(const ln_node *node) {
-    ln_window w = ln_window_of(node);
-    return declines_type(node, ln_min((size_t)w.y.filter, (size_t)w.y.in) * ln_min((size_t)w.x.filter, (size_t)w.x.in));
+    ln_window window = ln_window_of(node);
+    return declines_type(node, ln_min((size_t)window.y.filter, (size_t)window.y.in) *
+                                   ln_min((size_t)window.x.filter, (size_t)window.x.in));
 }
 
-static bool covers(const ln_window_axis *axis) {
+static bool covers_whole_input(const ln_window_axis *axis) {
     return axis->out == 1 && ln_length(ln_inner_taps(axis, 0)) == (size_t)axis->in;
 }
 
@@ -183,28 +194,30 @@ static linnet_status lower_pool(ln_lowering *l, const ln_node *node) {
     ln_value in, out;
     LN_TRY(ln_read_value(l, node->in[0], &in));
     LN_TRY(ln_write_value(l, node->out[0], &out));
-    if (covers(&window.y) && covers(&window.x))
+    if (covers_whole_input(&window.y) && covers_whole_input(&window.x))
         return ln_add_column_reduction(l, node, how, averages, activation, in, &out);
-    pool_step *p;
-    LN_TRY(add_pool(l, how, &window, &in, &out, &p));
-    set_types(p, node, activation);
-    p->averages = averages;
+    pool_step *pool;
+    LN_TRY(add_pool(l, how, &window, &in, &out, &pool));
+    set_types(pool, node, activation);
+    pool->averages = averages;
     return LINNET_OK;
 }
 
+enum { OUTER, REDUCED, INNER, PART_COUNT };
+
 /* The input as [outer, reduced, inner]. False if the reduced axes do not stand together. */
-static bool split_axes(const ln_node *node, size_t parts[3]) {
+static bool split_axes(const ln_node *node, size_t parts[PART_COUNT]) {
     const ln_shape *shape = &node->in[0]->shape;
     uint32_t axes = ln_reduced_axes(node);
-    size_t part = 0;
-    parts[0] = parts[1] = parts[2] = 1;
+    size_t part = OUTER;
+    parts[OUTER] = parts[REDUCED] = parts[INNER] = 1;
     for (int d = 0; d < shape->rank; d++) {
         bool reduced = axes >> d & 1;
         if (shape->dims[d] == 1)
             continue;
-        if (reduced && part == 2)
+        if (reduced && part == INNER)
             return false;
-        part = reduced ? 1 : part ? 2 : 0;
+        part = reduced ? REDUCED : part != OUTER ? INNER : OUTER;
         parts[part] *= (size_t)shape->dims[d];
     }
     return true;
@@ -217,33 +230,35 @@ static ln_combine combination_of(const ln_node *node) {
 }
 
 static const char *declines_reduction(const ln_node *node) {
-    size_t parts[3];
+    size_t parts[PART_COUNT];
     if (!split_axes(node, parts))
         return "the reduced axes do not stand together";
-    return declines_type(node, parts[1]);
+    return declines_type(node, parts[REDUCED]);
 }
 
 static linnet_status lower_reduction(ln_lowering *l, const ln_node *node) {
-    size_t parts[3];
+    size_t parts[PART_COUNT];
     split_axes(node, parts);
     ln_combine how = combination_of(node);
-    bool averages = ln_is(node, LN_OP_MEAN), along_rows = parts[2] == 1 && node->in[0]->type == LINNET_FLOAT32;
-    size_t channels = along_rows ? parts[1] : parts[2];
+    bool averages = ln_is(node, LN_OP_MEAN), along_rows = parts[INNER] == 1 && node->in[0]->type == LINNET_FLOAT32;
+    size_t channels = along_rows ? parts[REDUCED] : parts[INNER];
     bool in_rows = channels == ln_shape_last(&node->in[0]->shape),
-         out_rows = parts[2] == ln_shape_last(&node->out[0]->shape);
+         out_rows = parts[INNER] == ln_shape_last(&node->out[0]->shape);
     ln_value in, out;
     LN_TRY((in_rows ? ln_read_value : ln_read_dense)(l, node->in[0], &in));
     LN_TRY((out_rows ? ln_write_value : ln_write_dense)(l, node->out[0], &out));
     in = in_rows ? in : ln_with_channels(in, channels);
-    out = out_rows ? out : ln_with_channels(out, parts[2]);
+    out = out_rows ? out : ln_with_channels(out, parts[INNER]);
     if (!along_rows)
         return ln_add_column_reduction(l, node, how, averages, LN_ACT_NONE, in, &out);
-    ln_row_params params = {.alpha = averages ? 1 / (float)parts[1] : 1};
-    return ln_add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM + how], &params, &in, &out, 2);
+    ln_row_params params = {.alpha = averages ? 1 / (float)parts[REDUCED] : 1};
+    return ln_add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM + how], &params, &in, &out,
+                           ROW_OPERATIONS);
 }
 
 static ln_half_use pools_halves(const ln_kernels *half, const ln_node *node) {
-    return (void)half, ln_is(node, LN_OP_MAX_POOL_2D) ? LN_HALF_FOLLOWS : LN_HALF_NEVER;
+    (void)half;
+    return ln_is(node, LN_OP_MAX_POOL_2D) ? LN_HALF_FOLLOWS : LN_HALF_NEVER;
 }
 
 const ln_rule ln_pool_rule = {declines_pool, lower_pool, pools_halves};

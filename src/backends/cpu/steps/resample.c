@@ -7,6 +7,10 @@
 
 enum { OUTSIDE = -1 };
 
+/* For the cost estimates. */
+enum { COPIED_BYTES_PER_CYCLE = 24, LARGE_PIXEL_BYTES = 16, LARGE_PIXEL_CYCLES = 6 };
+enum { BILINEAR_OPERATIONS = 6, BILINEAR_Q8_OPERATIONS = 30 };
+
 typedef struct resample_step {
     ln_step step;
     size_t in_height, in_width, height, width;
@@ -18,19 +22,19 @@ typedef struct resample_step {
 } resample_step;
 
 static ln_span reach(const ln_step *step, ln_span pixels) {
-    const resample_step *r = (const resample_step *)step;
+    const resample_step *resample = (const resample_step *)step;
     ln_span rows = {SIZE_MAX, 0};
-    for (size_t row = pixels.first / r->width; row * r->width < pixels.end; row++) {
-        ln_resize_tap tap = r->rows[row % r->height];
-        size_t base = row / r->height * r->in_height;
+    for (size_t row = pixels.first / resample->width; row * resample->width < pixels.end; row++) {
+        ln_resize_tap tap = resample->rows[row % resample->height];
+        size_t base = row / resample->height * resample->in_height;
         if (tap.low != OUTSIDE)
             rows = (ln_span){ln_min(rows.first, base + (size_t)tap.low), ln_max(rows.end, base + (size_t)tap.high + 1)};
     }
-    return rows.end ? (ln_span){rows.first * r->in_width, rows.end * r->in_width} : (ln_span){0, 0};
+    return rows.end ? (ln_span){rows.first * resample->in_width, rows.end * resample->in_width} : (ln_span){0, 0};
 }
 
-static const char *input_row(const resample_step *r, const ln_tile *tile, size_t batch, int32_t y) {
-    return ln_source_at(tile->in[0], (batch * r->in_height + (size_t)y) * r->in_width);
+static const char *input_row(const resample_step *resample, const ln_tile *tile, size_t batch, int32_t y) {
+    return ln_source_at(tile->in[0], (batch * resample->in_height + (size_t)y) * resample->in_width);
 }
 
 /* For a few bytes, two moves that overlap are faster than a call. */
@@ -48,20 +52,21 @@ static inline void copy_pixel(char *to, const char *from, size_t bytes) {
         BOTH_ENDS(4);
 }
 
-static void copy_piece(const resample_step *r, const ln_tile *tile, const ln_row_piece *piece) {
-    const size_t size = r->step.out.size, bytes = r->step.channels * size,
-                 in_bytes = r->step.in[0].value.channels * size;
-    const size_t pitch = tile->in[0].pitch, out_pitch = tile->out.pitch, lead = r->channels_before * size;
-    const ln_resize_tap *columns = r->columns;
-    int32_t y = r->rows[piece->y].low;
-    const char *row = y == OUTSIDE ? NULL : input_row(r, tile, piece->batch, y), *filler = r->filler;
+static void copy_piece(const resample_step *resample, const ln_tile *tile, const ln_row_piece *piece) {
+    const size_t size = resample->step.out.size, bytes = resample->step.channels * size,
+                 in_bytes = resample->step.in[0].value.channels * size;
+    const size_t pitch = tile->in[0].pitch, out_pitch = tile->out.pitch, lead = resample->channels_before * size;
+    const ln_resize_tap *columns = resample->columns;
+    int32_t y = resample->rows[piece->y].low;
+    const char *row = y == OUTSIDE ? NULL : input_row(resample, tile, piece->batch, y), *filler = resample->filler;
     char *to = ln_target_from(tile->out, piece->pixel).data;
-    if (out_pitch == bytes && piece->y && r->rows[piece->y - 1].low == y &&
-        piece->pixel >= tile->pixels.first + r->width) {
-        memcpy(to, to - r->width * bytes, ln_length(piece->x) * bytes);
+    bool repeats_row_above = out_pitch == bytes && piece->y && resample->rows[piece->y - 1].low == y &&
+                             piece->pixel >= tile->pixels.first + resample->width;
+    if (repeats_row_above) {
+        memcpy(to, to - resample->width * bytes, ln_length(piece->x) * bytes);
         return;
     }
-    ln_span straight = ln_intersect(piece->x, r->straight);
+    ln_span straight = ln_intersect(piece->x, resample->straight);
     bool contiguous = row && ln_length(straight) && pitch == bytes && out_pitch == bytes && in_bytes == bytes;
     for (size_t x = piece->x.first, end = piece->x.end; x < end; x++, to += out_pitch) {
         int32_t column = columns[x].low;
@@ -80,10 +85,10 @@ static void copy_piece(const resample_step *r, const ln_tile *tile, const ln_row
 }
 
 static void run_copy(const ln_step *step, const ln_tile *tile) {
-    const resample_step *r = (const resample_step *)step;
+    const resample_step *resample = (const resample_step *)step;
     ln_row_piece piece;
-    for (ln_span rest = tile->pixels; ln_next_piece(&rest, r->height, r->width, &piece);)
-        copy_piece(r, tile, &piece);
+    for (ln_span rest = tile->pixels; ln_next_piece(&rest, resample->height, resample->width, &piece);)
+        copy_piece(resample, tile, &piece);
 }
 
 /* A bilinear resize first stretches input rows to the output's width, as floats, and keeps the last two. */
@@ -100,50 +105,51 @@ static void run_dense(const ln_kernels *kernels, ln_row_op op, ln_rows block, si
     kernels->rows[op](&block);
 }
 
-static const char *stretch(const resample_step *r, const ln_tile *tile, stretched_rows *kept, size_t batch, int32_t y,
-                           size_t slot) {
+static const char *stretch(const resample_step *resample, const ln_tile *tile, stretched_rows *kept, size_t batch,
+                           int32_t y, size_t slot) {
     size_t channels = ln_length(tile->channels);
-    ln_source in = {input_row(r, tile, batch, y), tile->in[0].pitch};
+    ln_source in = {input_row(resample, tile, batch, y), tile->in[0].pitch};
     if (kept->sources[slot] == in.data)
         return (const char *)kept->rows[slot];
     kept->sources[slot] = in.data;
-    if (r->step.out.size == 1) {
-        ln_target steps = {(char *)kept->spare, channels * sizeof(float)};
-        ln_row_params params = {.alpha = 1, .zero_a = r->rounding.zero};
-        run_dense(r->step.kernels, LN_ROW_DEQUANTIZE,
-                  (ln_rows){.a = in, .out = steps, .rows = r->in_width, .columns = channels, .params = &params}, 1,
-                  sizeof(float));
-        in = (ln_source){steps.data, steps.pitch};
+    if (resample->step.out.size == 1) {
+        ln_target floats = {(char *)kept->spare, channels * sizeof(float)};
+        ln_row_params params = {.alpha = 1, .zero_a = resample->rounding.zero};
+        run_dense(resample->step.kernels, LN_ROW_DEQUANTIZE,
+                  (ln_rows){.a = in, .out = floats, .rows = resample->in_width, .columns = channels, .params = &params},
+                  1, sizeof(float));
+        in = (ln_source){floats.data, floats.pitch};
     }
-    r->step.kernels->lerp(&(ln_lerp){in, r->columns, r->width, channels, kept->rows[slot]});
+    resample->step.kernels->lerp(&(ln_lerp){in, resample->columns, resample->width, channels, kept->rows[slot]});
     return (const char *)kept->rows[slot];
 }
 
-static size_t row_floats(const resample_step *r) {
-    return ln_round_up(ln_max(r->width, r->in_width) * r->step.channels, LN_MAX_LANES);
+static size_t row_floats(const resample_step *resample) {
+    return ln_round_up(ln_max(resample->width, resample->in_width) * resample->step.channels, LN_MAX_LANES);
 }
 
 static void run_bilinear(const ln_step *step, const ln_tile *tile) {
-    const resample_step *r = (const resample_step *)step;
+    const resample_step *resample = (const resample_step *)step;
     float *scratch = (float *)tile->scratch;
-    stretched_rows kept = {.rows = {scratch, scratch + row_floats(r)}, .spare = scratch + 2 * row_floats(r)};
+    stretched_rows kept = {.rows = {scratch, scratch + row_floats(resample)},
+                           .spare = scratch + 2 * row_floats(resample)};
     size_t channels = ln_length(tile->channels), pitch = channels * sizeof(float);
     ln_row_piece piece;
-    for (ln_span rest = tile->pixels; ln_next_piece(&rest, r->height, r->width, &piece);) {
-        ln_resize_tap y = r->rows[piece.y];
-        /* Neighbouring rows differ in parity, so they never push each other out. */
-        const char *upper = stretch(r, tile, &kept, piece.batch, y.low, (size_t)y.low % 2);
-        const char *lower = stretch(r, tile, &kept, piece.batch, y.high, (size_t)y.high % 2);
-        ln_row_params params = {.range = {-INFINITY, INFINITY}, .alpha = y.fraction, .rounding = r->rounding};
-        ln_target out = ln_target_from(tile->out, piece.pixel), steps = {(char *)kept.spare, pitch};
+    for (ln_span rest = tile->pixels; ln_next_piece(&rest, resample->height, resample->width, &piece);) {
+        ln_resize_tap y = resample->rows[piece.y];
+        /* A row's parity chooses its slot, so two neighbouring rows never evict each other. */
+        const char *upper = stretch(resample, tile, &kept, piece.batch, y.low, (size_t)y.low % 2);
+        const char *lower = stretch(resample, tile, &kept, piece.batch, y.high, (size_t)y.high % 2);
+        ln_row_params params = {.range = {-INFINITY, INFINITY}, .alpha = y.fraction, .rounding = resample->rounding};
+        ln_target out = ln_target_from(tile->out, piece.pixel), floats = {(char *)kept.spare, pitch};
         ln_rows block = {.a = {upper + piece.x.first * pitch, pitch},
                          .b = {lower + piece.x.first * pitch, pitch},
-                         .out = step->out.size == 1 ? steps : out,
+                         .out = step->out.size == 1 ? floats : out,
                          .rows = ln_length(piece.x),
                          .columns = channels,
                          .params = &params};
         run_dense(step->kernels, LN_ROW_BLEND, block, sizeof(float), sizeof(float));
-        block.a.data = steps.data;
+        block.a.data = floats.data;
         block.out = out;
         if (step->out.size == 1)
             run_dense(step->kernels, LN_ROW_QUANTIZE_EVEN, block, sizeof(float), 1);
@@ -153,17 +159,19 @@ static void run_bilinear(const ln_step *step, const ln_tile *tile) {
 /* `from` and `to` are [batches, height, width, channels]. */
 static linnet_status add_step(ln_lowering *l, const char *name, const ln_value *in, const ln_value *out,
                               const int32_t *from, const int32_t *to, resample_step **added) {
-    resample_step *r;
-    LN_ADD_STEP(r, l, name, run_copy, out);
-    r->in_height = (size_t)from[1], r->in_width = (size_t)from[2];
-    r->height = (size_t)to[1], r->width = (size_t)to[2];
-    LN_NEW(r->rows, l->arena, r->height, l->err);
-    LN_NEW(r->columns, l->arena, r->width, l->err);
-    r->step.reach = reach;
-    r->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, false};
-    r->step.row_pixels = r->width;
-    r->step.cycles = (double)ln_value_bytes(out) / 24 + (in->channels * in->size < 16 ? 0 : 6.0 * (double)out->pixels);
-    *added = r;
+    resample_step *resample;
+    LN_ADD_STEP(resample, l, name, run_copy, out);
+    resample->in_height = (size_t)from[1], resample->in_width = (size_t)from[2];
+    resample->height = (size_t)to[1], resample->width = (size_t)to[2];
+    LN_NEW(resample->rows, l->arena, resample->height, l->err);
+    LN_NEW(resample->columns, l->arena, resample->width, l->err);
+    resample->step.reach = reach;
+    resample->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, false};
+    resample->step.row_pixels = resample->width;
+    resample->step.cycles =
+        (double)ln_value_bytes(out) / COPIED_BYTES_PER_CYCLE +
+        (in->channels * in->size < LARGE_PIXEL_BYTES ? 0 : LARGE_PIXEL_CYCLES * (double)out->pixels);
+    *added = resample;
     return LINNET_OK;
 }
 
@@ -171,26 +179,27 @@ static linnet_status lower_resize(ln_lowering *l, const ln_node *node) {
     const ln_tensor *input = node->in[0];
     bool bilinear = ln_is(node, LN_OP_RESIZE_BILINEAR);
     ln_value in, out;
-    resample_step *r;
+    resample_step *resample;
     LN_TRY(ln_read_value(l, input, &in));
     LN_TRY(ln_write_value(l, node->out[0], &out));
     LN_TRY(add_step(l, bilinear ? "bilinear resize" : "nearest resize", &in, &out, input->shape.dims,
-                    node->out[0]->shape.dims, &r));
+                    node->out[0]->shape.dims, &resample));
     for (int axis = 1; axis <= 2; axis++)
         for (int32_t i = 0; i < node->out[0]->shape.dims[axis]; i++) {
-            ln_resize_tap *tap = &(axis == 1 ? r->rows : r->columns)[i];
+            ln_resize_tap *tap = &(axis == 1 ? resample->rows : resample->columns)[i];
             *tap = ln_resize_tap_of(node, axis, i);
             tap->high = bilinear ? tap->high : tap->low;
         }
     if (!bilinear)
         return LINNET_OK;
-    r->step.run = run_bilinear;
-    r->step.scratch_bytes = ln_size_mul(row_floats(r), 3 * sizeof(float));
+    resample->step.run = run_bilinear;
+    resample->step.scratch_bytes = ln_size_mul(row_floats(resample), 3 * sizeof(float));
     if (ln_is_bytes(input))
-        r->rounding = ln_native_rounding(input, LN_ACT_NONE);
-    r->step.in[0].same_channels = true;
-    r->step.channel_granule = ln_vector_bytes(l->kernels) / in.size;
-    r->step.cycles = ln_vector_cycles(l, &out, ln_is_bytes(input) ? 30 : 6);
+        resample->rounding = ln_native_rounding(input, LN_ACT_NONE);
+    resample->step.in[0].same_channels = true;
+    resample->step.channel_granule = ln_vector_bytes(l->kernels) / in.size;
+    resample->step.cycles =
+        ln_vector_cycles(l, &out, ln_is_bytes(input) ? BILINEAR_Q8_OPERATIONS : BILINEAR_OPERATIONS);
     return LINNET_OK;
 }
 
@@ -200,19 +209,19 @@ typedef struct padding {
 } padding;
 
 /* Unpadded leading dims join the batches. Below rank 4, a padded last dim becomes the width of one channel. */
-static bool padding_of(const ln_node *node, padding *p) {
+static bool padding_of(const ln_node *node, padding *pad) {
     const ln_shape *from = &node->in[0]->shape, *to = &node->out[0]->shape;
     int rank = from->rank, lead = 4 - rank - (rank && rank < 4 && from->dims[rank - 1] != to->dims[rank - 1]);
-    *p = (padding){{1, 1, 1, 1}, {1, 1, 1, 1}, {0}};
+    *pad = (padding){{1, 1, 1, 1}, {1, 1, 1, 1}, {0}};
     for (int d = 0; d < rank; d++) {
         int place = d + lead < 0 ? 0 : d + lead;
         int64_t before = ln_get_int(node->in[1], 2 * (size_t)d), after = ln_get_int(node->in[1], 2 * (size_t)d + 1);
         if (before < 0 || after < 0 ||
             (before + after && (place == 0 || (place == 3 && ln_is(node, LN_OP_MIRROR_PAD)))))
             return false;
-        p->from[place] *= from->dims[d];
-        p->to[place] *= to->dims[d];
-        p->before[place] = (int32_t)before;
+        pad->from[place] *= from->dims[d];
+        pad->to[place] *= to->dims[d];
+        pad->before[place] = (int32_t)before;
     }
     return true;
 }
@@ -226,53 +235,53 @@ static int32_t padded_source(const ln_node *node, int32_t position, int32_t exte
     return position < 0 ? -position - repeats_edge : extent - 2 + repeats_edge - (position - extent);
 }
 
-static linnet_status make_filler(ln_lowering *l, const ln_node *node, resample_step *r) {
+static linnet_status make_filler(ln_lowering *l, const ln_node *node, resample_step *resample) {
     ln_tensor pixel = *node->out[0];
-    pixel.shape = (ln_shape){1, {(int32_t)r->step.channels}};
-    pixel.bytes = r->step.channels * ln_type_size(pixel.type);
+    pixel.shape = (ln_shape){1, {(int32_t)resample->step.channels}};
+    pixel.bytes = resample->step.channels * ln_type_size(pixel.type);
     uint8_t *bytes;
     LN_NEW(bytes, l->arena, pixel.bytes, l->err);
     pixel.data = bytes;
-    r->filler = (const char *)bytes;
+    resample->filler = (const char *)bytes;
     ln_fill(&pixel, ln_input(node, 2));
     if (ln_in_half(l))
-        ln_narrow_floats(l->kernels, bytes, pixel.data, r->step.channels);
+        ln_narrow_floats(l->kernels, bytes, pixel.data, resample->step.channels);
     for (size_t i = 0; ln_is_flipped(&pixel) && i < pixel.bytes; i++)
         bytes[i] ^= 0x80;
     return LINNET_OK;
 }
 
 static linnet_status lower_padding(ln_lowering *l, const ln_node *node) {
-    padding p;
-    padding_of(node, &p);
-    bool regrouped = (size_t)p.from[3] != ln_shape_last(&node->in[0]->shape) ||
-                     (size_t)p.to[3] != ln_shape_last(&node->out[0]->shape);
+    padding pad;
+    padding_of(node, &pad);
+    bool regrouped = (size_t)pad.from[3] != ln_shape_last(&node->in[0]->shape) ||
+                     (size_t)pad.to[3] != ln_shape_last(&node->out[0]->shape);
     ln_value in, out;
     LN_TRY((regrouped ? ln_read_dense : ln_read_value)(l, node->in[0], &in));
     LN_TRY((regrouped ? ln_write_dense : ln_write_value)(l, node->out[0], &out));
     if (regrouped) {
-        in = ln_with_channels(in, (size_t)p.from[3]);
-        out = ln_with_channels(out, (size_t)p.to[3]);
+        in = ln_with_channels(in, (size_t)pad.from[3]);
+        out = ln_with_channels(out, (size_t)pad.to[3]);
     }
-    resample_step *r;
-    LN_TRY(add_step(l, "pad", &in, &out, p.from, p.to, &r));
+    resample_step *resample;
+    LN_TRY(add_step(l, "pad", &in, &out, pad.from, pad.to, &resample));
     for (int axis = 1; axis <= 2; axis++)
-        for (int32_t i = 0; i < p.to[axis]; i++) {
-            int32_t source = padded_source(node, i - p.before[axis], p.from[axis]);
-            (axis == 1 ? r->rows : r->columns)[i] = (ln_resize_tap){source, source, 0};
+        for (int32_t i = 0; i < pad.to[axis]; i++) {
+            int32_t source = padded_source(node, i - pad.before[axis], pad.from[axis]);
+            (axis == 1 ? resample->rows : resample->columns)[i] = (ln_resize_tap){source, source, 0};
         }
-    r->straight = (ln_span){(size_t)p.before[2], (size_t)p.before[2] + r->in_width};
-    r->channels_before = (size_t)p.before[3];
-    return make_filler(l, node, r);
+    resample->straight = (ln_span){(size_t)pad.before[2], (size_t)pad.before[2] + resample->in_width};
+    resample->channels_before = (size_t)pad.before[3];
+    return make_filler(l, node, resample);
 }
 
 static const char *declines_remap(const ln_node *node) {
-    padding p;
+    padding pad;
     if (ln_is(node, LN_OP_RESIZE_NEAREST_NEIGHBOR))
         return NULL;
     if (ln_input(node, 2) && !node->in[2]->constant)
         return "the padding value is not constant";
-    return padding_of(node, &p) ? NULL : "there is no CPU kernel that pads these axes";
+    return padding_of(node, &pad) ? NULL : "there is no CPU kernel that pads these axes";
 }
 
 static linnet_status lower_remap(ln_lowering *l, const ln_node *node) {
@@ -281,9 +290,10 @@ static linnet_status lower_remap(ln_lowering *l, const ln_node *node) {
 
 static const char *declines_bilinear(const ln_node *node) {
     const ln_tensor *input = node->in[0];
-    bool sound_zero = ln_native_zero(input) >= LN_Q8_MIN && ln_native_zero(input) <= LN_Q8_MAX;
-    return input->type == LINNET_FLOAT32 || (ln_is_bytes(input) && sound_zero) ? NULL
-                                                                               : "there is no CPU kernel for this type";
+    bool zero_is_in_range = ln_native_zero(input) >= LN_Q8_MIN && ln_native_zero(input) <= LN_Q8_MAX;
+    return input->type == LINNET_FLOAT32 || (ln_is_bytes(input) && zero_is_in_range)
+               ? NULL
+               : "there is no CPU kernel for this type";
 }
 
 const ln_rule ln_remap_rule = {declines_remap, lower_remap, ln_moves_halves};

@@ -7,7 +7,8 @@ linnet_status ln_lower_to_table(ln_lowering *l, const ln_node *node) {
     ln_table stored;
     LN_TRY(ln_tabulate(node, NULL, &stored, l->err));
 
-    /* The same for bytes in the kernels' signedness. */
+    /* That table maps stored bytes. The kernels may hold bytes with the other signedness, so the top bits are flipped.
+     */
     uint8_t *table, input_flip = ln_is_flipped(input) ? 0x80 : 0, output_flip = ln_is_flipped(output) ? 0x80 : 0;
     bool is_identity = true;
     LN_NEW(table, l->arena, sizeof stored.results, l->err);

@@ -10,7 +10,7 @@ enum { PRODUCT_SIZE = 4 }; /* A float or an int32. */
 
 typedef struct axis {
     size_t points, outputs; /* Of a tile; both 1 if the axis is not transformed. */
-    size_t taps;            /* 1 if it is. */
+    size_t taps;            /* Those that join the depth; 1 if the axis is transformed. */
     size_t tiles;
 } axis;
 
@@ -30,26 +30,27 @@ typedef struct winograd_step {
 
 static bool is_float(const ln_product_job *job) { return job->product.kind == LN_PRODUCT_FLOAT; }
 static size_t point_size(const ln_product_job *job) { return is_float(job) ? sizeof(float) : sizeof(int16_t); }
-static size_t point_count(const winograd_step *w) { return w->y.points * w->x.points; }
+static size_t point_count(const winograd_step *winograd) { return winograd->y.points * winograd->x.points; }
 
-static ln_winograd_tile tile_shape(const winograd_step *w) {
-    bool both = w->y.points > 1 && w->x.points > 1;
-    return (ln_winograd_tile){.height = both ? w->y.points : 1,
-                              .width = both ? w->x.points : point_count(w),
-                              .out_height = both ? w->y.outputs : 1,
-                              .out_width = both ? w->x.outputs : w->y.outputs * w->x.outputs,
-                              .range = w->range,
-                              .input_zero = w->input_zero,
-                              .rounding = w->rounding};
+static ln_winograd_tile tile_shape(const winograd_step *winograd) {
+    bool both = winograd->y.points > 1 && winograd->x.points > 1;
+    return (ln_winograd_tile){.height = both ? winograd->y.points : 1,
+                              .width = both ? winograd->x.points : point_count(winograd),
+                              .out_height = both ? winograd->y.outputs : 1,
+                              .out_width = both ? winograd->x.outputs : winograd->y.outputs * winograd->x.outputs,
+                              .range = winograd->range,
+                              .input_zero = winograd->input_zero,
+                              .rounding = winograd->rounding};
 }
 
 typedef struct origin {
     size_t batch, y, x;
 } origin;
 
-static origin origin_of(const winograd_step *w, size_t tile) {
-    size_t row = tile / w->x.tiles;
-    return (origin){row / w->y.tiles, row % w->y.tiles * w->y.outputs, tile % w->x.tiles * w->x.outputs};
+static origin origin_of(const winograd_step *winograd, size_t tile) {
+    size_t row = tile / winograd->x.tiles;
+    return (origin){row / winograd->y.tiles, row % winograd->y.tiles * winograd->y.outputs,
+                    tile % winograd->x.tiles * winograd->x.outputs};
 }
 
 /* One row of the products: a pass over a tile. Nearly every tile needs just one. */
@@ -67,69 +68,73 @@ typedef struct cursor {
 } cursor;
 
 /* `tap` counts along the axis that is not transformed. */
-static void find_pixels(const winograd_step *w, const ln_tile *tile, origin at, size_t tap, const char **pixels) {
-    const ln_window *window = &w->window;
-    const char *zeros = tile->scratch + w->zeros_at;
-    size_t top = at.y + (w->y.taps > 1 ? tap : 0) - (size_t)window->y.pad,
-           left = at.x + (w->x.taps > 1 ? tap : 0) - (size_t)window->x.pad;
-    for (size_t y = top; y != top + w->y.points; y++)
-        for (size_t x = left; x != left + w->x.points; x++)
+static void find_pixels(const winograd_step *winograd, const ln_tile *tile, origin at, size_t tap,
+                        const char **pixels) {
+    const ln_window *window = &winograd->window;
+    const char *zeros = tile->scratch + winograd->zeros_at;
+    size_t top = at.y + (winograd->y.taps > 1 ? tap : 0) - (size_t)window->y.pad,
+           left = at.x + (winograd->x.taps > 1 ? tap : 0) - (size_t)window->x.pad;
+    for (size_t y = top; y != top + winograd->y.points; y++)
+        for (size_t x = left; x != left + winograd->x.points; x++)
             *pixels++ =
                 y < (size_t)window->y.in && x < (size_t)window->x.in
                     ? ln_source_at(tile->in[0], (at.batch * (size_t)window->y.in + y) * (size_t)window->x.in + x)
                     : zeros;
 }
 
-static void mute_and_scale(const winograd_step *w, const ln_tile *tile, const ln_winograd_pass *pass,
+static void mute_and_scale(const winograd_step *winograd, const ln_tile *tile, const ln_winograd_pass *pass,
                            const char **pixels) {
-    for (size_t i = 0; i < point_count(w); i++) {
-        float *scaled = (float *)(tile->scratch + w->scaled_at) + i * w->in_channels;
+    for (size_t i = 0; i < point_count(winograd); i++) {
+        float *scaled = (float *)(tile->scratch + winograd->scaled_at) + i * winograd->in_channels;
         if (pass->muted_pixels >> i & 1) {
-            pixels[i] = tile->scratch + w->zeros_at;
+            pixels[i] = tile->scratch + winograd->zeros_at;
         } else if (pass->scaled) {
-            ln_scale_pixel(pass, scaled, (const float *)pixels[i], w->in_channels);
+            ln_scale_pixel(pass, scaled, (const float *)pixels[i], winograd->in_channels);
             pixels[i] = (const char *)scaled;
         }
     }
 }
 
-/* Also adds to the pixels' energies, unless they are NULL. */
-static void transform_inputs(const winograd_step *w, const ln_tile *tile, const row *r, char *points, float *energies) {
+/* Also adds each pixel's energy to `energies`, unless that is NULL. */
+static void transform_inputs(const winograd_step *winograd, const ln_tile *tile, const row *gemm_row, char *points,
+                             float *energies) {
     const char *pixels[LN_WINOGRAD_POINTS];
-    ln_winograd_tile job = tile_shape(w);
-    job.channels = w->in_channels;
+    ln_winograd_tile job = tile_shape(winograd);
+    job.channels = winograd->in_channels;
     job.inputs = pixels;
-    job.points = (ln_target){points, w->depth * w->point_size};
-    for (size_t tap = 0; tap < w->y.taps * w->x.taps; tap++, job.points.data += w->in_channels * w->point_size) {
-        find_pixels(w, tile, r->at, tap, pixels);
-        if (r->pass.muted_pixels)
-            mute_and_scale(w, tile, &r->pass, pixels);
-        w->transforms->input(&job);
+    job.points = (ln_target){points, winograd->depth * winograd->point_size};
+    for (size_t tap = 0; tap < winograd->y.taps * winograd->x.taps;
+         tap++, job.points.data += winograd->in_channels * winograd->point_size) {
+        find_pixels(winograd, tile, gemm_row->at, tap, pixels);
+        if (gemm_row->pass.muted_pixels)
+            mute_and_scale(winograd, tile, &gemm_row->pass, pixels);
+        winograd->transforms->input(&job);
         if (energies)
-            w->transforms->add_energies(&job, energies);
+            winograd->transforms->add_energies(&job, energies);
     }
 }
 
-static uint32_t outputs_inside(const winograd_step *w, origin at) {
-    size_t height = ln_min(w->y.outputs, (size_t)w->window.y.out - at.y),
-           width = ln_min(w->x.outputs, (size_t)w->window.x.out - at.x);
+static uint32_t outputs_inside(const winograd_step *winograd, origin at) {
+    size_t height = ln_min(winograd->y.outputs, (size_t)winograd->window.y.out - at.y),
+           width = ln_min(winograd->x.outputs, (size_t)winograd->window.x.out - at.x);
     uint32_t outputs = 0;
     for (size_t y = 0; y < height; y++)
-        outputs |= ((UINT32_C(1) << width) - 1) << y * w->x.outputs;
+        outputs |= ((UINT32_C(1) << width) - 1) << y * winograd->x.outputs;
     return outputs;
 }
 
-/* Padding is left out: every output's window has some pixel that is not. */
-static bool is_even(const winograd_step *w, origin at, const float *energies) {
-    const ln_window *window = &w->window;
+/* Whether the pixels' energies are close enough for one pass. Padding does not count as the quietest pixel, since every
+ * output's window also holds a real one. */
+static bool has_no_outliers(const winograd_step *winograd, origin at, const float *energies) {
+    const ln_window *window = &winograd->window;
     size_t top = at.y - (size_t)window->y.pad, left = at.x - (size_t)window->x.pad;
     float least = FLT_MAX, total = 0;
-    for (size_t y = 0; y < w->y.points; y++) {
-        bool row_is_inside = w->y.points == 1 || top + y < (size_t)window->y.in;
+    for (size_t y = 0; y < winograd->y.points; y++) {
+        bool row_is_inside = winograd->y.points == 1 || top + y < (size_t)window->y.in;
         float row_least = FLT_MAX, row_total = 0;
-        for (size_t x = 0; row_is_inside && x < w->x.points; x++) {
-            float energy = energies[y * w->x.points + x];
-            if (w->x.points == 1 || left + x < (size_t)window->x.in)
+        for (size_t x = 0; row_is_inside && x < winograd->x.points; x++) {
+            float energy = energies[y * winograd->x.points + x];
+            if (winograd->x.points == 1 || left + x < (size_t)window->x.in)
                 row_least = energy < row_least ? energy : row_least;
             row_total += energy;
         }
@@ -139,109 +144,113 @@ static bool is_even(const winograd_step *w, origin at, const float *energies) {
     return total <= FLT_MAX && total / LN_TOLERATED_ENERGY <= least;
 }
 
-static void note_energies(const winograd_step *w, const ln_tile *tile, const float *energies, cursor *c) {
-    for (size_t i = 0; i < point_count(w); i++) {
-        c->energies[i] = energies[i] <= FLT_MAX ? energies[i] : 0;
-        for (size_t tap = 0; !(energies[i] <= FLT_MAX) && tap < w->y.taps * w->x.taps; tap++) {
+static void note_energies(const winograd_step *winograd, const ln_tile *tile, const float *energies, cursor *current) {
+    for (size_t i = 0; i < point_count(winograd); i++) {
+        current->energies[i] = energies[i] <= FLT_MAX ? energies[i] : 0;
+        for (size_t tap = 0; !(energies[i] <= FLT_MAX) && tap < winograd->y.taps * winograd->x.taps; tap++) {
             const char *pixels[LN_WINOGRAD_POINTS];
-            find_pixels(w, tile, c->at, tap, pixels);
-            c->energies[i] += ln_extreme_energy((const float *)pixels[i], w->in_channels);
+            find_pixels(winograd, tile, current->at, tap, pixels);
+            current->energies[i] += ln_extreme_energy((const float *)pixels[i], winograd->in_channels);
         }
     }
 }
 
-/* Transforms the inputs of the next pass into `points`. A new tile is first taken whole, in the hope that it will do.
- */
-static row next_row(const winograd_step *w, const ln_tile *tile, cursor *c, char *points) {
-    if (!c->pending) {
-        row whole = {.at = origin_of(w, c->next_tile++)};
+/* Transforms the inputs of the next pass into `points`. A new tile is first transformed whole, and is cut into
+ * several passes only if that reveals outliers. */
+static row next_row(const winograd_step *winograd, const ln_tile *tile, cursor *current, char *points) {
+    if (!current->pending) {
+        row whole = {.at = origin_of(winograd, current->next_tile++)};
         float energies[LN_WINOGRAD_POINTS] = {0};
-        bool exact = !w->transforms->add_energies;
-        whole.pass.outputs = outputs_inside(w, whole.at);
-        transform_inputs(w, tile, &whole, points, exact ? NULL : energies);
-        if (exact || is_even(w, whole.at, energies))
+        bool exact = !winograd->transforms->add_energies;
+        whole.pass.outputs = outputs_inside(winograd, whole.at);
+        transform_inputs(winograd, tile, &whole, points, exact ? NULL : energies);
+        if (exact || has_no_outliers(winograd, whole.at, energies))
             return whole;
-        c->at = whole.at;
-        c->pending = whole.pass.outputs;
-        note_energies(w, tile, energies, c);
+        current->at = whole.at;
+        current->pending = whole.pass.outputs;
+        note_energies(winograd, tile, energies, current);
     }
-    ln_winograd_tile shape = tile_shape(w);
-    row part = {c->at, ln_plan_pass(&shape, c->energies, c->pending)};
-    c->pending &= ~part.pass.outputs;
-    transform_inputs(w, tile, &part, points, NULL);
+    ln_winograd_tile shape = tile_shape(winograd);
+    row part = {current->at, ln_plan_pass(&shape, current->energies, current->pending)};
+    current->pending &= ~part.pass.outputs;
+    transform_inputs(winograd, tile, &part, points, NULL);
     return part;
 }
 
-static void transform_outputs(const winograd_step *w, const ln_tile *tile, const row *rows, size_t count,
+static void transform_outputs(const winograd_step *winograd, const ln_tile *tile, const row *rows, size_t count,
                               ln_span columns) {
-    size_t height = (size_t)w->window.y.out, width = (size_t)w->window.x.out, offset = columns.first * w->step.out.size;
+    size_t height = (size_t)winograd->window.y.out, width = (size_t)winograd->window.x.out,
+           offset = columns.first * winograd->step.out.size;
     char *outputs[LN_WINOGRAD_OUTPUTS];
     const char *residuals[LN_WINOGRAD_OUTPUTS];
-    ln_winograd_tile job = tile_shape(w);
+    ln_winograd_tile job = tile_shape(winograd);
     job.channels = ln_length(columns);
     job.outputs = outputs;
     job.residuals = tile->in[1].data ? residuals : NULL;
-    job.bias = (const char *)ln_column_biases(&w->packed, tile->in[3].data) + columns.first * PRODUCT_SIZE;
+    job.bias = (const char *)ln_column_biases(&winograd->packed, tile->in[3].data) + columns.first * PRODUCT_SIZE;
     job.scales = ln_column_scales(tile->in[3].data) + columns.first;
     for (size_t i = 0; i < count; i++) {
         origin at = rows[i].at;
         size_t next = 0;
-        for (size_t y = at.y; y < at.y + w->y.outputs; y++)
-            for (size_t x = at.x; x < at.x + w->x.outputs; x++, next++) {
+        for (size_t y = at.y; y < at.y + winograd->y.outputs; y++)
+            for (size_t x = at.x; x < at.x + winograd->x.outputs; x++, next++) {
                 size_t pixel = (at.batch * height + y) * width + x;
                 outputs[next] =
                     rows[i].pass.outputs >> next & 1 ? ln_target_from(tile->out, pixel).data + offset : NULL;
                 residuals[next] = outputs[next] && job.residuals ? ln_source_at(tile->in[1], pixel) + offset : NULL;
             }
         job.gain = rows[i].pass.scaled ? LN_WINOGRAD_GAIN : 1;
-        job.points =
-            (ln_target){tile->scratch + w->products_at + i * w->products_pitch, w->packed.kernel->panel * PRODUCT_SIZE};
-        w->transforms->output(&job);
+        job.points = (ln_target){tile->scratch + winograd->products_at + i * winograd->products_pitch,
+                                 winograd->packed.kernel->panel * PRODUCT_SIZE};
+        winograd->transforms->output(&job);
     }
 }
 
-static void multiply_points(const winograd_step *w, const ln_tile *tile, size_t rows, ln_span columns) {
-    size_t width = ln_panel_width(&w->packed, columns.first), group = w->packed.kernel->group;
-    size_t point_bytes = w->depth * width * w->point_size;
+static void multiply_points(const winograd_step *winograd, const ln_tile *tile, size_t rows, ln_span columns) {
+    size_t width = ln_panel_width(&winograd->packed, columns.first), group = winograd->packed.kernel->group;
+    size_t point_bytes = winograd->depth * width * winograd->point_size;
     ln_gemm gemm = {.rows = (const char *const *)tile->scratch,
                     .strips = 1,
-                    .groups = w->depth / group,
+                    .groups = winograd->depth / group,
                     .last_group_terms = group,
                     .m = rows,
                     .n = width,
-                    .group_pitch = width * group * w->point_size,
+                    .group_pitch = width * group * winograd->point_size,
                     .bias = ln_zero_bias,
                     .epilogue = LN_NO_EPILOGUE};
-    const char *panel = tile->in[2].data + columns.first * w->packed.column_bytes;
-    for (size_t point = 0; point < point_count(w); point++, panel += point_bytes) {
-        gemm.skip = point * w->depth * w->point_size;
+    const char *panel = tile->in[2].data + columns.first * winograd->packed.column_bytes;
+    for (size_t point = 0; point < point_count(winograd); point++, panel += point_bytes) {
+        gemm.skip = point * winograd->depth * winograd->point_size;
         gemm.panel = panel;
-        gemm.out = (ln_target){tile->scratch + w->products_at + point * w->packed.kernel->panel * PRODUCT_SIZE,
-                               w->products_pitch};
-        w->packed.kernel->run(&gemm);
+        gemm.out =
+            (ln_target){tile->scratch + winograd->products_at + point * winograd->packed.kernel->panel * PRODUCT_SIZE,
+                        winograd->products_pitch};
+        winograd->packed.kernel->run(&gemm);
     }
 }
 
 static void run(const ln_step *step, const ln_tile *tile) {
-    const winograd_step *w = (const winograd_step *)step;
-    const char **table = (const char **)tile->scratch;
-    size_t panel = w->packed.kernel->panel;
-    memset(tile->scratch + w->zeros_at, w->input_zero, w->in_channels * step->in[0].value.size);
-    row *rows = (row *)(tile->scratch + w->rows_at);
-    char *points = tile->scratch + w->inputs_at;
-    cursor c = {.next_tile = tile->pixels.first};
-    while (c.next_tile < tile->pixels.end || c.pending) {
-        size_t count = 0,
-               most = ln_next_block(tile->pixels.end - c.next_tile + (c.pending != 0), w->block, step->tile_rows);
+    const winograd_step *winograd = (const winograd_step *)step;
+    const char **row_pointers = (const char **)tile->scratch;
+    size_t panel = winograd->packed.kernel->panel;
+    memset(tile->scratch + winograd->zeros_at, winograd->input_zero, winograd->in_channels * step->in[0].value.size);
+    row *rows = (row *)(tile->scratch + winograd->rows_at);
+    char *points = tile->scratch + winograd->inputs_at;
+    cursor current = {.next_tile = tile->pixels.first};
+    while (current.next_tile < tile->pixels.end || current.pending) {
+        size_t count = 0, most = ln_next_block(tile->pixels.end - current.next_tile + (current.pending != 0),
+                                               winograd->block, step->tile_rows);
         /* Further passes may fill the block beyond its planned size, or the last ones would each be a block. */
-        for (; count < w->most_rows && (c.pending || (count < most && c.next_tile < tile->pixels.end)); count++)
-            rows[count] = next_row(w, tile, &c, points + count * w->inputs_pitch);
+        for (;
+             count < winograd->most_rows && (current.pending || (count < most && current.next_tile < tile->pixels.end));
+             count++)
+            rows[count] = next_row(winograd, tile, &current, points + count * winograd->inputs_pitch);
         for (size_t i = 0; i < count + LN_GEMM_OVERRUN; i++)
-            table[i] = points + (i < count ? i : 0) * w->inputs_pitch;
+            row_pointers[i] = points + (i < count ? i : 0) * winograd->inputs_pitch;
         for (size_t first = tile->channels.first; first < tile->channels.end; first += panel) {
             ln_span columns = {first, ln_min(first + panel, tile->channels.end)};
-            multiply_points(w, tile, count, columns);
-            transform_outputs(w, tile, rows, count, columns);
+            multiply_points(winograd, tile, count, columns);
+            transform_outputs(winograd, tile, rows, count, columns);
         }
     }
 }
@@ -267,17 +276,18 @@ static double product_cycles(const ln_lowering *l, const ln_product_job *job, co
 }
 
 static double direct_cycles(const ln_lowering *l, const ln_product_job *job, double *weight_bytes) {
-    const ln_window *w = &job->window;
+    const ln_window *window = &job->window;
     const ln_gemm_kernel *kernel = is_float(job) ? ln_kernel_for_points(l, job) : &l->kernels->gemm_q8;
-    double pixels = (double)w->batches * (double)w->y.out * (double)w->x.out;
+    double pixels = (double)window->batches * (double)window->y.out * (double)window->x.out;
     return product_cycles(l, job, kernel, pixels, (double)ln_filter_terms(&job->filter), weight_bytes);
 }
 
-static double winograd_cycles(const ln_lowering *l, const ln_product_job *job, const winograd_step *w,
+static double winograd_cycles(const ln_lowering *l, const ln_product_job *job, const winograd_step *winograd,
                               double *weight_bytes) {
     enum { INPUT_VECTOR_CYCLES = 3, OUTPUT_VECTOR_CYCLES = 4 }; /* For one point of a transform. */
-    double tiles = (double)job->window.batches * (double)(w->y.tiles * w->x.tiles), points = (double)point_count(w);
-    double taps = (double)(w->y.taps * w->x.taps), depth = points * taps * (double)job->filter.depth;
+    double tiles = (double)job->window.batches * (double)(winograd->y.tiles * winograd->x.tiles),
+           points = (double)point_count(winograd);
+    double taps = (double)(winograd->y.taps * winograd->x.taps), depth = points * taps * (double)job->filter.depth;
     double inputs = taps * (double)(ln_div_up(job->filter.depth * point_size(job), ln_vector_bytes(l->kernels)) + 1);
     double outputs = (double)ln_div_up(job->filter.columns, l->kernels->lanes) + 0.5;
     return product_cycles(l, job, ln_kernel_for_points(l, job), tiles, depth, weight_bytes) +
@@ -292,24 +302,25 @@ static ln_product_job nominal_job(const ln_product_job *job) {
     enum { NEAR = 8 }; /* A ratio of pixels. */
     const ln_shape *declared = &job->output->declared;
     ln_product_job nominal = *job;
-    ln_window *w = &nominal.window;
+    ln_window *window = &nominal.window;
     if (declared->rank == 4 && declared->dims[1] > 0 && declared->dims[2] > 0) {
-        w->batches = declared->dims[0] > 0 ? declared->dims[0] : 1;
-        w->y.out = declared->dims[1];
-        w->x.out = declared->dims[2];
-        double ratio = (double)job->out.pixels / ((double)w->batches * (double)w->y.out * (double)w->x.out);
+        window->batches = declared->dims[0] > 0 ? declared->dims[0] : 1;
+        window->y.out = declared->dims[1];
+        window->x.out = declared->dims[2];
+        double ratio =
+            (double)job->out.pixels / ((double)window->batches * (double)window->y.out * (double)window->x.out);
         if (ratio <= NEAR && ratio * NEAR >= 1)
             return nominal;
     }
-    w->batches = nearest_power_of_two(job->window.batches);
-    w->y.out = nearest_power_of_two(job->window.y.out);
-    w->x.out = nearest_power_of_two(job->window.x.out);
+    window->batches = nearest_power_of_two(job->window.batches);
+    window->y.out = nearest_power_of_two(job->window.y.out);
+    window->x.out = nearest_power_of_two(job->window.x.out);
     return nominal;
 }
 
-static bool fit_tile(const ln_window *window, ln_points points, winograd_step *w) {
-    return fit_axis(&window->y, points.y, &w->y) && fit_axis(&window->x, points.x, &w->x) &&
-           (points.y != points.x || w->y.outputs == w->x.outputs);
+static bool fit_tile(const ln_window *window, ln_points points, winograd_step *winograd) {
+    return fit_axis(&window->y, points.y, &winograd->y) && fit_axis(&window->x, points.x, &winograd->x) &&
+           (points.y != points.x || winograd->y.outputs == winograd->x.outputs);
 }
 
 /* `bound` is that of ln_bound_sums. False if the direct algorithm is best. */
@@ -317,16 +328,17 @@ static bool choose_tile(const ln_lowering *l, const ln_product_job *job, uint64_
     static const ln_points tiles[] = {{1, 4}, {4, 1}, {1, 6}, {6, 1}, {1, 8}, {8, 1}, {4, 4}, {6, 6}};
     const double clear_gain = 0.9;
     /* What a byte of weights must save to be worth its memory: in multiply-adds of floats, and in cycles. */
-    const double byte_price = l->cpu->host->tuning->favor_memory ? 150 : 10;
+    enum { USUAL_BYTE_PRICE = 10, FAVOR_MEMORY_BYTE_PRICE = 150 };
+    const double byte_price = l->cpu->host->tuning->favor_memory ? FAVOR_MEMORY_BYTE_PRICE : USUAL_BYTE_PRICE;
     const double byte_cycles = byte_price / (2.0 * (double)l->kernels->lanes);
     const ln_product_job nominal = nominal_job(job);
     double direct_bytes, bytes, least = clear_gain * direct_cycles(l, &nominal, &direct_bytes);
     bool found = false;
     for (size_t i = 0; i < LN_COUNT(tiles); i++) {
-        winograd_step w = {0};
-        if (!fit_tile(&nominal.window, tiles[i], &w))
+        winograd_step winograd = {0};
+        if (!fit_tile(&nominal.window, tiles[i], &winograd))
             continue;
-        double cycles = winograd_cycles(l, &nominal, &w, &bytes);
+        double cycles = winograd_cycles(l, &nominal, &winograd, &bytes);
         double cost = cycles + (bytes - direct_bytes) * byte_cycles;
         if (cost < least && (is_float(job) || ln_points_are_exact(job, tiles[i], bound))) {
             least = cost;
@@ -337,23 +349,28 @@ static bool choose_tile(const ln_lowering *l, const ln_product_job *job, uint64_
     return found;
 }
 
-static void size_blocks(const ln_lowering *l, winograd_step *w) {
-    /* The odd cache line keeps the rows of a product from meeting in one set of the cache. */
-    w->inputs_pitch = ln_round_up(point_count(w) * w->depth * w->point_size, LN_ALIGNMENT) | LN_ALIGNMENT;
-    w->products_pitch = point_count(w) * w->packed.kernel->panel * PRODUCT_SIZE + LN_ALIGNMENT;
-    size_t granule = ln_block_granule(w->step.tile_rows), half_cache = l->cpu->cache_bytes / 2;
-    size_t fitting = half_cache / (w->inputs_pitch + w->products_pitch) / granule;
+static void size_blocks(const ln_lowering *l, winograd_step *winograd) {
+    enum { MOST_GRANULES = 4 };
+    /* A pitch of an odd number of cache lines spreads the rows of a product over the sets of the cache. */
+    winograd->inputs_pitch =
+        ln_round_up(point_count(winograd) * winograd->depth * winograd->point_size, LN_ALIGNMENT) | LN_ALIGNMENT;
+    winograd->products_pitch = point_count(winograd) * winograd->packed.kernel->panel * PRODUCT_SIZE + LN_ALIGNMENT;
+    size_t granule = ln_block_granule(winograd->step.tile_rows), half_cache = l->cpu->cache_bytes / 2;
+    size_t fitting = half_cache / (winograd->inputs_pitch + winograd->products_pitch) / granule;
     /* Weights that do not stay in cache are read once for each block, so blocks should then be large. */
-    w->block = granule * (size_t)ln_clamp((int64_t)fitting, 1, w->step.weight_bytes > half_cache ? 4 : 1);
-    size_t rows = w->most_rows = ln_min(ln_largest_block(w->block, w->step.tile_rows), w->step.pixels);
-    size_t pixel_bytes = w->in_channels * w->step.in[0].value.size;
-    w->rows_at = ln_round_up((rows + LN_GEMM_OVERRUN) * sizeof(const char *), LN_ALIGNMENT);
-    w->zeros_at = w->rows_at + ln_round_up(rows * sizeof(row), LN_ALIGNMENT);
-    w->scaled_at = w->zeros_at + ln_round_up(pixel_bytes, LN_ALIGNMENT);
-    w->inputs_at =
-        w->scaled_at + ln_round_up(w->transforms->add_energies ? point_count(w) * pixel_bytes : 0, LN_ALIGNMENT);
-    w->products_at = ln_size_add(w->inputs_at, ln_size_mul(rows, w->inputs_pitch));
-    w->step.scratch_bytes = ln_size_add(w->products_at, rows * w->products_pitch);
+    winograd->block =
+        granule * (size_t)ln_clamp((int64_t)fitting, 1, winograd->step.weight_bytes > half_cache ? MOST_GRANULES : 1);
+    size_t rows = winograd->most_rows =
+        ln_min(ln_largest_block(winograd->block, winograd->step.tile_rows), winograd->step.pixels);
+    size_t pixel_bytes = winograd->in_channels * winograd->step.in[0].value.size;
+    winograd->rows_at = ln_round_up((rows + LN_GEMM_OVERRUN) * sizeof(const char *), LN_ALIGNMENT);
+    winograd->zeros_at = winograd->rows_at + ln_round_up(rows * sizeof(row), LN_ALIGNMENT);
+    winograd->scaled_at = winograd->zeros_at + ln_round_up(pixel_bytes, LN_ALIGNMENT);
+    winograd->inputs_at =
+        winograd->scaled_at +
+        ln_round_up(winograd->transforms->add_energies ? point_count(winograd) * pixel_bytes : 0, LN_ALIGNMENT);
+    winograd->products_at = ln_size_add(winograd->inputs_at, ln_size_mul(rows, winograd->inputs_pitch));
+    winograd->step.scratch_bytes = ln_size_add(winograd->products_at, rows * winograd->products_pitch);
 }
 
 static bool has_kernels(const ln_lowering *l, const ln_product_job *job) {
@@ -372,33 +389,33 @@ static const char *name_of(const ln_product_job *job, ln_points points) {
 
 static linnet_status add_step(ln_lowering *l, const ln_product_job *job, ln_points points) {
     const ln_window *window = &job->window;
-    winograd_step *w;
+    winograd_step *winograd;
     double weight_bytes;
     ln_packed packed;
     LN_TRY(ln_pack_points(l, job, points, &packed));
-    LN_ADD_STEP(w, l, name_of(job, points), run, &job->out);
-    w->packed = packed;
-    fit_tile(window, points, w);
-    w->step.cycles = winograd_cycles(l, job, w, &weight_bytes);
-    w->window = *window;
-    w->transforms = is_float(job) ? &l->kernels->winograd_f32 : &l->kernels->winograd_q8;
-    w->point_size = point_size(job);
-    w->in_channels = job->filter.depth;
-    w->depth = w->in_channels * w->y.taps * w->x.taps;
-    w->range = ln_activation_range(job->product.activation);
+    LN_ADD_STEP(winograd, l, name_of(job, points), run, &job->out);
+    winograd->packed = packed;
+    fit_tile(window, points, winograd);
+    winograd->step.cycles = winograd_cycles(l, job, winograd, &weight_bytes);
+    winograd->window = *window;
+    winograd->transforms = is_float(job) ? &l->kernels->winograd_f32 : &l->kernels->winograd_q8;
+    winograd->point_size = point_size(job);
+    winograd->in_channels = job->filter.depth;
+    winograd->depth = winograd->in_channels * winograd->y.taps * winograd->x.taps;
+    winograd->range = ln_activation_range(job->product.activation);
     if (!is_float(job)) {
-        w->input_zero = ln_native_zero(job->product.input);
-        w->rounding = ln_native_rounding(job->output, job->product.activation);
+        winograd->input_zero = ln_native_zero(job->product.input);
+        winograd->rounding = ln_native_rounding(job->output, job->product.activation);
     }
-    const ln_value *inputs[] = {&job->in, &job->residual, &w->packed.weights, &w->packed.columns};
+    const ln_value *inputs[] = {&job->in, &job->residual, &winograd->packed.weights, &winograd->packed.columns};
     for (size_t i = 0; i < LN_COUNT(inputs); i++)
-        w->step.in[i] = (ln_operand){*inputs[i], LN_ALL_PIXELS, false};
-    w->step.opaque = true;
-    w->step.pixels = (size_t)window->batches * w->y.tiles * w->x.tiles;
-    w->step.channel_granule = w->packed.kernel->panel;
-    w->step.tile_rows = w->packed.kernel->tile_rows;
-    w->step.weight_bytes = w->packed.weights.channels;
-    size_blocks(l, w);
+        winograd->step.in[i] = (ln_operand){*inputs[i], LN_ALL_PIXELS, false};
+    winograd->step.opaque = true;
+    winograd->step.pixels = (size_t)window->batches * winograd->y.tiles * winograd->x.tiles;
+    winograd->step.channel_granule = winograd->packed.kernel->panel;
+    winograd->step.tile_rows = winograd->packed.kernel->tile_rows;
+    winograd->step.weight_bytes = winograd->packed.weights.channels;
+    size_blocks(l, winograd);
     return LINNET_OK;
 }
 
@@ -411,7 +428,7 @@ linnet_status ln_try_winograd(ln_lowering *l, const ln_product_job *job, bool *a
     ln_points points;
     *added = l->cpu->host->tuning->winograd && has_kernels(l, job) && job->product.weights->constant && unit_steps &&
              wide && choose_tile(l, job, 0, &points);
-    /* Weights are read for their bound only where some tile pays. */
+    /* Finding the bound reads all the weights, so it is done only once some tile is known to pay. */
     if (*added && !is_float(job)) {
         uint64_t bound;
         LN_TRY(ln_bound_sums(l, job, &bound));

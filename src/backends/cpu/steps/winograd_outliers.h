@@ -25,8 +25,8 @@ double ln_extreme_energy(const float *pixel, size_t channels);
 ln_winograd_pass ln_plan_pass(const ln_winograd_tile *shape, const double *energies, uint32_t pending);
 void ln_scale_pixel(const ln_winograd_pass *pass, float *to, const float *pixel, size_t channels);
 
-/* A pixel with this many times the energy of a whole window moves its output by 3e-5 of what such an output amounts to.
- */
+/* A pixel is loud if it has more than this many times the energy of a whole window. At that ratio, its rounding error
+ * in the window's output is about 3e-5 of the output's usual size. */
 enum { LN_TOLERATED_ENERGY = 256 };
 
 #endif

@@ -3,7 +3,7 @@
 #include "backends/cpu/products/formats/byte_panels.h"
 #include "backends/cpu/products/formats/float32.h"
 
-static const double places[] = {0, 1, -1, 2, -2, 0.5, -0.5};
+static const double interpolation_points[] = {0, 1, -1, 2, -2, 0.5, -0.5};
 
 static double power(double base, size_t exponent) {
     double result = 1;
@@ -16,9 +16,9 @@ static double power(double base, size_t exponent) {
 static double real_factor(size_t points, size_t point, size_t tap, size_t taps) {
     if (point + 1 == points)
         return tap + 1 == taps;
-    double factor = power(places[point], tap);
+    double factor = power(interpolation_points[point], tap);
     for (size_t other = 0; other + 1 < points; other++)
-        factor /= other == point ? 1 : places[point] - places[other];
+        factor /= other == point ? 1 : interpolation_points[point] - interpolation_points[other];
     return factor;
 }
 
@@ -32,7 +32,7 @@ static double integer_factor(size_t points, size_t point, size_t tap, size_t tap
 
 static size_t terms_along(size_t points, size_t taps) { return points > 1 ? taps : 1; }
 
-/* How many times the largest weight a point can be. */
+/* The most by which the transform along one axis can magnify a weight. */
 static double growth(size_t points, size_t taps) {
     double most = 0;
     for (size_t point = 0, terms = terms_along(points, taps); point < points; point++) {
@@ -80,13 +80,13 @@ static void add_weights(const uint8_t *bytes, size_t count, uint8_t flip, int32_
 static linnet_status find_bound(const void *context, void *memory, linnet_error *err) {
     const ln_product_job *job = context;
     const ln_tensor *weights = job->product.weights, *input = job->product.input;
-    const ln_filter *f = &job->filter;
+    const ln_filter *filter = &job->filter;
     LN_TRY(ln_borrow_values(weights, err));
     uint8_t flip = weights->type == LINNET_INT8 ? 0x80 : 0;
     uint64_t bound = 0, up = reach_up(input), down = reach_down(input);
-    for (size_t column = 0; column < f->columns; column++) {
+    for (size_t column = 0; column < filter->columns; column++) {
         uint64_t totals[2] = {0, 0};
-        add_weights((const uint8_t *)weights->data + column * f->column_stride, f->column_stride, flip,
+        add_weights((const uint8_t *)weights->data + column * filter->column_stride, filter->column_stride, flip,
                     ln_zero(weights) + flip, totals);
         uint64_t highest = up * totals[0] + down * totals[1], lowest = down * totals[0] + up * totals[1];
         bound = highest > bound ? highest : bound;
