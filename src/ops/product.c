@@ -106,7 +106,7 @@ float ln_quantize_dynamically(const float *values, size_t count, bool symmetric,
 }
 
 /* A scale of 0 is sound here: converters give it to a channel whose weights are all 0. */
-static linnet_status check_weight_scales(const ln_tensor *weights, linnet_error *err) {
+linnet_status ln_check_weight_scales(const ln_tensor *weights, linnet_error *err) {
     if (!weights->quant.count)
         return ln_fail(err, LINNET_BAD_MODEL, "the weights are %s but have no scale", linnet_type_name(weights->type));
     int32_t values = weights->type == LINNET_INT16 ? 1 : 1 << linnet_type_bits(weights->type);
@@ -137,7 +137,7 @@ static linnet_status check_integer_product(const ln_node *node, const ln_product
     LN_TRY(ln_expect_quantized(output, "the output", err));
     if (wide && ln_zero(p->input))
         return ln_fail(err, LINNET_UNSUPPORTED, "the input is int16 and has the zero point %d", ln_zero(p->input));
-    return check_weight_scales(p->weights, err);
+    return ln_check_weight_scales(p->weights, err);
 }
 
 linnet_status ln_check_product(const ln_node *node, linnet_error *err) {
@@ -160,7 +160,7 @@ linnet_status ln_check_product(const ln_node *node, linnet_error *err) {
     LN_TRY(ln_expect_type(node->out[0], reals, "the output", err));
     if (p.bias)
         LN_TRY(ln_expect_type(p.bias, reals, "the bias", err));
-    return hybrid ? check_weight_scales(p.weights, err) : LINNET_OK;
+    return hybrid ? ln_check_weight_scales(p.weights, err) : LINNET_OK;
 }
 
 linnet_status ln_vet_channels(const ln_node *node, linnet_error *err) {

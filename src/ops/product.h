@@ -68,6 +68,8 @@ ln_dynamic_scale ln_dynamic_scale_for(float least, float greatest, bool symmetri
 /* Writes the stored values less their zero point, and returns the scale. */
 float ln_quantize_dynamically(const float *values, size_t count, bool symmetric, int16_t *steps);
 
+/* Demands finite scales, and zero points within the weights' type. */
+linnet_status ln_check_weight_scales(const ln_tensor *weights, linnet_error *err);
 /* For `check`: vets types and quantization. */
 linnet_status ln_check_product(const ln_node *node, linnet_error *err);
 /* For `infer`, once the weights' rank is vetted: the bias and the scales must suit the channels. */

@@ -10,10 +10,12 @@ static bool is_product(const ln_node *node) {
     return ln_is(node, LN_OP_FULLY_CONNECTED) || ln_is(node, LN_OP_BATCH_MATMUL) || ln_is(node, LN_OP_CONV_2D);
 }
 
-/* The scales must be laid out as those of the layer's own quantized weights would be. */
+/* The scales and zero points must be like those of the layer's own quantized weights. */
 static bool suits(const ln_node *layer, const ln_tensor *weights) {
     const linnet_quantization *quant = &weights->quant;
-    if (!weights->constant || !quant->count || !ln_type_in(weights->type, LN_BYTE_TYPES | LN_PACKED_TYPES))
+    linnet_error ignored;
+    if (!weights->constant || !ln_type_in(weights->type, LN_BYTE_TYPES | LN_PACKED_TYPES) ||
+        ln_check_weight_scales(weights, &ignored) != LINNET_OK)
         return false;
     if (quant->block_size)
         return ln_is(layer, LN_OP_FULLY_CONNECTED);

@@ -78,6 +78,15 @@ def test_scales_that_wait_in_the_file_reach_every_reader(op, backend, save):
     assert np.isin(np.round(reals.reshape(-1, BLOCK) / np.reshape(scales, (-1, 1)), 4), range(-8, 8)).all()
 
 
+def test_a_zero_point_outside_the_type_still_counts_behind_a_dequantize():
+    model, values = ModelWriter(), np.arange(-64, 64, dtype=np.int8).reshape(2, 64)
+    x, stored = model.input([1, 64], np.float32), model.constant(values, scale=0.5, zero_point=40000)
+    model.node("DEQUANTIZE", [stored], [weights := model.tensor(values.shape, np.float32)])
+    model.node("FULLY_CONNECTED", [x, weights], [y := model.tensor([], np.float32)], "FullyConnectedOptions")
+    (result,) = run(open_linnet(model.finish([y])), [np.ones((1, 64), np.float32)])
+    np.testing.assert_allclose(result[0], (values - 40000.0).sum(axis=1) / 2, rtol=1e-6)
+
+
 def test_a_scale_that_is_not_finite_is_named_however_large_the_layer():
     model = ModelWriter()
     scales = np.ones((256, 8), np.float16)
