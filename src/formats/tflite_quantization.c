@@ -72,17 +72,24 @@ static bool is_finite_at(const ln_tensor *scales, size_t index) {
                                           : isfinite((float)ln_get_real(scales, index));
 }
 
-/* Scales that are not finite are read at once, so that the operator's check names them. */
-static linnet_status may_defer(ln_reader *r, const ln_tensor *tensor, const ln_tensor *scales, bool *defer) {
-    *defer = tensor->file && scales->file;
-    if (!*defer)
+/* Leaves the scales in the file if both they and the tensor are large. Scales that are not all finite are not deferred,
+ * so that the operator's check names them. */
+static linnet_status try_to_defer(ln_reader *r, ln_tensor *tensor, const ln_tensor *scales) {
+    if (!tensor->file || !scales->file)
         return LINNET_OK;
-    LN_TRY(ln_borrow_values(scales, r->err));
-    bool finite = true;
-    for (size_t i = 0, count = ln_count(scales); i < count; i++)
-        finite &= is_finite_at(scales, i);
-    ln_give_back_values(scales);
-    *defer = finite;
+    ln_late_scales **shared = &r->buffer_of[scales->index]->late_scales;
+    size_t count = ln_count(scales);
+    if (!*shared || (*shared)->stored.type != scales->type || ln_count(&(*shared)->stored) != count) {
+        LN_TRY(ln_borrow_values(scales, r->err));
+        bool finite = true;
+        for (size_t i = 0; i < count; i++)
+            finite &= is_finite_at(scales, i);
+        ln_give_back_values(scales);
+        if (!finite)
+            return LINNET_OK;
+        LN_TRY(ln_defer_scales(scales, r->arena, shared, r->err));
+    }
+    ln_use_late_scales(tensor, *shared);
     return LINNET_OK;
 }
 
@@ -111,13 +118,12 @@ static linnet_status read_row_blocks(ln_reader *r, ln_fb_table details, const ln
     linnet_quantization *quant = &tensor->quant;
     quant->count = ln_count(&scales);
     quant->block_size = (int32_t)ln_fb_int(details, BLOCKWISE_BLOCK_SIZE, 4);
-    bool defer = false;
     if (zeros_index != -1)
         LN_TRY(find_parameters(r, subgraph, zeros_index, LN_INTEGER_TYPES | LN_PACKED_TYPES, "zero points", &zeros));
     else if (quant->block_size > 0)
-        LN_TRY(may_defer(r, tensor, &scales, &defer));
-    if (defer)
-        return ln_defer_scales(tensor, &scales, r->arena, r->err);
+        LN_TRY(try_to_defer(r, tensor, &scales));
+    if (tensor->late_scales)
+        return LINNET_OK;
     LN_TRY(ln_keep_values(&scales, r->err));
     quant->scales = scales.data;
     if (scales.type != LINNET_FLOAT32)

@@ -15,6 +15,7 @@ typedef struct ln_file_buffer {
     const float *widened;
     size_t widened_count;
     linnet_type widened_from;
+    struct ln_late_scales *late_scales;   /* The last that were made from it. */
     const struct ln_expansion *expansion; /* The last that ln_expand_blocks made for these weights. */
 } ln_file_buffer;
 

@@ -1,6 +1,6 @@
 #include "graph/late_scales.h"
 
-linnet_status ln_defer_scales(ln_tensor *tensor, const ln_tensor *stored, ln_arena *arena, linnet_error *err) {
+linnet_status ln_defer_scales(const ln_tensor *stored, ln_arena *arena, ln_late_scales **out, linnet_error *err) {
     size_t count = ln_count(stored);
     ln_late_scales *late;
     LN_NEW(late, arena, 1, err);
@@ -11,10 +11,14 @@ linnet_status ln_defer_scales(ln_tensor *tensor, const ln_tensor *stored, ln_are
     late->zero_points = (int32_t *)(late->scales + count);
     atomic_flag_clear(&late->busy);
     atomic_init(&late->filled, false);
+    *out = late;
+    return LINNET_OK;
+}
+
+void ln_use_late_scales(ln_tensor *tensor, ln_late_scales *late) {
     tensor->late_scales = late;
     tensor->quant.scales = late->scales;
     tensor->quant.zero_points = late->zero_points;
-    return LINNET_OK;
 }
 
 static linnet_status fill(ln_late_scales *late, linnet_error *err) {

@@ -14,8 +14,10 @@ typedef struct ln_late_scales {
     atomic_bool filled;
 } ln_late_scales;
 
-/* Reserves the arrays of a tensor that has as many blocks as there are `stored` scales. */
-linnet_status ln_defer_scales(ln_tensor *tensor, const ln_tensor *stored, ln_arena *arena, linnet_error *err);
+/* Reserves the arrays for scales that are `stored`. */
+linnet_status ln_defer_scales(const ln_tensor *stored, ln_arena *arena, ln_late_scales **out, linnet_error *err);
+/* For a tensor that has as many blocks as there are scales. Tensors may share them. */
+void ln_use_late_scales(ln_tensor *tensor, ln_late_scales *late);
 /* Makes a tensor's `quant` arrays readable for good. Any thread may call it, for any tensor. */
 linnet_status ln_fill_scales(const ln_tensor *tensor, linnet_error *err);
 
