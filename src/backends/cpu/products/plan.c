@@ -74,6 +74,7 @@ static size_t most_copies(const ln_lowering *l, const ln_product_job *job) {
 static choice choose_kernel(const ln_lowering *l, const ln_product_job *job) {
     const double clear_gain = 0.9;
     choice best = cheapest_kernel(l, job, 1);
+    assert(best.kernel); /* Each format has one that takes any layer. */
     for (size_t copies = 2, most = most_copies(l, job); copies <= most; copies++) {
         choice other = cheapest_kernel(l, job, copies);
         best = other.pixel_cycles < clear_gain * best.pixel_cycles ? other : best;

@@ -168,7 +168,7 @@ linnet_status ln_pack_points(ln_lowering *l, const ln_product_job *job, ln_point
     size_t taps_y = terms_along(points.y, given->strips_y), taps_x = terms_along(points.x, given->strips_x);
     size_t taps = taps_y * taps_x, point_count = points.y * points.x;
     bool floats = job->product.kind == LN_PRODUCT_FLOAT;
-    assert(points.x > 0 && taps_x > 0 && taps_y > 0);
+    assert(points.x > 0 && taps_x > 0 && taps > 0);
 
     double (*factor)(size_t, size_t, size_t, size_t) = floats ? real_factor : integer_factor;
     float *factors;
