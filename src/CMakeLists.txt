@@ -11,6 +11,11 @@ target_compile_definitions(linnet_internal INTERFACE _GNU_SOURCE _FILE_OFFSET_BI
 # Quantized results must not depend on whether the compiler fuses a multiply with an add.
 target_compile_options(linnet_internal INTERFACE -ffp-contract=off -fno-math-errno)
 
+# Unwind tables would be a ninth of the AArch64 library. Stacks can still be walked, since that ABI keeps frame pointers.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_BUILD_TYPE STREQUAL Release)
+  add_compile_options(-fno-asynchronous-unwind-tables -fno-unwind-tables)
+endif()
+
 function(linnet_add_objects name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PRIVATE linnet_internal)
@@ -42,11 +47,6 @@ include(backends/opencl/part.cmake)
 if(LINNET_AARCH64)
   # Every such core has NEON, so the portable kernels run only on request.
   target_compile_options(linnet_portable PRIVATE $<$<CONFIG:Release>:-Os>)
-  # Unwind tables would be a ninth of the library. Stacks can still be walked, since the ABI keeps frame pointers.
-  get_property(targets DIRECTORY PROPERTY BUILDSYSTEM_TARGETS)
-  foreach(target ${targets})
-    target_compile_options(${target} PRIVATE "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
-  endforeach()
 endif()
 
 get_property(objects GLOBAL PROPERTY linnet_objects)
