@@ -8,47 +8,68 @@ LN_INLINE ln_vf lowest_weight(ln_vu words, size_t bits, ln_vf zeros, ln_vf scale
     return ln_vmul(ln_vsub(ln_vfloat((ln_vi)(words & ((1u << bits) - 1))), zeros), scales);
 }
 
-LN_INLINE void multiply_row(const ln_gemm *g, size_t row, size_t bits) {
+typedef ln_vf column_vectors[LN_NARROW_VECTORS];
+
+/* Adds one term with the lowest weight of each word, and shifts that weight out. */
+LN_INLINE void add_term(column_vectors sums, ln_vu words[LN_NARROW_VECTORS], const column_vectors zeros, float input,
+                        size_t bits) {
+    LN_UNROLLED(j, LN_NARROW_VECTORS) {
+        const ln_vf weight = ln_vsub(ln_vfloat((ln_vi)(words[j] & ((1u << bits) - 1))), zeros[j]);
+        sums[j] = ln_vfma(sums[j], weight, ln_vsplat(input));
+        words[j] >>= (uint32_t)bits;
+    }
+}
+
+/* The scales are the same throughout a block, so they are left to the caller. */
+LN_INLINE void sum_block(column_vectors sums, const ln_narrow_layout *n, const char *block, const float *input,
+                         int bits) {
     enum { AHEAD_BYTES = 2048 };
+    column_vectors zeros;
+    LN_UNROLLED(j, LN_NARROW_VECTORS) {
+        zeros[j] = ln_block_zeros(n, block, (size_t)j);
+        sums[j] = ln_vsplat(0);
+    }
+    const char *w = block;
+    for (const float *end = input + n->block_terms; input != end; w += LN_NARROW_PITCH) {
+        ln_vu words[LN_NARROW_VECTORS];
+        LN_UNROLLED(j, LN_NARROW_VECTORS)
+            words[j] = (ln_vu)ln_vloadi(w + (size_t)j * LN_BYTES);
+        LN_UNROLLED(line, LN_NARROW_PITCH / LN_ALIGNMENT)
+            __builtin_prefetch((const char *)((uintptr_t)w + AHEAD_BYTES + (size_t)line * LN_ALIGNMENT));
+        if (end - input >= WORD_BITS / bits) {
+            LN_UNROLLED(term, WORD_BITS / bits)
+                add_term(sums, words, zeros, *input++, (size_t)bits);
+        } else {
+            while (input != end)
+                add_term(sums, words, zeros, *input++, (size_t)bits);
+        }
+    }
+}
+
+LN_INLINE void multiply_row(const ln_gemm *g, size_t row, int bits) {
     const ln_narrow_layout n = *g->narrow;
-    const size_t per_word = WORD_BITS / bits;
     const float *input = (const float *)g->rows[row];
     const char *block = g->panel;
-    ln_vf sums[LN_NARROW_VECTORS];
+    column_vectors sums, block_sums;
     LN_UNROLLED(j, LN_NARROW_VECTORS)
         sums[j] = ln_vload((const float *)g->bias + (size_t)j * LN_LANES);
     for (size_t b = 0; b < n.blocks; b++, block += LN_NARROW_COLUMNS * ln_narrow_block_bytes(&n)) {
-        /* The scales are the same throughout a block, so they are applied to its sums. */
-        ln_vf zeros[LN_NARROW_VECTORS], block_sums[LN_NARROW_VECTORS];
-        LN_UNROLLED(j, LN_NARROW_VECTORS) {
-            zeros[j] = ln_block_zeros(&n, block, (size_t)j);
-            block_sums[j] = ln_vsplat(0);
-        }
-        const float *block_end = input + n.block_terms;
-        for (const char *w = block; input != block_end; w += LN_NARROW_PITCH) {
-            ln_vu words[LN_NARROW_VECTORS];
-            LN_UNROLLED(j, LN_NARROW_VECTORS)
-                words[j] = (ln_vu)ln_vloadi(w + (size_t)j * LN_BYTES);
-            LN_UNROLLED(line, LN_NARROW_PITCH / LN_ALIGNMENT)
-                __builtin_prefetch((const char *)((uintptr_t)w + AHEAD_BYTES + (size_t)line * LN_ALIGNMENT));
-            for (const float *end = input + ln_min(per_word, (size_t)(block_end - input)); input != end; input++)
-                LN_UNROLLED(j, LN_NARROW_VECTORS) {
-                    const ln_vf weight = ln_vsub(ln_vfloat((ln_vi)(words[j] & ((1u << bits) - 1))), zeros[j]);
-                    block_sums[j] = ln_vfma(block_sums[j], weight, ln_vsplat(*input));
-                    words[j] >>= (uint32_t)bits;
-                }
-        }
+        sum_block(block_sums, &n, block, input + b * n.block_terms, bits);
         LN_UNROLLED(j, LN_NARROW_VECTORS)
             sums[j] = ln_vfma(sums[j], block_sums[j], ln_block_scales(&n, block, (size_t)j));
     }
-    LN_UNROLLED(j, LN_NARROW_VECTORS)
-        if ((size_t)j * LN_LANES < g->n)
-            ln_finish_floats(g, row, (size_t)j * LN_LANES, sums[j]);
+    for (size_t j = 0; j * LN_LANES < g->n; j++)
+        ln_finish_floats(g, row, j * LN_LANES, sums[j]);
 }
 
 static void few_rows(const ln_gemm *g) {
     for (size_t row = 0; row < g->m; row++)
-        multiply_row(g, row, g->narrow->bits);
+        if (g->narrow->bits == 2)
+            multiply_row(g, row, 2);
+        else if (g->narrow->bits == 4)
+            multiply_row(g, row, 4);
+        else
+            multiply_row(g, row, 8);
 }
 
 static void widen(const ln_narrow_layout *layout, const void *panel, size_t first_column, size_t columns,
