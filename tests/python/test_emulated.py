@@ -38,7 +38,7 @@ def test_kernels_agree_with_the_reference(name, program):
     """Two cores have every Arm kernel between them, and run every trial. The rest run a sample."""
     core, settings = CORES[name], {} if FULL or name in ("max", "cortex-a7") else {"LINNET_TEST_ONE_IN": "8"}
     if core.isa == "avx2":
-        settings["LINNET_TEST_WHOLE_VECTORS"] = "1"
+        settings["LINNET_TEST_QEMU_X86"] = "1"
     assert "[       OK ]" in emulate(core, built(core.preset, f"tests/c/{program}"), **settings)
 
 

@@ -55,11 +55,18 @@ static void quantize_activation(trial *t, int32_t tensor, bool own_scale) {
         linnet_builder_set_quantization(t->builder, tensor, &scale, &zero, 1, 0, 0, NULL);
 }
 
+/* qemu 7 flushes a denormal float16 as it widens it, which no real x86 core does. */
+static uint16_t random_half(trial *t, float least, float greatest) {
+    enum { EXPONENT = 0x7c00 };
+    uint16_t half = ln_to_float16(random_between(t, least, greatest));
+    return !(half & EXPONENT) && getenv("LINNET_TEST_QEMU_X86") ? 0 : half;
+}
+
 static void fill(trial *t, void *data, linnet_type type, size_t count, float least, float greatest) {
     for (size_t i = 0; i < count; i++)
         switch (type) {
         case LINNET_FLOAT32: ((float *)data)[i] = random_between(t, least, greatest); break;
-        case LINNET_FLOAT16: ((uint16_t *)data)[i] = ln_to_float16(random_between(t, least, greatest)); break;
+        case LINNET_FLOAT16: ((uint16_t *)data)[i] = random_half(t, least, greatest); break;
         case LINNET_INT16: ((uint16_t *)data)[i] = (uint16_t)trial_random(t, 65536); break;
         case LINNET_INT32: ((int32_t *)data)[i] = (int32_t)trial_random(t, 8001) - 4000; break;
         case LINNET_INT64: ((int64_t *)data)[i] = (int64_t)trial_random(t, 2000001) - 1000000; break;
@@ -163,7 +170,7 @@ typedef struct fenced {
 
 static fenced fence(size_t bytes, bool at_end) {
     /* qemu 7 reads all lanes of a masked AVX2 load, as no real core does. */
-    if (getenv("LINNET_TEST_WHOLE_VECTORS"))
+    if (getenv("LINNET_TEST_QEMU_X86"))
         bytes += 32;
     size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = ln_round_up(bytes, page), length = inner + 2 * page;
     char *mapping = mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -72,27 +72,43 @@ static void few_rows(const ln_gemm *g) {
             multiply_row(g, row, 8);
 }
 
+/* Some terms of one block, for one vector of columns. */
+LN_INLINE void widen_vector(const ln_narrow_layout *n, const char *block, size_t vector, size_t first_term,
+                            size_t terms, ln_target to, size_t bits) {
+    const size_t per_word = WORD_BITS / bits;
+    const ln_vf scales = ln_block_scales(n, block, vector), zeros = ln_block_zeros(n, block, vector);
+    const char *w = block + first_term / per_word * LN_NARROW_PITCH + vector * LN_BYTES;
+    for (size_t skipped = first_term % per_word; terms; w += LN_NARROW_PITCH, skipped = 0) {
+        ln_vu words = (ln_vu)ln_vloadi(w);
+        for (size_t i = 0; i < skipped; i++)
+            words >>= (uint32_t)bits;
+        const size_t count = ln_min(terms, per_word - skipped);
+        for (size_t i = 0; i < count; i++, words >>= (uint32_t)bits, to.data += to.pitch)
+            ln_vstore(to.data, lowest_weight(words, bits, zeros, scales));
+        terms -= count;
+    }
+}
+
+/* Each width gets code of its own, since GCC 12 for Armv7 miscompiles a vector's shift by a variable in these loops. */
 static void widen(const ln_narrow_layout *layout, const void *panel, size_t first_column, size_t columns,
                   size_t first_term, size_t terms, float *to) {
     const ln_narrow_layout n = *layout;
-    const size_t per_word = WORD_BITS / n.bits;
-    size_t within = first_term % n.block_terms;
-    const char *block =
-        (const char *)panel + first_term / n.block_terms * LN_NARROW_COLUMNS * ln_narrow_block_bytes(&n);
-    for (size_t count; terms; terms -= count, to += count * columns, within = 0) {
-        count = ln_min(terms, n.block_terms - within);
+    const size_t block_bytes = LN_NARROW_COLUMNS * ln_narrow_block_bytes(&n);
+    const char *block = (const char *)panel + first_term / n.block_terms * block_bytes;
+    for (size_t within = first_term % n.block_terms; terms; block += block_bytes, within = 0) {
+        const size_t count = ln_min(terms, n.block_terms - within);
         for (size_t column = 0; column < columns; column += LN_LANES) {
             const size_t vector = (first_column + column) / LN_LANES;
-            const ln_vf scales = ln_block_scales(&n, block, vector), zeros = ln_block_zeros(&n, block, vector);
-            const char *w = block + within / per_word * LN_NARROW_PITCH + vector * LN_BYTES;
-            for (size_t term = 0, skipped = within % per_word; term < count; w += LN_NARROW_PITCH, skipped = 0) {
-                ln_vu words = (ln_vu)ln_vloadi(w) >> (uint32_t)(skipped * n.bits);
-                for (size_t end = ln_min(count, term + per_word - skipped); term < end;
-                     term++, words >>= (uint32_t)n.bits)
-                    ln_vstore(to + term * columns + column, lowest_weight(words, n.bits, zeros, scales));
-            }
+            const ln_target target = {(char *)(to + column), columns * sizeof(float)};
+            if (n.bits == 2)
+                widen_vector(&n, block, vector, within, count, target, 2);
+            else if (n.bits == 4)
+                widen_vector(&n, block, vector, within, count, target, 4);
+            else
+                widen_vector(&n, block, vector, within, count, target, 8);
         }
-        block += LN_NARROW_COLUMNS * ln_narrow_block_bytes(&n);
+        terms -= count;
+        to += count * columns;
     }
 }
 
