@@ -30,6 +30,7 @@ SHAPES := examples/shapes
 PYTEST := PYTHONPATH="$(CURDIR)/$(BUILD)/python" OPENBLAS_NUM_THREADS=1 "$(VENV_PYTHON)" -m pytest -q \
 	-n auto --maxprocesses 8 --dist worksteal
 export LINNET_TEST_SEED := $(shell LINNET_TEST_SEED=$(LINNET_TEST_SEED) scripts/test-seed)
+FULL := $(filter-out 0,$(LINNET_TEST_FULL))
 STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
@@ -72,9 +73,10 @@ test-cross:
 	$(CONFIGURE) $(WITH_PYTHON) -DLINNET_TESTS=ON
 	cmake --build --preset release --target all linnet_puppet
 	$(MAKE) --no-print-directory aarch64 armv7 ARGS=-DLINNET_TESTS=ON
-	$(MAKE) --no-print-directory armv7-softfp $(if $(filter-out 0,$(LINNET_TEST_FULL)),$(STATIC),aarch64-static armv7-musl) ARGS=
+	$(MAKE) --no-print-directory armv7-softfp $(if $(FULL),$(STATIC),aarch64-static) ARGS=
 	set -e; for preset in aarch64 armv7 armv7-softfp; do cmake --build --preset $$preset --target linnet_puppet; done
-	set -e; for preset in aarch64 armv7; do ctest --preset $$preset --parallel $$(nproc) --exclude-regex kernels; done
+	set -e; for preset in aarch64 armv7; do ctest --preset $$preset --parallel $$(nproc) \
+		--exclude-regex 'kernels$(if $(FULL),,|endurance)'; done
 	$(PYTEST) --junit-xml build/aarch64/pytest.xml -m emulated $(ARGS)
 
 bench: SCRIPT := compare

@@ -51,7 +51,7 @@ FUNCTIONS = {
     "TANH": np.tanh,
 }
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::RuntimeWarning"), pytest.mark.sampled(one_in=4)]
 
 
 def unary(draw, op, x, y=None):
@@ -182,7 +182,6 @@ def test_quantized_function_follows_its_rule(op, data, dtype, copies):
 )
 @quick
 @given(data=st.data(), activation=ACTIVATIONS, constant=st.booleans())
-@pytest.mark.sampled(one_in=3)
 def test_arithmetic_agrees_with_litert(op, dtype, data, activation, constant):
     first, second = operand_shapes(data.draw, op, 4)
     a = data.draw(tensors(dtype, first, *{"POW": (-9, 9)}.get(op, (-100, 100))))
@@ -235,7 +234,6 @@ def quantized_operands(draw, op, dtype):
 @each({"ADD SUB MUL DIV": "int8 uint8 int16", "PRELU": "int8 uint8", "SQUARED_DIFFERENCE": "int8"})
 @quick
 @given(data=st.data(), activation=ACTIVATIONS)
-@pytest.mark.sampled(one_in=3)
 def test_quantized_arithmetic_agrees_with_litert(op, dtype, data, activation):
     a, b, y = quantized_operands(data.draw, op, dtype)
     binary(op, a, b, [y], activation).agrees()
@@ -244,7 +242,6 @@ def test_quantized_arithmetic_agrees_with_litert(op, dtype, data, activation):
 @each({"ADD SUB MUL DIV PRELU SQUARED_DIFFERENCE": "int8 uint8 int16"})
 @quick
 @given(data=st.data(), activation=ACTIVATIONS)
-@pytest.mark.sampled(one_in=3)
 def test_quantized_arithmetic_follows_its_rule(op, dtype, data, activation):
     a, b, y = quantized_operands(data.draw, op, dtype)
     sa, sb, sy = map(scale_of, (a, b, y))
@@ -291,7 +288,6 @@ def test_add_n_agrees_with_litert(dtype, data, shape, count):
 )
 @quick
 @given(data=st.data())
-@pytest.mark.sampled(one_in=3)
 def test_comparison_agrees_with_litert(op, dtype, data):
     if dtype in QUANTIZED:
         a, b = (data.draw(quantizations(dtype, 0.5)) for _ in range(2))

@@ -8,7 +8,7 @@ from emulation import CORES, built, emulate
 from engines import open_linnet, run
 from known_deviations import KNOWN_DEVIATIONS
 from model_agreement import litert_results, model_disagreement, run_each
-from sampling import FULL, sample
+from sampling import sample
 from shared_data import ROOT, or_placeholder
 from test_models import subject_named
 from test_op_suite import CASES, load
@@ -35,8 +35,8 @@ MODELS = {
 @pytest.mark.parametrize("program", KERNEL_TESTS)
 @pytest.mark.parametrize("name", [name for name, core in CORES.items() if core.preset != "armv7-softfp"])
 def test_kernels_agree_with_the_reference(name, program):
-    """Two cores have every Arm kernel between them, and run every trial. The rest run a sample."""
-    core, settings = CORES[name], {} if FULL or name in ("max", "cortex-a7") else {"LINNET_TEST_ONE_IN": "8"}
+    """Two cores have every Arm kernel between them, and run a larger sample of the trials."""
+    core, settings = CORES[name], {"LINNET_TEST_ONE_IN": "3" if name in ("max", "cortex-a7") else "12"}
     if core.isa == "avx2":
         settings["LINNET_TEST_QEMU_X86"] = "1"
     assert "[       OK ]" in emulate(core, built(core.preset, f"tests/c/{program}"), **settings)

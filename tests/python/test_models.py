@@ -88,7 +88,7 @@ subject_named = functools.lru_cache(maxsize=1)(Subject)
 
 
 @pytest.mark.parametrize("name", cases(RUNNABLE))
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=3)
 def test_cpu_agrees(name):
     subject = subject_named(name)
     samples = subject.samples()

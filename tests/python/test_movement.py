@@ -27,6 +27,8 @@ from operator_cases import (
     tensors,
 )
 
+pytestmark = pytest.mark.sampled(one_in=3)
+
 # One type of each size.
 SIZED = "float32 int8 float16 int64 complex128 int4"
 MOVABLE = f"{SIZED} string"

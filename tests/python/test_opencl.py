@@ -107,7 +107,7 @@ def test_the_operator_suite_agrees_and_runs_on_the_device(capsys):
     """One test, since its cases share what the driver has compiled."""
     shared("op-suite")
     counted, on_device, failures = collections.Counter(), collections.Counter(), []
-    cases = sample(CASES, 12)
+    cases = sample(CASES, 30)
     for case in cases:
         content, inputs, expected = load(case)
         model = unpack(content)
@@ -123,7 +123,9 @@ def test_the_operator_suite_agrees_and_runs_on_the_device(capsys):
     with capsys.disabled():
         print(f"\nOpenCL: {report}", file=sys.stderr)
     assert not failures, "\n".join(failures)
-    assert ran >= 0.9 * total, report
+    # The share is that of the whole suite. A sample may miss it by chance, by up to two standard deviations.
+    chance = 0 if FULL else 2 * (0.9 * 0.1 * total) ** 0.5
+    assert ran >= 0.9 * total - chance, report
 
 
 @pytest.mark.parametrize("name", QUICK_MODELS + OTHER_MODELS * FULL)

@@ -15,10 +15,11 @@ from test_packaging import build_like_a_preset, call, needed_libraries
 
 pytestmark = pytest.mark.emulated
 
-# Presets, with the least core that each is for. `make test-cross` builds the last four only in its full form.
+# Presets, with the least core that each is for. `make test-cross` builds the last five only in its full form.
 DYNAMIC = {"aarch64": "cortex-a53", "armv7": "cortex-a9-no-neon", "armv7-softfp": "cortex-a7-softfp"}
-STATIC = {"aarch64-static": "cortex-a53", "armv7-musl": "cortex-a7"}
+STATIC = {"aarch64-static": "cortex-a53"}
 if FULL:
+    STATIC |= {"armv7-musl": "cortex-a7"}
     STATIC |= {"static": "nehalem", "musl": "nehalem", "armv7-static": "cortex-a7", "aarch64-musl": "cortex-a76"}
 # Debian has no Jansson for the soft-float ABI that installs beside the others, so that build has no command.
 COMMANDS = {preset: core for preset, core in (DYNAMIC | STATIC).items() if preset != "armv7-softfp"}

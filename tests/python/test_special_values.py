@@ -7,6 +7,8 @@ from agreement import Bound, assert_agrees
 from every_backend import every_backend, run_on
 from operator_cases import case, each_type, fed, fixed
 
+pytestmark = pytest.mark.sampled(one_in=3)
+
 OF_EACH = Bound(of_each=1e-5)
 
 

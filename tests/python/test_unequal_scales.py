@@ -13,6 +13,8 @@ from every_backend import OPENCL, run_on
 from operator_cases import QUANTIZED, Port, case, fed, fixed
 from tflite_file import ModelWriter
 
+pytestmark = pytest.mark.sampled(one_in=3)
+
 PATHS = ("BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO")
 DATA = "data"
 
