@@ -3,6 +3,13 @@
 
 enum { WORD_BITS = 32 };
 
+/* In portable code it would add much size for little speed. */
+#ifdef LN_SIMD_PORTABLE
+enum { UNROLL_WORDS = false };
+#else
+enum { UNROLL_WORDS = true };
+#endif
+
 /* The word's lowest weight, less its zero point, as the float that the file's DEQUANTIZE would give. */
 LN_INLINE ln_vf lowest_weight(ln_vu words, size_t bits, ln_vf zeros, ln_vf scales) {
     return ln_vmul(ln_vsub(ln_vfloat((ln_vi)(words & ((1u << bits) - 1))), zeros), scales);
@@ -36,7 +43,7 @@ LN_INLINE void sum_block(column_vectors sums, const ln_narrow_layout *n, const c
             words[j] = (ln_vu)ln_vloadi(w + (size_t)j * LN_BYTES);
         LN_UNROLLED(line, LN_NARROW_PITCH / LN_ALIGNMENT)
             __builtin_prefetch((const char *)((uintptr_t)w + AHEAD_BYTES + (size_t)line * LN_ALIGNMENT));
-        if (end - input >= WORD_BITS / bits) {
+        if (UNROLL_WORDS && end - input >= WORD_BITS / bits) {
             LN_UNROLLED(term, WORD_BITS / bits)
                 add_term(sums, words, zeros, *input++, (size_t)bits);
         } else {
