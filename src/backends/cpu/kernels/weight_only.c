@@ -47,7 +47,7 @@ LN_INLINE void sum_block(column_vectors sums, const ln_narrow_layout *n, const c
             LN_UNROLLED(term, WORD_BITS / bits)
                 add_term(sums, words, zeros, *input++, (size_t)bits);
         } else {
-            while (input != end)
+            for (int term = 0; term < WORD_BITS / bits && input != end; term++)
                 add_term(sums, words, zeros, *input++, (size_t)bits);
         }
     }
