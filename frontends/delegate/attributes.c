@@ -201,15 +201,19 @@ static int32_t first_input_rank(const tfl_context *context, const tfl_node *node
 /* A file may have a quant_spec at any version of the operator, and no call tells whether the host's struct has the
  * field. But the struct is from `malloc`, which knows its size. That may be rounded up, so an older host's struct may
  * be followed by leftovers. The pointer is therefore never followed, and leftovers that pass for a spec cost only
- * speed. */
-static bool has_quant_spec(host_node node) {
-    enum { LONGEST_SPEC = 1 << 16 };
+ * speed. To make that rare, the weights must be quantized, and the pointer must be one that could be an address. */
+static bool has_quant_spec(const tfl_context *context, host_node node) {
+    enum { LONGEST_SPEC = 1 << 16, LOWEST_ADDRESS = 1 << 12 };
     const tfl_fully_connected *given = node.node->builtin_data;
     if (!is_op(node, "FULLY_CONNECTED") || malloc_usable_size(node.node->builtin_data) < sizeof *given)
         return false;
-    linnet_type bias_type;
-    return tfl_to_linnet_type(given->bias_type, &bias_type) && given->quant_spec && given->quant_spec_size > 0 &&
-           given->quant_spec_size < LONGEST_SPEC;
+    const tfl_ints *inputs = node.node->inputs;
+    linnet_type weight_type, bias_type;
+    if (inputs->size > 1 && inputs->data[1] >= 0 &&
+        tfl_to_linnet_type(context->tensors[inputs->data[1]].type, &weight_type) && weight_type == LINNET_FLOAT32)
+        return false;
+    return tfl_to_linnet_type(given->bias_type, &bias_type) && (uintptr_t)given->quant_spec >= LOWEST_ADDRESS &&
+           given->quant_spec_size > 0 && given->quant_spec_size < LONGEST_SPEC;
 }
 
 linnet_status describe_attributes(const host_graph *graph, host_node node, linnet_builder *builder,
@@ -219,7 +223,7 @@ linnet_status describe_attributes(const host_graph *graph, host_node node, linne
                                                  (size_t)node.node->custom_options_size, error);
     if (is_among(node.op, callers) || (is_op(node, "CALL_ONCE") && !graph->initializer))
         return FAIL(error, LINNET_UNSUPPORTED, "it calls a subgraph, which the host offers separately");
-    if (has_quant_spec(node))
+    if (has_quant_spec(graph->context, node))
         return FAIL(error, LINNET_UNSUPPORTED, "it has a quant_spec, which Linnet lacks");
     const field *fields = node.node->builtin_data ? find_fields(node.op) : NULL;
     reader r = {node.node->builtin_data, 0, builder, error};
