@@ -18,6 +18,7 @@ function(linnet_feature_mask variable)
 endfunction()
 
 # ON        the architectures that have the set; all if left out
+# EXCEPT    an architecture that lacks it
 # NEEDS     the LN_CPU_ features that its kernels use
 # ALLOWS    further features that stay in use when the option `isa` names this set
 # PART_OF   for a set that the option cannot name: the one under whose name it goes
@@ -25,7 +26,7 @@ endfunction()
 # FLAGS     for the compiler
 # FAMILIES  files in kernels/
 function(linnet_instruction_set set)
-  cmake_parse_arguments(PARSE_ARGV 1 isa "" "PART_OF;SIMD" "ON;NEEDS;ALLOWS;FLAGS;FAMILIES")
+  cmake_parse_arguments(PARSE_ARGV 1 isa "" "EXCEPT;PART_OF;SIMD" "ON;NEEDS;ALLOWS;FLAGS;FAMILIES")
   set(name ${isa_PART_OF})
   if(NOT name)
     set(name ${set})
@@ -36,7 +37,7 @@ function(linnet_instruction_set set)
 
   list(TRANSFORM isa_ON PREPEND LINNET_)
   list(JOIN isa_ON ";OR;" on_this_architecture)
-  if(isa_ON AND NOT (${on_this_architecture}))
+  if(LINNET_${isa_EXCEPT} OR (isa_ON AND NOT (${on_this_architecture})))
     return()
   endif()
 

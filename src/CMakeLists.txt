@@ -48,8 +48,18 @@ include(backends/cpu/isa.cmake)
 include(backends/opencl/part.cmake)
 
 if(LINNET_AARCH64)
-  # Every such core has NEON, so the portable kernels run only on request.
-  target_compile_options(linnet_portable PRIVATE $<$<CONFIG:Release>:-Os>)
+  # This library is held under a megabyte. Its hot loops are kernels, so the rest does without padding and copied blocks.
+  target_compile_options(linnet_core PRIVATE "$<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:\
+-falign-functions=4;-falign-jumps=4;-freorder-blocks-algorithm=simple>")
+  # These check nodes and plan work, or are reference code for operators that have kernels.
+  set(cold ops/circle ops/control ops/convolution ops/list ops/lstm ops/matmul ops/op ops/output_types ops/pad
+    ops/pooling ops/reshape ops/versions ops/views ops/window)
+  foreach(name cpu destinations isa locations lower precision products/format products/plan steps/convolution
+      steps/elementwise steps/matmul steps/winograd_points)
+    list(APPEND cold backends/cpu/${name})
+  endforeach()
+  list(TRANSFORM cold APPEND .c)
+  set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endif()
 
 get_property(objects GLOBAL PROPERTY linnet_objects)

@@ -30,7 +30,8 @@ static const char *install_all(const ln_isa *sets, unsigned features, ln_kernels
 
 void ln_select_kernels(ln_kernels *kernels, unsigned features) {
     *kernels = (ln_kernels){0};
-    kernels->isa = install_all(ln_isas, features, kernels);
+    /* Every CPU of the architecture has the first set, so no cap takes it away. */
+    kernels->isa = install_all(ln_isas, features | ln_isas[0].needs, kernels);
 }
 
 bool ln_select_half_kernels(ln_kernels *half, unsigned features) {

@@ -10,7 +10,8 @@ set(real window_real arithmetic_real)
 set(common ${real} thin_f32 functions_f32 reductions_f32 winograd_f32 fft layout rows_q8 pool_int table shorts weight_only)
 set(dot gemm_int gemm_narrow depthwise_int add_q8)
 
-linnet_instruction_set(portable SIMD PORTABLE
+# Every AArch64 core has NEON.
+linnet_instruction_set(portable EXCEPT AARCH64 SIMD PORTABLE
   FLAGS $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed> # Clang says so when it leaves a very long loop rolled.
   FAMILIES gemm_f32 ${common} ${dot})
 
