@@ -1,4 +1,5 @@
-/* A .tflite or .circle file: opened, inspected, and run on both CPU backends through each signature. */
+/* A model, or a container of one: opened, inspected, and run on both CPU backends through each signature. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "fuzz.h"
@@ -30,6 +31,16 @@ static void inspect_subgraph(const linnet_model *model, const linnet_options *op
     }
 }
 
+static void inspect_part(const linnet_model *model, size_t index) {
+    const linnet_part *part = linnet_model_part(model, index);
+    touch(part->name, strlen(part->name));
+    void *bytes = malloc(part->size);
+    linnet_error error;
+    if (bytes)
+        succeeded(linnet_model_read_part(model, index, bytes, part->size, &error), &error);
+    free(bytes);
+}
+
 static void inspect(const linnet_model *model, const linnet_options *options) {
     for (size_t i = 0; i < linnet_model_subgraph_count(model); i++)
         inspect_subgraph(model, options, i);
@@ -37,6 +48,8 @@ static void inspect(const linnet_model *model, const linnet_options *options) {
         touch_blob(linnet_model_metadata(model, i));
     for (size_t i = 0; i < linnet_model_file_count(model); i++)
         touch_blob(linnet_model_file(model, i));
+    for (size_t i = 0; i < linnet_model_part_count(model); i++)
+        inspect_part(model, i);
     touch_blob(linnet_model_output_labels(model, 0));
     const linnet_normalization *stated = linnet_model_input_normalization(model, 0);
     if (stated) {

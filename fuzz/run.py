@@ -34,6 +34,17 @@ def model_seeds() -> Iterator[bytes]:
             yield model[:4] + b"CIR0" + model[8:]
 
 
+def container_seeds() -> Iterator[bytes]:
+    sys.path.append(str(ROOT / "tests/python"))
+    from container_files import MAIN, litertlm, split_off_weights, task
+
+    whole = (ROOT / "tests/c/data/sampler.tflite").read_bytes()
+    model, weights = split_off_weights(whole)
+    yield litertlm([("llm_metadata", "", b"x"), ("model", MAIN, model), ("weights", MAIN, weights)], alignment=16)
+    yield task({"inner.task": task({"a.tflite": whole}), "METADATA": b"x"}, padding=4)
+    yield task({"TF_LITE_PREFILL_DECODE": whole, "TOKENIZER_MODEL": bytes(200)}, zip64=True)
+
+
 def input_seeds() -> Iterator[bytes]:
     for array in (np.arange(6.0).reshape(2, 3).T, np.arange(3, dtype=">i2"), np.array(["a", "bé"]), np.array([b"x"])):
         np.save(file := io.BytesIO(), array)
@@ -50,6 +61,7 @@ def seeds(name: str) -> Iterator[bytes]:
     yield from (path.read_bytes() for path in ROOT.glob(f"fuzz/regressions/{name}/*"))
     if name == "model":
         yield from model_seeds()
+        yield from container_seeds()
     elif name == "graph":
         yield from (np.random.default_rng(seed).bytes(150) for seed in range(2000))
     elif name == "inputs":

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -108,7 +109,10 @@ linnet_status find_folder_model(const char *folder, nnpackage *package, linnet_e
 
 bool is_zip(const void *head, size_t size) { return size >= 4 && memcmp(head, "PK\3\4", 4) == 0; }
 
-bool is_zip_file(const char *path) {
+bool is_nnpackage_zip(const char *path) {
+    const char *extension = strrchr(path, '.');
+    if (extension && strcasecmp(extension, ".task") == 0)
+        return false;
     FILE *stream = is_plain_file(path) ? fopen(path, "rbe") : NULL;
     if (!stream)
         return false;

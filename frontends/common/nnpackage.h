@@ -16,9 +16,10 @@ typedef struct nnpackage {
 bool is_nnpackage_folder(const char *path);
 linnet_status find_folder_model(const char *folder, nnpackage *package, linnet_error *error);
 
-/* These go by the first bytes, since a .tflite file may have a zip at its end. */
+/* These go by the first bytes, since a .tflite file may have a zip at its end. A zip whose name ends with .task is no
+ * nnpackage, and the library opens it. */
 bool is_zip(const void *head, size_t size);
-bool is_zip_file(const char *path);
+bool is_nnpackage_zip(const char *path);
 
 typedef struct zip_listing {
     const char *path; /* For messages. */

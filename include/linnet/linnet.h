@@ -1,4 +1,4 @@
-/* Linnet: runs .tflite models, and ONE's .circle models.
+/* Linnet: runs .tflite models, also inside .litertlm and .task files, and ONE's .circle models.
  *
  * A model is the parsed file. A program is a model compiled with options. A runner holds the memory and state of one
  * execution. Threads may share models and programs; a runner serves one thread at a time. Each handle keeps alive the
@@ -200,8 +200,8 @@ LINNET_API linnet_status linnet_model_open_memory(const void *data, size_t size,
                                                   linnet_model **model, linnet_error *error);
 LINNET_API void linnet_model_close(linnet_model *model);
 
-/* The bytes that it was read from, which then all stay in memory. NULL for a model that a builder made, and if its file
- * has changed. */
+/* The bytes that it was read from, with all of a container's parts. They then stay in memory. NULL for a model that a
+ * builder made, and if its file has changed. */
 LINNET_API const void *linnet_model_data(const linnet_model *model, size_t *size);
 LINNET_API const char *linnet_model_description(const linnet_model *model);
 LINNET_API size_t linnet_model_subgraph_count(const linnet_model *model);
@@ -265,6 +265,22 @@ LINNET_API const linnet_blob *linnet_model_metadata(const linnet_model *model, s
 /* Files packed with the model, such as labels: the uncompressed entries of a zip at its end. */
 LINNET_API size_t linnet_model_file_count(const linnet_model *model);
 LINNET_API const linnet_blob *linnet_model_file(const linnet_model *model, size_t index);
+
+/* A .litertlm or .task file is a container. Opening it gives its main model, or the one that the option `part` names.
+ */
+typedef struct linnet_part {
+    const char
+        *kind; /* "model", "weights", "sentencepiece", "hf_tokenizer", "llm_metadata", "llm_parameters" or "data". */
+    const char *name; /* Such as "tf_lite_embedder" or "face_detector.tflite". It may be "" unless it is a model. */
+    size_t size;
+} linnet_part;
+
+/* All parts of the container that the model came from, itself included; none if it came from a plain file. */
+LINNET_API size_t linnet_model_part_count(const linnet_model *model);
+LINNET_API const linnet_part *linnet_model_part(const linnet_model *model, size_t index);
+/* Copies a part's bytes as they are stored. `size` must be the part's. */
+LINNET_API linnet_status linnet_model_read_part(const linnet_model *model, size_t index, void *buffer, size_t size,
+                                                linnet_error *error);
 
 /* The model's metadata may say that an input expects (value - mean) / std. */
 typedef struct linnet_normalization {

@@ -22,6 +22,8 @@ typedef struct ln_pager {
     ln_mutex lock;
     ln_descriptor fd;
     uint64_t offset;
+    uint64_t changed; /* The file's time of change when it was opened. */
+    bool has_digests;
     size_t page_bytes;
     page pages[];
 } ln_pager;
@@ -72,16 +74,24 @@ static void drop_pages(const ln_file *file, page_range range) {
     LN_POISON(address_of(file, range.first), bytes_in(file, range));
 }
 
+static bool is_as_opened(const ln_file *file, page_range range) {
+    const ln_pager *pager = file->pager;
+    ln_file_info now;
+    if (!pager->has_digests)
+        return ln_describe_file(pager->fd, &now) && now.changed == pager->changed;
+    for (size_t i = range.first; i < range.end; i++)
+        if (digest_of(file, i, address_of(file, i)) != pager->pages[i].digest)
+            return false;
+    return true;
+}
+
 static linnet_status read_pages(const ln_file *file, page_range range, linnet_error *err) {
     const ln_pager *pager = file->pager;
     uint8_t *to = address_of(file, range.first);
     LN_UNPOISON(to, bytes_in(file, range));
     ln_prefault(to, bytes_in(file, range));
     LN_TRY(read_exactly(pager->fd, pager->offset + range.first * pager->page_bytes, to, bytes_in(file, range), err));
-    for (size_t i = range.first; i < range.end; i++)
-        if (digest_of(file, i, address_of(file, i)) != pager->pages[i].digest)
-            return file_changed(err);
-    return LINNET_OK;
+    return is_as_opened(file, range) ? LINNET_OK : file_changed(err);
 }
 
 /* Takes the next pages that nobody holds, at most `most`, off the front of `rest`. False if there are none. */
@@ -133,10 +143,9 @@ linnet_status ln_borrow_bytes(const ln_file *file, const void *start, size_t byt
 
 /* A mapping's pages leave the resident set, and come back by themselves if they are read again. */
 static void drop_mapped(const ln_file *file, const void *start, size_t bytes) {
-    size_t offset = (uintptr_t)start - (uintptr_t)file->region, page_bytes = ln_page_bytes();
-    if (offset < file->region_size)
-        ln_drop_pages((char *)file->region + offset - offset % page_bytes,
-                      offset % page_bytes + ln_min(bytes, file->region_size - offset));
+    size_t offset = (uintptr_t)start - (uintptr_t)file->data, lead = (uintptr_t)start % ln_page_bytes();
+    if (offset < file->size)
+        ln_drop_pages((char *)start - lead, lead + ln_min(bytes, file->size - offset));
 }
 
 void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes) {
@@ -150,6 +159,17 @@ void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes) {
         atomic_fetch_sub(&file->pager->pages[i].holders, 1);
     drop_unheld(file, range);
     ln_unlock(&file->pager->lock);
+}
+
+linnet_status ln_copy_bytes(const ln_file *file, const void *start, size_t bytes, void *to, linnet_error *err) {
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES) {
+        const char *piece = (const char *)start + done;
+        size_t count = ln_min(PIECE_BYTES, bytes - done);
+        LN_TRY(ln_borrow_bytes(file, piece, count, err));
+        memcpy((char *)to + done, piece, count);
+        ln_give_back_bytes(file, piece, count);
+    }
+    return LINNET_OK;
 }
 
 linnet_status ln_digest_bytes(const ln_file *file, const void *start, size_t bytes, uint64_t *digest,
@@ -168,7 +188,7 @@ linnet_status ln_digest_bytes(const ln_file *file, const void *start, size_t byt
 
 bool ln_digest_pages(const ln_file *file, const void *start, size_t bytes, uint64_t *digest) {
     page_range range = pages_of(file, start, bytes);
-    if (range.first == range.end)
+    if (range.first == range.end || !file->pager->has_digests)
         return false;
     *digest = ln_join_digests((size_t)((const uint8_t *)start - address_of(file, range.first)), bytes);
     for (size_t i = range.first; i < range.end; i++)
@@ -232,24 +252,28 @@ static void note_part(void *context, size_t part, size_t thread) {
 }
 
 /* One core cannot use all of the memory's bandwidth, and with a warm weight cache this pass is half of a load. */
-static linnet_status note_digests(const ln_file *file, const ln_opening *how, linnet_error *err) {
+linnet_status ln_note_digests(const ln_file *file, linnet_pool *shared, size_t threads, const ln_allocator *allocator,
+                              linnet_error *err) {
     enum { SMALLEST_PART = 4 << 20, MOST_PARTS = 4 };
+    if (!file->pager)
+        return LINNET_OK;
     size_t most = ln_min(file->size / SMALLEST_PART, MOST_PARTS);
-    linnet_pool *pool = most > 1 ? ln_pool_retain(how->pool) : NULL;
+    linnet_pool *pool = most > 1 ? ln_pool_retain(shared) : NULL;
     linnet_error ignored;
     if (most > 1 && !pool)
-        ln_pool_create(ln_min(how->threads ? how->threads : ln_usable_cores().count, most), &how->allocator, &pool,
-                       &ignored);
+        ln_pool_create(ln_min(threads ? threads : ln_usable_cores().count, most), allocator, &pool, &ignored);
+    LN_UNPOISON(file->region, file->size);
     linnet_pool *workers = pool ? ln_pool_acquire(pool) : NULL;
     digest_job job = {file, workers ? ln_min(ln_pool_threads(pool), most) : 1, ATOMIC_FLAG_INIT, err};
     ln_parallel(workers, job.parts, note_part, &job);
     ln_pool_release(workers);
     linnet_pool_destroy(pool);
     drop_pages(file, pages_of(file, file->data, file->size));
+    file->pager->has_digests = true;
     return atomic_flag_test_and_set(&job.failed) ? err->status : LINNET_OK;
 }
 
-static linnet_status start_paging(ln_file *file, ln_descriptor fd, uint64_t offset, const ln_opening *how,
+static linnet_status start_paging(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t changed,
                                   linnet_error *err) {
     size_t page_bytes = ln_page_bytes(), count = ln_div_up(file->size, page_bytes);
     LN_TRY(reserve_region(file, count * page_bytes + sizeof(ln_pager) + count * sizeof(page), err));
@@ -261,12 +285,14 @@ static linnet_status start_paging(ln_file *file, ln_descriptor fd, uint64_t offs
     ln_mutex_init(&pager->lock);
     pager->fd = own_fd;
     pager->offset = offset;
+    pager->changed = changed;
     pager->page_bytes = page_bytes;
-    return note_digests(file, how, err);
+    LN_POISON(file->region, file->size);
+    return LINNET_OK;
 }
 
-linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length,
-                                 const ln_opening *how, linnet_error *err) {
+linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length, bool map,
+                                 linnet_error *err) {
     ln_file_info info;
     if (!ln_describe_file(fd, &info))
         return system_failure(err, "examine");
@@ -282,21 +308,30 @@ linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offse
     if (length > PTRDIFF_MAX)
         return ln_fail(err, LINNET_OUT_OF_MEMORY, "the file is larger than this machine can address");
     *file = (ln_file){.size = (size_t)length};
-    linnet_status status = how->map                ? map_file(file, fd, offset, err)
+    linnet_status status = map                     ? map_file(file, fd, offset, err)
                            : length <= PIECE_BYTES ? read_whole(file, fd, offset, err)
-                                                   : start_paging(file, fd, offset, how, err);
+                                                   : start_paging(file, fd, offset, info.changed, err);
     if (status != LINNET_OK)
         ln_close_file(file);
     return status;
 }
 
-linnet_status ln_open_path(ln_file *file, const char *path, const ln_opening *how, linnet_error *err) {
+linnet_status ln_open_path(ln_file *file, const char *path, bool map, linnet_error *err) {
     ln_descriptor fd;
     if (!ln_open_for_reading(path, &fd))
         return system_failure(err, "open");
-    linnet_status status = ln_open_descriptor(file, fd, 0, 0, how, err);
+    linnet_status status = ln_open_descriptor(file, fd, 0, 0, map, err);
     ln_close(fd);
     return status;
+}
+
+linnet_status ln_open_slice(ln_file *slice, const ln_file *whole, const uint8_t *start, size_t bytes,
+                            linnet_error *err) {
+    const ln_pager *pager = whole->pager;
+    if (pager && bytes)
+        return ln_open_descriptor(slice, pager->fd, pager->offset + (size_t)(start - whole->data), bytes, false, err);
+    *slice = (ln_file){.data = start, .size = bytes, .mapped = whole->mapped};
+    return LINNET_OK;
 }
 
 void ln_close_file(ln_file *file) {

@@ -1,8 +1,8 @@
 /* A model's bytes, which must stay what they were at opening whatever happens to the file.
  *
  * A mapping cannot promise that, and a copy would hold the weights twice once they are packed. So each byte has a fixed
- * address, but a page is in memory only while something needs it. Opening notes a digest of every page, and a page that
- * is read later must match it.
+ * address, but a page is in memory only while something needs it. Once the digests of the pages are noted, a page that
+ * is read must match its own. Until then, reading fails if the system says that the file has been touched at all.
  *
  * The caller's own memory, a small file, and a mapping that the user asks for are always there as a whole. */
 #ifndef LN_BASE_FILE_H
@@ -13,24 +13,24 @@
 typedef struct ln_file {
     const uint8_t *data;
     size_t size;
-    void *region; /* The address space that holds `data`; NULL for the caller's memory. */
+    void *region; /* The address space that holds `data`; NULL if that is another's. */
     size_t region_size;
     bool mapped;
     struct ln_pager *pager; /* NULL if all pages are always there. */
 } ln_file;
 
-typedef struct ln_opening {
-    bool map;
-    /* The digests of a large file are taken on `pool`, or else on `threads` that last only so long. */
-    linnet_pool *pool;
-    size_t threads;
-    ln_allocator allocator;
-} ln_opening;
-
-linnet_status ln_open_path(ln_file *file, const char *path, const ln_opening *how, linnet_error *err);
+linnet_status ln_open_path(ln_file *file, const char *path, bool map, linnet_error *err);
 /* A `length` of 0 means all the rest. The descriptor stays the caller's. */
-linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length,
-                                 const ln_opening *how, linnet_error *err);
+linnet_status ln_open_descriptor(ln_file *file, ln_descriptor fd, uint64_t offset, uint64_t length, bool map,
+                                 linnet_error *err);
+/* Some bytes of `whole` as a file of their own, which must be closed first. If `whole` is read by pages, these start at
+ * a page, however they are aligned there. */
+linnet_status ln_open_slice(ln_file *slice, const ln_file *whole, const uint8_t *start, size_t bytes,
+                            linnet_error *err);
+/* Reads a file once, while none of its bytes are kept or borrowed. A large one is read on `pool`, or else on `threads`
+ * that last only so long. */
+linnet_status ln_note_digests(const ln_file *file, linnet_pool *pool, size_t threads, const ln_allocator *allocator,
+                              linnet_error *err);
 void ln_close_file(ln_file *file);
 
 /* Any thread may call these. They do nothing for a NULL file, or for bytes that are not the file's. */
@@ -40,6 +40,8 @@ linnet_status ln_keep_bytes(const ln_file *file, const void *start, size_t bytes
 /* Makes them readable until they are given back. After a failure there is nothing to give back. */
 linnet_status ln_borrow_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err);
 void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes);
+/* Copies bytes, and leaves none of them in memory that were not there before. */
+linnet_status ln_copy_bytes(const ln_file *file, const void *start, size_t bytes, void *to, linnet_error *err);
 /* Reads bytes a piece at a time, whether they are the file's or not, and gives a digest of them. */
 linnet_status ln_digest_bytes(const ln_file *file, const void *start, size_t bytes, uint64_t *digest,
                               linnet_error *err);

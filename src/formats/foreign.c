@@ -8,7 +8,6 @@ static const struct {
     const char *magic, *verdict;
 } known[] = {
     {MAGIC(0, "version https://git-lfs"), "a Git LFS pointer; fetch the real file with 'git lfs pull'"},
-    {MAGIC(0, "PK\3\4"), "a zip archive, as .task, .keras and PyTorch files are; unpack or convert it"},
     {MAGIC(0, "\3757zXZ"), "xz-compressed data; unpack it"},
     {MAGIC(0, "\37\213"), "gzip-compressed data; unpack it"},
     {MAGIC(0, "\50\265\57\375"), "zstd-compressed data; unpack it"},
@@ -16,8 +15,6 @@ static const struct {
     {MAGIC(257, "ustar"), "a tar archive; unpack it"},
     {MAGIC(0, "\211HDF"), "an HDF5 (Keras) model; convert it to .tflite"},
     {MAGIC(0, "GGUF"), "a GGUF model"},
-    {MAGIC(0, "LITERTLM"), "a LiteRT-LM bundle; extract the .tflite model from it"},
-
     {MAGIC(4, "ORTM"), "an ONNX Runtime model; convert the original to .tflite"},
     {MAGIC(4, "ET1"), "an ExecuTorch program; convert the original to .tflite"},
     {MAGIC(8, "{\""), "safetensors weights, which hold no graph"},

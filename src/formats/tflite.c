@@ -5,6 +5,7 @@
 
 #include "formats/attrs.h"
 #include "formats/tflite_reader.h"
+#include "formats/zip.h"
 
 enum { SCHEMA_VERSION = 3 };
 
@@ -42,7 +43,7 @@ static linnet_status read_buffers(ln_reader *r, ln_fb_vector tables) {
         ln_fb_table table = ln_fb_table_at(tables, i);
         LN_TRY(ln_refuse_newer_fields(r, table, "Buffer", BUFFER_FIELDS));
         ln_list bytes = read_bytes(r, table, BUFFER_DATA, BUFFER_OFFSET);
-        r->buffers[i] = (ln_file_buffer){.data = bytes.items, .size = bytes.count};
+        r->buffers[i] = (ln_file_buffer){.file = r->fb.file, .data = bytes.items, .size = bytes.count};
     }
     return LINNET_OK;
 }
@@ -249,6 +250,7 @@ static linnet_status read_model(ln_reader *r, ln_fb_table model, ln_graph *graph
     LN_TRY(ln_refuse_newer_fields(r, model, "Model", r->circle ? (size_t)CIRCLE_MODEL_FIELDS : MODEL_FIELDS));
     extras->description = ln_fb_text(model, MODEL_DESCRIPTION);
     LN_TRY(read_buffers(r, ln_fb_tables(model, MODEL_BUFFERS)));
+    LN_TRY(ln_read_external_buffers(r, ln_fb_tables(model, MODEL_EXTERNAL_BUFFERS)));
 
     ln_fb_vector codes = ln_fb_tables(model, MODEL_OPERATOR_CODES), subgraphs = ln_fb_tables(model, MODEL_SUBGRAPHS);
     opcode *opcodes;
@@ -263,9 +265,32 @@ static linnet_status read_model(ln_reader *r, ln_fb_table model, ln_graph *graph
     return read_metadata(r, ln_fb_tables(model, MODEL_METADATA), extras);
 }
 
-linnet_status ln_read_tflite(const ln_file *file, ln_graph *graph, ln_extras *extras, ln_arena *arena,
-                             ln_arena *scratch, linnet_error *err) {
-    ln_reader reader = {.fb = ln_fb_open_file(file), .arena = arena, .scratch = scratch, .err = err};
+/* Metadata tools append a zip archive to the model. Damage to it counts as silence, since a model runs without it. */
+static linnet_status read_packed_files(const ln_file *file, ln_extras *extras, ln_arena *arena, linnet_error *err) {
+    ln_zip zip;
+    if (!ln_open_zip(&zip, file, file->data, file->size))
+        return LINNET_OK;
+    linnet_blob *files;
+    LN_NEW(files, arena, zip.count, err);
+    extras->files = files;
+    ln_zip_entry entry;
+    for (size_t i = 0; i < zip.count && ln_next_zip_entry(&zip, &entry); i++) {
+        if (!entry.stored || !entry.data || !ln_fb_keep(&zip.bytes, entry.data, entry.size))
+            continue;
+        const char *name = ln_arena_text(arena, entry.name, entry.name_length, err);
+        if (!name)
+            return LINNET_OUT_OF_MEMORY;
+        files[extras->file_count++] = (linnet_blob){name, entry.data, entry.size};
+    }
+    return LINNET_OK;
+}
+
+linnet_status ln_read_tflite(const ln_file *file, const ln_file *weights, ln_graph *graph, ln_extras *extras,
+                             ln_arena *arena, ln_arena *scratch, linnet_error *err) {
+    ln_reader reader = {
+        .fb = ln_fb_open_file(file), .weights = weights, .arena = arena, .scratch = scratch, .err = err};
+    if (weights)
+        reader.fb.budget += ln_fb_open_file(weights).budget;
     reader.circle = ln_fb_has_identifier(&reader.fb, "CIR0");
     if (!reader.circle && !ln_fb_has_identifier(&reader.fb, "TFL3"))
         return ln_refuse_foreign_file(file, err);
@@ -276,6 +301,6 @@ linnet_status ln_read_tflite(const ln_file *file, ln_graph *graph, ln_extras *ex
                        "the file is truncated or damaged: it refers to data that its %zu bytes do not hold",
                        file->size);
     LN_TRY(status);
-    LN_TRY(ln_read_packed_files(file, extras, arena, err));
+    LN_TRY(read_packed_files(file, extras, arena, err));
     return ln_read_tensor_metadata(extras, arena, err);
 }

@@ -8,6 +8,7 @@
 
 /* Tensors may share a buffer, and then also share what is made from it. */
 typedef struct ln_file_buffer {
+    const ln_file *file;
     const uint8_t *data;
     size_t size;
     void *aligned_copy;
@@ -21,11 +22,14 @@ typedef struct ln_file_buffer {
 
 typedef struct ln_reader {
     ln_fb fb;
-    bool circle; /* ONE's dialect, which gives a few fields other meanings. */
+    const ln_file *weights; /* Where the external buffers are; NULL if nowhere. */
+    bool circle;            /* ONE's dialect, which gives a few fields other meanings. */
     ln_arena *arena, *scratch;
     linnet_error *err;
     ln_file_buffer *buffers;
     size_t buffer_count;
+    struct ln_external_buffer *externals; /* Sorted by their ids. */
+    size_t external_count;
     ln_file_buffer **buffer_of; /* By index, for the constants of the subgraph that is being read. */
     const int32_t *zeros;       /* The zero points of all symmetric tensors. */
     size_t zero_count;
@@ -50,6 +54,9 @@ linnet_status ln_refuse_newer_fields(ln_reader *reader, ln_fb_table table, const
 
 /* Fills `attrs` from the builtin options in an Operator table. */
 linnet_status ln_read_options(ln_reader *reader, ln_fb_table entry, const ln_op *op, void *attrs);
+
+linnet_status ln_read_external_buffers(ln_reader *reader, ln_fb_vector tables);
+linnet_status ln_find_external_buffer(ln_reader *reader, uint32_t id, ln_file_buffer **buffer);
 
 /* Needs the subgraph's inputs. */
 linnet_status ln_read_tensors(ln_reader *reader, ln_fb_vector tables, ln_subgraph *subgraph);

@@ -5,7 +5,7 @@
 #ifndef LN_FORMATS_TFLITE_SCHEMA_H
 #define LN_FORMATS_TFLITE_SCHEMA_H
 
-/* Not read: metadata_buffer; and the lists of external buffers, since a tensor that uses one is refused. */
+/* Not read: metadata_buffer; and external_buffer_groups, which only names files. */
 enum Model {
     MODEL_VERSION,
     MODEL_OPERATOR_CODES,
@@ -21,6 +21,15 @@ enum Model {
 };
 
 enum Buffer { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE, BUFFER_FIELDS };
+
+enum ExternalBuffer {
+    EXTERNAL_ID,
+    EXTERNAL_GROUP,
+    EXTERNAL_OFFSET,
+    EXTERNAL_LENGTH,
+    EXTERNAL_PACKING,
+    EXTERNAL_FIELDS
+};
 
 enum OperatorCode {
     OPCODE_DEPRECATED_BUILTIN_CODE,

@@ -20,7 +20,7 @@ static linnet_status attach_buffer(ln_reader *r, ln_tensor *tensor, ln_file_buff
     tensor->bytes = buffer->size;
     tensor->data = (void *)buffer->data;
     if ((uintptr_t)buffer->data % ln_type_alignment(tensor->type) == 0) {
-        tensor->file = r->fb.file;
+        tensor->file = buffer->file;
         return LINNET_OK;
     }
     if (!buffer->aligned_copy) {
@@ -28,9 +28,7 @@ static linnet_status attach_buffer(ln_reader *r, ln_tensor *tensor, ln_file_buff
         buffer->aligned_copy = ln_arena_alloc_bulk(r->arena, buffer->size, r->err);
         if (!buffer->aligned_copy)
             return LINNET_OUT_OF_MEMORY;
-        LN_TRY(ln_borrow_bytes(r->fb.file, buffer->data, buffer->size, r->err));
-        memcpy(buffer->aligned_copy, buffer->data, buffer->size);
-        ln_give_back_bytes(r->fb.file, buffer->data, buffer->size);
+        LN_TRY(ln_copy_bytes(buffer->file, buffer->data, buffer->size, buffer->aligned_copy, r->err));
     }
     tensor->data = buffer->aligned_copy;
     return LINNET_OK;
@@ -55,20 +53,29 @@ static linnet_status read_type(ln_reader *r, ln_fb_table table, ln_tensor *tenso
     return LINNET_OK;
 }
 
+/* In both lists of buffers, 0 stands for none. */
+static linnet_status find_buffer(ln_reader *r, ln_fb_table table, ln_file_buffer **buffer) {
+    uint64_t index = ln_fb_uint(table, TENSOR_BUFFER, 4);
+    uint32_t external = r->circle ? 0 : (uint32_t)ln_fb_uint(table, TENSOR_EXTERNAL_BUFFER, 4);
+    if (external)
+        return ln_find_external_buffer(r, external, buffer);
+    if (index && index >= r->buffer_count)
+        return ln_fail(r->err, LINNET_BAD_MODEL, "its buffer %llu does not exist", (unsigned long long)index);
+    *buffer = index && r->buffers[index].size ? &r->buffers[index] : NULL;
+    return LINNET_OK;
+}
+
 static linnet_status read_tensor(ln_reader *r, ln_fb_table table, ln_tensor *tensor, bool is_input) {
-    uint64_t buffer = ln_fb_uint(table, TENSOR_BUFFER, 4);
     LN_TRY(ln_refuse_newer_fields(r, table, "Tensor", TENSOR_FIELDS));
     LN_TRY(read_type(r, table, tensor));
     tensor->variable = ln_fb_uint(table, TENSOR_IS_VARIABLE, 1);
     if (r->circle && ln_fb_uint(table, CIRCLE_TENSOR_COMPRESSION_TYPE, 1))
         return ln_fail(r->err, LINNET_UNSUPPORTED, "its values are compressed; export without compression");
-    if (!r->circle && ln_fb_uint(table, TENSOR_EXTERNAL_BUFFER, 4))
-        return ln_fail(r->err, LINNET_UNSUPPORTED, "its values are in another file; export with the weights embedded");
-    if (buffer && buffer >= r->buffer_count)
-        return ln_fail(r->err, LINNET_BAD_MODEL, "its buffer %llu does not exist", (unsigned long long)buffer);
-    /* Buffer 0 stands for none. Values stored for an input are only a sample: the caller supplies the real ones. */
-    if (buffer && r->buffers[buffer].size && !is_input)
-        LN_TRY(attach_buffer(r, tensor, &r->buffers[buffer]));
+    ln_file_buffer *buffer;
+    LN_TRY(find_buffer(r, table, &buffer));
+    /* Values stored for an input are only a sample: the caller supplies the real ones. */
+    if (buffer && !is_input)
+        LN_TRY(attach_buffer(r, tensor, buffer));
 
     ln_fb_vector dims = ln_fb_items(table, TENSOR_SHAPE, 4), declared = ln_fb_items(table, TENSOR_SHAPE_SIGNATURE, 4);
     if (dims.count > LINNET_MAX_RANK && (is_input || tensor->constant || tensor->variable))

@@ -1,12 +1,13 @@
-/* The zip archive that metadata tools append to a model. Its directory is found from the end of the file. */
-#include "formats/flatbuffer.h"
-#include "formats/tflite.h"
+#include "formats/zip.h"
 
-/* Sizes of the three kinds of record, and positions in them. */
+/* Sizes of the kinds of record, and positions in them. */
 enum { END_SIZE = 22, END_ENTRIES = 10, END_DIRECTORY_SIZE = 12, END_DIRECTORY_OFFSET = 16, END_COMMENT_LENGTH = 20 };
-enum { ENTRY_SIZE = 46, ENTRY_FLAGS = 8, ENTRY_METHOD = 10, ENTRY_BYTES = 20, ENTRY_LENGTHS = 28, ENTRY_OFFSET = 42 };
+enum { LOCATOR_SIZE = 20 };
+enum { END64_SIZE = 56, END64_ENTRIES = 32, END64_DIRECTORY_SIZE = 40, END64_DIRECTORY_OFFSET = 48 };
+enum { ENTRY_SIZE = 46, ENTRY_FLAGS = 8, ENTRY_METHOD = 10, ENTRY_BYTES = 20, ENTRY_UNPACKED_BYTES = 24 };
+enum { ENTRY_LENGTHS = 28, ENTRY_OFFSET = 42 };
 enum { LOCAL_SIZE = 30, LOCAL_LENGTHS = 26 };
-enum { METHOD_STORED = 0, FLAG_ENCRYPTED = 1 };
+enum { METHOD_STORED = 0, FLAG_ENCRYPTED = 1, EXTRA_ZIP64 = 1, EXTRA_HEADER = 4 };
 
 static const uint8_t *find_record(ln_fb *zip, uint64_t at, size_t size, const char *magic) {
     const uint8_t *record = ln_fb_range(zip, at, size);
@@ -29,48 +30,86 @@ static const uint8_t *find_end(ln_fb *zip) {
     return found;
 }
 
+/* The directory lies just before `end`. Its offset counts from the start of the file or of the archive, depending on
+ * the tool. */
+static void place_directory(ln_zip *zip, const uint8_t *end, uint64_t count, uint64_t size, uint64_t offset) {
+    size_t most = zip->bytes.size / ENTRY_SIZE;
+    zip->count = count < most ? (size_t)count : most;
+    zip->next = (uint64_t)(end - zip->bytes.data) - size;
+    zip->base = zip->next - offset;
+}
+
+bool ln_open_zip(ln_zip *zip, const ln_file *file, const uint8_t *data, size_t size) {
+    *zip = (ln_zip){.bytes = ln_fb_open(data, size)};
+    zip->bytes.file = file;
+    const uint8_t *end = find_end(&zip->bytes);
+    if (!end)
+        return false;
+    uint64_t locator = (uint64_t)(end - data) - LOCATOR_SIZE;
+    const uint8_t *end64 = find_record(&zip->bytes, locator, LOCATOR_SIZE, "PK\6\7")
+                               ? find_record(&zip->bytes, locator - END64_SIZE, END64_SIZE, "PK\6\6")
+                               : NULL;
+    if (end64)
+        place_directory(zip, end64, ln_load_uint(end64 + END64_ENTRIES, 8),
+                        ln_load_uint(end64 + END64_DIRECTORY_SIZE, 8), ln_load_uint(end64 + END64_DIRECTORY_OFFSET, 8));
+    else
+        place_directory(zip, end, ln_load_uint(end + END_ENTRIES, 2), ln_load_uint(end + END_DIRECTORY_SIZE, 4),
+                        ln_load_uint(end + END_DIRECTORY_OFFSET, 4));
+    return true;
+}
+
 /* The sum of `count` lengths, of the name and what else follows a record. */
-static uint64_t trailer_size(const uint8_t *lengths, size_t count) {
-    uint64_t sum = 0;
+static size_t trailer_size(const uint8_t *lengths, size_t count) {
+    size_t sum = 0;
     for (size_t i = 0; i < count; i++)
-        sum += ln_load_uint(lengths + 2 * i, 2);
+        sum += (size_t)ln_load_uint(lengths + 2 * i, 2);
     return sum;
 }
 
-static const uint8_t *find_contents(ln_fb *zip, const uint8_t *entry, uint64_t base) {
-    uint64_t at = base + ln_load_uint(entry + ENTRY_OFFSET, 4);
-    const uint8_t *local = find_record(zip, at, LOCAL_SIZE, "PK\3\4");
-    if (!local || ln_load_uint(entry + ENTRY_METHOD, 2) != METHOD_STORED || entry[ENTRY_FLAGS] & FLAG_ENCRYPTED)
-        return NULL;
-    return ln_fb_range(zip, at + LOCAL_SIZE + trailer_size(local + LOCAL_LENGTHS, 2),
-                       ln_load_uint(entry + ENTRY_BYTES, 4));
+/* The values that did not fit a record's 32 bits, one after another. */
+typedef struct wide_values {
+    const uint8_t *next;
+    size_t count;
+} wide_values;
+
+static wide_values find_wide_values(const uint8_t *record) {
+    const uint8_t *trailer = record + ENTRY_SIZE;
+    size_t end = trailer_size(record + ENTRY_LENGTHS, 2);
+    for (size_t at = trailer_size(record + ENTRY_LENGTHS, 1); at + EXTRA_HEADER <= end;) {
+        size_t id = (size_t)ln_load_uint(trailer + at, 2), length = (size_t)ln_load_uint(trailer + at + 2, 2);
+        at += EXTRA_HEADER;
+        if (id == EXTRA_ZIP64)
+            return (wide_values){trailer + at, ln_min(length, end - at) / sizeof(uint64_t)};
+        at += length;
+    }
+    return (wide_values){0};
 }
 
-linnet_status ln_read_packed_files(const ln_file *file, ln_extras *extras, ln_arena *arena, linnet_error *err) {
-    ln_fb zip = ln_fb_open_file(file);
-    const uint8_t *end = find_end(&zip);
-    if (!end)
-        return LINNET_OK;
-    uint64_t at = (uint64_t)(end - zip.data) - ln_load_uint(end + END_DIRECTORY_SIZE, 4);
-    /* Offsets count from the start of the model or of the archive, depending on the tool. */
-    uint64_t base = at - ln_load_uint(end + END_DIRECTORY_OFFSET, 4);
-    size_t count = ln_min((size_t)ln_load_uint(end + END_ENTRIES, 2), file->size / ENTRY_SIZE);
-    linnet_blob *files;
-    LN_NEW(files, arena, count, err);
-    extras->files = files;
-    for (size_t i = 0; i < count; i++) {
-        const uint8_t *entry = find_record(&zip, at, ENTRY_SIZE, "PK\1\2");
-        if (!entry || !ln_fb_range(&zip, at + ENTRY_SIZE, trailer_size(entry + ENTRY_LENGTHS, 3)))
-            break;
-        at += ENTRY_SIZE + trailer_size(entry + ENTRY_LENGTHS, 3);
-        const uint8_t *contents = find_contents(&zip, entry, base);
-        if (!contents)
-            continue;
-        size_t name_length = (size_t)ln_load_uint(entry + ENTRY_LENGTHS, 2);
-        const char *name = ln_arena_text(arena, (const char *)entry + ENTRY_SIZE, name_length, err);
-        if (!name)
-            return LINNET_OUT_OF_MEMORY;
-        files[extras->file_count++] = (linnet_blob){name, contents, (size_t)ln_load_uint(entry + ENTRY_BYTES, 4)};
-    }
-    return LINNET_OK;
+static uint64_t read_value(const uint8_t *field, wide_values *wide) {
+    uint64_t value = ln_load_uint(field, 4);
+    if (value != UINT32_MAX || !wide->count)
+        return value;
+    value = ln_load_uint(wide->next, sizeof value);
+    *wide = (wide_values){wide->next + sizeof value, wide->count - 1};
+    return value;
+}
+
+bool ln_next_zip_entry(ln_zip *zip, ln_zip_entry *entry) {
+    const uint8_t *record = find_record(&zip->bytes, zip->next, ENTRY_SIZE, "PK\1\2");
+    if (!record || !ln_fb_range(&zip->bytes, zip->next + ENTRY_SIZE, trailer_size(record + ENTRY_LENGTHS, 3)))
+        return false;
+    zip->next += ENTRY_SIZE + trailer_size(record + ENTRY_LENGTHS, 3);
+    wide_values wide = find_wide_values(record);
+    read_value(record + ENTRY_UNPACKED_BYTES, &wide);
+    uint64_t size = read_value(record + ENTRY_BYTES, &wide);
+    uint64_t at = zip->base + read_value(record + ENTRY_OFFSET, &wide);
+    const uint8_t *local = find_record(&zip->bytes, at, LOCAL_SIZE, "PK\3\4");
+    *entry = (ln_zip_entry){
+        .name = (const char *)record + ENTRY_SIZE,
+        .name_length = trailer_size(record + ENTRY_LENGTHS, 1),
+        .stored = ln_load_uint(record + ENTRY_METHOD, 2) == METHOD_STORED && !(record[ENTRY_FLAGS] & FLAG_ENCRYPTED),
+        .data =
+            local ? ln_fb_locate(&zip->bytes, at + LOCAL_SIZE + trailer_size(local + LOCAL_LENGTHS, 2), size) : NULL,
+        .size = (size_t)size};
+    return true;
 }

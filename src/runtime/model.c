@@ -26,6 +26,8 @@ void linnet_model_close(linnet_model *model) {
     if (!model || atomic_fetch_sub(&model->references, 1) != 1)
         return;
     ln_arena_free(&model->arena);
+    ln_close_file(&model->weights_part);
+    ln_close_file(&model->model_part);
     ln_close_file(&model->file);
     ln_free_owner(&model->heap, sizeof *model);
 }
@@ -112,13 +114,43 @@ static linnet_status keep_sound_signatures(linnet_model *model, const ln_logger 
     return LINNET_OK;
 }
 
-static linnet_status load(linnet_model *model, const ln_logger *logger, ln_arena *scratch, linnet_error *err) {
-    LN_TRY(ln_read_tflite(&model->file, &model->graph, &model->extras, &model->arena, scratch, err));
+static linnet_status note_digests(const ln_file *file, const linnet_options *settings, linnet_error *err) {
+    return ln_note_digests(file, settings->pool, settings->threads, &settings->allocator, err);
+}
+
+static linnet_status load_graph(linnet_model *model, const ln_file *file, const ln_file *weights,
+                                const linnet_options *settings, ln_arena *scratch, linnet_error *err) {
+    LN_TRY(note_digests(file, settings, err));
+    if (weights)
+        LN_TRY(note_digests(weights, settings, err));
+    LN_TRY(ln_read_tflite(file, weights, &model->graph, &model->extras, &model->arena, scratch, err));
     LN_TRY(ln_finish_model(model, scratch, err));
     /* Reading each buffer's length has brought in the mapped weights around it. */
     if (model->file.mapped)
         ln_give_back_bytes(&model->file, model->file.data, model->file.size);
-    return keep_sound_signatures(model, logger, scratch, err);
+    return keep_sound_signatures(model, &settings->logger, scratch, err);
+}
+
+/* The container's other parts are not read. */
+static linnet_status load_part(linnet_model *model, const ln_part *part, const linnet_options *settings,
+                               ln_arena *scratch, linnet_error *err) {
+    const ln_part *weights = ln_find_part(&model->container, LN_WEIGHTS_PART, part->shown.name);
+    LN_TRY(ln_open_slice(&model->model_part, &model->file, part->data, part->shown.size, err));
+    if (weights)
+        LN_TRY(ln_open_slice(&model->weights_part, &model->file, weights->data, weights->shown.size, err));
+    return load_graph(model, &model->model_part, weights ? &model->weights_part : NULL, settings, scratch, err);
+}
+
+static linnet_status load(linnet_model *model, const linnet_options *settings, ln_arena *scratch, linnet_error *err) {
+    LN_TRY(ln_read_container(&model->file, &model->container, &model->arena, err));
+    if (!model->container.part_count && !*settings->part)
+        return load_graph(model, &model->file, NULL, settings, scratch, err);
+    const ln_part *part;
+    LN_TRY(ln_choose_model(&model->container, settings->part, &settings->logger, &part, err));
+    linnet_status status = load_part(model, part, settings, scratch, err);
+    if (status != LINNET_OK)
+        ln_prefix_error(err, "part '%.100s'", part->shown.name);
+    return status;
 }
 
 /* Takes over the file, also when it fails. */
@@ -129,11 +161,13 @@ static linnet_status open_file(ln_file *file, const linnet_options *options, lin
         return LINNET_OUT_OF_MEMORY;
     }
     model->file = *file;
-    ln_logger logger = ln_options_or_defaults(options).logger;
+    linnet_options settings = ln_options_or_defaults(options);
+    if (!options) /* Nothing says that the caller allows threads. */
+        settings.threads = 1;
     ln_arena scratch = {.heap = &model->heap};
     /* Loading also meets errors that it overcomes, which the caller should not find after a success. */
     linnet_error cause;
-    linnet_status status = load(model, &logger, &scratch, &cause);
+    linnet_status status = load(model, &settings, &scratch, &cause);
     ln_arena_free(&scratch);
     if (status == LINNET_OK) {
         *out = model;
@@ -151,12 +185,6 @@ static linnet_status begin_opening(linnet_model **model, linnet_error *err) {
     return LINNET_OK;
 }
 
-/* Without options nothing says that the caller allows threads. */
-static ln_opening opening_for(const linnet_options *options) {
-    return options ? (ln_opening){options->map_file, options->pool, options->threads, options->allocator}
-                   : (ln_opening){.threads = 1};
-}
-
 linnet_status linnet_model_open(const char *path, const linnet_options *options, linnet_model **model,
                                 linnet_error *error) {
     LN_ENSURE_ERROR(error);
@@ -164,8 +192,7 @@ linnet_status linnet_model_open(const char *path, const linnet_options *options,
     if (!path)
         return ln_fail(error, LINNET_BAD_ARGUMENT, "the path is NULL");
     ln_file file;
-    ln_opening how = opening_for(options);
-    linnet_status status = ln_open_path(&file, path, &how, error);
+    linnet_status status = ln_open_path(&file, path, options && options->map_file, error);
     if (status == LINNET_OK)
         status = open_file(&file, options, model, error);
     if (status != LINNET_OK)
@@ -178,8 +205,7 @@ linnet_status linnet_model_open_fd(int fd, uint64_t offset, uint64_t length, con
     LN_ENSURE_ERROR(error);
     LN_TRY(begin_opening(model, error));
     ln_file file;
-    ln_opening how = opening_for(options);
-    LN_TRY(ln_open_descriptor(&file, fd, offset, length, &how, error));
+    LN_TRY(ln_open_descriptor(&file, fd, offset, length, options && options->map_file, error));
     return open_file(&file, options, model, error);
 }
 
@@ -244,6 +270,26 @@ size_t linnet_model_file_count(const linnet_model *model) { return model ? model
 
 const linnet_blob *linnet_model_file(const linnet_model *model, size_t index) {
     return index < linnet_model_file_count(model) ? &model->extras.files[index] : NULL;
+}
+
+size_t linnet_model_part_count(const linnet_model *model) { return model ? model->container.part_count : 0; }
+
+const linnet_part *linnet_model_part(const linnet_model *model, size_t index) {
+    return index < linnet_model_part_count(model) ? &model->container.parts[index].shown : NULL;
+}
+
+linnet_status linnet_model_read_part(const linnet_model *model, size_t index, void *buffer, size_t size,
+                                     linnet_error *error) {
+    LN_ENSURE_ERROR(error);
+    if (index >= linnet_model_part_count(model))
+        return ln_fail(error, LINNET_BAD_ARGUMENT, "there is no part %zu: the file has %zu", index,
+                       linnet_model_part_count(model));
+    const ln_part *part = &model->container.parts[index];
+    if (!buffer && size)
+        return ln_fail(error, LINNET_BAD_ARGUMENT, "the buffer is NULL");
+    if (size != part->shown.size)
+        return ln_fail(error, LINNET_BAD_ARGUMENT, "part %zu has %zu bytes, not %zu", index, part->shown.size, size);
+    return ln_copy_bytes(&model->file, part->data, size, buffer, error);
 }
 
 const linnet_normalization *linnet_model_input_normalization(const linnet_model *model, size_t input) {

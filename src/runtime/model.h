@@ -2,6 +2,7 @@
 #ifndef LN_RUNTIME_MODEL_H
 #define LN_RUNTIME_MODEL_H
 
+#include "formats/container.h"
 #include "formats/tflite.h"
 
 struct linnet_model {
@@ -9,6 +10,8 @@ struct linnet_model {
     atomic_size_t references;
     ln_arena arena;
     ln_file file;
+    ln_container container;
+    ln_file model_part, weights_part; /* Slices of `file`, if that is a container. */
     ln_graph graph;
     linnet_signature main_entry;
     ln_extras extras;

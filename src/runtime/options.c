@@ -184,6 +184,9 @@ static const struct option {
            "it. Reductions and normalizations stay in float32."),
     OPTION("winograd", "bool", "true", tuning.winograd, parse_bool,
            "Whether convolutions may use Winograd's algorithm, which takes more memory and rounds floats differently."),
+    OPTION("part", "text", "", part, parse_text,
+           "The model to open in a .litertlm or .task file, by its name, such as tf_lite_embedder. Without it, the "
+           "main one."),
     OPTION("map_file", "bool", "false", map_file, parse_bool,
            "Whether a model's file is mapped, so that large tables take memory only where they are read, and processes "
            "share them. If the file is then overwritten or shortened, the process can crash or compute wrong results."),

@@ -13,6 +13,7 @@ struct linnet_options {
     size_t threads, memory_limit, timeout_ms;
     uint32_t disabled_passes; /* One bit for each index of ln_pass_name. */
     bool keep_tensors, profile, map_file;
+    char part[LN_OPTION_TEXT];
     ln_logger logger;
     ln_allocator allocator;
     linnet_pool *pool;

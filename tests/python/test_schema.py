@@ -97,8 +97,8 @@ def test_every_table_has_the_schemas_fields():
         *fields, count = re.findall(r"\w+", body)
         ours[table] = [field.removeprefix(count.removesuffix("FIELDS")).lower() for field in fields]
     ours["Uint16Vector"] = ours["Uint8Vector"] = ours["Int32Vector"]
-    # A tensor that leads to one of these is refused, or is a variant.
-    never_entered = {"CustomQuantization", "ExternalBuffer", "ExternalBufferGroup", "VariantSubType"}
+    # A tensor that leads to one of these is refused, or is a variant. A group only names a file.
+    never_entered = {"CustomQuantization", "ExternalBufferGroup", "VariantSubType"}
     for table, fields in tables_of(schema).items():
         if table not in never_entered:
             assert_same_fields(table, ours.get(table, []), fields)

@@ -18,7 +18,7 @@ void print_overview(FILE *stream, const command *const *commands) {
     for (size_t i = 0; commands[i]; i++)
         fprintf(stream, "  %-17s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n  linnet inspect model.tflite\n  linnet run model.tflite photo.jpg\n\n"
-          "A model is a .tflite or .circle file, or an nnpackage.\n"
+          "A model is a .tflite, .litertlm, .task or .circle file, or an nnpackage.\n"
           "'linnet COMMAND --help' gives a command's options and examples.\n",
           stream);
 }
@@ -66,7 +66,7 @@ void print_help(const command *chosen) {
     printf("Usage: %s\n\n", usage_of(chosen));
     print_wrapped(format_text("%s %s", chosen->summary, chosen->details ? chosen->details : ""), 0, 0);
     if (strncmp(chosen->operands, "MODEL", strlen("MODEL")) == 0)
-        puts("MODEL is a .tflite or .circle file, or an nnpackage.");
+        puts("MODEL is a .tflite, .litertlm, .task or .circle file, or an nnpackage.");
     puts("\nExamples:");
     for (size_t i = 0; i < MOST_EXAMPLES && chosen->examples[i]; i++)
         printf("  linnet %s %s\n", chosen->name, chosen->examples[i]);
@@ -102,7 +102,8 @@ void print_manual(const command *const *commands) {
            ".SH NAME\nlinnet \\- inspect, run, time and compare .tflite and .circle models\n"
            ".SH SYNOPSIS\n.B linnet\nCOMMAND [ARGUMENT...]\n.br\n"
            ".B linnet\n\\-\\-help | \\-\\-version | \\-\\-man | \\-\\-bash\\-completion\n"
-           ".SH DESCRIPTION\nA MODEL is a .tflite or .circle file, or an nnpackage as a folder or a zip.\n"
+           ".SH DESCRIPTION\nA MODEL is a .tflite, .litertlm, .task or .circle file, or an nnpackage as a folder or a "
+           "zip.\n"
            "Results go to standard output, and remarks and errors to standard error.\n"
            "A file that is written is complete or absent.\n.SH COMMANDS\n",
            linnet_version());

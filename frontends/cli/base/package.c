@@ -11,8 +11,9 @@
 #include <sys/stat.h>
 
 bool is_model_path(const char *path) {
-    return ends_with(path, ".tflite") || ends_with(path, ".circle") || is_nnpackage_folder(path) ||
-           (!ends_with(path, ".npz") && is_zip_file(path));
+    return ends_with(path, ".tflite") || ends_with(path, ".circle") || ends_with(path, ".litertlm") ||
+           ends_with(path, ".task") || is_nnpackage_folder(path) ||
+           (!ends_with(path, ".npz") && is_nnpackage_zip(path));
 }
 
 static void pass_on_warning(const manifest *parsed) {
@@ -50,5 +51,5 @@ static file model_in_zip(const char *path) {
 file locate_model(const char *path) {
     if (is_folder(path))
         return model_in_folder(path);
-    return is_zip_file(path) ? model_in_zip(path) : model_on_disk(path);
+    return is_nnpackage_zip(path) ? model_in_zip(path) : model_on_disk(path);
 }

@@ -6,6 +6,7 @@ from linnet._interpreter import Interpreter, OpResolverType, SignatureRunner
 from linnet._libraries import delegate_path, tflite_c_path
 from linnet._model import Model
 from linnet._options import list_options
+from linnet._parts import Part
 from linnet._records import Node, Normalization, Option, ProgramInfo, Step, TensorDetails
 
 __version__: str = _native.version
@@ -17,6 +18,7 @@ __all__ = [
     "Normalization",
     "OpResolverType",
     "Option",
+    "Part",
     "ProgramInfo",
     "SignatureRunner",
     "Step",

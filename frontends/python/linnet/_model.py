@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from linnet import _options, _shapes, _tensors
 from linnet._locks import CallLock
 from linnet._nnpackage import find_model
+from linnet._parts import Part, list_parts
 from linnet._records import TensorDetails
 from linnet._session import entries, open_session
 
@@ -39,9 +40,10 @@ class Model:
         strict_shapes: bool = True,
         **options: _options.OptionValue,
     ) -> None:
-        """Opens a .tflite or .circle file, its bytes, or an nnpackage. It takes any of `linnet.list_options()`.
+        """Opens a .tflite, .litertlm, .task or .circle file, its bytes, or an nnpackage.
 
-        Without `strict_shapes`, inputs take the shapes of their arrays even where the file declares others.
+        It takes any of `linnet.list_options()`. Without `strict_shapes`, inputs take the shapes of their arrays even
+        where the file declares others.
 
         Raises ValueError for a bad file or option, and RuntimeError for operators that Linnet lacks.
         """
@@ -89,6 +91,11 @@ class Model:
     def signatures(self) -> list[str]:
         """The keys that `signature` takes."""
         return list(self._signatures)
+
+    @property
+    def parts(self) -> list[Part]:
+        """All parts of the .litertlm or .task file that the model came from. A plain model has none."""
+        return list_parts(self._session)
 
     def signature(self, key: str) -> Self:
         """Gives the same model, with its weights and state, entered through a signature."""

@@ -44,7 +44,7 @@ def find_model(path: str) -> str | bytes:
     model: str | bytes
     if os.path.isdir(path):
         model, warning = _model_in_folder(path)
-    elif os.path.isfile(path) and _native.is_zip_file(os.fsencode(path)):
+    elif os.path.isfile(path) and _native.is_nnpackage_zip(os.fsencode(path)):
         model, warning = _model_in_zip(path)
     else:
         return path

@@ -125,6 +125,33 @@ PyObject *session_files(PyObject *object, PyObject *unused) {
     return describe_each(self, PACKED_FILES, linnet_model_file_count(self->model), describe_blob);
 }
 
+static PyObject *describe_part(const session *self, size_t group, size_t index) {
+    (void)group;
+    const linnet_part *part = linnet_model_part(self->model, index);
+    return Py_BuildValue("sNn", part->kind, text_object(part->name), (Py_ssize_t)part->size);
+}
+
+PyObject *session_parts(PyObject *object, PyObject *unused) {
+    (void)unused;
+    const session *self = (session *)object;
+    return describe_each(self, 0, linnet_model_part_count(self->model), describe_part);
+}
+
+PyObject *session_read_part(PyObject *object, PyObject *args) {
+    const linnet_model *model = ((session *)object)->model;
+    Py_ssize_t index;
+    if (!PyArg_ParseTuple(args, "n", &index))
+        return NULL;
+    const linnet_part *part = linnet_model_part(model, (size_t)index);
+    size_t size = part ? part->size : 0;
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size);
+    linnet_error error;
+    if (!bytes || linnet_model_read_part(model, (size_t)index, PyBytes_AsString(bytes), size, &error) == LINNET_OK)
+        return bytes;
+    Py_DECREF(bytes);
+    return raise_error(PyExc_OSError, &error);
+}
+
 PyObject *session_normalization(PyObject *object, PyObject *args) {
     Py_ssize_t input;
     if (!PyArg_ParseTuple(args, "n", &input))

@@ -93,7 +93,7 @@ static PyMethodDef functions[] = {
     {"translate_armnn_option", module_translate_armnn_option, METH_VARARGS, NULL},
     {"environment_options", module_environment_options, METH_NOARGS, NULL},
     {"find_folder_model", module_find_folder_model, METH_VARARGS, NULL},
-    {"is_zip_file", module_is_zip_file, METH_VARARGS, NULL},
+    {"is_nnpackage_zip", module_is_nnpackage_zip, METH_VARARGS, NULL},
     {"find_zip_manifest", module_find_zip_manifest, METH_VARARGS, NULL},
     {"find_zip_model", module_find_zip_model, METH_VARARGS, NULL},
     {0},

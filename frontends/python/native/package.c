@@ -15,10 +15,10 @@ PyObject *module_find_folder_model(PyObject *module, PyObject *args) {
     return Py_BuildValue("yN", package.model_path, text_object(package.manifest.warning));
 }
 
-PyObject *module_is_zip_file(PyObject *module, PyObject *args) {
+PyObject *module_is_nnpackage_zip(PyObject *module, PyObject *args) {
     (void)module;
     const char *path;
-    return PyArg_ParseTuple(args, "y", &path) ? PyBool_FromLong(is_zip_file(path)) : NULL;
+    return PyArg_ParseTuple(args, "y", &path) ? PyBool_FromLong(is_nnpackage_zip(path)) : NULL;
 }
 
 /* Borrows the names from a tuple. Unless it fails, the caller ends with `release_names`. */

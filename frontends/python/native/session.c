@@ -276,6 +276,8 @@ static PyMethodDef methods[] = {
     {"signatures", session_signatures, METH_NOARGS, NULL},
     {"metadata", session_metadata, METH_NOARGS, NULL},
     {"files", session_files, METH_NOARGS, NULL},
+    {"parts", session_parts, METH_NOARGS, NULL},
+    {"read_part", session_read_part, METH_VARARGS, NULL},
     {"normalization", session_normalization, METH_VARARGS, NULL},
     {"labels", session_labels, METH_VARARGS, NULL},
     {"steps", session_steps, METH_NOARGS, NULL},

@@ -69,7 +69,7 @@ PyObject *session_call(PyObject *object, PyObject *args);
 
 /* package.c */
 PyObject *module_find_folder_model(PyObject *module, PyObject *args);
-PyObject *module_is_zip_file(PyObject *module, PyObject *args);
+PyObject *module_is_nnpackage_zip(PyObject *module, PyObject *args);
 PyObject *module_find_zip_manifest(PyObject *module, PyObject *args);
 PyObject *module_find_zip_model(PyObject *module, PyObject *args);
 
@@ -81,6 +81,8 @@ PyObject *session_nodes(PyObject *object, PyObject *args);
 PyObject *session_signatures(PyObject *object, PyObject *unused);
 PyObject *session_metadata(PyObject *object, PyObject *unused);
 PyObject *session_files(PyObject *object, PyObject *unused);
+PyObject *session_parts(PyObject *object, PyObject *unused);
+PyObject *session_read_part(PyObject *object, PyObject *args);
 PyObject *session_normalization(PyObject *object, PyObject *args);
 PyObject *session_labels(PyObject *object, PyObject *args);
 PyObject *session_steps(PyObject *object, PyObject *unused);
