@@ -207,6 +207,9 @@ LINNET_API const char *linnet_model_description(const linnet_model *model);
 LINNET_API size_t linnet_model_subgraph_count(const linnet_model *model);
 LINNET_API size_t linnet_model_tensor_count(const linnet_model *model, size_t subgraph);
 LINNET_API const linnet_tensor *linnet_model_tensor(const linnet_model *model, size_t subgraph, size_t index);
+/* Tensor indices in the subgraph's own order, from which a signature's may differ. */
+LINNET_API const int32_t *linnet_model_subgraph_inputs(const linnet_model *model, size_t subgraph, size_t *count);
+LINNET_API const int32_t *linnet_model_subgraph_outputs(const linnet_model *model, size_t subgraph, size_t *count);
 
 typedef struct linnet_node {
     const char *op; /* "CONV_2D", or a custom operator's own name. */

@@ -237,6 +237,20 @@ const linnet_tensor *linnet_model_tensor(const linnet_model *model, size_t subgr
     return index < linnet_model_tensor_count(model, subgraph) ? &model->graph.subgraphs[subgraph].tensors[index] : NULL;
 }
 
+const int32_t *linnet_model_subgraph_inputs(const linnet_model *model, size_t subgraph, size_t *count) {
+    const ln_subgraph *graph = subgraph < linnet_model_subgraph_count(model) ? &model->graph.subgraphs[subgraph] : NULL;
+    if (count)
+        *count = graph ? graph->input_count : 0;
+    return graph ? graph->inputs : NULL;
+}
+
+const int32_t *linnet_model_subgraph_outputs(const linnet_model *model, size_t subgraph, size_t *count) {
+    const ln_subgraph *graph = subgraph < linnet_model_subgraph_count(model) ? &model->graph.subgraphs[subgraph] : NULL;
+    if (count)
+        *count = graph ? graph->output_count : 0;
+    return graph ? graph->outputs : NULL;
+}
+
 size_t linnet_model_node_count(const linnet_model *model, size_t subgraph) {
     return subgraph < linnet_model_subgraph_count(model) ? model->graph.subgraphs[subgraph].node_count : 0;
 }

@@ -1,6 +1,16 @@
-"""Runs .tflite and .circle models. `Model` is called with arrays; `Interpreter` takes the same calls as LiteRT's."""
+"""Runs .tflite and .circle models. `Model` is called with arrays; `CompiledModel` and `Interpreter` are as LiteRT's."""
 
 from linnet import _native
+from linnet._compilation_options import (
+    CpuKernelMode,
+    CpuOptions,
+    Environment,
+    EnvironmentOptions,
+    GpuOptions,
+    HardwareAccelerator,
+    Options,
+)
+from linnet._compiled_model import CompiledModel
 from linnet._delegates import Delegate, load_delegate
 from linnet._interpreter import Interpreter, OpResolverType, SignatureRunner
 from linnet._libraries import delegate_path, tflite_c_path
@@ -8,20 +18,30 @@ from linnet._model import Model
 from linnet._options import list_options
 from linnet._parts import Part
 from linnet._records import Node, Normalization, Option, ProgramInfo, Step, TensorDetails
+from linnet._tensor_buffer import TensorBuffer
 
 __version__: str = _native.version
 __all__ = [
+    "CompiledModel",
+    "CpuKernelMode",
+    "CpuOptions",
     "Delegate",
+    "Environment",
+    "EnvironmentOptions",
+    "GpuOptions",
+    "HardwareAccelerator",
     "Interpreter",
     "Model",
     "Node",
     "Normalization",
     "OpResolverType",
     "Option",
+    "Options",
     "Part",
     "ProgramInfo",
     "SignatureRunner",
     "Step",
+    "TensorBuffer",
     "TensorDetails",
     "delegate_path",
     "list_options",

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 
-from linnet import _options, _shapes, _tensors
+from linnet import _options, _shapes, _targets, _tensors
 from linnet._locks import CallLock
 from linnet._nnpackage import find_model
 from linnet._parts import Part, list_parts
@@ -66,6 +66,7 @@ class Model:
         self._outputs = _by_name(entry.outputs, twin.outputs)
         self._input_tensors = tuple(self._inputs.values())
         self._output_tensors = tuple(dict.fromkeys(self._outputs.values()))
+        self._no_targets = (None,) * len(self._output_tensors)
         with self._lock.turn():
             self._declared = {
                 index: _tensors.declared_shape(self._session, self._subgraph, index)
@@ -115,14 +116,21 @@ class Model:
                     f"the model's inputs are {list(self._inputs)}, but got {len(arrays)} in order and {list(named)}"
                 )
             arrays += tuple(named[name] for name in rest)
-        results = self._run(arrays)
+        results = self._run(arrays, self._no_targets)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        """Runs on inputs by name, and gives the outputs by name."""
+    def run(
+        self, inputs: Mapping[str, ArrayLike], out: Mapping[str, NDArray[Any]] | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Runs on inputs by name, and gives the outputs by name.
+
+        The outputs that `out` names are written into its arrays, and the others into new ones. An array may be both an
+        input and in `out`. A state such as a language model's cache is then updated in place, without a copy.
+        """
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"the model's inputs are {list(self._inputs)}, but got {list(inputs)}")
-        return dict(zip(self._outputs, self._run(tuple(inputs[name] for name in self._inputs)), strict=True))
+        values = tuple(inputs[name] for name in self._inputs)
+        return _targets.run_into(out or {}, self._outputs, lambda targets: self._run(values, targets))
 
     def reset(self) -> None:
         """Returns variables, hash tables and random generators to how they were before the first run."""
@@ -142,12 +150,12 @@ class Model:
         with self._lock.turn():
             return {name: _tensors.details(self._session, self._subgraph, index) for name, index in ports.items()}
 
-    def _run(self, values: tuple[Any, ...]) -> list[NDArray[Any]]:
+    def _run(self, values: tuple[Any, ...], targets: _targets.Targets) -> list[NDArray[Any]]:
         with self._lock.turn():
-            results = self._session.call(self._subgraph, self._input_tensors, values, self._output_tensors)
+            results = self._session.call(self._subgraph, self._input_tensors, values, self._output_tensors, targets)
             if results is None:  # They are not arrays of the types and shapes that the inputs have now.
                 values = self._convert(values)
-                results = self._resize_and_run(values)
+                results = self._resize_and_run(values, targets)
             by_index = {
                 index: _tensors.read(self._session, self._subgraph, index) if result is None else result
                 for index, result in zip(self._output_tensors, results, strict=True)
@@ -171,7 +179,7 @@ class Model:
                 for name, index in self._outputs.items():
                     _shapes.check_batched_output(name, results[index].shape, self._declared[index], batch)
 
-    def _resize_and_run(self, arrays: tuple[NDArray[Any], ...]) -> list[NDArray[Any] | None]:
+    def _resize_and_run(self, arrays: tuple[NDArray[Any], ...], targets: _targets.Targets) -> list[NDArray[Any] | None]:
         session, subgraph, inputs, outputs = self._session, self._subgraph, self._input_tensors, self._output_tensors
         for index, array in zip(inputs, arrays, strict=True):
             _tensors.resize(session, subgraph, index, array.shape)
@@ -186,10 +194,10 @@ class Model:
                         f"input {name!r} has the shape {list(array.shape)}, and the model declares {declared}"
                     )
             raise
-        results = session.call(subgraph, inputs, arrays, outputs)
+        results = session.call(subgraph, inputs, arrays, outputs, targets)
         if results is None:  # Strings and packed integers are not laid out as NumPy has them.
             for index, array in zip(inputs, arrays, strict=True):
                 _tensors.write(session, subgraph, index, array)
-            results = session.call(subgraph, (), (), outputs)
+            results = session.call(subgraph, (), (), outputs, targets)
         assert results is not None
         return results

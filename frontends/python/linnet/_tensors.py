@@ -42,9 +42,18 @@ def _scalar_type(name: str) -> type[np.generic]:
     return _STAND_INS.get(name) or np.dtype(name).type
 
 
-def _type_and_shape(session: Session, subgraph: int, index: SupportsIndex) -> tuple[str, tuple[int, ...]]:
+def type_and_shape(session: Session, subgraph: int, index: SupportsIndex) -> tuple[str, tuple[int, ...]]:
     _, number, shape, *_ = session.tensor(subgraph, index)
     return _TYPE_NAMES[number], shape
+
+
+def byte_size(name: str, shape: tuple[int, ...]) -> int:
+    if name in (*_OPAQUE, "string"):
+        raise NotImplementedError(
+            f"Linnet has no tensor buffers of type {name}; `Model` and `Interpreter` take strings"
+        )
+    bits = _PACKED_BITS.get(name) or 8 * np.dtype(_STAND_INS.get(name, name)).itemsize
+    return (math.prod(shape) * bits + 7) // 8
 
 
 def declared_shape(session: Session, subgraph: int, index: SupportsIndex) -> tuple[int, ...]:
@@ -78,14 +87,14 @@ def resize(session: Session, subgraph: int, index: SupportsIndex, shape: ArrayLi
     dims = np.asarray(shape)
     if dims.ndim != 1 or not all(0 <= size < 2**31 and size == int(size) for size in dims.tolist()):
         raise ValueError(f"a shape is a list of sizes from 0 to 2**31 - 1, not {dims.tolist()}")
-    _, before = _type_and_shape(session, subgraph, index)
+    _, before = type_and_shape(session, subgraph, index)
     session.resize(subgraph, index, dims.astype(np.int32).tobytes())
     return before != tuple(dims.tolist())
 
 
 def view(session: Session, subgraph: int, index: SupportsIndex) -> NDArray[Any]:
     memory = session.view(subgraph, index)  # First, since it holds the shape still.
-    name, shape = _type_and_shape(session, subgraph, index)
+    name, shape = type_and_shape(session, subgraph, index)
     if name in (*_OPAQUE, *_PACKED_BITS, "string"):
         del memory
         raise ValueError(f"tensor {index} is {name}, which NumPy cannot view in place")
@@ -96,7 +105,7 @@ def read(session: Session, subgraph: int, index: SupportsIndex) -> NDArray[Any]:
     plain = session.read_array(subgraph, index)
     if plain is not None:
         return plain
-    name, shape = _type_and_shape(session, subgraph, index)
+    name, shape = type_and_shape(session, subgraph, index)
     if name == "string":
         return np.array(session.read_strings(subgraph, index), object).reshape(shape)
     if name not in _PACKED_BITS:
@@ -123,13 +132,13 @@ def _as_bytes(item: object) -> bytes:
 
 def as_array(session: Session, subgraph: int, index: SupportsIndex, value: ArrayLike) -> NDArray[Any]:
     """Strings stay objects: NumPy's own string types drop the NULs at an item's end, and turn numbers into text."""
-    name, _ = _type_and_shape(session, subgraph, index)
+    name, _ = type_and_shape(session, subgraph, index)
     return np.asarray(value, object if name == "string" and not isinstance(value, np.ndarray) else None)
 
 
 def check(session: Session, subgraph: int, index: SupportsIndex, array: NDArray[Any]) -> None:
     """Raises ValueError unless the array has the tensor's type."""
-    name, _ = _type_and_shape(session, subgraph, index)
+    name, _ = type_and_shape(session, subgraph, index)
     if name == "string":
         suits = array.dtype.kind in "SUOT"
     else:
@@ -175,7 +184,7 @@ def convert(session: Session, subgraph: int, index: SupportsIndex, value: ArrayL
 def write(session: Session, subgraph: int, index: SupportsIndex, value: ArrayLike) -> None:
     array = as_array(session, subgraph, index, value)
     check(session, subgraph, index, array)
-    name, shape = _type_and_shape(session, subgraph, index)
+    name, shape = type_and_shape(session, subgraph, index)
     if array.shape != shape:
         raise ValueError(
             f"Cannot set tensor: Dimension mismatch. Got {list(array.shape)} but expected {list(shape)} "

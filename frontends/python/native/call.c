@@ -1,81 +1,134 @@
-/* A whole run in one call, straight from the caller's arrays into new ones. */
+/* A whole run in one call, with the runner bound to the caller's memory for as long as it lasts. */
 #include "session.h"
 
 typedef struct call {
     session *owner;
     Py_ssize_t subgraph;
-    Py_buffer *buffers; /* The inputs', then the outputs'. The runner is bound to them until the call ends. */
+    PyObject *inputs, *outputs;  /* Tuples of tensor indices. */
+    PyObject *sources, *targets; /* Tuples with an object for each of those. */
+    Py_buffer *buffers;          /* The memory of those objects, held until the call ends. */
     Py_ssize_t held;
 } call;
 
-/* 1 if the array now stands for the input, 0 if it does not suit it as it is, -1 with an exception. */
-static int bind_input(call *c, PyObject *number, PyObject *array) {
-    session *self = c->owner;
-    int input = input_position(self, c->subgraph, PyLong_AsSsize_t(number));
-    if (input < 0)
-        return PyErr_Occurred() ? -1 : 0;
+/* NULL with an exception if the object is not contiguous, or not as `flags` ask. */
+static Py_buffer *hold(call *c, PyObject *object, int flags) {
     Py_buffer *buffer = &c->buffers[c->held];
-    PyObject *dtype = PyObject_GetAttr(array, state_of(self)->dtype_name);
-    if (!dtype || PyObject_GetBuffer(array, buffer, PyBUF_C_CONTIGUOUS) < 0) {
-        Py_XDECREF(dtype);
-        PyErr_Clear();
-        return 0;
-    }
-    c->held++;
-    const linnet_tensor *tensor = linnet_runner_input(self->runner, (size_t)input);
-    bool suits = is_laid_out_as(self, tensor, dtype, buffer);
-    Py_DECREF(dtype);
-    return suits &&
-           linnet_runner_bind_input(self->runner, (size_t)input, buffer->buf, (size_t)buffer->len, NULL) == LINNET_OK;
-}
-
-/* A new array that the run will fill, or None if the output has to be read afterwards. */
-static PyObject *bind_output(call *c, PyObject *number) {
-    session *self = c->owner;
-    Py_ssize_t index = PyLong_AsSsize_t(number);
-    size_t output = 0;
-    while (output < self->selected->output_count && self->selected->outputs[output] != index)
-        output++;
-    const linnet_tensor *tensor = linnet_runner_output(self->runner, output);
-    if (!tensor || dtype_of(self, tensor) == Py_None || linnet_runner_output_is_dynamic(self->runner, output))
-        return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-    Py_buffer *buffer = &c->buffers[c->held];
-    PyObject *array = new_array_like(self, tensor, buffer);
-    if (!array)
+    if (PyObject_GetBuffer(object, buffer, PyBUF_C_CONTIGUOUS | flags) < 0)
         return NULL;
     c->held++;
-    linnet_error error;
-    if (linnet_runner_bind_output(self->runner, output, buffer->buf, (size_t)buffer->len, &error) == LINNET_OK)
-        return array;
-    Py_DECREF(array);
-    return raise_error(PyExc_RuntimeError, &error);
+    return buffer;
 }
 
-static PyObject *bind_and_run(call *c, PyObject *inputs, PyObject *arrays, PyObject *outputs) {
-    for (Py_ssize_t i = 0; i < PyTuple_Size(inputs); i++) {
-        PyObject *array = PyTuple_GetItem(arrays, i);
-        int bound = array ? bind_input(c, PyTuple_GetItem(inputs, i), array) : -1;
-        if (bound <= 0)
-            return bound < 0 ? NULL : Py_NewRef(Py_None);
-    }
+/* NULL, with no exception, unless the object is an array of the tensor's type and shape. */
+static Py_buffer *hold_array_like(call *c, const linnet_tensor *tensor, PyObject *array, int flags) {
+    PyObject *dtype = PyObject_GetAttr(array, state_of(c->owner)->dtype_name);
+    Py_buffer *buffer = dtype ? hold(c, array, flags) : NULL;
+    bool suits = buffer && is_laid_out_as(c->owner, tensor, dtype, buffer);
+    Py_XDECREF(dtype);
+    PyErr_Clear();
+    return suits ? buffer : NULL;
+}
+
+/* These two give the position in the selected signature, or SIZE_MAX, which the runner refuses. */
+static size_t find_input(const call *c, Py_ssize_t i) {
+    return (size_t)input_position(c->owner, c->subgraph, PyLong_AsSsize_t(PyTuple_GetItem(c->inputs, i)));
+}
+
+static size_t find_output(const call *c, Py_ssize_t i) {
+    Py_ssize_t index = PyLong_AsSsize_t(PyTuple_GetItem(c->outputs, i));
+    for (size_t output = 0; output < c->owner->selected->output_count; output++)
+        if (c->owner->selected->outputs[output] == index)
+            return output;
+    return SIZE_MAX;
+}
+
+static bool succeeded(linnet_status status, const linnet_error *error) {
+    return status == LINNET_OK || raise_error(PyExc_RuntimeError, error);
+}
+
+static bool call_without_gil(const call *c, linnet_status function(linnet_runner *, linnet_error *)) {
     linnet_error error;
-    if (linnet_runner_prepare(c->owner->runner, &error) != LINNET_OK) /* It gives the outputs their shapes. */
-        return raise_error(PyExc_RuntimeError, &error);
-    PyObject *results = PyList_New(PyTuple_Size(outputs));
-    for (Py_ssize_t i = 0; results && i < PyTuple_Size(outputs); i++) {
-        PyObject *result = bind_output(c, PyTuple_GetItem(outputs, i));
+    PyThreadState *thread = PyEval_SaveThread();
+    linnet_status status = function(c->owner->runner, &error);
+    PyEval_RestoreThread(thread);
+    return succeeded(status, &error);
+}
+
+static bool bind_input(const call *c, size_t input, const Py_buffer *buffer) {
+    linnet_error error;
+    return succeeded(linnet_runner_bind_input(c->owner->runner, input, buffer->buf, (size_t)buffer->len, &error),
+                     &error);
+}
+
+static bool bind_output(const call *c, size_t output, const Py_buffer *buffer) {
+    linnet_error error;
+    return succeeded(linnet_runner_bind_output(c->owner->runner, output, buffer->buf, (size_t)buffer->len, &error),
+                     &error);
+}
+
+/* False, with no exception, if the array does not suit the input as it is. */
+static bool bind_input_array(call *c, Py_ssize_t i) {
+    linnet_runner *runner = c->owner->runner;
+    size_t input = find_input(c, i);
+    const linnet_tensor *tensor = linnet_runner_input(runner, input);
+    const Py_buffer *buffer = tensor ? hold_array_like(c, tensor, PyTuple_GetItem(c->sources, i), 0) : NULL;
+    return buffer && linnet_runner_bind_input(runner, input, buffer->buf, (size_t)buffer->len, NULL) == LINNET_OK;
+}
+
+/* The array that the run will fill: the target, or a new one if that is None. None if the output has to be read
+ * afterwards. */
+static PyObject *bind_output_array(call *c, Py_ssize_t i) {
+    const session *self = c->owner;
+    size_t output = find_output(c, i);
+    const linnet_tensor *tensor = linnet_runner_output(self->runner, output);
+    if (!tensor || dtype_of(self, tensor) == Py_None || linnet_runner_output_is_dynamic(self->runner, output))
+        return Py_NewRef(Py_None);
+    PyObject *target = PyTuple_GetItem(c->targets, i);
+    if (target != Py_None) {
+        const Py_buffer *buffer = hold_array_like(c, tensor, target, PyBUF_WRITABLE);
+        if (!buffer)
+            return PyErr_Format(
+                PyExc_ValueError,
+                "the array for output '%s' must be writable and contiguous, and have its type and shape",
+                linnet_tensor_name(tensor));
+        return bind_output(c, output, buffer) ? Py_NewRef(target) : NULL;
+    }
+    PyObject *array = new_array_like(self, tensor, &c->buffers[c->held]);
+    if (array && !bind_output(c, output, &c->buffers[c->held++]))
+        Py_CLEAR(array);
+    return array;
+}
+
+static PyObject *run_on_arrays(call *c) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(c->inputs); i++)
+        if (!bind_input_array(c, i))
+            return Py_NewRef(Py_None);
+    linnet_error error;
+    if (!succeeded(linnet_runner_prepare(c->owner->runner, &error), &error)) /* It gives the outputs their shapes. */
+        return NULL;
+    PyObject *results = PyList_New(PyTuple_Size(c->outputs));
+    for (Py_ssize_t i = 0; results && i < PyTuple_Size(c->outputs); i++) {
+        PyObject *result = bind_output_array(c, i);
         if (!result || PyList_SetItem(results, i, result) < 0)
             Py_CLEAR(results);
     }
-    if (!results)
-        return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    linnet_status status = linnet_runner_run(c->owner->runner, &error);
-    PyEval_RestoreThread(thread);
-    if (status == LINNET_OK)
-        return results;
-    Py_DECREF(results);
-    return raise_error(PyExc_RuntimeError, &error);
+    if (results && !call_without_gil(c, linnet_runner_run))
+        Py_CLEAR(results);
+    return results;
+}
+
+static PyObject *run_on_bytes(call *c) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(c->inputs); i++) {
+        const Py_buffer *buffer = hold(c, PyTuple_GetItem(c->sources, i), 0);
+        if (!buffer || !bind_input(c, find_input(c, i), buffer))
+            return NULL;
+    }
+    for (Py_ssize_t i = 0; i < PyTuple_Size(c->outputs); i++) {
+        const Py_buffer *buffer = hold(c, PyTuple_GetItem(c->targets, i), PyBUF_WRITABLE);
+        if (!buffer || !bind_output(c, find_output(c, i), buffer))
+            return NULL;
+    }
+    return call_without_gil(c, linnet_runner_run) ? Py_NewRef(Py_None) : NULL;
 }
 
 static void release_buffers(call *c) {
@@ -88,22 +141,30 @@ static void release_buffers(call *c) {
         PyBuffer_Release(&c->buffers[--c->held]);
 }
 
-/* Takes a subgraph, tensor indices with an array for each, and the indices of the outputs. Other inputs keep what was
- * written to them. The result is None, with nothing run, if an array needs converting or its input resizing. */
-PyObject *session_call(PyObject *object, PyObject *args) {
+/* The arguments are a subgraph, the indices of inputs with a source for each, and those of outputs with a target for
+ * each. Other inputs keep what was written to them. */
+static PyObject *make_call(PyObject *object, PyObject *args, PyObject *bind_and_run(call *)) {
     call c = {.owner = (session *)object};
-    PyObject *inputs, *arrays, *outputs;
-    if (!PyArg_ParseTuple(args, "nO!O!O!", &c.subgraph, &PyTuple_Type, &inputs, &PyTuple_Type, &arrays, &PyTuple_Type,
-                          &outputs) ||
-        !begin_change(c.owner, c.subgraph))
+    if (!PyArg_ParseTuple(args, "nO!O!O!O!", &c.subgraph, &PyTuple_Type, &c.inputs, &PyTuple_Type, &c.sources,
+                          &PyTuple_Type, &c.outputs, &PyTuple_Type, &c.targets))
         return NULL;
-    c.buffers = PyMem_Calloc((size_t)(PyTuple_Size(inputs) + PyTuple_Size(outputs)), sizeof *c.buffers);
+    if (PyTuple_Size(c.inputs) != PyTuple_Size(c.sources) || PyTuple_Size(c.outputs) != PyTuple_Size(c.targets))
+        return PyErr_Format(PyExc_TypeError, "each input needs a source, and each output a target");
+    if (!begin_change(c.owner, c.subgraph))
+        return NULL;
+    c.buffers = PyMem_Calloc((size_t)(PyTuple_Size(c.inputs) + PyTuple_Size(c.outputs)), sizeof *c.buffers);
     if (!c.buffers)
         return PyErr_NoMemory();
     c.owner->busy = true; /* From here on, since making an array runs Python, which may let another thread in. */
-    PyObject *results = bind_and_run(&c, inputs, arrays, outputs);
+    PyObject *results = bind_and_run(&c);
     release_buffers(&c);
     c.owner->busy = false;
     PyMem_Free(c.buffers);
     return results;
 }
+
+/* Gives a list of the outputs, or None, with nothing run, if an array needs converting or its input resizing. */
+PyObject *session_call(PyObject *object, PyObject *args) { return make_call(object, args, run_on_arrays); }
+
+/* Sources and targets are plain memory, whose types and shapes are the caller's business. */
+PyObject *session_call_on_bytes(PyObject *object, PyObject *args) { return make_call(object, args, run_on_bytes); }

@@ -76,6 +76,17 @@ PyObject *session_nodes(PyObject *object, PyObject *args) {
     return describe_each(self, (size_t)subgraph, linnet_model_node_count(self->model, (size_t)subgraph), describe_node);
 }
 
+PyObject *session_ports(PyObject *object, PyObject *args) {
+    const session *self = (session *)object;
+    Py_ssize_t subgraph;
+    if (!PyArg_ParseTuple(args, "n", &subgraph))
+        return NULL;
+    size_t input_count, output_count;
+    const int32_t *inputs = linnet_model_subgraph_inputs(self->model, (size_t)subgraph, &input_count);
+    const int32_t *outputs = linnet_model_subgraph_outputs(self->model, (size_t)subgraph, &output_count);
+    return Py_BuildValue("NN", int_tuple(inputs, input_count), int_tuple(outputs, output_count));
+}
+
 /* Entry 0 is the main one, and the file's signatures follow. */
 static const linnet_signature *entry_at(const session *self, size_t entry) {
     return entry ? linnet_model_signature(self->model, entry - 1) : linnet_model_find_signature(self->model, NULL);

@@ -66,6 +66,7 @@ PyObject *new_array_like(const session *self, const linnet_tensor *tensor, Py_bu
 
 /* call.c */
 PyObject *session_call(PyObject *object, PyObject *args);
+PyObject *session_call_on_bytes(PyObject *object, PyObject *args);
 
 /* package.c */
 PyObject *module_find_folder_model(PyObject *module, PyObject *args);
@@ -78,6 +79,7 @@ PyObject *session_content(PyObject *object, PyObject *unused);
 PyObject *session_tensor(PyObject *object, PyObject *args);
 PyObject *session_tensor_counts(PyObject *object, PyObject *unused);
 PyObject *session_nodes(PyObject *object, PyObject *args);
+PyObject *session_ports(PyObject *object, PyObject *args);
 PyObject *session_signatures(PyObject *object, PyObject *unused);
 PyObject *session_metadata(PyObject *object, PyObject *unused);
 PyObject *session_files(PyObject *object, PyObject *unused);
