@@ -9,6 +9,7 @@
 #   make test-cross    the tests of those builds, under qemu; ARGS goes to pytest
 #   make bench    Linnet beside LiteRT and OpenVINO; try ARGS=--help
 #                 bench-kernels and bench-scaling are the smaller benchmarks
+#                 bench-llm times language models beside LiteRT, and measures their memory
 #                 bench-delegate times Linnet inside LiteRT, beside Linnet by itself
 #                 bench-opencl times the OpenCL backend's start, and its matrix kernel beside CLBlast
 #                 bench-cache times a first result with a warm weight cache, and shows what processes share
@@ -35,7 +36,7 @@ STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
 
-.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs bench-costs coverage fuzz docs lint clean
+.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-llm bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs bench-costs coverage fuzz docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -80,13 +81,14 @@ test-cross:
 	$(PYTEST) --junit-xml build/aarch64/pytest.xml -m emulated $(ARGS)
 
 bench: SCRIPT := compare
+bench-llm: SCRIPT := llm
 bench-kernels: SCRIPT := kernels
 bench-scaling: SCRIPT := scaling
 bench-delegate: SCRIPT := delegate
 bench-cache: SCRIPT := weight_cache
 bench-arm: SCRIPT := arm
 bench-opencl: SCRIPT := opencl
-bench bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-arm:
+bench bench-llm bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-arm:
 	@scripts/setup $(if $(filter arm,$(SCRIPT)),qemu,bench)
 	$(CONFIGURE) $(WITH_PYTHON)
 	cmake --build --preset release --target linnet_python linnet_cli linnet

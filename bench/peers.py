@@ -40,13 +40,8 @@ class InterpreterEngine:
 class CompiledModelEngine:
     """LiteRT's newer interface, which alone can turn on YNNPACK."""
 
-    def __init__(self, path: str, threads: int, ynnpack: bool) -> None:
-        from ai_edge_litert.compiled_model import CompiledModel
-        from ai_edge_litert.cpu_options import CpuOptions
-        from ai_edge_litert.options import Options
-
-        options = Options(cpu_options=CpuOptions(num_threads=threads, enable_ynnpack=ynnpack))
-        self._model = CompiledModel.from_file(path, options=options)
+    def __init__(self, model: Any) -> None:
+        self._model = model
         self._inputs, self._outputs = self._model.create_input_buffers(0), self._model.create_output_buffers(0)
         self.invoke: Callable[[], object] = functools.partial(self._model.run_by_index, 0, self._inputs, self._outputs)
 
@@ -100,11 +95,19 @@ def import_runtime(name: str) -> Any:
     return importlib.import_module(_MODULES[name])
 
 
+def open_compiled_model(name: str, path: str, threads: int, options: Mapping[str, str]) -> Any:
+    """Linnet's CompiledModel or LiteRT's. `options` are Linnet's."""
+    runtime = import_runtime(name)
+    cpu = runtime.CpuOptions(num_threads=threads, enable_ynnpack=name == "litert-ynnpack")
+    keywords = {"linnet_options": options} if name == "linnet" else {}
+    return runtime.CompiledModel.from_file(path, options=runtime.Options(cpu_options=cpu, **keywords))
+
+
 def open_engine(name: str, path: str, threads: int, inputs: Arrays, options: Mapping[str, str]) -> Engine:
     """`inputs` are there for their shapes. `options` are Linnet's."""
     if name == "openvino":
         return OpenVinoEngine(path, threads, [array.shape for array in inputs])
     if name in ("litert-compiled", "litert-ynnpack"):
-        return CompiledModelEngine(path, threads, ynnpack=name == "litert-ynnpack")
+        return CompiledModelEngine(open_compiled_model(name, path, threads, options))
     keywords = {"options": options} if name == "linnet" else {}
     return InterpreterEngine(import_runtime(name).Interpreter(model_path=path, num_threads=threads, **keywords))

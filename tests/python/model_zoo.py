@@ -22,8 +22,9 @@ MODELS = sorted(
 
 
 def model_bytes(name):
-    packed = SHARED / f"large-models/{name}.tflite.xz"
-    return lzma.decompress(packed.read_bytes()) if packed.exists() else shared(f"models/{name}.tflite").read_bytes()
+    for path in [*SHARED.glob(f"large-models/{name}.tflite.xz"), *SHARED.glob(f"modern-models/{name}.tflite*")]:
+        return lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+    return shared(f"models/{name}.tflite").read_bytes()
 
 
 @functools.cache
