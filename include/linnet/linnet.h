@@ -272,8 +272,9 @@ LINNET_API const linnet_blob *linnet_model_file(const linnet_model *model, size_
 /* A .litertlm or .task file is a container. Opening it gives its main model, or the one that the option `part` names.
  */
 typedef struct linnet_part {
-    const char
-        *kind; /* "model", "weights", "sentencepiece", "hf_tokenizer", "llm_metadata", "llm_parameters" or "data". */
+    /* "model", "weights", "sentencepiece", "hf_tokenizer", "llm_metadata", "executor_metadata", "llm_parameters", or
+     * "data" for any other. Later releases may tell more kinds apart. */
+    const char *kind;
     const char *name; /* Such as "tf_lite_embedder" or "face_detector.tflite". It may be "" unless it is a model. */
     size_t size;
 } linnet_part;

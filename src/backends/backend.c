@@ -52,7 +52,10 @@ linnet_step *ln_plan_step(ln_plan *plan, const char *kernel, ln_node *const *nod
 uint64_t ln_node_traffic(const ln_node *node) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < node->in_count; i++)
-        bytes += node->in[i] ? node->in[i]->bytes : 0;
+        if (ln_is_table(node, i))
+            bytes += (uint64_t)ln_count(node->out[0]) * linnet_type_bits(node->in[i]->type) / 8;
+        else if (node->in[i])
+            bytes += node->in[i]->bytes;
     for (size_t i = 0; i < node->out_count; i++)
         bytes += node->out[i]->bytes;
     return bytes;

@@ -12,7 +12,7 @@ enum { SECTION_PAIRS, SECTION_BEGIN, SECTION_END, SECTION_TYPE };
 enum { PAIR_KEY, PAIR_VALUE_TYPE };
 enum { STRING_VALUE = 9, STRING_TEXT = 0 };
 
-enum { MODEL = 3, SENTENCEPIECE = 4, LLM_METADATA = 5, HF_TOKENIZER = 6, WEIGHTS = 7 };
+enum { MODEL = 3, SENTENCEPIECE = 4, LLM_METADATA = 5, HF_TOKENIZER = 6, WEIGHTS = 7, EXECUTOR_METADATA = 9 };
 
 static const char *kind_of(uint64_t type) {
     switch (type) {
@@ -21,6 +21,7 @@ static const char *kind_of(uint64_t type) {
     case SENTENCEPIECE: return "sentencepiece";
     case HF_TOKENIZER: return "hf_tokenizer";
     case LLM_METADATA: return "llm_metadata";
+    case EXECUTOR_METADATA: return "executor_metadata";
     default: return "data";
     }
 }

@@ -42,7 +42,7 @@ static linnet_status check_constant(ln_tensor *tensor, linnet_error *err) {
         return bad_tensor(tensor, "is a variable, which cannot have stored values", err);
     if (tensor->type == LINNET_RESOURCE || tensor->type == LINNET_VARIANT)
         return bad_tensor(tensor, "is a resource or a variant, which cannot have stored values", err);
-    LN_TRY(ln_size_tensor(tensor, err));
+    LN_TRY(ln_size_constant(tensor, err));
     if (tensor->type == LINNET_STRING) {
         tensor->bytes = stored;
         return ln_check_strings(tensor, err);
@@ -148,6 +148,12 @@ static linnet_status check_node(const ln_subgraph *subgraph, ln_node *node, orig
     return LINNET_OK;
 }
 
+static linnet_status check_output(ln_tensor *tensor, origin *origins, linnet_error *err) {
+    if (ln_is_oversized(tensor))
+        return bad_tensor(tensor, "is an output, and over the limit of 2^31 - 1 elements", err);
+    return check_read(tensor, origins, err);
+}
+
 static linnet_status blame_subgraph(size_t index, linnet_error *err) {
     if (index)
         ln_prefix_error(err, "subgraph %zu", index);
@@ -167,7 +173,7 @@ static linnet_status check_subgraph(ln_subgraph *subgraph, size_t index, ln_aren
         if (check_node(subgraph, &subgraph->nodes[i], origins, err) != LINNET_OK)
             return ln_blame_node(&subgraph->nodes[i], err);
     for (size_t i = 0; i < subgraph->output_count; i++)
-        if (check_read(&subgraph->tensors[subgraph->outputs[i]], origins, err) != LINNET_OK)
+        if (check_output(&subgraph->tensors[subgraph->outputs[i]], origins, err) != LINNET_OK)
             return blame_subgraph(index, err);
     return LINNET_OK;
 }

@@ -30,12 +30,6 @@ size_t ln_count_unfused(const ln_node *node) {
     return count;
 }
 
-linnet_status ln_keep_inputs(const ln_node *node, linnet_error *err) {
-    for (size_t i = 0; i < node->in_count; i++)
-        LN_TRY(ln_keep_values(node->in[i], err));
-    return LINNET_OK;
-}
-
 linnet_status ln_blame_node(const ln_node *node, linnet_error *err) {
     const char *output = node->out_count && node->out[0] ? node->out[0]->name : "";
     if (*output)

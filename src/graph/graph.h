@@ -64,9 +64,6 @@ struct ln_graph {
 /* Copies the tensors and nodes, leaving room for no more of either. */
 linnet_status ln_copy_subgraph(ln_subgraph *to, const ln_subgraph *from, ln_arena *arena, linnet_error *err);
 
-/* ln_keep_values for each input. */
-linnet_status ln_keep_inputs(const ln_node *node, linnet_error *err);
-
 /* Puts "node 3 (CONV_2D, output 'name'): " before the message, and returns the error's status. */
 linnet_status ln_blame_node(const ln_node *node, linnet_error *err);
 

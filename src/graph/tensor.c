@@ -76,16 +76,18 @@ static bool scales_fit(const ln_tensor *tensor) {
                                  (size_t)tensor->shape.dims[quant->axis] == quant->count);
 }
 
-linnet_status ln_size_tensor(ln_tensor *tensor, linnet_error *err) {
-    int64_t extent = 1;
+static linnet_status check_dims(const ln_tensor *tensor, uint64_t most_elements, const char *limit, linnet_error *err) {
+    uint64_t extent = 1;
     for (int i = 0; i < tensor->shape.rank; i++) {
         int32_t dim = tensor->shape.dims[i];
-        extent *= dim ? dim : 1;
-        if (dim < 0 || extent > INT32_MAX)
+        if (dim < 0 || __builtin_mul_overflow(extent, (uint64_t)(dim ? dim : 1), &extent) || extent > most_elements)
             return ln_fail(err, LINNET_BAD_MODEL, "tensor %d '%s' would have the shape %s, which %s", tensor->index,
-                           tensor->name, ln_shape_text(&tensor->shape).text,
-                           dim < 0 ? "has a negative size" : "is over the limit of 2^31 - 1 elements");
+                           tensor->name, ln_shape_text(&tensor->shape).text, dim < 0 ? "has a negative size" : limit);
     }
+    return LINNET_OK;
+}
+
+static linnet_status count_bytes(ln_tensor *tensor, linnet_error *err) {
     if (!scales_fit(tensor))
         return ln_fail(err, LINNET_BAD_MODEL, "tensor %d '%s' has %zu scales, which do not fit the shape %s",
                        tensor->index, tensor->name, tensor->quant.count, ln_shape_text(&tensor->shape).text);
@@ -97,6 +99,18 @@ linnet_status ln_size_tensor(ln_tensor *tensor, linnet_error *err) {
                        tensor->index, tensor->name, ln_shape_text(&tensor->shape).text);
     tensor->bytes = (size_t)bytes;
     return LINNET_OK;
+}
+
+linnet_status ln_size_tensor(ln_tensor *tensor, linnet_error *err) {
+    LN_TRY(check_dims(tensor, INT32_MAX, "is over the limit of 2^31 - 1 elements", err));
+    return count_bytes(tensor, err);
+}
+
+linnet_status ln_size_constant(ln_tensor *tensor, linnet_error *err) {
+    if (sizeof(size_t) < sizeof(uint64_t) || !ln_count(tensor) || tensor->type == LINNET_STRING)
+        return ln_size_tensor(tensor, err);
+    LN_TRY(check_dims(tensor, UINT64_C(1) << 40, "is over the limit of 2^40 elements", err));
+    return count_bytes(tensor, err);
 }
 
 static int64_t get_packed(const ln_tensor *tensor, size_t index) {

@@ -54,7 +54,7 @@ typedef struct linnet_tensor {
     ln_shape declared; /* From the file, with -1 for dims meant to change. */
     linnet_quantization quant;
     struct ln_late_scales *late_scales; /* If not NULL, the arrays in `quant` may not be filled yet. */
-    bool stands_for_floats; /* Quantized weights of a float product, which a DEQUANTIZE stood in front of. */
+    bool stands_for_floats; /* Weights of a float product or a table, which a DEQUANTIZE stood in front of. */
     bool constant;
     bool variable;  /* Keeps its value between runs; the nodes that read it also update it. */
     bool transient; /* In a runner: shares its memory with others, so its value lasts only until its last reader. */
@@ -87,6 +87,9 @@ static inline bool ln_is_quantized(const ln_tensor *tensor) {
  * than INT32_MAX elements, even among the other dims of an empty tensor, so no product of dims overflows later.
  * Also refuses a shape that the tensor's scales do not cover exactly. */
 linnet_status ln_size_tensor(ln_tensor *tensor, linnet_error *err);
+/* The same for a constant, which may have more elements. The operators that read it must allow that. */
+linnet_status ln_size_constant(ln_tensor *tensor, linnet_error *err);
+static inline bool ln_is_oversized(const ln_tensor *tensor) { return ln_count(tensor) > INT32_MAX; }
 
 /* One element of any real type, bool and packed ones included, with no regard to quantization. */
 int64_t ln_get_int(const ln_tensor *tensor, size_t index); /* Integer types only. */

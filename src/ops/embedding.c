@@ -1,6 +1,8 @@
 /* Lookups of rows in a table: EMBEDDING_LOOKUP, EMBEDDING_LOOKUP_SPARSE and HASHTABLE_LOOKUP. */
-#include "ops/dot.h"
-#include "ops/movement.h"
+#include <math.h>
+
+#include "ops/lookup.h"
+#include "ops/product.h"
 
 static size_t row_length(const ln_tensor *table) { return ln_shape_product(&table->shape, 1, table->shape.rank); }
 
@@ -45,34 +47,38 @@ static linnet_status lookup_infer(ln_node *node, linnet_error *err) {
     LN_TRY(shape_rows(node, table, 2, err));
     bool fits = q->block_size ? ln_size_mul(q->count, (size_t)q->block_size) == ln_count(table)
                               : q->count <= 1 || (q->axis == 0 && q->count == (size_t)table->shape.dims[0]);
-    if (!fits)
+    if (!fits && !table->stands_for_floats)
         return ln_fail(err, LINNET_BAD_MODEL, "the table %s has %zu scales, which fit neither its rows nor its blocks",
                        ln_shape_text(&table->shape).text, q->count);
     return LINNET_OK;
 }
 
-static linnet_status lookup_reference(const ln_node *node, linnet_error *err) {
-    const ln_tensor *table = node->in[1];
-    ln_tensor *output = node->out[0];
-    size_t length = row_length(table), row;
-    /* Only uint8 needs a look at all the zero points, to tell it from int8 in an old file. */
-    bool offset = table->type != LINNET_UINT8 || ln_has_zero_points(table);
-    if (ln_type_in(output->type, LN_PACKED_TYPES))
-        ln_clear_tensor(output);
+/* Old converters stored the int8 values of hybrid weights in uint8 tensors, with zero points of 0. */
+static bool is_mistyped_int8(const ln_tensor *table) {
+    return table->type == LINNET_UINT8 && !table->quant.block_size && !table->stands_for_floats &&
+           !ln_has_zero_points(table);
+}
+
+static linnet_status lookup_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
+    ln_tensor table = *node->in[1];
+    if (writer->to->type != table.type && is_mistyped_int8(&table))
+        table.type = LINNET_INT8;
+    size_t length = row_length(&table), row;
     for (size_t i = 0; i < ln_count(node->in[0]); i++) {
-        LN_TRY(row_of(node->in[0], i, table, &row, err));
-        if (output->type == table->type)
-            copy_row(output, i, table, row);
-        else
-            for (size_t j = 0; j < length; j++)
-                ln_set_real(output, i * length + j, ln_weight_value(table, offset, row, row * length + j));
+        LN_TRY(row_of(node->in[0], i, &table, &row, err));
+        LN_TRY(ln_look_up(writer, &table, row * length, length, err));
     }
     return LINNET_OK;
+}
+
+static linnet_status lookup_reference(const ln_node *node, linnet_error *err) {
+    return ln_write_outputs(node, lookup_write, err);
 }
 
 const ln_op ln_op_embedding_lookup = {
     .code = LN_OP_EMBEDDING_LOOKUP,
     LN_ARITY(2, 2, 1),
+    .traits = LN_LOOKS_UP,
     .types = LN_PLAIN_TYPES | LN_PACKED_TYPES,
     .main_input = 1,
     .check = lookup_check,

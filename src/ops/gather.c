@@ -1,6 +1,6 @@
 /* GATHER and GATHER_ND. */
 #include "ops/indexing.h"
-#include "ops/movement.h"
+#include "ops/lookup.h"
 
 linnet_status ln_locate(const ln_tensor *indices, size_t first, const ln_shape *shape, int axis, int depth,
                         size_t *position, linnet_error *err) {
@@ -44,7 +44,7 @@ static linnet_status gather_write(const ln_node *node, ln_writer *writer, linnet
         for (size_t i = 0, first = row / rows_in_batch * picks; i < picks; i++) {
             size_t index;
             LN_TRY(ln_locate(indices, first + i, &x->shape, axis, 1, &index, err));
-            ln_write_run(writer, x, (row * size + index) * inner, 1, inner);
+            LN_TRY(ln_look_up(writer, x, (row * size + index) * inner, inner, err));
         }
     return LINNET_OK;
 }
@@ -71,7 +71,7 @@ static linnet_status gather_nd_write(const ln_node *node, ln_writer *writer, lin
     for (size_t i = 0, picks = ln_shape_product(&indices->shape, 0, indices->shape.rank - 1); i < picks; i++) {
         size_t position;
         LN_TRY(ln_locate(indices, i * depth, &x->shape, 0, (int)depth, &position, err));
-        ln_write_run(writer, x, position * inner, 1, inner);
+        LN_TRY(ln_look_up(writer, x, position * inner, inner, err));
     }
     return LINNET_OK;
 }
@@ -103,6 +103,7 @@ const ln_op ln_op_gather = {
     .code = LN_OP_GATHER,
     LN_ARITY(2, 2, 1),
     LN_ATTRS(LN_GatherOptions, gather_attrs, gather_table),
+    .traits = LN_LOOKS_UP,
     .types = LN_MOVABLE_TYPES,
     .check = ln_check_movement,
     .infer = gather_infer,
@@ -112,6 +113,7 @@ const ln_op ln_op_gather = {
 const ln_op ln_op_gather_nd = {
     .code = LN_OP_GATHER_ND,
     LN_ARITY(2, 2, 1),
+    .traits = LN_LOOKS_UP,
     .types = LN_MOVABLE_TYPES,
     .check = ln_check_movement,
     .infer = gather_nd_infer,

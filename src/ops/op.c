@@ -40,6 +40,19 @@ bool ln_reads_value(const ln_node *node, size_t input) {
     return node->op->value_inputs & LN_INPUT(ln_min(input, 31));
 }
 
+bool ln_is_read_by_rows(const ln_node *node, size_t input) {
+    /* A smaller one costs little memory, and once it is held no change to the file can fail a run. */
+    enum { SMALLEST_BYTES = 8 << 20 };
+    return ln_is_table(node, input) && node->in[input]->bytes >= SMALLEST_BYTES;
+}
+
+linnet_status ln_keep_inputs(const ln_node *node, linnet_error *err) {
+    for (size_t i = 0; i < node->in_count; i++)
+        if (!ln_is_read_by_rows(node, i))
+            LN_TRY(ln_keep_values(node->in[i], err));
+    return LINNET_OK;
+}
+
 void *ln_default_attrs(const ln_op *op, ln_arena *arena, linnet_error *err) {
     char *attrs = ln_arena_alloc(arena, 1, op->attrs_size, err);
     for (const ln_attr *attr = op->attrs; attrs && attr && attr->name; attr++) {
@@ -65,6 +78,16 @@ static linnet_status check_count(size_t count, size_t low, size_t high, const ch
     return LINNET_OK;
 }
 
+/* Only the code of lookups is written for more than 2^31 - 1 elements. A DEQUANTIZE may stand in front of one: unless
+ * it is bypassed, its output is refused. */
+static linnet_status check_constant_sizes(const ln_node *node, linnet_error *err) {
+    for (size_t i = 0; i < node->in_count; i++)
+        if (node->in[i] && ln_is_oversized(node->in[i]) && !ln_is_table(node, i) && !ln_is(node, LN_OP_DEQUANTIZE))
+            return ln_fail(err, LINNET_UNSUPPORTED,
+                           "input %zu is over the limit of 2^31 - 1 elements, which only a lookup's table may pass", i);
+    return LINNET_OK;
+}
+
 linnet_status ln_check_node(const ln_node *node, linnet_error *err) {
     const ln_op *op = node->op;
     if (node->refusal)
@@ -76,6 +99,7 @@ linnet_status ln_check_node(const ln_node *node, linnet_error *err) {
     for (size_t i = 0; i < required; i++)
         if (!node->in[i] && !(op->optional_inputs & LN_INPUT(ln_min(i, 31))))
             return ln_fail(err, LINNET_BAD_MODEL, "input %zu is omitted but not optional", i);
+    LN_TRY(check_constant_sizes(node, err));
     const ln_tensor *main = ln_main_tensor(node);
     if (main && !ln_type_in(main->type, op->types))
         return ln_fail(err, LINNET_UNSUPPORTED, "it does not take %s", linnet_type_name(main->type));

@@ -62,7 +62,9 @@ enum {
     /* The output is its inputs one behind the other; see ln_join_axis. */
     LN_JOINS = 1 << 7,
     /* Output 0 has the size of input 0, and may be given the very same memory. */
-    LN_IN_PLACE = 1 << 8
+    LN_IN_PLACE = 1 << 8,
+    /* The main input is a table, which the reference code reads only through ln_look_up. */
+    LN_LOOKS_UP = 1 << 9
 };
 
 enum { LN_MANY = 255 }; /* No upper bound on the number of inputs or outputs. */
@@ -110,6 +112,13 @@ static inline bool ln_keeps_bytes(const ln_node *node) {
 
 const ln_tensor *ln_main_tensor(const ln_node *node);
 bool ln_reads_value(const ln_node *node, size_t input);
+static inline bool ln_is_table(const ln_node *node, size_t input) {
+    return node->op->traits & LN_LOOKS_UP && input == node->op->main_input;
+}
+/* Whether an input is a table so large that only the rows in use are read from the file. */
+bool ln_is_read_by_rows(const ln_node *node, size_t input);
+/* Makes readable all that the reference code does not ask for by itself; see ln_keep_values. */
+linnet_status ln_keep_inputs(const ln_node *node, linnet_error *err);
 
 /* A new attribute struct that holds the defaults. */
 void *ln_default_attrs(const ln_op *op, ln_arena *arena, linnet_error *err);

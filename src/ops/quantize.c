@@ -5,20 +5,15 @@
 
 #define NARROW_TYPES (LN_QUANTIZED_TYPES | LN_PACKED_TYPES)
 
-/* A tensor seen as [outer, count, inner], with a scale for each index of the middle dim. */
-typedef struct scale_groups {
-    size_t outer, count, inner;
-} scale_groups;
-
-static scale_groups groups_of(const ln_tensor *tensor) {
+ln_scale_groups ln_scale_groups_of(const ln_tensor *tensor) {
     const linnet_quantization *quant = &tensor->quant;
     const ln_shape *shape = &tensor->shape;
     if (quant->count <= 1)
-        return (scale_groups){1, 1, ln_count(tensor)};
+        return (ln_scale_groups){1, 1, ln_count(tensor)};
     if (quant->block_size)
-        return (scale_groups){1, quant->count, (size_t)quant->block_size};
-    return (scale_groups){ln_shape_product(shape, 0, quant->axis), quant->count,
-                          ln_shape_product(shape, quant->axis + 1, shape->rank)};
+        return (ln_scale_groups){1, quant->count, (size_t)quant->block_size};
+    return (ln_scale_groups){ln_shape_product(shape, 0, quant->axis), quant->count,
+                             ln_shape_product(shape, quant->axis + 1, shape->rank)};
 }
 
 /* The same elements, under only one of their scales. */
@@ -46,7 +41,7 @@ static void requantize_to_int32(ln_tensor *y, const ln_tensor *x) {
 
 static void quantize_floats(ln_tensor *y, const ln_tensor *x) {
     const float *floats = x->type == LINNET_FLOAT32 ? x->data : NULL;
-    scale_groups groups = groups_of(y);
+    ln_scale_groups groups = ln_scale_groups_of(y);
     for (size_t group = 0; group < groups.count; group++) {
         ln_tensor part = with_one_scale(y, group);
         ln_rounding rounding = ln_rounding_for(&part, LN_ACT_NONE);
@@ -96,15 +91,32 @@ static linnet_status dequantize_check(const ln_node *node, linnet_error *err) {
     return ln_expect_type(node->out[0], LN_TYPE(FLOAT32), "the output", err);
 }
 
+/* Inlined with a constant width, this has no division. */
+static inline void dequantize_signed(float *y, const int8_t *bytes, size_t bits, size_t first, size_t count,
+                                     float scale, int32_t zero) {
+    size_t per_byte = 8 / bits;
+    for (size_t i = first; i < first + count; i++) {
+        int8_t leading = (int8_t)((uint8_t)bytes[i / per_byte] << (8 - bits - i % per_byte * bits));
+        *y++ = (float)((leading >> (8 - bits)) - zero) * scale;
+    }
+}
+
+void ln_dequantize_run(float *y, const ln_tensor *x, size_t first, size_t count, float scale, int32_t zero) {
+    switch (x->type) {
+    case LINNET_INT8: dequantize_signed(y, x->data, 8, first, count, scale, zero); break;
+    case LINNET_INT4: dequantize_signed(y, x->data, 4, first, count, scale, zero); break;
+    case LINNET_INT2: dequantize_signed(y, x->data, 2, first, count, scale, zero); break;
+    default:
+        for (size_t i = 0; i < count; i++)
+            y[i] = (float)(ln_get_int(x, first + i) - zero) * scale;
+    }
+}
+
 void ln_dequantize(float *y, const ln_tensor *x) {
-    scale_groups groups = groups_of(x);
+    ln_scale_groups groups = ln_scale_groups_of(x);
     for (size_t outer = 0, i = 0; outer < groups.outer; outer++)
-        for (size_t group = 0; group < groups.count; group++) {
-            float scale = x->quant.scales[group];
-            int64_t zero = x->quant.zero_points[group];
-            for (size_t end = i + groups.inner; i < end; i++)
-                y[i] = (float)(ln_get_int(x, i) - zero) * scale;
-        }
+        for (size_t group = 0; group < groups.count; group++, i += groups.inner)
+            ln_dequantize_run(y + i, x, i, groups.inner, x->quant.scales[group], x->quant.zero_points[group]);
 }
 
 static linnet_status dequantize_reference(const ln_node *node, linnet_error *err) {

@@ -4,6 +4,15 @@
 
 #include "graph/tensor.h"
 
+/* A quantized tensor seen as [outer, count, inner], with a scale for each index of the middle dim. */
+typedef struct ln_scale_groups {
+    size_t outer, count, inner;
+} ln_scale_groups;
+
+ln_scale_groups ln_scale_groups_of(const ln_tensor *tensor);
+
+/* Gives `count` elements from `first` on, which share a scale and a zero point. */
+void ln_dequantize_run(float *y, const ln_tensor *x, size_t first, size_t count, float scale, int32_t zero);
 /* For an integer tensor with any layout of scales. */
 void ln_dequantize(float *y, const ln_tensor *x);
 

@@ -18,7 +18,8 @@ static linnet_status bypass(ln_editor *editor, ln_node *layer) {
     if (!ln_match(
             editor, layer,
             LN_NODE_IF(NULL, takes_float16_weights, LN_ANY(&input), LN_NODE(&widen, DEQUANTIZE, LN_ANY(&halves)))) ||
-        halves->type != LINNET_FLOAT16 || widen->out[0]->type != LINNET_FLOAT32 || !is_known(editor, halves))
+        halves->type != LINNET_FLOAT16 || widen->out[0]->type != LINNET_FLOAT32 || !is_known(editor, halves) ||
+        ln_is_oversized(halves))
         return LINNET_OK;
     ln_set_input(editor, layer, WEIGHTS, halves);
     return ln_is_read(editor, widen) ? LINNET_OK : ln_absorb_node(editor, layer, widen);

@@ -45,9 +45,10 @@ static void foresee(const ln_subgraph *subgraph, value *values) {
         values[subgraph->outputs[i]].lasting = true;
 }
 
-static bool has_constant_inputs(const ln_node *node) {
+/* Folding would read the whole of a large table. A runner looks its rows up once instead. */
+static bool has_foldable_inputs(const ln_node *node) {
     for (size_t i = 0; i < node->in_count; i++)
-        if (node->in[i] && !node->in[i]->constant)
+        if (node->in[i] && (!node->in[i]->constant || ln_is_oversized(node->in[i]) || ln_is_read_by_rows(node, i)))
             return false;
     return true;
 }
@@ -146,7 +147,7 @@ static linnet_status borrow_and_fold(folder *f, ln_node *node) {
 
 static linnet_status fold_all(folder *f, ln_subgraph *subgraph) {
     for (size_t n = 0; n < subgraph->node_count; n++)
-        if (may_fold(&subgraph->nodes[n]) && has_constant_inputs(&subgraph->nodes[n]))
+        if (may_fold(&subgraph->nodes[n]) && has_foldable_inputs(&subgraph->nodes[n]))
             LN_TRY(borrow_and_fold(f, &subgraph->nodes[n]));
     /* What is still held has a reader that stayed after all. */
     for (size_t i = 0; i < subgraph->tensor_count; i++) {

@@ -14,6 +14,7 @@
     X(dead_nodes)                                                                                                      \
     X(float16_weights)                                                                                                 \
     X(quantized_weights)                                                                                               \
+    X(quantized_tables)                                                                                                \
     X(fold_constants)                                                                                                  \
     X(dilate_convolutions)                                                                                             \
     X(idle_casts)                                                                                                      \

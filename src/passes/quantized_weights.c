@@ -14,7 +14,7 @@ static bool is_product(const ln_node *node) {
 static bool suits(const ln_node *layer, const ln_tensor *weights) {
     const linnet_quantization *quant = &weights->quant;
     linnet_error ignored;
-    if (!weights->constant || !ln_type_in(weights->type, LN_BYTE_TYPES | LN_PACKED_TYPES) ||
+    if (!weights->constant || ln_is_oversized(weights) || !ln_type_in(weights->type, LN_BYTE_TYPES | LN_PACKED_TYPES) ||
         ln_check_weight_scales(weights, &ignored) != LINNET_OK)
         return false;
     if (quant->block_size)

@@ -142,7 +142,7 @@ static linnet_status set_constant(linnet_builder *b, int32_t index, const void *
                                   linnet_error *err) {
     ln_tensor *tensor;
     LN_TRY(find_tensor(b, index, &tensor, err));
-    LN_TRY(ln_size_tensor(tensor, err));
+    LN_TRY(ln_size_constant(tensor, err));
     if (tensor->type != LINNET_STRING && size != tensor->bytes)
         return ln_fail(err, LINNET_BAD_ARGUMENT, "tensor %d '%s' has %zu bytes, but %zu were given", index,
                        tensor->name, tensor->bytes, size);

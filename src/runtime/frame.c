@@ -111,7 +111,7 @@ linnet_status ln_frame_evaluate(ln_frame *frame, ln_node *node, linnet_error *er
 static linnet_status keep_constants(const ln_frame *frame, linnet_error *err) {
     for (const ln_node *node = frame->graph.nodes; node < frame->graph.nodes + frame->graph.node_count; node++)
         for (size_t i = 0; i < node->in_count; i++)
-            if (i >= 32 || !(node->op->weight_inputs & LN_INPUT(i)))
+            if ((i >= 32 || !(node->op->weight_inputs & LN_INPUT(i))) && !ln_is_read_by_rows(node, i))
                 LN_TRY(ln_keep_values(node->in[i], err));
     for (size_t i = 0; i < frame->graph.output_count; i++)
         LN_TRY(ln_keep_values(ln_frame_output(frame, i), err));

@@ -12,7 +12,7 @@ class Part:
     """A model, a tokenizer or another piece of a .litertlm or .task file. It keeps the file open."""
 
     kind: str
-    """One of model, weights, sentencepiece, hf_tokenizer, llm_metadata, llm_parameters and data."""
+    """One of model, weights, sentencepiece, hf_tokenizer, llm_metadata, executor_metadata, llm_parameters and data."""
     name: str
     """For a model, what the option `part` takes. Other kinds may have an empty one."""
     size: int

@@ -43,6 +43,8 @@ static picking picking_of(const ln_node *node) {
 
 static const char *declines_gather(const ln_node *node) {
     picking p = picking_of(node);
+    if (ln_is_oversized(p.x))
+        return "the table is too large for the OpenCL kernel";
     bool plain = p.x->type == node->out[0]->type && ln_type_in(p.indices->type, LN_INDEX_TYPES | LN_TYPE(INT16)) &&
                  p.depth <= LN_CL_RANK;
     return plain ? NULL : "there is no OpenCL kernel for this operator on these types";
