@@ -53,6 +53,9 @@ if(LINNET_EXAMPLES)
   add_executable(linnet_example examples/classify.c)
   target_link_libraries(linnet_example PRIVATE linnet::linnet)
   set_target_properties(linnet_example PROPERTIES OUTPUT_NAME classify)
+  add_executable(linnet_generate_example examples/generate.c)
+  target_link_libraries(linnet_generate_example PRIVATE linnet::linnet)
+  set_target_properties(linnet_generate_example PROPERTIES OUTPUT_NAME generate)
 endif()
 
 # Lets the Python tests and benchmarks drive a build that runs under an emulator.

@@ -10,7 +10,15 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tflite_file import is_constant, pack, unpack
 
-SECTION_TYPES = {"data": 1, "model": 3, "sentencepiece": 4, "llm_metadata": 5, "hf_tokenizer": 6, "weights": 7}
+SECTION_TYPES = {
+    "data": 1,
+    "model": 3,
+    "sentencepiece": 4,
+    "llm_metadata": 5,
+    "hf_tokenizer": 6,
+    "weights": 7,
+    "executor_metadata": 9,
+}
 MAIN, EMBEDDER = "tf_lite_prefill_decode", "tf_lite_embedder"
 _STRING_VALUE = 9
 
