@@ -10,6 +10,7 @@
 #   make bench    Linnet beside LiteRT and OpenVINO; try ARGS=--help
 #                 bench-kernels and bench-scaling are the smaller benchmarks
 #                 bench-llm times language models beside LiteRT, and measures their memory
+#                 bench-real-weights checks SmolLM2's and Whisper's results against LiteRT's
 #                 bench-delegate times Linnet inside LiteRT, beside Linnet by itself
 #                 bench-opencl times the OpenCL backend's start, and its matrix kernel beside CLBlast
 #                 bench-cache times a first result with a warm weight cache, and shows what processes share
@@ -36,7 +37,7 @@ STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
 
-.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-llm bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs bench-costs coverage fuzz docs lint clean
+.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-llm bench-real-weights bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs bench-costs coverage fuzz docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -82,6 +83,7 @@ test-cross:
 
 bench: SCRIPT := compare
 bench-llm: SCRIPT := llm
+bench-real-weights: SCRIPT := real_weights
 bench-kernels: SCRIPT := kernels
 bench-scaling: SCRIPT := scaling
 bench-delegate: SCRIPT := delegate
