@@ -44,6 +44,7 @@ static inline size_t ln_min(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t ln_max(size_t a, size_t b) { return a > b ? a : b; }
 static inline int64_t ln_clamp(int64_t x, int64_t low, int64_t high) { return x < low ? low : x > high ? high : x; }
 static inline size_t ln_div_up(size_t a, size_t b) { return a / b + (a % b != 0); }
+static inline size_t ln_common_divisor(size_t a, size_t b) { return b ? ln_common_divisor(b, a % b) : a; }
 static inline size_t ln_round_up(size_t a, size_t b) { return ln_div_up(a, b) * b; }
 
 /* Saturating arithmetic for sizes: SIZE_MAX sticks, and no allocation of it succeeds. */

@@ -229,6 +229,10 @@ typedef enum ln_opcode {
     LN_OP_PRODUCT_WITH_EPILOGUE,
     LN_OP_MULTIPLY_ADD,
     LN_OP_TABLE,
+    LN_OP_ATTENTION,
+    LN_OP_NORMALIZATION,
+    LN_OP_ROTARY,
+    LN_OP_GATE,
     /* Only in ONE's .circle format, which counts its own operators downwards. */
     LN_OP_INSTANCE_NORM = -2,
     LN_OP_GRU = -5,

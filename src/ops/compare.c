@@ -83,7 +83,7 @@ static linnet_status select_check(const ln_node *node, linnet_error *err) {
     return ln_check_same_type(node, err);
 }
 
-static linnet_status select_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
+static linnet_status select_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
     (void)err;
     const uint8_t *conditions = node->in[0]->data;
     ln_shape shape = ln_condition_shape(node);

@@ -33,7 +33,7 @@ linnet_status ln_gather_axes(const ln_node *node, int *axis, int *batch_rank, li
     return LINNET_OK;
 }
 
-static linnet_status gather_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
+static linnet_status gather_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
     const ln_tensor *x = node->in[0], *indices = node->in[1];
     int axis, batch_rank;
     LN_TRY(ln_gather_axes(node, &axis, &batch_rank, err));
@@ -65,7 +65,7 @@ static linnet_status gather_reference(const ln_node *node, linnet_error *err) {
     return ln_write_outputs(node, gather_write, err);
 }
 
-static linnet_status gather_nd_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
+static linnet_status gather_nd_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
     const ln_tensor *x = node->in[0], *indices = node->in[1];
     size_t depth = ln_shape_last(&indices->shape), inner = ln_shape_product(&x->shape, (int)depth, x->shape.rank);
     for (size_t i = 0, picks = ln_shape_product(&indices->shape, 0, indices->shape.rank - 1); i < picks; i++) {

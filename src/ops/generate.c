@@ -2,7 +2,7 @@
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 
-static linnet_status fill_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
+static linnet_status fill_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
     (void)err;
     ln_write_run(writer, node->in[1], 0, 0, ln_count(writer->to));
     return LINNET_OK;

@@ -19,7 +19,7 @@ static linnet_status join_check(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-static linnet_status join_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
+static linnet_status join_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
     (void)err;
     ln_tensor *y = writer->to;
     int axis = ln_join_axis(node);

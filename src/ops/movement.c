@@ -91,7 +91,7 @@ void ln_fill(ln_tensor *to, const ln_tensor *value) {
         ln_copy_run(to, 1, to, 0, 0, count - 1);
 }
 
-void ln_write_run(ln_writer *writer, const ln_tensor *from, size_t first, size_t step, size_t count) {
+void ln_write_run(ln_output_writer *writer, const ln_tensor *from, size_t first, size_t step, size_t count) {
     if (from->type != LINNET_STRING)
         copy_strided(writer->to, writer->written, 1, from, first, step, count);
     else
@@ -105,7 +105,7 @@ void ln_write_run(ln_writer *writer, const ln_tensor *from, size_t first, size_t
     writer->written += count;
 }
 
-void ln_write_view(ln_writer *writer, const ln_tensor *from, const ln_view *view) {
+void ln_write_view(ln_output_writer *writer, const ln_tensor *from, const ln_view *view) {
     ln_walk walk;
     start_walk(&walk, view, view);
     while (ln_walk_next(&walk) && ln_spend(writer->watch, 0))
@@ -114,7 +114,7 @@ void ln_write_view(ln_writer *writer, const ln_tensor *from, const ln_view *view
 
 linnet_status ln_measure_outputs(ln_node *node, ln_write_fn *write, linnet_error *err) {
     for (size_t i = 0; i < node->out_count && node->out[i]->type == LINNET_STRING; i++) {
-        ln_writer writer = {.to = node->out[i], .output = i, .measuring = true, .watch = node->watch};
+        ln_output_writer writer = {.to = node->out[i], .output = i, .measuring = true, .watch = node->watch};
         LN_TRY(ln_size_tensor(writer.to, err));
         if (ln_count(writer.to))
             LN_TRY(write(node, &writer, err));
@@ -129,7 +129,7 @@ linnet_status ln_write_outputs(const ln_node *node, ln_write_fn *write, linnet_e
     for (size_t i = 0; i < node->out_count; i++)
         if (ln_count(node->out[i])) {
             clear_spare_bits(node->out[i]);
-            LN_TRY(write(node, &(ln_writer){.to = node->out[i], .output = i}, err));
+            LN_TRY(write(node, &(ln_output_writer){.to = node->out[i], .output = i}, err));
         }
     return LINNET_OK;
 }

@@ -48,19 +48,19 @@ void ln_copy_run(ln_tensor *to, size_t at, const ln_tensor *from, size_t first, 
 void ln_fill(ln_tensor *to, const ln_tensor *value);
 
 /* Produces an output from first to last. The size of a string output is found by a dry run of the same code. */
-typedef struct ln_writer {
+typedef struct ln_output_writer {
     ln_tensor *to;
     size_t output;  /* Which of the node's outputs `to` is. */
     size_t written; /* Elements. */
     bool measuring;
     size_t characters;
     ln_watch *watch; /* Only for the dry run, whose time no memory limit bounds. */
-} ln_writer;
+} ln_output_writer;
 
-void ln_write_run(ln_writer *writer, const ln_tensor *from, size_t first, size_t step, size_t count);
-void ln_write_view(ln_writer *writer, const ln_tensor *from, const ln_view *view);
+void ln_write_run(ln_output_writer *writer, const ln_tensor *from, size_t first, size_t step, size_t count);
+void ln_write_view(ln_output_writer *writer, const ln_tensor *from, const ln_view *view);
 
-typedef linnet_status ln_write_fn(const ln_node *node, ln_writer *writer, linnet_error *err);
+typedef linnet_status ln_write_fn(const ln_node *node, ln_output_writer *writer, linnet_error *err);
 /* Ends a shape rule: sets the size of each string output. */
 linnet_status ln_measure_outputs(ln_node *node, ln_write_fn *write, linnet_error *err);
 /* Reference code: writes each output that is not empty. */

@@ -114,7 +114,7 @@ static linnet_status mirror_pad_infer(ln_node *node, linnet_error *err) {
 }
 
 /* Writes the padded form of the block of the input that begins at `first` and spans the axes from `axis` on. */
-static void write_mirrored(const ln_node *node, ln_writer *writer, int axis, size_t first) {
+static void write_mirrored(const ln_node *node, ln_output_writer *writer, int axis, size_t first) {
     const ln_tensor *x = node->in[0];
     const ln_shape *padded = &writer->to->shape;
     int rank = x->shape.rank;
@@ -138,7 +138,7 @@ static linnet_status mirror_pad_reference(const ln_node *node, linnet_error *err
     if (node->in[0]->shape.rank == 0)
         ln_fill(node->out[0], node->in[0]);
     else
-        write_mirrored(node, &(ln_writer){.to = node->out[0]}, 0, 0);
+        write_mirrored(node, &(ln_output_writer){.to = node->out[0]}, 0, 0);
     return LINNET_OK;
 }
 

@@ -280,7 +280,7 @@ bool ln_view_of(const ln_node *node, size_t output, ln_view *view, const ln_tens
 /* To find one part, SPLIT_V reads the sizes of all. */
 static bool may_select(const ln_node *node) { return ln_spend(node->watch, node->out_count); }
 
-static linnet_status view_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
+static linnet_status view_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
     selection s;
     if (!may_select(node))
         return LINNET_OK;

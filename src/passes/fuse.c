@@ -23,7 +23,9 @@ static bool collect(const ln_editor *editor, const ln_fusion *fusion, ln_node *n
     r->nodes[place] = node;
     for (size_t i = 0; i < node->in_count; i++) {
         const ln_tensor *input = node->in[i];
-        if (!input || input->constant || ln_occurrences(input, fusion->inputs, fusion->input_count))
+        /* A value that a shape rule has read was settled when the plan was made, and is as good as a constant. */
+        if (!input || input->constant || ln_reads_value(node, i) ||
+            ln_occurrences(input, fusion->inputs, fusion->input_count))
             continue;
         if (!ln_writer(editor, input) || !collect(editor, fusion, ln_writer(editor, input), r))
             return false;

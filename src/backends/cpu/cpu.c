@@ -25,6 +25,9 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_RFFT2D: return &ln_fft_rule;
     case LN_OP_INSTANCE_NORM:
     case LN_OP_RMS_NORM: return &ln_norm_rule;
+    case LN_OP_NORMALIZATION: return &ln_row_norm_rule;
+    case LN_OP_ATTENTION: return &ln_attention_rule;
+    case LN_OP_ROTARY: return &ln_rotary_rule;
     case LN_OP_SOFTMAX: return &ln_softmax_rule;
     case LN_OP_RESIZE_BILINEAR: return &ln_bilinear_rule;
     case LN_OP_RESIZE_NEAREST_NEIGHBOR:

@@ -4,6 +4,7 @@
 #define LN_BACKENDS_CPU_KERNELS_H
 
 #include "backends/cpu/gemm.h"
+#include "backends/cpu/transformer_kernels.h"
 #include "ops/resize.h"
 
 enum { LN_MAX_LANES = 16 };
@@ -152,6 +153,10 @@ typedef enum ln_row_op {
     LN_ROW_PRELU,
     LN_ROW_MULTIPLY_ADD, /* a * b + c, where `c` has whole rows. */
     LN_ROW_BLEND,        /* a + (b - a) * alpha, never fused. */
+    /* A function of `a`, times `b`, in the order of ln_gate_function. */
+    LN_ROW_GATE_SWISH,
+    LN_ROW_GATE_GELU,
+    LN_ROW_GATE_GELU_TANH,
     /* Float, one operand. */
     LN_ROW_CLAMP,
     LN_ROW_LEAKY_RELU,
@@ -238,6 +243,9 @@ typedef struct ln_kernels {
     void (*rows[LN_ROW_OP_COUNT])(const ln_rows *block);
     ln_range (*extremes)(const float *values, size_t count); /* NaN if any value is not finite. */
     bool (*has_nan)(const void *values, size_t count);
+    ln_attention_kernels attention;
+    void (*normalize)(const ln_norm_rows *block);
+    void (*rotate)(const ln_rotation *block);
     void (*lstm_cell)(const ln_lstm_cell *cell);
     void (*real_fft)(const ln_real_fft *transform, const struct ln_kernels *kernels);
 

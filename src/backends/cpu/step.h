@@ -8,7 +8,7 @@
 #include "backends/backend.h"
 #include "backends/cpu/kernels.h"
 
-enum { LN_STEP_INPUTS = 4 };
+enum { LN_STEP_INPUTS = 5 };
 
 /* A block of memory: a tensor's, one that the plan provides, or packed constants. */
 typedef struct ln_storage {

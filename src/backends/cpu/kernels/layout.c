@@ -31,13 +31,7 @@ static void transpose(ln_target to, ln_source from, size_t rows, size_t columns)
 }
 
 LN_INLINE ln_vf load_real(const char *row, size_t at, size_t count, bool half) {
-    if (!half)
-        return ln_vload_some(row + 4 * at, count);
-    if (count == LN_LANES)
-        return ln_vload_halves(row + 2 * at);
-    uint16_t few[LN_BYTES / 2];
-    ln_vstorei(few, ln_vload_bytes(row + 2 * at, 2 * count));
-    return ln_vload_halves(few);
+    return half ? ln_vload_some_halves(row + 2 * at, count) : ln_vload_some(row + 4 * at, count);
 }
 
 static void mix(float *to, ln_source from, bool half, const float *factors, size_t terms, size_t count) {

@@ -11,6 +11,7 @@
 LN_INLINE ln_vf ln_vfma(ln_vf sum, ln_vf a, ln_vf b) { return _mm256_fmadd_ps(a, b, sum); }
 LN_INLINE ln_vf ln_vmin(ln_vf a, ln_vf b) { return _mm256_min_ps(a, b); }
 LN_INLINE ln_vf ln_vmax(ln_vf a, ln_vf b) { return _mm256_max_ps(a, b); }
+LN_INLINE ln_vf ln_vfold_quads(ln_vf a) { return a + _mm256_permute2f128_ps(a, a, 1); }
 LN_INLINE ln_vf ln_vsqrt(ln_vf a) { return _mm256_sqrt_ps(a); }
 LN_INLINE ln_vi ln_vround(ln_vf a) { return (ln_vi)_mm256_cvtps_epi32(a); }
 

@@ -16,6 +16,11 @@ LN_INLINE ln_vi ln_vround(ln_vf a) { return (ln_vi)_mm512_cvtps_epi32(a); }
 LN_INLINE float ln_vtotal(ln_vf a) { return _mm512_reduce_add_ps(a); }
 LN_INLINE float ln_vgreatest(ln_vf a) { return _mm512_reduce_max_ps(a); }
 
+LN_INLINE ln_vf ln_vfold_quads(ln_vf a) {
+    __m256 half = _mm512_castps512_ps256(a) + _mm512_extractf32x8_ps(a, 1);
+    return _mm512_castps128_ps512(_mm256_castps256_ps128(half) + _mm256_extractf128_ps(half, 1));
+}
+
 /* For a count from 0 to 64, without a branch. */
 LN_INLINE uint64_t ln_first_bits(size_t count) { return ((uint64_t)(count < 64) << (count & 63)) - 1; }
 

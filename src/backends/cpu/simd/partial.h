@@ -66,6 +66,7 @@ LN_INLINE void ln_vstore_some(void *to, ln_vf v, size_t count) {
 /* With a single 128 bits, there is only one order. */
 LN_INLINE ln_vi ln_vgather_words(ln_vi v) { return v; }
 LN_INLINE ln_vi ln_vscatter_words(ln_vi v) { return v; }
+LN_INLINE ln_vf ln_vfold_quads(ln_vf a) { return a; }
 
 LN_INLINE ln_vi ln_vload_quads(const char *from, size_t pitch) {
     (void)pitch;

@@ -2,6 +2,7 @@
  * header that supplies these for its vector width:
  *
  *   ln_vfma(sum, a, b), ln_vsqrt(a), ln_vround(a) (ties to even), ln_vtotal(a), ln_vgreatest(a)
+ *   ln_vfold_quads(a)                in the first 128 bits, the sum of all 128 bits
  *   ln_vmin(a, b), ln_vmax(a, b)     NaN in `b` comes through; what NaN in `a` gives is not defined
  *   ln_vload_bytes(p, n), ln_vstore_bytes(p, v, n)    the first n bytes only; the rest load as 0
  *   ln_vstore_quarters(p, v, first, count, n)         n bytes, out of `count` quarters of v from `first` on

@@ -26,6 +26,15 @@ LN_INLINE ln_vf ln_vload_filled(const void *from, size_t count, float filler) {
     return ln_vselect(ln_vloadi(numbers) < (int32_t)count, ln_vload_some(from, count), ln_vsplat(filler));
 }
 
+/* The first `count` lanes from float16, and then zeros. */
+LN_INLINE ln_vf ln_vload_some_halves(const void *from, size_t count) {
+    if (count == LN_LANES)
+        return ln_vload_halves(from);
+    uint16_t few[LN_BYTES / 2];
+    ln_vstorei(few, ln_vload_bytes(from, 2 * count));
+    return ln_vload_halves(few);
+}
+
 /* Half of the ln_q8 in each 128 bits, as int16. */
 LN_INLINE ln_vi ln_vwiden(ln_vi bytes, bool high) {
 #ifdef LN_SIMD_NEON

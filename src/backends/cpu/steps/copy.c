@@ -2,6 +2,7 @@
 #include "backends/cpu/steps/copy.h"
 
 #include "ops/rescale.h"
+#include "ops/view_algebra.h"
 
 /* The transpose kernel moves elements of 4 bytes, and does best on multiples of 4 rows. */
 enum { TRANSPOSE_ELEMENT_SIZE = 4, TRANSPOSE_ROWS = 4 };
@@ -88,21 +89,6 @@ static void run_view(const ln_step *step, const ln_tile *tile) {
     }
 }
 
-/* Drops dims of 1, and joins neighbours that continue each other. */
-static ln_view simplify(const ln_view *view) {
-    ln_view simple = {.offset = view->offset};
-    for (int d = 0; d < view->rank; d++) {
-        if (view->dims[d] == 1)
-            continue;
-        int last = simple.rank - 1;
-        if (last < 0 || simple.strides[last] != view->strides[d] * (ptrdiff_t)view->dims[d])
-            simple.dims[last = simple.rank++] = 1;
-        simple.dims[last] *= view->dims[d];
-        simple.strides[last] = view->strides[d];
-    }
-    return simple;
-}
-
 static void swap_dims(view_step *copy, int a, int b) {
     view_step old = *copy;
     copy->dims[a] = old.dims[b], copy->from[a] = old.from[b], copy->to[a] = old.to[b];
@@ -112,7 +98,7 @@ static void swap_dims(view_step *copy, int a, int b) {
 linnet_status ln_add_view_copy(ln_lowering *l, const ln_value *in, const ln_view *whole, const ln_value *out) {
     view_step *copy;
     LN_ADD_STEP(copy, l, "strided copy", run_view, out);
-    ln_view view = simplify(whole);
+    ln_view view = ln_simplified_view(whole);
     copy->offset = view.offset * in->size;
     copy->size = in->size;
     if (view.rank > 1 && view.strides[view.rank - 1] == 1) /* A contiguous run is one large element. */
@@ -156,7 +142,7 @@ linnet_status ln_rearrange(ln_lowering *l, ln_value *value, const ln_view *view,
 
 /* Whether a view is whole rows of the output at one pitch, and so needs no copy. */
 static bool view_in_place(const ln_view *whole, const ln_tensor *output, ln_value *value) {
-    ln_view view = simplify(whole);
+    ln_view view = ln_simplified_view(whole);
     size_t channels = ln_shape_last(&output->shape), count = ln_count(output);
     bool contiguous = view.rank == 0 || (view.rank == 1 && view.strides[0] == 1);
     bool rows = view.rank == 2 && view.strides[1] == 1 && view.dims[1] == channels &&

@@ -1,0 +1,113 @@
+#include "backends/cpu/attention/mask.h"
+
+/* A key is hidden if its mask lies this far below the greatest of its row. The least value in common use is -10,000. */
+static const float hiding_distance = 8192;
+/* e to the minus this is 0 in float32. */
+static const float vanishing_distance = 104;
+/* Hidden scores are never computed. They are taken to be at most this many times as large as the greatest other. */
+static const float score_spread = 16;
+
+enum { BLOCK_CYCLES = 15 };
+
+typedef struct summary_step {
+    ln_step step;
+    const ln_attention_attrs *attrs;
+} summary_step;
+
+static bool is_hidden_by(const ln_attention_attrs *a, char flag) {
+    return (flag != 0) == (a->mask == LN_MASK_TRUE_HIDES);
+}
+
+static float extreme(const ln_kernels *kernels, ln_row_op op, const char *values, size_t count) {
+    float found;
+    kernels->rows[op](&(ln_rows){.a.data = values,
+                                 .out.data = (char *)&found,
+                                 .rows = 1,
+                                 .columns = count,
+                                 .params = &(ln_row_params){.alpha = 1}});
+    return found;
+}
+
+/* NaN comes through. */
+static ln_range range_of_block(const summary_step *s, const char *block, size_t count) {
+    if (s->attrs->mask == LN_MASK_ADDED)
+        return (ln_range){extreme(s->step.kernels, LN_ROW_MIN, block, count),
+                          extreme(s->step.kernels, LN_ROW_MAX, block, count)};
+    size_t hidden = 0;
+    for (size_t i = 0; i < count; i++)
+        hidden += is_hidden_by(s->attrs, block[i]);
+    float fill = s->attrs->fill;
+    /* Even a fill of 0 alters scores, so the low end only says whether there is any. */
+    return (ln_range){hidden ? -INFINITY : 0, hidden == count || (hidden && !(fill < 0)) ? fill : 0};
+}
+
+/* Masks are long runs of one value, so most blocks are like the one before. */
+static void find_ranges(const summary_step *s, const char *row, ln_range *ranges) {
+    size_t size = s->step.in[0].value.size, keys = s->attrs->key_count;
+    for (size_t b = 0; b < ln_block_count(s->attrs); b++) {
+        size_t count = ln_min(LN_BLOCK_KEYS, keys - b * LN_BLOCK_KEYS), bytes = LN_BLOCK_KEYS * size;
+        const char *block = row + b * bytes;
+        bool repeats = b && count == LN_BLOCK_KEYS && memcmp(block, block - bytes, bytes) == 0;
+        ranges[b] = repeats ? ranges[b - 1] : range_of_block(s, block, count);
+    }
+}
+
+static void summarize(const ln_attention_attrs *a, const ln_range *ranges, ln_mask_summary *summary) {
+    size_t blocks = ln_block_count(a);
+    float greatest = -INFINITY, greatest_hidden = -INFINITY;
+    for (size_t b = 0; b < blocks; b++)
+        greatest = ranges[b].high > greatest ? ranges[b].high : greatest;
+    const float least_visible = greatest - hiding_distance;
+    for (size_t first = 0; first < blocks; first += LN_WORD_BLOCKS) {
+        ln_block_bits bits = {0};
+        for (size_t b = first; b < ln_min(first + LN_WORD_BLOCKS, blocks); b++) {
+            const ln_range range = ranges[b];
+            const uint32_t bit = UINT32_C(1) << (b - first);
+            if (range.high < least_visible)
+                greatest_hidden = range.high > greatest_hidden ? range.high : greatest_hidden;
+            else
+                bits.visible |= bit;
+            if (range.low != 0 || range.high != 0)
+                bits.altered |= bit;
+        }
+        summary->words[first / LN_WORD_BLOCKS] = bits;
+    }
+    summary->greatest = greatest;
+    summary->greatest_hidden = greatest_hidden;
+}
+
+static void run_summaries(const ln_step *step, const ln_tile *tile) {
+    const summary_step *s = (const summary_step *)step;
+    ln_range *ranges = (ln_range *)tile->scratch;
+    for (size_t row = tile->pixels.first; row < tile->pixels.end; row++) {
+        find_ranges(s, ln_source_at(tile->in[0], row), ranges);
+        summarize(s->attrs, ranges, (ln_mask_summary *)ln_target_from(tile->out, row).data);
+    }
+}
+
+linnet_status ln_summarize_mask(ln_lowering *l, const ln_attention_attrs *attrs, const ln_value *mask,
+                                ln_value *summaries) {
+    size_t bytes = sizeof(ln_mask_summary) + ln_word_count(attrs) * sizeof(ln_block_bits);
+    LN_TRY(ln_new_value(l, mask->pixels, 1, bytes, summaries));
+    summary_step *s;
+    LN_ADD_STEP(s, l, "mask summary", run_summaries, summaries);
+    s->attrs = attrs;
+    s->step.in[0] = (ln_operand){*mask, LN_SAME_PIXELS, false};
+    s->step.scratch_bytes = ln_block_count(attrs) * sizeof(ln_range);
+    s->step.cycles = BLOCK_CYCLES * (double)mask->pixels * (double)ln_block_count(attrs);
+    return LINNET_OK;
+}
+
+bool ln_hidden_keys_are_negligible(const ln_mask_summary *summary, float greatest_score) {
+    float bound = summary->greatest_hidden + score_spread * fabsf(greatest_score - summary->greatest);
+    return !(bound > summary->greatest - vanishing_distance);
+}
+
+void ln_widen_mask(const ln_attention_attrs *attrs, float *to, const char *row, size_t first, size_t count) {
+    if (attrs->mask == LN_MASK_ADDED) {
+        memcpy(to, row + first * sizeof(float), count * sizeof(float));
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i, &(int32_t){-(int32_t)is_hidden_by(attrs, row[first + i])}, sizeof(float));
+}
