@@ -59,7 +59,7 @@ static bool is_mistyped_int8(const ln_tensor *table) {
            !ln_has_zero_points(table);
 }
 
-static linnet_status lookup_write(const ln_node *node, ln_writer *writer, linnet_error *err) {
+static linnet_status lookup_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
     ln_tensor table = *node->in[1];
     if (writer->to->type != table.type && is_mistyped_int8(&table))
         table.type = LINNET_INT8;

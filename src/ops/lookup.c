@@ -39,7 +39,8 @@ static linnet_status read_reals(float *y, const ln_tensor *table, size_t first, 
     return LINNET_OK;
 }
 
-linnet_status ln_look_up(ln_writer *writer, const ln_tensor *table, size_t first, size_t count, linnet_error *err) {
+linnet_status ln_look_up(ln_output_writer *writer, const ln_tensor *table, size_t first, size_t count,
+                         linnet_error *err) {
     ln_tensor *output = writer->to;
     LN_TRY(keep_elements(table, first, count, err));
     if (output->type == table->type) {

@@ -7,6 +7,7 @@
 #include "ops/movement.h"
 
 /* Writes `count` elements of the table, from `first` on. If the output has another type, it gets their real values. */
-linnet_status ln_look_up(ln_writer *writer, const ln_tensor *table, size_t first, size_t count, linnet_error *err);
+linnet_status ln_look_up(ln_output_writer *writer, const ln_tensor *table, size_t first, size_t count,
+                         linnet_error *err);
 
 #endif
