@@ -57,10 +57,8 @@ static void place_other_signatures(const job *self) {
     for (size_t i = 0; i < linnet_model_signature_count(self->model); i++)
         if (linnet_runner_select(self->runner, linnet_model_signature(self->model, i)->key, NULL) == LINNET_OK)
             linnet_runner_prepare(self->runner, NULL);
-    if (linnet_runner_select(self->runner, NULL, NULL) == LINNET_OK)
-        linnet_runner_prepare(self->runner, NULL);
     linnet_error error;
-    check(linnet_runner_select(self->runner, self->signature, &error), &error);
+    check(linnet_runner_select(self->runner, NULL, &error), &error);
 }
 
 static int inspect(const arguments *args) {
@@ -70,10 +68,10 @@ static int inspect(const arguments *args) {
     failure why;
     bool runnable = attempt(plan_run, &(planning){args, options, self}, &why);
     json_t *memory = json_temporary(runnable ? predict_memory(self) : json_null());
-    if (self->runner) {
+    if (self->runner)
         require_engine_effects(args, self, NULL);
+    if (self->runner && !self->signature)
         place_other_signatures(self);
-    }
 
     json_t *report = json_temporary(json_object());
     describe_job(report, self);
@@ -97,7 +95,7 @@ const command inspect_command = {
                "elsewhere, and the memory that a run will need. For a model that Linnet cannot run, it lists every "
                "operator that stands in the way.",
     .flags = {inspect_flags, engine_flags},
-    .examples = {"model.tflite", "model.tflite --backends opencl,cpu --nodes",
+    .examples = {"model.tflite", "model.tflite --backends opencl,cpu --nodes", "model.litertlm --signature decode",
                  "model.tflite --shape 4,224,224,3 --json"},
     .run = inspect,
 };

@@ -11,6 +11,7 @@
 #include "common/values.h"
 #include "inputs/array.h"
 #include "inputs/decode.h"
+#include "inputs/language_model.h"
 #include "inputs/npy.h"
 #include "inputs/npz.h"
 #include "inputs/numbers.h"
@@ -154,6 +155,13 @@ static void clear_input(const job *self, size_t input) {
         store_real(tensor, data, i, 0);
 }
 
+static void note_zeros(const job *self, size_t input) {
+    if (is_cache_name(port_name(self, INPUT, input)) && is_language_model(self))
+        note_once("no file for the cache: using zeros");
+    else
+        note_once("no file for input %zu '%s': using zeros", input, port_name(self, INPUT, input));
+}
+
 sample *feed_sample(const job *self, const input_plan *plan, size_t index) {
     size_t count = port_count(self, INPUT);
     sample *result = temporary(1, sizeof *result);
@@ -180,7 +188,7 @@ sample *feed_sample(const job *self, const input_plan *plan, size_t index) {
         if (index)
             clear_input(self, input);
         if (plan->fed_by[input] == SIZE_MAX && !plan->settings.quiet_zeros)
-            note_once("no file for input %zu '%s': using zeros", input, port_name(self, INPUT, input));
+            note_zeros(self, input);
         describe_input(result, input, NULL, "zeros", NULL);
         result->filled[input] = false;
     }
@@ -193,8 +201,11 @@ sample *feed_given_inputs(const job *self, const arguments *args) {
     if (plan->sample_count > 1)
         fail("'linnet %s' takes one file for each input, but one has %zu", args->command->name, plan->sample_count);
     plan->settings.any_pixel_scale = true;
+    plan->settings.quiet_zeros = is_language_model(self);
     sample *fed = feed_sample(self, plan, 0);
     require_input_effects(plan, args);
+    if (is_language_model(self))
+        feed_language_model(self, fed->filled, choose_token_span(self, args));
     return fed;
 }
 

@@ -107,6 +107,15 @@ static json_t *describe_properties(const linnet_model *model) {
     return properties;
 }
 
+static json_t *describe_parts(const linnet_model *model) {
+    json_t *parts = json_array();
+    const linnet_part *part;
+    for (size_t i = 0; (part = linnet_model_part(model, i)); i++)
+        append(parts, json_pack("{s:s, s:o, s:o}", "kind", part->kind, "name", json_name(part->name), "bytes",
+                                json_size(part->size)));
+    return parts;
+}
+
 /* By type. Tensors that share a buffer count once. */
 static json_t *describe_weights(const linnet_model *model) {
     json_t *weights = json_object(), *counted = json_temporary(json_object());
@@ -128,11 +137,14 @@ static json_t *describe_weights(const linnet_model *model) {
 
 void add_contents(json_t *report, const job *self) {
     put(report, "file_bytes", json_size(self->file_bytes));
+    put(report, "parts", describe_parts(self->model));
     put(report, "description", json_name(linnet_model_description(self->model)));
     put(report, "properties", describe_properties(self->model));
     put(report, "metadata", describe_blobs(self->model, linnet_model_metadata));
     put(report, "files", describe_blobs(self->model, linnet_model_file));
     put(report, "subgraph_count", json_size(linnet_model_subgraph_count(self->model)));
+    for (size_t s = 0; s < linnet_model_subgraph_count(self->model); s++)
+        add_count(report, "node_count", (double)linnet_model_node_count(self->model, s));
     put(report, "subgraph", json_size(self->entry->subgraph));
     add_ports(report, self);
     put(report, "signatures", describe_signatures(self));

@@ -9,7 +9,8 @@
 
 /* contents.c: what the file holds, and the ways into it. */
 void add_contents(json_t *report, const job *self);
-/* nodes.c: `nodes`, `operators`, `placement`, `unsupported` and `multiply_adds`. */
+/* nodes.c: `nodes`, `operators`, `placement`, `unsupported`, and the work of each signature's run. It follows
+ * add_contents. */
 void add_nodes(json_t *report, const job *self, const linnet_options *options);
 /* memory.c: what a run will need. The job must be prepared, and the process must have done little else. */
 json_t *predict_memory(const job *self);

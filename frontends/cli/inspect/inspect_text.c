@@ -3,8 +3,10 @@
 #include "base/json.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "inputs/language_model.h"
 #include "inspect/inspect.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum { MOST_NODES_NAMED = 6, MOST_SCALES_SHOWN = 4 };
@@ -21,9 +23,12 @@ static void print_blobs(const json_t *blobs, const char *title) {
 }
 
 static void print_file(const json_t *report) {
-    size_t subgraphs = (size_t)number_at(report, "subgraph_count"), nodes = json_array_size(at(report, "nodes"));
+    size_t subgraphs = (size_t)number_at(report, "subgraph_count"), nodes = (size_t)number_at(report, "node_count");
     print_line("%-13s %s: %s, %zu node%s in %zu subgraph%s", "model", text_at(report, "model"),
                size_text(number_at(report, "file_bytes")), nodes, plural(nodes), subgraphs, plural(subgraphs));
+    EACH(part, at(report, "parts"))
+        print_line("%-13s %-17s %10s  %s", part_index ? "" : "parts", text_at(part, "kind"),
+                   size_text(number_at(part, "bytes")), text_at(part, "name"));
     if (text_at(report, "description") && *text_at(report, "description"))
         print_line("%-13s %s", "origin", text_at(report, "description"));
     const char *key, *weights = NULL;
@@ -75,11 +80,37 @@ static void print_port(const json_t *port, const char *kind, size_t number) {
     print_line("%s", "");
 }
 
+/* What the ports of a cache have in common: 'kv_cache_k_*' with their type and shape. NULL for any other port. */
+static const char *cache_family(const json_t *port) {
+    const char *name = text_at(port, "name");
+    size_t stem = strlen(name);
+    while (stem && isdigit((unsigned char)name[stem - 1]))
+        stem--;
+    if (!is_cache_name(name) || !name[stem])
+        return NULL;
+    return format_text("'%.*s*': %s %s%s", (int)stem, name, text_at(port, "type"), value_text(at(port, "shape")),
+                       at(port, "quantization") ? ", quantized" : "");
+}
+
+static void print_side(const json_t *ports, const char *kind) {
+    json_t *members = json_temporary(json_object()), *printed = json_temporary(json_object());
+    EACH(port, ports)
+        if (cache_family(port))
+            add_count(members, cache_family(port), 1);
+    EACH(port, ports) {
+        const char *family = cache_family(port);
+        if (!family || number_at(members, family) < 2) {
+            print_port(port, kind, port_index);
+        } else if (!at(printed, family)) {
+            print_line("  %.0f %ss %s", number_at(members, family), kind, family);
+            put(printed, family, json_true());
+        }
+    }
+}
+
 static void print_ports(const json_t *entry) {
-    EACH(port, at(entry, "inputs"))
-        print_port(port, "input", port_index);
-    EACH(port, at(entry, "outputs"))
-        print_port(port, "output", port_index);
+    print_side(at(entry, "inputs"), "input");
+    print_side(at(entry, "outputs"), "output");
 }
 
 /* The chosen entry comes first, with its current shapes, and stands for the signature that leads to it. */
@@ -91,12 +122,24 @@ static void print_entries(const json_t *report) {
             own = signature;
     print_heading(own ? format_text("Signature '%s'", text_at(own, "key")) : "Inputs and outputs");
     print_ports(report);
-    EACH(signature, at(report, "signatures"))
-        if (signature != own) {
-            print_heading(format_text("Signature '%s' (subgraph %.0f)", text_at(signature, "key"),
-                                      number_at(signature, "subgraph")));
-            print_ports(signature);
+    const char *others = NULL;
+    EACH(signature, at(report, "signatures")) {
+        if (signature == own)
+            continue;
+        if (text_at(report, "signature")) {
+            others = join(others, format_text("'%s'", text_at(signature, "key")));
+            continue;
         }
+        print_heading(
+            format_text("Signature '%s' (subgraph %.0f)", text_at(signature, "key"), number_at(signature, "subgraph")));
+        print_ports(signature);
+    }
+    if (others)
+        print_heading(format_text("Other signatures: %s", others));
+}
+
+static const char *traffic_text(const json_t *row) {
+    return number_at(row, "bytes") > 0 ? size_text(number_at(row, "bytes")) : "";
 }
 
 static const char *work_text(const json_t *row) {
@@ -115,8 +158,16 @@ static void explain_status(const json_t *report, const char *status, const char 
         }
 }
 
+static void print_work(const json_t *entry, const char *run, const char *caveat) {
+    if (number_at(entry, "multiply_adds") > 0)
+        print_line("  %s takes %s multiply-adds%s%s.", run, work_text(entry),
+                   *traffic_text(entry) ? format_text(" and moves %s", traffic_text(entry)) : "", caveat);
+}
+
 static void print_operators(const json_t *report) {
-    print_heading(format_text("%-32s %6s %14s  %s", "Operators", "nodes", "multiply-adds", "where"));
+    bool of_several = !text_at(report, "signature") && json_array_size(at(report, "signatures")) > 1;
+    print_heading(format_text("%-36s %6s %14s %10s  %s", of_several ? "Operators of all signatures" : "Operators",
+                              "nodes", "multiply-adds", "bytes", "where"));
     EACH(op, at(report, "operators")) {
         const char *places = NULL;
         EACH(row, at(report, "placement"))
@@ -124,15 +175,19 @@ static void print_operators(const json_t *report) {
                 places = join(places, json_equal(at(row, "count"), at(op, "count"))
                                           ? place_text(row)
                                           : format_text("%.0f %s", number_at(row, "count"), place_text(row)));
-        print_line("  %-30s %6.0f %14s  %s", text_at(op, "op"), number_at(op, "count"), work_text(op),
-                   places ? places : "");
+        print_line("  %-34s %6.0f %14s %10s  %s", text_at(op, "op"), number_at(op, "count"), work_text(op),
+                   traffic_text(op), places ? places : "");
     }
     explain_status(report, "removed", "its result is known before a run, or is not used");
     explain_status(report, "pending",
                    "it is placed when a run reaches it, since it depends on a loop, a state or a size");
-    if (number_at(report, "multiply_adds") > 0)
-        print_line("  One run takes %s multiply-adds%s.", count_text(number_at(report, "multiply_adds")),
-                   json_is_false(at(at(report, "memory"), "complete")) ? ", counting each loop and branch once" : "");
+    const char *caveat =
+        json_is_false(at(at(report, "memory"), "complete")) ? ", counting each loop and branch once" : "";
+    if (!of_several)
+        print_work(report, "One run", caveat);
+    else
+        EACH(signature, at(report, "signatures"))
+            print_work(signature, format_text("One run of '%s'", text_at(signature, "key")), caveat);
 }
 
 static const char *node_text(double subgraph, double index) {
@@ -176,7 +231,7 @@ static void print_nodes(const json_t *nodes) {
     EACH(node, nodes) {
         const json_t *result = at(node, "result");
         print_part("  %6s %-24s %-28s %13s  %s", node_text(number_at(node, "subgraph"), number_at(node, "index")),
-                   text_at(node, "op"),
+                   text_at(node, "name"),
                    result ? format_text("%s %s", text_at(result, "type"), value_text(at(result, "shape"))) : "",
                    work_text(node), place_text(node));
         print_line("%s", text_at(node, "kernel") ? format_text(" (%s)", text_at(node, "kernel")) : "");

@@ -46,6 +46,15 @@ static bool has_pending_work(const job *self) {
     return false;
 }
 
+/* A runner reserves the main entry's outputs, such as a whole cache, whichever signature it then runs. */
+static double untouched_bytes(const job *self) {
+    const linnet_signature *main_entry = linnet_model_find_signature(self->model, NULL);
+    double bytes = 0;
+    for (size_t i = 0; self->entry->subgraph != main_entry->subgraph && i < main_entry->output_count; i++)
+        bytes += (double)linnet_tensor_byte_size(tensor_in(self, main_entry->subgraph, main_entry->outputs[i]));
+    return bytes;
+}
+
 json_t *predict_memory(const job *self) {
     double resident = resident_bytes(), loading_peak = peak_resident_bytes();
     double held = (double)linnet_program_memory_used(self->program),
@@ -56,7 +65,7 @@ json_t *predict_memory(const job *self) {
         if (linnet_runner_step(self->runner, i)->subgraph == self->entry->subgraph)
             add_file_use(&use, self, linnet_runner_step(self->runner, i), counted);
     double stacks = STACK_BYTES * (double)linnet_program_thread_count(self->program);
-    double peak = fmax(loading_peak, resident + working + stacks);
+    double peak = fmax(loading_peak, resident + fmax(working - untouched_bytes(self), 0) + stacks);
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:b}", "peak_bytes", json_size((uint64_t)peak), "held_bytes",
                      json_size((uint64_t)held), "working_bytes", json_size((uint64_t)working), "mapped_bytes",
                      json_size((uint64_t)use.read_whole), "table_bytes", json_size((uint64_t)use.tables), "complete",

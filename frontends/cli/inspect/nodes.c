@@ -2,11 +2,11 @@
 #include "base/job.h"
 #include "base/json.h"
 #include "base/scope.h"
-#include "base/text.h"
+#include "base/subgraphs.h"
 #include "common/values.h"
 #include "inspect/inspect.h"
 
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
 static json_t *attribute_value(const linnet_attribute *attribute, size_t index) {
@@ -54,6 +54,7 @@ static json_t *describe_node(const job *self, const linnet_options *options, siz
         json_shape(node->outputs, node->output_count), "attributes", describe_attributes(self->model, subgraph, index),
         "multiply_adds", json_size(linnet_model_node_multiply_adds(self->model, subgraph, index)), "status",
         "supported", "backend", "refusals");
+    put(entry, "name", json_name(node_name(self->model, subgraph, index)));
     linnet_error error;
     linnet_status status = linnet_model_check_node(self->model, options, subgraph, index, &error);
     if (status != LINNET_OK) {
@@ -74,22 +75,108 @@ static json_t *describe_node(const job *self, const linnet_options *options, siz
     return entry;
 }
 
-/* A step knows its kernel, and its work at the true shapes, where the file may have placeholders. */
-static void apply_step(const json_t *nodes, size_t first_of_subgraph, const linnet_step *step) {
-    json_t *worker = NULL;
+/* All nodes of the file, one subgraph after another. */
+typedef struct node_list {
+    const job *job;
+    json_t *entries;
+    size_t *first;          /* By subgraph: its first entry. */
+    double *multiply_adds;  /* By entry: what the steps say, if they do. */
+    double *subgraph_bytes; /* What its steps move. Some steps belong to no node. */
+} node_list;
+
+static json_t *entry_of(const node_list *list, size_t subgraph, size_t node) {
+    return json_array_get(list->entries, list->first[subgraph] + node);
+}
+
+/* Composites have no multiply-adds of their own, so they take what no other node of a step accounts for. */
+static size_t main_position_in(const node_list *list, const linnet_step *step) {
+    size_t best = 0;
+    double most = -1;
     for (size_t i = 0; i < step->node_count; i++) {
-        json_t *entry = json_array_get(nodes, first_of_subgraph + (size_t)step->nodes[i]);
-        if (!worker || number_at(entry, "multiply_adds") > number_at(worker, "multiply_adds"))
-            worker = entry;
+        size_t node = (size_t)step->nodes[i];
+        double claim = number_at(entry_of(list, step->subgraph, node), "multiply_adds") +
+                       (composite_name(list->job->model, step->subgraph, node) ? 1 : 0);
+        if (claim > most) {
+            most = claim;
+            best = i;
+        }
+    }
+    return best;
+}
+
+/* A step knows its kernel, and its work at the true shapes, where the file may have placeholders. Fused attention does
+ * the work of two products, which share it as the file has it. */
+static void apply_step(const node_list *list, const linnet_step *step) {
+    double declared = 0, *counts = list->multiply_adds + list->first[step->subgraph];
+    for (size_t i = 0; i < step->node_count; i++) {
+        json_t *entry = entry_of(list, step->subgraph, (size_t)step->nodes[i]);
+        declared += number_at(entry, "multiply_adds");
         if (step->multiply_adds || !at(entry, "kernel"))
             put(entry, "kernel", json_name(step->kernel));
     }
-    if (worker && step->multiply_adds)
-        put(worker, "multiply_adds", json_size(step->multiply_adds));
+    list->subgraph_bytes[step->subgraph] += (double)step->bytes;
+    if (!step->node_count)
+        return;
+    size_t main_node = (size_t)step->nodes[main_position_in(list, step)];
+    add_count(entry_of(list, step->subgraph, main_node), "bytes", (double)step->bytes);
+    if (declared == 0)
+        counts[main_node] += (double)step->multiply_adds;
+    for (size_t i = 0; declared > 0 && i < step->node_count; i++) {
+        double share = number_at(entry_of(list, step->subgraph, (size_t)step->nodes[i]), "multiply_adds") / declared;
+        counts[step->nodes[i]] += share * (double)step->multiply_adds;
+    }
 }
 
-static void add_count(json_t *row, const char *key, double amount) {
-    put(row, key, json_size((uint64_t)(number_at(row, key) + amount)));
+static node_list list_nodes(const job *self, const linnet_options *options) {
+    size_t subgraphs = linnet_model_subgraph_count(self->model);
+    node_list list = {self, json_temporary(json_array()), temporary(subgraphs, sizeof *list.first), NULL,
+                      temporary(subgraphs, sizeof *list.subgraph_bytes)};
+    for (size_t s = 0; s < subgraphs; s++) {
+        list.first[s] = json_array_size(list.entries);
+        for (size_t n = 0; n < linnet_model_node_count(self->model, s); n++)
+            put(append(list.entries, describe_node(self, options, s, n)), "bytes", json_size(0));
+    }
+    list.multiply_adds = temporary(json_array_size(list.entries), sizeof *list.multiply_adds);
+    const linnet_step *step;
+    for (size_t i = 0; (step = linnet_runner_step(self->runner, i)); i++)
+        apply_step(&list, step);
+    EACH(entry, list.entries)
+        if (list.multiply_adds[entry_index] > 0)
+            put(entry, "multiply_adds", json_size((uint64_t)llround(list.multiply_adds[entry_index])));
+    return list;
+}
+
+static bool has_text(const json_t *entry, const char *key, const char *text) {
+    return text_at(entry, key) && strcmp(text_at(entry, key), text) == 0;
+}
+
+/* False for a composite whose decomposition has taken its place. */
+static bool still_calls(const void *context, size_t subgraph, size_t node) {
+    const json_t *entry = entry_of(context, subgraph, node);
+    bool is_settled = has_text(entry, "status", "placed") || has_text(entry, "status", "removed");
+    return !has_text(entry, "op", "STABLEHLO_COMPOSITE") || !is_settled || has_text(entry, "kernel", "runtime");
+}
+
+/* Which subgraphs some entry leads to, and which of them it still runs as subgraphs. */
+typedef struct coverage {
+    bool *reached, *called;
+} coverage;
+
+/* Adds the work of one run to the report of an entry, and its subgraphs to `covered`. */
+static void add_run(json_t *entry, const node_list *list, size_t subgraph, const coverage *covered) {
+    const linnet_model *model = list->job->model;
+    const bool *reached = reachable_subgraphs(model, subgraph, NULL, NULL),
+               *called = reachable_subgraphs(model, subgraph, still_calls, list);
+    double multiply_adds = 0, bytes = 0;
+    for (size_t s = 0; s < linnet_model_subgraph_count(model); s++) {
+        covered->reached[s] |= reached[s];
+        covered->called[s] |= called[s];
+        bytes += called[s] ? list->subgraph_bytes[s] : 0;
+        for (size_t n = 0; called[s] && n < linnet_model_node_count(model, s); n++)
+            multiply_adds += number_at(entry_of(list, s, n), "multiply_adds");
+    }
+    add_count(entry, "multiply_adds", multiply_adds);
+    add_count(entry, "bytes", bytes);
 }
 
 static int busier_first(const void *left, const void *right) {
@@ -99,74 +186,54 @@ static int busier_first(const void *left, const void *right) {
     return order != 0 ? (order > 0) - (order < 0) : strcmp(text_at(a, "op"), text_at(b, "op"));
 }
 
-/* One row for each combination of values of the keys, with the nodes that have it; the most work comes first. */
-static json_t *group_nodes(const json_t *nodes, const char *keys, bool list_nodes) {
-    json_t *by_values = json_temporary(json_object());
-    json_t **rows = (json_t **)temporary(json_array_size(nodes), sizeof(json_t *));
-    char **names = split(keys, ' ', NULL);
-    size_t count = 0;
+/* One row for each name and combination of values of the keys, with the nodes that have it; the most work comes first.
+ */
+static json_t *group_nodes(const json_t *nodes, const char *keys, bool list_members) {
+    json_t *rows = json_array(), *by_values = json_temporary(json_object());
     EACH(node, nodes) {
-        json_t *row = json_temporary(json_object());
-        for (char **name = names; *name; name++)
-            json_object_set(row, *name, at(node, *name));
-        const char *values = defer(free, json_dumps(row, JSON_COMPACT));
+        json_t *row = json_temporary(json_pack("{s:O}", "op", at(node, "name")));
+        json_object_update(row, json_temporary(pick_keys(node, keys)));
+        const char *values = dump_json(row);
         if (!at(by_values, values)) {
-            json_object_set(by_values, values, rows[count++] = row);
-            if (list_nodes)
+            json_object_set(by_values, values, row);
+            json_array_append(rows, row);
+            if (list_members)
                 put(row, "nodes", json_array());
         }
         row = at(by_values, values);
         add_count(row, "count", 1);
         add_count(row, "multiply_adds", number_at(node, "multiply_adds"));
-        if (list_nodes)
+        add_count(row, "bytes", number_at(node, "bytes"));
+        if (list_members)
             append(at(row, "nodes"), json_pack("[O, O]", at(node, "subgraph"), at(node, "index")));
     }
-    qsort((void *)rows, count, sizeof(json_t *), busier_first);
-    json_t *table = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append(table, rows[i]);
-    return table;
-}
-
-/* Marks a subgraph and those that its nodes call. The schema's names for such attributes all have "subgraph" in them.
- */
-static void mark_reachable(const linnet_model *model, size_t subgraph, bool *reached) {
-    size_t count = linnet_model_subgraph_count(model), *queue = temporary(count, sizeof *queue), length = 0;
-    reached[queue[length++] = subgraph] = true;
-    for (size_t next = 0; next < length; next++)
-        for (size_t n = 0; n < linnet_model_node_count(model, queue[next]); n++) {
-            linnet_attribute attribute;
-            for (size_t a = 0; linnet_model_node_attribute(model, queue[next], n, a, &attribute); a++)
-                for (size_t i = 0; strstr(attribute.name, "subgraph") && i < attribute.count; i++) {
-                    double callee = load_value(attribute.type, attribute.values, i);
-                    if (callee >= 0 && callee < (double)count && !reached[(size_t)callee])
-                        reached[queue[length++] = (size_t)callee] = true;
-                }
-        }
+    return sort_rows(rows, busier_first);
 }
 
 void add_nodes(json_t *report, const job *self, const linnet_options *options) {
-    size_t subgraphs = linnet_model_subgraph_count(self->model), *first = temporary(subgraphs, sizeof *first);
-    json_t *nodes = json_temporary(json_array()), *refused = json_temporary(json_array());
-    for (size_t s = 0; s < subgraphs; s++) {
-        first[s] = json_array_size(nodes);
-        for (size_t n = 0; n < linnet_model_node_count(self->model, s); n++)
-            append(nodes, describe_node(self, options, s, n));
-    }
-    for (size_t i = 0; i < linnet_runner_step_count(self->runner); i++)
-        apply_step(nodes, first[linnet_runner_step(self->runner, i)->subgraph], linnet_runner_step(self->runner, i));
+    const node_list list = list_nodes(self, options);
+    size_t subgraphs = linnet_model_subgraph_count(self->model);
+    const coverage covered = {temporary(subgraphs, sizeof(bool)), temporary(subgraphs, sizeof(bool))};
+    add_run(report, &list, self->entry->subgraph, &covered);
+    EACH(signature, at(report, "signatures"))
+        if (!self->signature)
+            add_run(signature, &list, (size_t)number_at(signature, "subgraph"), &covered);
 
-    bool *reached = temporary(subgraphs, sizeof *reached);
-    mark_reachable(self->model, self->entry->subgraph, reached);
-    put(report, "multiply_adds", json_integer(0));
-    EACH(node, nodes) {
-        if (reached[(size_t)number_at(node, "subgraph")])
-            add_count(report, "multiply_adds", number_at(node, "multiply_adds"));
-        if (at(node, "reason"))
+    json_t *shown = json_array(), *counted = json_temporary(json_array()), *refused = json_temporary(json_array());
+    EACH(node, list.entries) {
+        size_t subgraph = (size_t)number_at(node, "subgraph");
+        if (at(node, "reason")) /* It stops the model, whichever signature it is in. */
             json_array_append(refused, node);
+        if (self->signature && !covered.reached[subgraph])
+            continue;
+        json_array_append(shown, node);
+        if (covered.reached[subgraph] && !covered.called[subgraph])
+            put(node, "status", json_string("inlined"));
+        else
+            json_array_append(counted, node);
     }
-    put(report, "operators", group_nodes(nodes, "op", false));
-    put(report, "placement", group_nodes(nodes, "op status backend refusals", true));
-    put(report, "unsupported", group_nodes(refused, "op status reason", true));
-    json_object_set(report, "nodes", nodes);
+    put(report, "operators", group_nodes(counted, "", false));
+    put(report, "placement", group_nodes(counted, "status backend refusals", true));
+    put(report, "unsupported", group_nodes(refused, "status reason", true));
+    put(report, "nodes", shown);
 }

@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/macros.h"
 #include "base/scope.h"
+#include "base/subgraphs.h"
 #include "base/text.h"
 #include "common/unicode.h"
 #include "profile/profile.h"
@@ -16,6 +17,10 @@
 
 /* A change is named if it is this much of the group's time, in the median and in the best run, and not a trifle. */
 static const double least_change = 0.1, least_share_of_run = 0.002, least_ms = 0.0005;
+
+static bool is_name(const json_t *value, const char *name) {
+    return json_equal(value, json_temporary(json_name(name)));
+}
 
 json_t *load_earlier_report(const char *path, const job *self) {
     file source = read_file(path);
@@ -33,9 +38,10 @@ json_t *load_earlier_report(const char *path, const job *self) {
             json_int_t subgraph = json_integer_value(at(step, "subgraph")), index = json_integer_value(number);
             const linnet_node *node = linnet_model_node(self->model, (size_t)subgraph, (size_t)index);
             const json_t *op = json_array_get(at(step, "ops"), number_index);
-            if (!node || !json_equal(op, json_temporary(json_name(node->op))))
+            const char *name = node ? node_name(self->model, (size_t)subgraph, (size_t)index) : "missing";
+            if (!node || !(is_name(op, name) || is_name(op, node->op)))
                 fail("%s is of another model: its node %s is %s, and here that is %s", path, value_text(number),
-                     value_text(op), node ? node->op : "missing");
+                     value_text(op), name);
         }
     return report;
 }

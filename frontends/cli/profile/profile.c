@@ -6,7 +6,9 @@
 #include "base/measure.h"
 #include "base/options.h"
 #include "base/scope.h"
+#include "base/subgraphs.h"
 #include "inputs/generated.h"
+#include "inputs/language_model.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -66,6 +68,14 @@ static step_times time_steps(const job *self, size_t runs) {
     return times;
 }
 
+/* The nodes of a composite's decomposition all have its number. */
+static bool is_listed_earlier(const linnet_step *step, size_t position) {
+    for (size_t i = 0; i < position; i++)
+        if (step->nodes[i] == step->nodes[position])
+            return true;
+    return false;
+}
+
 static json_t *describe_step(const job *self, size_t index, const step_times *times) {
     const linnet_step *step = linnet_runner_step(self->runner, index);
     json_t *nodes = json_array(), *ops = json_array();
@@ -73,8 +83,10 @@ static json_t *describe_step(const job *self, size_t index, const step_times *ti
     int32_t last = -1;
     for (size_t i = 0; i < step->node_count; i++) {
         const linnet_node *node = linnet_model_node(self->model, step->subgraph, (size_t)step->nodes[i]);
+        if (is_listed_earlier(step, i))
+            continue;
         append(nodes, json_integer(step->nodes[i]));
-        append(ops, json_name(node ? node->op : "?"));
+        append(ops, json_name(node ? node_name(self->model, step->subgraph, (size_t)step->nodes[i]) : "?"));
         if (node && node->output_count && step->nodes[i] > last) {
             last = step->nodes[i];
             result = tensor_in(self, step->subgraph, node->outputs[0]);
@@ -99,49 +111,43 @@ static json_t *share_of_peak(double floor_ms, double ms) {
     return floor_ms > 0 && ms > 0 ? json_measure(floor_ms / ms) : json_null();
 }
 
-typedef struct kernel_total {
-    const json_t *first;
-    size_t steps;
-    double ms, floor_ms, multiply_adds, bytes;
-} kernel_total;
+static double floor_ms_of(const json_t *row) { return number_at(row, "share_of_peak") * number_at(row, "median_ms"); }
+
+static void add_to_total(json_t *total, const json_t *step) {
+    double floor_ms = floor_ms_of(total) + floor_ms_of(step);
+    put(total, "median_ms", json_real(number_at(total, "median_ms") + number_at(step, "median_ms")));
+    put(total, "share_of_peak", share_of_peak(floor_ms, number_at(total, "median_ms")));
+    add_count(total, "steps", 1);
+    add_count(total, "multiply_adds", number_at(step, "multiply_adds"));
+    add_count(total, "bytes", number_at(step, "bytes"));
+}
+
+/* One row for the steps that agree in the keys `alike`, in the order of their first ones. The row has that step's
+ * values for the keys `shown`. */
+static json_t *sum_steps(const json_t *steps, const char *alike, const char *shown) {
+    json_t *totals = json_array(), *by_values = json_temporary(json_object());
+    EACH(step, steps) {
+        const char *values = dump_json(json_temporary(pick_keys(step, alike)));
+        if (!at(by_values, values))
+            json_object_set(by_values, values, append(totals, pick_keys(step, shown)));
+        add_to_total(at(by_values, values), step);
+    }
+    return totals;
+}
 
 static int slower_first(const void *left, const void *right) {
-    const kernel_total *a = left, *b = right;
-    return (a->ms < b->ms) - (a->ms > b->ms);
+    double a = number_at(*(const json_t *const *)left, "median_ms"),
+           b = number_at(*(const json_t *const *)right, "median_ms");
+    return (a < b) - (a > b);
 }
 
-static bool same_kernel(const json_t *a, const json_t *b) {
-    return json_equal(at(a, "backend"), at(b, "backend")) && json_equal(at(a, "kernel"), at(b, "kernel"));
-}
-
-static double floor_ms_of(const json_t *step) {
-    return number_at(step, "share_of_peak") * number_at(step, "median_ms");
-}
-
-static json_t *describe_kernels(const json_t *steps) {
-    kernel_total *totals = temporary(json_array_size(steps), sizeof *totals);
-    size_t count = 0;
-    EACH(step, steps) {
-        kernel_total *sum = totals;
-        while (sum->first && !same_kernel(sum->first, step))
-            sum++;
-        count += !sum->first;
-        sum->first = step;
-        sum->steps++;
-        sum->ms += number_at(step, "median_ms");
-        sum->floor_ms += floor_ms_of(step);
-        sum->multiply_adds += number_at(step, "multiply_adds");
-        sum->bytes += number_at(step, "bytes");
-    }
-    qsort(totals, count, sizeof *totals, slower_first);
-    json_t *kernels = json_array();
-    for (const kernel_total *sum = totals; sum < totals + count; sum++)
-        append(kernels,
-               json_pack("{s:O, s:O, s:o, s:f, s:o, s:o, s:o}", "backend", at(sum->first, "backend"), "kernel",
-                         at(sum->first, "kernel"), "steps", json_size(sum->steps), "median_ms", sum->ms,
-                         "multiply_adds", json_size((uint64_t)sum->multiply_adds), "bytes",
-                         json_size((uint64_t)sum->bytes), "share_of_peak", share_of_peak(sum->floor_ms, sum->ms)));
-    return kernels;
+static void add_totals(json_t *report, const json_t *steps) {
+    put(report, "kernels", sort_rows(sum_steps(steps, "backend kernel", "backend kernel"), slower_first));
+    put(report, "repeated_steps",
+        sum_steps(steps, "backend kernel fallback ops shape multiply_adds bytes",
+                  "backend kernel fallback subgraph nodes ops shape"));
+    add_count(report, "multiply_adds", sum_at(steps, "multiply_adds"));
+    add_count(report, "bytes", sum_at(steps, "bytes"));
 }
 
 void add_profile(json_t *report, job *self, linnet_options *options, size_t runs) {
@@ -149,14 +155,20 @@ void add_profile(json_t *report, job *self, linnet_options *options, size_t runs
     set_option(options, "profile", "true");
     compile_job(self, options);
     restore_inputs(self, inputs);
+    prepare_job(self);
+    if (at(report, "tokens"))
+        bind_caches(self);
     run_job(self);
     step_times times = time_steps(self, runs < 1 ? 1 : runs < MOST_RUNS ? runs : MOST_RUNS);
 
     double peaks[] = {measure_peak(self, false), measure_peak(self, true)};
     double threads = (double)linnet_program_thread_count(self->program), whole_floor_ms = 0;
+    const bool *in_run = reachable_subgraphs(self->model, self->entry->subgraph, NULL, NULL);
     json_t *steps = json_array();
     for (size_t i = 0; i < times.steps; i++) {
         const linnet_step *step = linnet_runner_step(self->runner, i);
+        if (!in_run[step->subgraph])
+            continue;
         json_t *entry = append(steps, describe_step(self, i, &times));
         bool on_cores = strcmp(step->backend, "opencl") != 0;
         double floor_ms = on_cores ? 1e3 * (double)step->multiply_adds / (peaks[step->integer] * threads) : 0;
@@ -166,5 +178,5 @@ void add_profile(json_t *report, job *self, linnet_options *options, size_t runs
     put(report, "peak", json_pack("{s:o, s:o}", "float32", json_measure(peaks[0]), "int8", json_measure(peaks[1])));
     put(report, "share_of_peak", share_of_peak(whole_floor_ms, number_at(report, "median_ms")));
     put(report, "steps", steps);
-    put(report, "kernels", describe_kernels(steps));
+    add_totals(report, steps);
 }

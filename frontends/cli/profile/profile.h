@@ -11,14 +11,14 @@ enum { BENCH_FORMAT_VERSION = 1 };
 
 /* ---- profile.c ---- */
 
-/* Compiles the job again so that it times its steps, runs it, and adds `steps`, `kernels` and the machine's `peak`. */
+/* Compiles the job again so that it times its steps, runs it, and adds `steps`, their totals and the machine's `peak`.
+ */
 void add_profile(json_t *report, job *self, linnet_options *options, size_t runs);
 /* Adds `bandwidth`: how fast one core copies within its cache and in main memory. */
 void add_bandwidth(json_t *report);
 
 /* ---- profile_text.c ---- */
 
-double sum_at(const json_t *rows, const char *key);
 const char *time_text(double ms);
 /* Such as "3 CONV_2D, 4 ADD", from a row's `subgraph`, `nodes` and `ops`. */
 const char *nodes_text(const json_t *row);
