@@ -228,11 +228,13 @@ typedef enum ln_opcode {
     /* Internal operators, which only fusions make. */
     LN_OP_PRODUCT_WITH_EPILOGUE,
     LN_OP_MULTIPLY_ADD,
+    LN_OP_SWISH,
     LN_OP_TABLE,
     LN_OP_ATTENTION,
     LN_OP_NORMALIZATION,
     LN_OP_ROTARY,
     LN_OP_GATE,
+    LN_OP_WIDE_TABLE,
     /* Only in ONE's .circle format, which counts its own operators downwards. */
     LN_OP_INSTANCE_NORM = -2,
     LN_OP_GRU = -5,

@@ -56,7 +56,7 @@ static void quantized_softmax_row(const ln_node *node, size_t first, size_t end)
     for (size_t i = first; i < end; i++)
         sum += (uint64_t)ln_softmax_weight(node, (int32_t)(peak - ln_get_int(x, i)));
     ln_rounding rounding = ln_rounding_for(y, LN_ACT_NONE);
-    float multiplier = ln_softmax_multiplier(node, sum);
+    float multiplier = ln_softmax_multiplier(ln_scale(y), sum);
     double log_sum = ln_logarithm((double)sum / LN_SOFTMAX_ONE);
     for (size_t i = first; i < end; i++) {
         int32_t distance = (int32_t)(peak - ln_get_int(x, i));

@@ -41,6 +41,8 @@ static ln_product_kind kind_of(const ln_node *node, const ln_product *p) {
     if (ln_type_in(in, REAL_TYPES))
         return dense_layer && p->activation >= LN_ACT_TANH ? LN_PRODUCT_HYBRID_TANH : LN_PRODUCT_HYBRID;
     bool shuffled = dense_layer && ((const ln_fully_connected_attrs *)node->attrs)->weights_format;
+    if (out == in && p->weights->type == LINNET_INT16 && (dense_layer || ln_is(node, LN_OP_BATCH_MATMUL)))
+        return LN_PRODUCT_Q16_BY_Q16;
     if (out != in || p->weights->type == LINNET_INT16 || shuffled)
         return LN_PRODUCT_MIXED;
     return in == LINNET_INT16 ? LN_PRODUCT_Q16 : LN_PRODUCT_Q8;

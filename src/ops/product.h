@@ -31,6 +31,8 @@ typedef enum ln_product_kind {
     LN_PRODUCT_HYBRID_TANH,
     /* As FLOAT, with a float16 input, bias or output. */
     LN_PRODUCT_HALF,
+    /* As Q16, with int16 weights, in a FULLY_CONNECTED or BATCH_MATMUL. Their zero point is 0. */
+    LN_PRODUCT_Q16_BY_Q16,
     /* The other integer forms: int16 or shuffled weights, or an output whose type is not the input's. */
     LN_PRODUCT_MIXED
 } ln_product_kind;

@@ -15,8 +15,8 @@ enum { LN_SOFTMAX_ONE = 1 << 23 };
 int32_t ln_softmax_weight(const ln_node *node, int32_t distance);
 
 /* An output is ln_round_even((float)weight * multiplier, ...), where `sum` is the exact sum of the row's weights. */
-static inline float ln_softmax_multiplier(const ln_node *node, uint64_t sum) {
-    return ln_multiplier(1, 1, (double)sum * ln_scale(node->out[0]));
+static inline float ln_softmax_multiplier(float output_scale, uint64_t sum) {
+    return ln_multiplier(1, 1, (double)sum * output_scale);
 }
 
 #endif

@@ -1,21 +1,26 @@
 #include "ops/table.h"
 
-enum { MOST_INPUTS = 2 };
+#include "ops/fused.h"
 
-static bool is_quantized_byte(const ln_tensor *t) { return ln_type_in(t->type, LN_BYTE_TYPES) && t->quant.count == 1; }
-
-bool ln_maps_bytes(const ln_node *node) {
-    bool may_fail = ln_is(node, LN_OP_FLOOR_DIV) || ln_is(node, LN_OP_FLOOR_MOD) || ln_is(node, LN_OP_POW);
-    if (!(node->op->traits & LN_ELEMENTWISE) || may_fail || node->in_count > MOST_INPUTS || node->out_count != 1)
-        return false;
-    for (size_t i = 0; i < node->in_count; i++)
-        if (!node->in[i] || (!ln_is_single_constant(node->in[i]) && !is_quantized_byte(node->in[i])))
-            return false;
-    return is_quantized_byte(node->out[0]);
+static bool has_steps_of(const ln_tensor *t, uint32_t types) {
+    return ln_type_in(t->type, types) && t->quant.count == 1;
 }
 
+static bool maps(const ln_node *node, uint32_t types) {
+    bool may_fail = ln_is(node, LN_OP_FLOOR_DIV) || ln_is(node, LN_OP_FLOOR_MOD) || ln_is(node, LN_OP_POW);
+    if (!(node->op->traits & LN_ELEMENTWISE) || may_fail || node->in_count > LN_TABLE_INPUTS || node->out_count != 1)
+        return false;
+    for (size_t i = 0; i < node->in_count; i++)
+        if (!node->in[i] || (!ln_is_single_constant(node->in[i]) && !has_steps_of(node->in[i], types)))
+            return false;
+    return has_steps_of(node->out[0], types);
+}
+
+bool ln_maps_bytes(const ln_node *node) { return maps(node, LN_BYTE_TYPES); }
+bool ln_maps_shorts(const ln_node *node) { return maps(node, LN_TYPE(INT16)); }
+
 ln_tensor *ln_table_source(const ln_node *node) {
-    if (!ln_maps_bytes(node))
+    if (!ln_maps_bytes(node) && !ln_maps_shorts(node))
         return NULL;
     ln_tensor *source = NULL;
     for (size_t i = 0; i < node->in_count; i++) {
@@ -28,29 +33,36 @@ ln_tensor *ln_table_source(const ln_node *node) {
     return source;
 }
 
-static ln_tensor holding(const ln_tensor *like, const ln_table *table) {
+static ln_tensor holding(const ln_tensor *like, const void *data, size_t count) {
     ln_tensor tensor = *like;
-    tensor.shape = (ln_shape){1, {sizeof table->results}};
-    tensor.bytes = sizeof table->results;
-    tensor.data = (void *)table->results;
+    tensor.shape = (ln_shape){1, {(int32_t)count}};
+    tensor.bytes = count * ln_type_size(like->type);
+    tensor.data = (void *)data;
     return tensor;
 }
 
-linnet_status ln_tabulate(const ln_node *node, const ln_table *const *inputs, ln_table *table, linnet_error *err) {
-    ln_table identity;
-    for (size_t byte = 0; byte < sizeof identity.results; byte++)
-        identity.results[byte] = (uint8_t)byte;
-    ln_tensor in[MOST_INPUTS], out = holding(node->out[0], table);
+void ln_map_elements(const ln_node *node, const void *const inputs[LN_TABLE_INPUTS], void *out, size_t count) {
+    ln_tensor in[LN_TABLE_INPUTS], results = holding(node->out[0], out, count);
     for (size_t i = 0; i < node->in_count; i++) {
-        in[i] = *node->in[i];
-        in[i].shape = (ln_shape){1, {1}};
-        if (!ln_is_single_constant(node->in[i]))
-            in[i] = holding(node->in[i], inputs && inputs[i] ? inputs[i] : &identity);
+        const ln_tensor *input = node->in[i];
+        in[i] = ln_is_single_constant(input) ? holding(input, input->data, 1) : holding(input, inputs[i], count);
     }
     ln_node probe = *node;
     probe.in = (ln_tensor *[]){&in[0], &in[1]};
-    probe.out = (ln_tensor *[]){&out};
-    return ln_run_reference(&probe, err);
+    probe.out = (ln_tensor *[]){&results};
+    probe.watch = NULL;
+    linnet_error never;
+    (void)ln_run_reference(&probe, &never);
+}
+
+void ln_tabulate(const ln_node *node, const ln_table *const *inputs, ln_table *table) {
+    ln_table identity;
+    for (size_t byte = 0; byte < sizeof identity.results; byte++)
+        identity.results[byte] = (uint8_t)byte;
+    const void *operands[LN_TABLE_INPUTS];
+    for (size_t i = 0; i < LN_TABLE_INPUTS; i++)
+        operands[i] = (inputs && inputs[i] ? inputs[i] : &identity)->results;
+    ln_map_elements(node, operands, table->results, sizeof table->results);
 }
 
 static linnet_status table_reference(const ln_node *node, linnet_error *err) {
@@ -70,4 +82,12 @@ const ln_op ln_op_table = {
     .attrs_size = sizeof(ln_table),
     .infer = ln_infer_same_shape,
     .reference = table_reference,
+};
+
+const ln_op ln_op_wide_table = {
+    .code = LN_OP_WIDE_TABLE,
+    LN_ARITY(1, 1, 1),
+    .traits = LN_ELEMENTWISE,
+    .infer = ln_infer_parts,
+    .reference = ln_run_parts,
 };

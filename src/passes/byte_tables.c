@@ -1,4 +1,4 @@
-/* Makes one table of an 8-bit function that takes several nodes, such as a swish. */
+/* Makes one table of an 8-bit or 16-bit function that takes several nodes, such as a swish. */
 #include "ops/table.h"
 #include "passes/passes.h"
 
@@ -10,9 +10,31 @@ static const ln_node *function_before(const ln_editor *editor, const ln_node *re
     return source && is_private && ln_shape_equal(&source->shape, &input->shape) ? writer : NULL;
 }
 
+static linnet_status fuse_bytes(ln_editor *editor, ln_node *node, const ln_node *const before[LN_TABLE_INPUTS],
+                                ln_tensor *x) {
+    ln_table earlier[LN_TABLE_INPUTS], table;
+    const ln_table *inputs[LN_TABLE_INPUTS] = {NULL, NULL};
+    for (size_t i = 0; i < LN_TABLE_INPUTS; i++)
+        if (before[i]) {
+            ln_tabulate(before[i], NULL, &earlier[i]);
+            inputs[i] = &earlier[i];
+        }
+    ln_tabulate(node, inputs, &table);
+    return ln_fuse(editor, node, &(ln_fusion){&ln_op_table, &table, &x, 1});
+}
+
+static linnet_status fuse_shorts(ln_editor *editor, ln_node *node, const ln_node *const before[LN_TABLE_INPUTS],
+                                 ln_tensor *x) {
+    size_t parts = ln_count_unfused(node);
+    for (size_t i = 0; i < LN_TABLE_INPUTS; i++)
+        parts += before[i] ? ln_count_unfused(before[i]) : 0;
+    return parts > LN_MOST_WIDE_TABLE_PARTS ? LINNET_OK
+                                            : ln_fuse(editor, node, &(ln_fusion){&ln_op_wide_table, NULL, &x, 1});
+}
+
 /* Fuses a node with the functions before it, if that leaves one input. */
 static linnet_status fuse_once(ln_editor *editor, ln_node *node) {
-    const ln_node *before[2] = {NULL, NULL};
+    const ln_node *before[LN_TABLE_INPUTS] = {NULL, NULL};
     ln_tensor *x = NULL;
     assert(node->in_count <= LN_COUNT(before));
     for (size_t i = 0; i < node->in_count; i++) {
@@ -26,20 +48,12 @@ static linnet_status fuse_once(ln_editor *editor, ln_node *node) {
     }
     if ((!before[0] && !before[1]) || !ln_shape_equal(&x->shape, &node->out[0]->shape))
         return LINNET_OK;
-    ln_table earlier[2], table;
-    const ln_table *inputs[2] = {NULL, NULL};
-    for (size_t i = 0; i < LN_COUNT(before); i++)
-        if (before[i]) {
-            LN_TRY(ln_tabulate(before[i], NULL, &earlier[i], editor->err));
-            inputs[i] = &earlier[i];
-        }
-    LN_TRY(ln_tabulate(node, inputs, &table, editor->err));
-    return ln_fuse(editor, node, &(ln_fusion){&ln_op_table, &table, &x, 1});
+    return (ln_maps_bytes(node) ? fuse_bytes : fuse_shorts)(editor, node, before, x);
 }
 
 /* Once x * logistic(x) is a table, it is the only reader of x, and can take in the function that computes x. */
 static linnet_status fuse(ln_editor *editor, ln_node *node) {
-    if (!ln_maps_bytes(node))
+    if (!ln_maps_bytes(node) && !ln_maps_shorts(node))
         return LINNET_OK;
     const ln_tensor *output = node->out[0];
     for (const ln_node *tried = NULL; node != tried; node = ln_writer(editor, output)) {

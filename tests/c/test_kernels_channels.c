@@ -5,7 +5,7 @@
 
 static const flavour flavours[] = {FLOAT32, INT8, UINT8, INT16};
 #define EACH_PLAIN_FLAVOUR(f) for (const flavour *(f) = flavours; *(f) != INT16; (f)++)
-#define EACH_POOLED_FLAVOUR(f) for (const flavour *(f) = flavours; (f) < flavours + LN_COUNT(flavours); (f)++)
+#define EACH_FLAVOUR(f) for (const flavour *(f) = flavours; (f) < flavours + LN_COUNT(flavours); (f)++)
 
 static void depthwise_matches_on_every_remainder(void **state) {
     (void)state;
@@ -39,7 +39,7 @@ static void depthwise_takes_long_rows_and_multipliers(void **state) {
 
 static void pools_match_on_every_remainder(void **state) {
     (void)state;
-    EACH_POOLED_FLAVOUR(f) {
+    EACH_FLAVOUR(f) {
         for (int32_t channels = 1; channels <= 130; channels++) {
             trial t = trial_begin(*f);
             bool average = channels > 65;
@@ -59,7 +59,7 @@ static void pools_match_on_every_remainder(void **state) {
 static void averages_match_on_both_sides_of_the_exact_division(void **state) {
     (void)state;
     static const int32_t widths[] = {2, 6, 32, 34, 38, 4096, 4098};
-    EACH_POOLED_FLAVOUR(f) {
+    EACH_FLAVOUR(f) {
         for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
             trial t = trial_begin(*f);
             int32_t y = trial_move(&t, "AVERAGE_POOL_2D", INTS(trial_input(&t, INTS(1, 1, widths[i] + 8, 19))));
@@ -76,13 +76,12 @@ static void averages_match_on_both_sides_of_the_exact_division(void **state) {
 static void reductions_match_along_rows_and_columns(void **state) {
     (void)state;
     static const char *const ops[] = {"MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"};
-    EACH_POOLED_FLAVOUR(f) {
+    EACH_FLAVOUR(f) {
         for (int32_t length = 1; length <= 68; length++) {
             const char *op = ops[length / 17 % 4];
             trial t = trial_begin(*f);
             int32_t x = trial_input(&t, INTS(3, 2, length)), axes = trial_ints(&t, INTS(2));
-            trial_check(&t, trial_move(&t, op, INTS(x, axes)), *f == FLOAT32 ? "reduce rows" : "", "%s of rows of %d",
-                        op, length);
+            trial_check(&t, trial_move(&t, op, INTS(x, axes)), "reduce rows", "%s of rows of %d", op, length);
             t = trial_begin(*f);
             x = trial_input(&t, INTS(2, op == ops[0] && length % 8 == 1 ? 201 : 2, 3, 1 + length % 17));
             axes = trial_ints(&t, INTS(1, 2));
@@ -93,7 +92,7 @@ static void reductions_match_along_rows_and_columns(void **state) {
 
 static void softmax_matches_on_every_remainder(void **state) {
     (void)state;
-    EACH_PLAIN_FLAVOUR(f) {
+    EACH_FLAVOUR(f) {
         for (int32_t length = 2; length <= 81; length += length < 34 ? 1 : 47) {
             trial t = trial_begin(*f);
             int32_t x = trial_input(&t, INTS(1 + length % 11, length));
@@ -104,6 +103,22 @@ static void softmax_matches_on_every_remainder(void **state) {
             linnet_builder_set_float(t.builder, "beta", (float)length, NULL);
             trial_check(&t, y, "softmax", "length %d", length);
         }
+    }
+}
+
+/* The table of weights ends where they become 0. A long row's sum is taken in several runs. */
+static void quantized_softmax_matches_with_any_table_and_either_width(void **state) {
+    (void)state;
+    static const float betas[] = {0.01f, 1, 30, 1e6f};
+    for (int32_t form = 0; form < 17; form++) {
+        trial t = trial_begin(form % 2 ? INT8 : INT16);
+        int32_t x = trial_input(&t, form < 16 ? (int32_t[]){35, 67} : (int32_t[]){1, 70000}, 2);
+        t.flavour = form / 2 % 2 ? INT8 : INT16;
+        int32_t y = trial_node(&t, "SOFTMAX", INTS(x));
+        linnet_builder_set_float(t.builder, "beta", betas[form < 16 ? form / 4 : 2], NULL);
+        linnet_builder_set_quantization(t.builder, y, &(float){t.flavour == INT8 ? 0x1p-12f : 0x1p-20f}, NULL, 1, 0, 0,
+                                        NULL);
+        trial_check(&t, y, "softmax", "form %d", form);
     }
 }
 
@@ -159,7 +174,7 @@ static void a_product_and_its_sum_are_one_step(void **state) {
 
 static void short_rows_match_against_one_that_stays(void **state) {
     (void)state;
-    EACH_PLAIN_FLAVOUR(f) {
+    EACH_FLAVOUR(f) {
         for (int32_t channels = 2; channels <= 24; channels += channels < 8 ? 1 : 8) {
             trial t = trial_begin(*f);
             int32_t many = trial_input(&t, INTS(400 + channels, channels)), one = trial_input(&t, INTS(channels));
@@ -171,7 +186,7 @@ static void short_rows_match_against_one_that_stays(void **state) {
 
 static void a_quantized_swish_is_one_table(void **state) {
     (void)state;
-    for (flavour f = INT8; f <= UINT8; f++) {
+    for (flavour f = INT8; f <= INT16; f++) {
         trial t = trial_begin(f);
         t.absent_kernel = "multiply";
         int32_t x = trial_input(&t, INTS(3, 700)), gate = trial_node(&t, "LOGISTIC", INTS(x));
@@ -179,11 +194,27 @@ static void a_quantized_swish_is_one_table(void **state) {
     }
 }
 
+/* Tables are shared through their description, which must tell these apart. */
+static void wide_tables_differ_by_constants_attributes_and_order(void **state) {
+    (void)state;
+    trial t = trial_begin(INT16);
+    t.absent_kernel = "add";
+    int32_t x = trial_input(&t, INTS(1, 1100)), parts[4];
+    for (int32_t i = 0; i < 4; i++) {
+        int32_t constant = sketch_constant(t.builder, LINNET_INT16, &(int16_t){i == 1 ? 900 : 5000}, NO_INTS);
+        linnet_builder_set_quantization(t.builder, constant, &(float){0x1p-14f}, NULL, 1, 0, 0, NULL);
+        parts[i] =
+            trial_move(&t, "GELU", INTS(trial_move(&t, "SUB", INTS(i == 2 ? constant : x, i == 2 ? x : constant))));
+        trial_set(&t, "approximate", i == 3);
+    }
+    trial_check(&t, trial_move(&t, "CONCATENATION", parts, LN_COUNT(parts)), "table q16", "four tables");
+}
+
 static void binary_operators_match_with_every_broadcast(void **state) {
     (void)state;
     static const char *const ops[] = {"ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM", "PRELU", "DIV", "SQUARED_DIFFERENCE"};
-    EACH_PLAIN_FLAVOUR(f) {
-        for (size_t op = 0; op < (*f == FLOAT32 ? LN_COUNT(ops) : 6); op++)
+    EACH_FLAVOUR(f) {
+        for (size_t op = 0; op < LN_COUNT(ops) - (*f == INT16); op++)
             for (int32_t channels = 1; channels <= 65; channels += op ? 7 : 1) {
                 trial t = trial_begin(*f);
                 t.least_input = op == 6 ? 0.25f : -2;
@@ -202,9 +233,9 @@ static void functions_of_one_value_match(void **state) {
     (void)state;
     static const char *const ops[] = {"HARD_SWISH", "RELU",   "RELU6", "LEAKY_RELU", "LOGISTIC", "TANH", "GELU", "GELU",
                                       "EXP",        "SQUARE", "NEG",   "ABS",        "LOG",      "SQRT", "RSQRT"};
-    EACH_PLAIN_FLAVOUR(f) {
-        for (size_t op = 0; op < (*f == FLOAT32 ? LN_COUNT(ops) : 12); op++)
-            for (int32_t count = op ? 1003 : 1; count <= (op ? 1003 : 65); count++) {
+    EACH_FLAVOUR(f) {
+        for (size_t op = 0; op < (*f == FLOAT32 || *f == INT16 ? LN_COUNT(ops) : 12); op++)
+            for (int32_t count = op ? 1027 : 1; count <= (op ? 1027 : 65); count++) {
                 trial t = trial_begin(*f);
                 t.least_input = op >= 12 ? 1e-3f : -12;
                 int32_t x = trial_input(&t, INTS(count)), y = trial_node(&t, ops[op], INTS(x));
@@ -212,20 +243,26 @@ static void functions_of_one_value_match(void **state) {
                     linnet_builder_set_float(t.builder, "alpha", 0.3f, NULL);
                 if (op == 7)
                     trial_set(&t, "approximate", 1);
-                trial_check(&t, y, *f == FLOAT32 ? "" : "table", "%s of %d", ops[op], count);
+                const char *for_shorts = op == 1 || op == 2 ? "requantize" : op ? "table" : "function";
+                trial_check(&t, y, *f == FLOAT32 ? "" : *f == INT16 ? for_shorts : "table", "%s of %d", ops[op], count);
             }
     }
 }
 
 static void conversions_match_on_every_remainder(void **state) {
     (void)state;
-    for (flavour f = INT8; f <= UINT8; f++)
+    for (flavour f = INT8; f <= INT16; f++)
         for (int32_t count = 1; count <= 65; count++) {
             trial t = trial_begin(FLOAT32);
             t.least_input = -5;
             int32_t x = trial_input(&t, INTS(count));
             t.flavour = f;
             trial_check(&t, trial_node(&t, "QUANTIZE", INTS(x)), "quantize", "%d values", count);
+            t = trial_begin(f);
+            x = trial_input(&t, INTS(count));
+            t.flavour = f == INT16 && count % 2 ? INT8 : INT16;
+            trial_check(&t, trial_node(&t, "QUANTIZE", INTS(x)), f == t.flavour ? "requantize" : "quantize",
+                        "%d integers", count);
             t = trial_begin(f);
             x = trial_input(&t, INTS(count));
             trial_check(&t, sketch_node(t.builder, "DEQUANTIZE", LINNET_FLOAT32, INTS(x)), "dequantize", "%d values",
@@ -235,7 +272,7 @@ static void conversions_match_on_every_remainder(void **state) {
 
 static void resizes_match_on_every_remainder(void **state) {
     (void)state;
-    EACH_PLAIN_FLAVOUR(f) {
+    EACH_FLAVOUR(f) {
         for (int32_t channels = 1; channels <= 70; channels++) {
             trial t = trial_begin(*f);
             bool nearest = channels > 65;
@@ -250,13 +287,14 @@ static void resizes_match_on_every_remainder(void **state) {
 
 static void transposes_match_on_every_remainder(void **state) {
     (void)state;
-    EACH_PLAIN_FLAVOUR(f) {
-        for (int32_t rows = 2; rows <= 34; rows++) {
+    EACH_FLAVOUR(f) {
+        for (int32_t rows = 2; rows <= 135; rows += rows < 34 ? 1 : 13) {
             trial t = trial_begin(*f);
-            int32_t columns = rows == 33 ? 133 : 4 + rows % 5, x = trial_input(&t, INTS(rows, 2, columns)),
+            int32_t columns = rows == 33 ? 133 : 4 + rows % 29, x = trial_input(&t, INTS(rows, 2, columns)),
                     order = trial_ints(&t, INTS(2, 1, 0));
             x = trial_move(&t, "TRANSPOSE", INTS(x, order));
-            trial_check(&t, x, *f == FLOAT32 && rows >= 16 ? "transpose" : "", "%d rows", rows);
+            int32_t side = *f == FLOAT32 ? 4 : *f == INT16 ? 8 : 16;
+            trial_check(&t, x, rows >= side && columns >= side ? "transpose" : "", "%d rows", rows);
         }
     }
 }
@@ -269,12 +307,14 @@ int main(void) {
         cmocka_unit_test(averages_match_on_both_sides_of_the_exact_division),
         cmocka_unit_test(reductions_match_along_rows_and_columns),
         cmocka_unit_test(softmax_matches_on_every_remainder),
+        cmocka_unit_test(quantized_softmax_matches_with_any_table_and_either_width),
         cmocka_unit_test(circles_norms_match),
         cmocka_unit_test(places_of_extremes_match_along_any_axis),
         cmocka_unit_test(fourier_transforms_match_on_every_remainder),
         cmocka_unit_test(a_product_and_its_sum_are_one_step),
         cmocka_unit_test(short_rows_match_against_one_that_stays),
         cmocka_unit_test(a_quantized_swish_is_one_table),
+        cmocka_unit_test(wide_tables_differ_by_constants_attributes_and_order),
         cmocka_unit_test(binary_operators_match_with_every_broadcast),
         cmocka_unit_test(functions_of_one_value_match),
         cmocka_unit_test(conversions_match_on_every_remainder),

@@ -1,4 +1,6 @@
 /* The matrix kernels and all that is built on them, against the reference. */
+#include <math.h>
+
 #include "base/cpu.h"
 #include "support/trial.h"
 
@@ -204,7 +206,7 @@ static void transposed_convolutions_with_few_channels_merge_their_phases(void **
 
 static void batched_products_match_transposed_and_broadcast(void **state) {
     (void)state;
-    static const flavour flavours[] = {FLOAT32, INT8};
+    static const flavour flavours[] = {FLOAT32, INT8, INT16};
     for (size_t f = 0; f < LN_COUNT(flavours); f++)
         for (int form = 0; form < 8; form++) {
             trial t = trial_begin(flavours[f]);
@@ -215,6 +217,24 @@ static void batched_products_match_transposed_and_broadcast(void **state) {
             trial_set(&t, "adj_x", adj_x);
             trial_set(&t, "adj_y", adj_y);
             trial_check(&t, y, "matmul", "form %d", form);
+        }
+}
+
+/* Weights are transposed 128 terms at a time, and int16 is summed 504 at a time. */
+static void integer_batched_products_match_at_any_depth(void **state) {
+    (void)state;
+    static const int32_t depths[] = {1, 17, 128, 131, 505, 1011};
+    for (flavour f = INT8; f <= INT16; f++)
+        for (size_t i = 0; i < LN_COUNT(depths); i++) {
+            trial t = trial_begin(f);
+            t.extreme_bytes = i % 2;
+            int32_t a = trial_input(&t, INTS(2, 7, depths[i])),
+                    b = trial_input(&t, INTS(2, depths[i], 17 + 13 * (int32_t)i));
+            int32_t y = trial_node(&t, "BATCH_MATMUL", INTS(a, b));
+            float scale = (f == INT16 ? 0x1p-12f : 0x1p-4f) *
+                          (t.extreme_bytes && f != INT16 ? (float)depths[i] / 2 : sqrtf((float)depths[i]));
+            linnet_builder_set_quantization(t.builder, y, &scale, &(int32_t){f == UINT8 ? 128 : 0}, 1, 0, 0, NULL);
+            trial_check(&t, y, f == INT16 ? "matmul q16 by q16" : "matmul q8", "depth %d", depths[i]);
         }
 }
 
@@ -256,6 +276,7 @@ int main(void) {
         cmocka_unit_test(transposed_convolutions_match_in_every_phase),
         cmocka_unit_test(transposed_convolutions_with_few_channels_merge_their_phases),
         cmocka_unit_test(batched_products_match_transposed_and_broadcast),
+        cmocka_unit_test(integer_batched_products_match_at_any_depth),
         cmocka_unit_test(the_lstm_matches_in_both_orders),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

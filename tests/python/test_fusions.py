@@ -45,6 +45,16 @@ def test_a_function_of_bytes_is_one_table(dtype, backend):
     check(s, [s.op("MUL", [y, y], "MulOptions")], "byte_tables", [[0, 1, 2, 3]], backend)
 
 
+def test_a_float_swish_is_one_step():
+    s = Sketch()
+    check(s, [swish(s, s.x)[0]], "swish", [[0, 1]])
+
+
+def test_a_swish_stays_apart_if_its_gate_is_needed():
+    s = Sketch()
+    check(s, list(swish(s, s.x)), "swish", None)
+
+
 def test_a_table_stops_at_a_tensor_that_is_needed():
     s = Sketch("int8")
     check(s, list(swish(s, s.x)), "byte_tables", None)

@@ -14,6 +14,7 @@ PASSES = [
     "dead_nodes",
     "float16_weights",
     "quantized_weights",
+    "quantized_tables",
     "fold_constants",
     "dilate_convolutions",
     "idle_casts",
@@ -26,6 +27,7 @@ PASSES = [
     "gates",
     "byte_tables",
     "scaled_softmax",
+    "swish",
     "multiply_add",
     "epilogues",
 ]

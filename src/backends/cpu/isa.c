@@ -38,6 +38,7 @@ bool ln_select_half_kernels(ln_kernels *half, unsigned features) {
     ln_kernels full;
     ln_select_kernels(&full, features);
     *half = (ln_kernels){.isa = full.isa, .transpose = full.transpose, .mix = full.mix};
+    memcpy(half->transpose_narrow, full.transpose_narrow, sizeof full.transpose_narrow);
     return install_all(half_isas, features, half) != NULL;
 }
 

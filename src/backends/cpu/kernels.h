@@ -20,6 +20,16 @@ typedef struct ln_finish {
     ln_rounding rounding;
 } ln_finish;
 
+/* totals = earlier + sums + the row's term, in 64 bits. `earlier` and `totals` are padded to whole vectors.
+ */
+typedef struct ln_carry {
+    ln_source sums, earlier;
+    ln_target totals;
+    size_t rows, columns;
+    bool are_high_bytes;      /* The sums are of the high bytes of int16 weights, and count 256 times. */
+    const int64_t *row_terms; /* May be NULL. */
+} ln_carry;
+
 /* ---- Windows ---- */
 
 /* A row of pixels of a depthwise convolution; tap t of pixel i is at taps[t] + i * step.
@@ -125,7 +135,11 @@ typedef struct ln_row_params {
     float scale_b;
     int32_t zero_a, zero_b;
     ln_rounding rounding;
-    const uint8_t *table; /* By the byte's bits. */
+    const uint8_t *table; /* By the operand's bits. Those of a second operand are the higher ones. */
+    struct {
+        const int32_t *weights; /* By the distance from the row's greatest value. The last is 0, as are all beyond. */
+        size_t count;
+    } softmax;
     struct {
         int16_t low[2], high[2]; /* A factor for `a` and for `b`, as low + (high << LN_ADD_SPLIT). */
         int32_t offset, shift;
@@ -162,6 +176,7 @@ typedef enum ln_row_op {
     LN_ROW_LEAKY_RELU,
     LN_ROW_HARD_SWISH,
     LN_ROW_LOGISTIC,
+    LN_ROW_SWISH,
     LN_ROW_TANH,
     LN_ROW_GELU,
     LN_ROW_GELU_TANH,
@@ -192,8 +207,31 @@ typedef enum ln_row_op {
     LN_ROW_WIDEN, /* To int16. */
     LN_ROW_FLIP,
     LN_ROW_TABLE,
+    LN_ROW_TABLE_OF_PAIRS,
+    /* int16. */
+    LN_ROW_ADD_Q16,
+    LN_ROW_MUL_Q16,
+    LN_ROW_DIV_Q16,
+    LN_ROW_PRELU_Q16,
+    LN_ROW_MAXIMUM_Q16,
+    LN_ROW_MINIMUM_Q16,
+    LN_ROW_REQUANTIZE_Q16,
+    LN_ROW_QUANTIZE_Q16,
+    LN_ROW_QUANTIZE_EVEN_Q16,
+    LN_ROW_DEQUANTIZE_Q16,
+    LN_ROW_TABLE_Q16,
+    /* Over whole rows of floats that hold whole numbers, to steps of the output that are not yet rounded. */
+    LN_ROW_SUM_STEPS,     /* The exact sum times alpha. */
+    LN_ROW_SOFTMAX_STEPS, /* Alpha is the output's scale. */
     LN_ROW_OP_COUNT
 } ln_row_op;
+
+/* The conversions for quantized elements of a size. */
+static inline ln_row_op ln_quantize_op(size_t size) { return size == 1 ? LN_ROW_QUANTIZE : LN_ROW_QUANTIZE_Q16; }
+static inline ln_row_op ln_quantize_even_op(size_t size) {
+    return size == 1 ? LN_ROW_QUANTIZE_EVEN : LN_ROW_QUANTIZE_EVEN_Q16;
+}
+static inline ln_row_op ln_dequantize_op(size_t size) { return size == 1 ? LN_ROW_DEQUANTIZE : LN_ROW_DEQUANTIZE_Q16; }
 
 typedef struct ln_lstm_cell {
     const float *gates; /* Input, forget, cell and output, `gate_stride` floats apart. */
@@ -223,6 +261,7 @@ typedef struct ln_kernels {
     /* terms[i] = factor * the sum of row i, as gemm_q8 reads it, from strips of `count` bytes; under 2^16 in all. */
     void (*row_terms)(int32_t *terms, const ln_gemm *gemm, size_t count, int32_t factor);
 
+    void (*carry_q16)(const ln_carry *carry);
     void (*finish_q16)(const ln_finish *finish);
 
     void (*depthwise_f32)(const ln_depthwise *row);
@@ -251,6 +290,7 @@ typedef struct ln_kernels {
 
     /* to[column][row] = from[row][column], for 32-bit elements. */
     void (*transpose)(ln_target to, ln_source from, size_t rows, size_t columns);
+    void (*transpose_narrow[2])(ln_target to, ln_source from, size_t rows, size_t columns); /* For 1 and 2 bytes. */
     /* to[i] = the sum over t of factors[t] * from[t][i], where `from` is float32 or float16. */
     void (*mix)(float *to, ln_source from, bool half, const float *factors, size_t terms, size_t count);
     /* The same for bytes less their zero point, and whole factors. It comes with winograd_q8. */

@@ -120,6 +120,9 @@ linnet_status ln_add_column_reduction(ln_lowering *l, const ln_node *node, ln_co
 /* Runs a kernel that needs whole rows, with about `operations` for each vector. */
 linnet_status ln_add_row_step(ln_lowering *l, const char *name, void (*kernel)(const ln_rows *),
                               const ln_row_params *params, const ln_value *in, const ln_value *out, double operations);
+/* The same for quantized values. The kernel gets them as floats less `zero_a`, and `rounding` is for its results. */
+linnet_status ln_add_quantized_row_step(ln_lowering *l, const char *name, ln_row_op op, const ln_row_params *params,
+                                        const ln_value *in, const ln_value *out, double operations);
 linnet_status ln_add_copy(ln_lowering *l, const ln_value *in, const ln_value *out);
 
 #endif

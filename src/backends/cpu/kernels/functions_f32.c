@@ -15,6 +15,7 @@ LN_INLINE ln_vf approximate_normal(ln_vf x) {
     X(GATE_GELU, 2, PAIR, ln_vmul(ln_vmul(a, ln_vnormal(a)), b))                                                       \
     X(GATE_GELU_TANH, 2, PAIR, ln_vmul(ln_vmul(a, approximate_normal(a)), b))                                          \
     X(LOGISTIC, 1, PAIR, ln_vlogistic(a))                                                                              \
+    X(SWISH, 1, PAIR, ln_vmul(a, ln_vlogistic(a)))                                                                     \
     X(TANH, 1, PAIR, ln_vtanh(a))                                                                                      \
     X(GELU, 1, PAIR, ln_vmul(a, ln_vnormal(a)))                                                                        \
     X(GELU_TANH, 1, PAIR, ln_vmul(a, approximate_normal(a)))                                                           \

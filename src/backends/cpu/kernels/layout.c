@@ -1,33 +1,68 @@
 /* Kernels that rearrange data, for transposes and for packing weights. */
 #include "backends/cpu/simd/simd.h"
 
-/* LN_LANES rows by four columns. */
-LN_INLINE void transpose_strip(char *to, size_t to_pitch, const char *from, size_t from_pitch) {
-    ln_vi v[4];
-    LN_UNROLLED(i, 4)
-        v[i] = ln_vload_quads(from + (size_t)i * from_pitch, 4 * from_pitch);
-    LN_UNROLLED(i, 4) {
-        ln_vstorei(to + (size_t)i * to_pitch,
-                   ln_vzip32(ln_vzip32(v[0], v[2], i / 2), ln_vzip32(v[1], v[3], i / 2), i % 2));
+LN_INLINE ln_vi zip(ln_vi a, ln_vi b, bool high, int size) {
+    return size == 1 ? ln_vzip8(a, b, high) : size == 2 ? ln_vzip16(a, b, high) : ln_vzip32(a, b, high);
+}
+
+/* Each 128 bits of the vectors take a square with sides of 16 bytes. The squares lie below each other in the source, or
+ * there is just one. Zipping the first half of a square's rows with the second, once for each bit of a row's number,
+ * transposes it. */
+LN_INLINE void transpose_strip(ln_target to, ln_source from, int size, bool one_square) {
+    const int side = 16 / size, rounds = size == 1 ? 4 : size == 2 ? 3 : 2;
+    ln_vi v[16], zipped[16];
+    LN_UNROLLED(i, side)
+        v[i] = ln_vload_quads(ln_source_at(from, (size_t)i), one_square ? 0 : (size_t)side * from.pitch);
+    LN_UNROLLED(round, rounds) {
+        LN_UNROLLED(i, side)
+            zipped[i] = zip(v[i / 2], v[i / 2 + side / 2], i % 2, size);
+        LN_UNROLLED(i, side)
+            v[i] = zipped[i];
+    }
+    LN_UNROLLED(i, side)
+        if (one_square)
+            ln_vstore_quarters(ln_target_from(to, (size_t)i).data, v[i], 0, 4 * 16 / LN_BYTES, 16);
+        else
+            ln_vstorei(ln_target_from(to, (size_t)i).data, v[i]);
+}
+
+/* The last strip in each direction overlaps the one before it. */
+LN_INLINE void transpose_strips(ln_target to, ln_source from, size_t rows, size_t columns, size_t size,
+                                bool one_square) {
+    enum { BAND = 64 }; /* Columns at a time, so that the lines being written stay in cache. */
+    const size_t width = 16 / size, height = one_square ? width : LN_BYTES / size;
+    for (size_t band = 0; band < columns; band += BAND)
+        for (size_t next_row = 0; next_row < rows; next_row += height)
+            for (size_t next_column = band; next_column < ln_min(band + BAND, columns); next_column += width) {
+                size_t row = ln_min(next_row, rows - height), column = ln_min(next_column, columns - width);
+                transpose_strip((ln_target){to.data + column * to.pitch + size * row, to.pitch},
+                                (ln_source){from.data + row * from.pitch + size * column, from.pitch}, (int)size,
+                                one_square);
+            }
+}
+
+LN_INLINE void transpose_any(ln_target to, ln_source from, size_t rows, size_t columns, size_t size) {
+    if (rows * size < 16 || columns * size < 16) {
+        for (size_t column = 0; column < columns; column++)
+            for (size_t row = 0; row < rows; row++)
+                memcpy(to.data + column * to.pitch + size * row, from.data + row * from.pitch + size * column, size);
+    } else if (LN_BYTES > 16 && rows * size < LN_BYTES) {
+        transpose_strips(to, from, rows, columns, size, true);
+    } else {
+        transpose_strips(to, from, rows, columns, size, false);
     }
 }
 
 static void transpose(ln_target to, ln_source from, size_t rows, size_t columns) {
-    enum { BAND = 64 }; /* Columns at a time, so that the lines being written stay in cache. */
-    if (rows < LN_LANES || columns < 4) {
-        for (size_t column = 0; column < columns; column++)
-            for (size_t row = 0; row < rows; row++)
-                memcpy(to.data + column * to.pitch + 4 * row, from.data + row * from.pitch + 4 * column, 4);
-        return;
-    }
-    /* The last strip in each direction overlaps the one before it. */
-    for (size_t band = 0; band < columns; band += BAND)
-        for (size_t next_row = 0; next_row < rows; next_row += LN_LANES)
-            for (size_t next_column = band; next_column < ln_min(band + BAND, columns); next_column += 4) {
-                size_t row = ln_min(next_row, rows - LN_LANES), column = ln_min(next_column, columns - 4);
-                transpose_strip(to.data + column * to.pitch + 4 * row, to.pitch,
-                                from.data + row * from.pitch + 4 * column, from.pitch);
-            }
+    transpose_any(to, from, rows, columns, 4);
+}
+
+static void transpose_shorts(ln_target to, ln_source from, size_t rows, size_t columns) {
+    transpose_any(to, from, rows, columns, 2);
+}
+
+static void transpose_bytes(ln_target to, ln_source from, size_t rows, size_t columns) {
+    transpose_any(to, from, rows, columns, 1);
 }
 
 LN_INLINE ln_vf load_real(const char *row, size_t at, size_t count, bool half) {
@@ -46,5 +81,7 @@ static void mix(float *to, ln_source from, bool half, const float *factors, size
 
 LN_INSTALL(layout) {
     kernels->transpose = transpose;
+    kernels->transpose_narrow[0] = transpose_bytes;
+    kernels->transpose_narrow[1] = transpose_shorts;
     kernels->mix = mix;
 }

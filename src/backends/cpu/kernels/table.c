@@ -1,4 +1,4 @@
-/* Any function of one byte, through a table of 256. */
+/* Any function of one byte, of two bytes or of one int16, through a table. */
 #include "backends/cpu/kernels/bytewise.h"
 
 #if defined(__AVX512VBMI__)
@@ -59,4 +59,45 @@ LN_INLINE ln_vi look_up(ln_vi bytes, ln_vi unused, const ln_row_params *p) {
 static void rows_table(const ln_rows *block) { ln_each_byte(block, look_up, false); }
 #endif
 
-LN_INSTALL(table) { kernels->rows[LN_ROW_TABLE] = rows_table; }
+/* With one value of `b` for a row, that row needs only 256 entries, which lie together. */
+static void rows_table_of_pairs(const ln_rows *block) {
+    const ln_rows r = *block;
+    const uint8_t *table = r.params->table;
+    const size_t a_step = !r.a_uniform, b_step = !r.b_uniform;
+    ln_row_params part = *r.params;
+    for (size_t i = 0; i < r.rows; i++) {
+        const uint8_t *a = (const uint8_t *)ln_source_at(r.a, i), *b = (const uint8_t *)ln_source_at(r.b, i);
+        const ln_target out = ln_target_from(r.out, i);
+        if (a_step && !b_step) {
+            part.table = table + ((size_t)*b << 8);
+            rows_table(
+                &(ln_rows){.a.data = (const char *)a, .out = out, .rows = 1, .columns = r.columns, .params = &part});
+            continue;
+        }
+        for (size_t at = 0; at < r.columns; at++, a += a_step, b += b_step)
+            out.data[at] = (char)table[*b << 8 | *a];
+    }
+}
+
+static void rows_table_q16(const ln_rows *block) {
+    enum { TOGETHER = 8 };
+    const ln_rows r = *block;
+    const uint16_t *table = (const uint16_t *)r.params->table;
+    for (size_t i = 0; i < r.rows; i++) {
+        const uint16_t *in = (const uint16_t *)ln_source_at(r.a, i);
+        volatile uint16_t *out =
+            (uint16_t *)ln_target_from(r.out, i).data; /* Else they are slowly joined in a vector. */
+        size_t at = 0;
+        for (; at + TOGETHER <= r.columns; at += TOGETHER)
+            LN_UNROLLED(j, TOGETHER)
+                out[at + (size_t)j] = table[in[at + (size_t)j]];
+        for (; at < r.columns; at++)
+            out[at] = table[in[at]];
+    }
+}
+
+LN_INSTALL(table) {
+    kernels->rows[LN_ROW_TABLE] = rows_table;
+    kernels->rows[LN_ROW_TABLE_OF_PAIRS] = rows_table_of_pairs;
+    kernels->rows[LN_ROW_TABLE_Q16] = rows_table_q16;
+}

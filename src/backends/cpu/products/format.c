@@ -26,7 +26,8 @@ const char *ln_declines_product(const ln_product *product) {
     if (!product->weights->constant && ln_type_in(product->weights->type, LN_PACKED_TYPES))
         return "weights narrower than a byte must be constant";
     switch (product->kind) {
-    case LN_PRODUCT_FLOAT: return NULL;
+    case LN_PRODUCT_FLOAT:
+    case LN_PRODUCT_Q16_BY_Q16: return NULL;
     case LN_PRODUCT_Q8:
     case LN_PRODUCT_Q16: return declines_integers(product);
     case LN_PRODUCT_HYBRID:
@@ -46,6 +47,7 @@ static const ln_format *choose_format(const ln_lowering *l, const ln_product_job
     switch (job->product.kind) {
     case LN_PRODUCT_Q8: return narrow ? &ln_narrow_int8_format : &ln_int8_format;
     case LN_PRODUCT_Q16: return &ln_int16x8_format;
+    case LN_PRODUCT_Q16_BY_Q16: return &ln_int16x16_format;
     case LN_PRODUCT_HYBRID:
         return narrow || job->product.offset_weights || weights->quant.block_size ? &ln_narrow_hybrid_format
                                                                                   : &ln_hybrid_format;

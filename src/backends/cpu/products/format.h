@@ -33,7 +33,7 @@ struct ln_format {
 };
 
 extern const ln_format ln_float32_format, ln_float16_format, ln_weight_only_format, ln_int8_format, ln_int16x8_format,
-    ln_hybrid_format, ln_narrow_int8_format, ln_narrow_hybrid_format;
+    ln_int16x16_format, ln_hybrid_format, ln_narrow_int8_format, ln_narrow_hybrid_format;
 
 /* For a `read_input` that converts nothing, and a `packs_copies` that always can. */
 linnet_status ln_take_input_as_it_is(ln_lowering *l, ln_product_job *job);

@@ -34,6 +34,7 @@ static const struct {
     [LN_ROW_LEAKY_RELU] = {"leaky relu f32", 3},
     [LN_ROW_HARD_SWISH] = {"hard swish f32", 3},
     [LN_ROW_LOGISTIC] = {"logistic f32", 16},
+    [LN_ROW_SWISH] = {"swish f32", 17},
     [LN_ROW_TANH] = {"tanh f32", 22},
     [LN_ROW_GELU] = {"gelu f32", 24},
     [LN_ROW_GELU_TANH] = {"gelu f32", 20},
@@ -57,6 +58,17 @@ static const struct {
     [LN_ROW_WIDEN] = {"widen q8", 2},
     [LN_ROW_FLIP] = {"flip signedness", 2},
     [LN_ROW_TABLE] = {"table q8", 8},
+    [LN_ROW_TABLE_OF_PAIRS] = {"table of pairs q8", 24},
+    [LN_ROW_ADD_Q16] = {"add q16", 26},
+    [LN_ROW_MUL_Q16] = {"multiply q16", 24},
+    [LN_ROW_DIV_Q16] = {"divide q16", 40},
+    [LN_ROW_PRELU_Q16] = {"prelu q16", 30},
+    [LN_ROW_MAXIMUM_Q16] = {"maximum q16", 22},
+    [LN_ROW_MINIMUM_Q16] = {"minimum q16", 22},
+    [LN_ROW_REQUANTIZE_Q16] = {"requantize q16", 18},
+    [LN_ROW_QUANTIZE_Q16] = {"quantize q16", 14},
+    [LN_ROW_DEQUANTIZE_Q16] = {"dequantize q16", 4},
+    [LN_ROW_TABLE_Q16] = {"table q16", 60},
 };
 
 /* Whether an operand's rows can be taken as one long row: they follow each other, or are all the same single value. */

@@ -4,8 +4,8 @@
 #include "ops/rescale.h"
 #include "ops/view_algebra.h"
 
-/* The transpose kernel moves elements of 4 bytes, and does best on multiples of 4 rows. */
-enum { TRANSPOSE_ELEMENT_SIZE = 4, TRANSPOSE_ROWS = 4 };
+/* The transpose kernels move elements of up to 4 bytes, in squares whose sides have this many bytes. */
+enum { TRANSPOSE_SIDE_BYTES = 16 };
 /* A block with fewer columns is copied column by column, which makes the inner loop the longer one. */
 enum { FEW_COLUMNS = 8 };
 
@@ -20,7 +20,7 @@ typedef struct view_step {
     size_t dims[2 * LINNET_MAX_RANK + 1];
     ptrdiff_t from[2 * LINNET_MAX_RANK + 1], to[2 * LINNET_MAX_RANK + 1]; /* Strides in bytes. */
     size_t offset, size;
-    bool transposes;
+    void (*transpose)(ln_target to, ln_source from, size_t rows, size_t columns); /* NULL if blocks need none. */
 } view_step;
 
 #define COPY_ELEMENTS(size)                                                                                            \
@@ -75,9 +75,9 @@ static void run_view(const ln_step *step, const ln_tile *tile) {
             from += (ptrdiff_t)(rest % copy->dims[d]) * copy->from[d];
             to += (ptrdiff_t)(rest % copy->dims[d]) * copy->to[d];
         }
-        if (copy->transposes)
-            step->kernels->transpose((ln_target){to, (size_t)copy->to[row]},
-                                     (ln_source){from, (size_t)copy->from[column]}, copy->dims[column], rows);
+        if (copy->transpose)
+            copy->transpose((ln_target){to, (size_t)copy->to[row]}, (ln_source){from, (size_t)copy->from[column]},
+                            copy->dims[column], rows);
         else if (copy->dims[column] < FEW_COLUMNS && rows > copy->dims[column])
             for (ptrdiff_t i = 0; i < (ptrdiff_t)copy->dims[column]; i++)
                 copy_elements(to + i * copy->to[column], copy->to[row], from + i * copy->from[column], copy->from[row],
@@ -115,17 +115,19 @@ linnet_status ln_add_view_copy(ln_lowering *l, const ln_value *in, const ln_view
     for (int d = 0; d < row; d++)
         if (copy->from[d] == (ptrdiff_t)copy->size)
             swap_dims(copy, d, row);
-    copy->transposes = copy->size == TRANSPOSE_ELEMENT_SIZE && copy->from[row] == TRANSPOSE_ELEMENT_SIZE &&
-                       copy->from[row + 1] > 0 && copy->dims[row + 1] >= l->kernels->lanes &&
-                       copy->dims[row] >= TRANSPOSE_ROWS;
+    bool transposes = (copy->size == 1 || copy->size == 2 || copy->size == 4) &&
+                      copy->from[row] == (ptrdiff_t)copy->size && copy->from[row + 1] > 0 &&
+                      ln_min(copy->dims[row], copy->dims[row + 1]) * copy->size >= TRANSPOSE_SIDE_BYTES;
+    if (transposes)
+        copy->transpose = copy->size == 4 ? l->kernels->transpose : l->kernels->transpose_narrow[copy->size - 1];
     size_t elements = ln_value_bytes(out) / copy->size;
-    copy->step.name = copy->transposes ? "transpose" : copy->step.name;
+    copy->step.name = transposes ? "transpose" : copy->step.name;
     copy->step.in[0] = (ln_operand){*in, LN_ALL_PIXELS, false};
     copy->step.opaque = true;
     copy->step.pixels = elements / copy->dims[row + 1];
-    copy->step.row_pixels = copy->transposes ? TRANSPOSE_ROWS : 0;
-    copy->step.cycles = (double)ln_value_bytes(out) / VIEW_BYTES_PER_CYCLE +
-                        (copy->transposes ? 0 : view_element_cycles * (double)elements);
+    copy->step.row_pixels = transposes ? TRANSPOSE_SIDE_BYTES / copy->size : 0;
+    copy->step.cycles =
+        (double)ln_value_bytes(out) / VIEW_BYTES_PER_CYCLE + (transposes ? 0 : view_element_cycles * (double)elements);
     return LINNET_OK;
 }
 

@@ -30,6 +30,7 @@ static ln_row_op float_kernel(const ln_node *node, ln_row_params *params) {
     case LN_OP_LEAKY_RELU: params->alpha = ((const ln_leaky_relu_attrs *)node->attrs)->alpha; return LN_ROW_LEAKY_RELU;
     case LN_OP_HARD_SWISH: return LN_ROW_HARD_SWISH;
     case LN_OP_LOGISTIC: return LN_ROW_LOGISTIC;
+    case LN_OP_SWISH: return LN_ROW_SWISH;
     case LN_OP_TANH: return LN_ROW_TANH;
     case LN_OP_GELU: return ((const ln_gelu_attrs *)node->attrs)->approximate ? LN_ROW_GELU_TANH : LN_ROW_GELU;
     case LN_OP_GATE: return LN_ROW_GATE_SWISH + ((const ln_gate_attrs *)node->attrs)->function;
@@ -45,6 +46,9 @@ static ln_row_op float_kernel(const ln_node *node, ln_row_params *params) {
 }
 
 static bool is_q8(const ln_tensor *t) { return ln_is_bytes(t) && t->quant.count == 1; }
+
+static bool is_q16(const ln_tensor *t) { return t->type == LINNET_INT16 && t->quant.count == 1; }
+static bool is_q8_or_q16(const ln_tensor *t) { return is_q8(t) || is_q16(t); }
 
 static void split_sum(const ln_node *node, ln_row_params *params) {
     ln_byte_sum sum = ln_byte_sum_of(node);
@@ -77,6 +81,37 @@ static ln_row_op binary_q8_kernel(const ln_node *node, ln_row_params *params) {
     }
 }
 
+static ln_row_op requantize_q16(const ln_node *node, int32_t activation, ln_row_params *params) {
+    params->rounding = ln_rounding_for(node->out[0], activation);
+    return LN_ROW_REQUANTIZE_Q16;
+}
+
+static ln_row_op q16_kernel(const ln_node *node, ln_row_params *params) {
+    const ln_tensor *a = node->in[0], *b = node->in[node->in_count - 1], *output = node->out[0];
+    double sa = ln_scale(a), sb = ln_scale(b), sy = ln_scale(output);
+    /* MAXIMUM and MINIMUM work on stored values. */
+    if (ln_is(node, LN_OP_MAXIMUM) || ln_is(node, LN_OP_MINIMUM)) {
+        params->rounding.steps = (ln_range){INT16_MIN, INT16_MAX};
+        return ln_is(node, LN_OP_MAXIMUM) ? LN_ROW_MAXIMUM_Q16 : LN_ROW_MINIMUM_Q16;
+    }
+    *params = (ln_row_params){.alpha = ln_multiplier(sa, 1, sy),
+                              .zero_a = ln_zero(a),
+                              .zero_b = ln_zero(b),
+                              .rounding = ln_rounding_for(output, activation_of(node))};
+    switch (node->op->code) {
+    case LN_OP_ADD: params->scale_b = ln_multiplier(sb, 1, sy); return LN_ROW_ADD_Q16;
+    case LN_OP_SUB: params->scale_b = -ln_multiplier(sb, 1, sy); return LN_ROW_ADD_Q16;
+    case LN_OP_MUL: params->alpha = ln_multiplier(sa, sb, sy); return LN_ROW_MUL_Q16;
+    case LN_OP_DIV: params->alpha = ln_multiplier(sa, 1, sb * sy); return LN_ROW_DIV_Q16;
+    case LN_OP_PRELU: params->scale_b = ln_multiplier(sa, sb, sy); return LN_ROW_PRELU_Q16;
+    case LN_OP_QUANTIZE: return requantize_q16(node, LN_ACT_NONE, params);
+    case LN_OP_RELU: return requantize_q16(node, LN_ACT_RELU, params);
+    case LN_OP_RELU6: return requantize_q16(node, LN_ACT_RELU6, params);
+    case LN_OP_RELU_N1_TO_1: return requantize_q16(node, LN_ACT_RELU_N1_TO_1, params);
+    default: return LN_ROW_OP_COUNT;
+    }
+}
+
 /* Also fills in the kernel's parameters. Gives LN_ROW_OP_COUNT if no kernel fits. */
 static ln_row_op choose_kernel(const ln_node *node, ln_row_params *params) {
     const ln_tensor *a = node->in[0], *output = node->out[0];
@@ -85,10 +120,12 @@ static ln_row_op choose_kernel(const ln_node *node, ln_row_params *params) {
         return float_kernel(node, params);
     if (node->in_count == 2 && is_q8(a) && is_q8(node->in[1]) && is_q8(output))
         return binary_q8_kernel(node, params);
-    if (ln_is(node, LN_OP_QUANTIZE) && a->type == LINNET_FLOAT32 && is_q8(output)) {
+    if (is_q16(a) && is_q16(node->in[node->in_count - 1]) && is_q16(output))
+        return q16_kernel(node, params);
+    if (ln_is(node, LN_OP_QUANTIZE) && a->type == LINNET_FLOAT32 && is_q8_or_q16(output)) {
         *params = (ln_row_params){.alpha = ln_multiplier(1, 1, ln_scale(output)),
                                   .rounding = ln_native_rounding(output, LN_ACT_NONE)};
-        return LN_ROW_QUANTIZE;
+        return ln_quantize_op(ln_type_size(output->type));
     }
     if (ln_is(node, LN_OP_COMPLEX_ABS) && a->type == LINNET_COMPLEX64)
         return LN_ROW_MAGNITUDE;
@@ -96,9 +133,9 @@ static ln_row_op choose_kernel(const ln_node *node, ln_row_params *params) {
         *params = (ln_row_params){.alpha = 1, .zero_a = ln_flip_offset(a)};
         return LN_ROW_DEQUANTIZE;
     }
-    if (ln_is(node, LN_OP_DEQUANTIZE) && is_q8(a) && ln_zero(a) > INT16_MIN / 2 && ln_zero(a) < INT16_MAX / 2) {
+    if (ln_is(node, LN_OP_DEQUANTIZE) && is_q8_or_q16(a) && ln_zero(a) > INT16_MIN / 2 && ln_zero(a) < INT16_MAX / 2) {
         *params = (ln_row_params){.alpha = ln_scale(a), .zero_a = ln_native_zero(a)};
-        return LN_ROW_DEQUANTIZE;
+        return ln_dequantize_op(ln_type_size(a->type));
     }
     return LN_ROW_OP_COUNT;
 }
@@ -109,23 +146,72 @@ static bool adds_long_rows(const ln_node *multiply_add) {
     return channels * sizeof(float) > LN_SHORT_ROW_BYTES && ln_shape_last(&multiply_add->in[2]->shape) == channels;
 }
 
-static const char *declines(const ln_node *node) {
-    if (ln_is(node, LN_OP_MULTIPLY_ADD) && !adds_long_rows(node))
-        return "its rows are short, or the addend has no whole rows";
+static bool has_kernel(const ln_node *node) {
     ln_row_params params;
-    return ln_table_source(node) || choose_kernel(node, &params) != LN_ROW_OP_COUNT
-               ? NULL
-               : "there is no CPU kernel for this operator on this type";
+    return choose_kernel(node, &params) != LN_ROW_OP_COUNT;
 }
 
-static linnet_status lower(ln_lowering *l, const ln_node *node) {
-    if (ln_table_source(node))
-        return ln_lower_to_table(l, node);
+static bool all_parts_have_kernels(const ln_node *node) {
+    for (size_t p = 0; p < node->part_count; p++)
+        if (!all_parts_have_kernels(&node->parts[p]))
+            return false;
+    return node->part_count || has_kernel(node);
+}
+
+/* A table of int16 takes 128 KiB, and as long to fill as 65,536 elements take to compute. */
+static bool pays_for_wide_table(const ln_node *node) {
+    enum { FEWEST_ELEMENTS = 1024 };
+    return ln_count(node->out[0]) >= FEWEST_ELEMENTS && !all_parts_have_kernels(node);
+}
+
+static bool changes_width(const ln_node *node) {
+    const ln_tensor *input = node->in[0], *output = node->out[0];
+    return ln_is(node, LN_OP_QUANTIZE) && ((is_q8(input) && is_q16(output)) || (is_q16(input) && is_q8(output)));
+}
+
+static linnet_status lower_through_floats(ln_lowering *l, const ln_node *node) {
+    const ln_tensor *input = node->in[0], *output = node->out[0];
+    ln_value in, floats, out;
+    LN_TRY(ln_read_value(l, input, &in));
+    LN_TRY(ln_new_value(l, in.pixels, in.channels, sizeof(float), &floats));
+    LN_TRY(ln_write_value(l, output, &out));
+    ln_row_params params = {.alpha = 1, .zero_a = ln_native_zero(input)};
+    LN_TRY(ln_add_unary(l, ln_dequantize_op(in.size), &params, &in, &floats));
+    params.alpha = ln_multiplier(ln_scale(input), 1, ln_scale(output));
+    params.rounding = ln_native_rounding(output, LN_ACT_NONE);
+    return ln_add_unary(l, ln_quantize_op(out.size), &params, &floats, &out);
+}
+
+static linnet_status lower_to_kernel(ln_lowering *l, const ln_node *node) {
     ln_row_params params;
     ln_row_op op = choose_kernel(node, &params);
     const ln_tensor *inputs[LN_MOST_OPERANDS] = {node->in[0], ln_input(node, 1), ln_input(node, 2)};
     return ln_add_on_tensors(l, op, &params, inputs, node->out[0]);
 }
+
+typedef linnet_status lower_fn(ln_lowering *l, const ln_node *node);
+
+/* NULL if there is no way. */
+static lower_fn *choose_way(const ln_node *node) {
+    bool bytes = ln_is_bytes(node->out[0]), has_one_source = ln_table_source(node);
+    if (bytes && has_one_source)
+        return ln_lower_to_table;
+    if (has_kernel(node))
+        return lower_to_kernel;
+    if (changes_width(node))
+        return lower_through_floats;
+    if (ln_maps_bytes(node) ? node->in_count == 2 : has_one_source && pays_for_wide_table(node))
+        return ln_lower_to_wide_table;
+    return has_one_source && !node->part_count ? ln_lower_to_function : NULL;
+}
+
+static const char *declines(const ln_node *node) {
+    if (ln_is(node, LN_OP_MULTIPLY_ADD) && !adds_long_rows(node))
+        return "its rows are short, or the addend has no whole rows";
+    return choose_way(node) ? NULL : "there is no CPU kernel for this operator on this type";
+}
+
+static linnet_status lower(ln_lowering *l, const ln_node *node) { return choose_way(node)(l, node); }
 
 /* x * x stays in float32: it usually feeds a norm, and squares soon overflow float16. */
 static ln_half_use half_use(const ln_kernels *half, const ln_node *node) {

@@ -1,4 +1,4 @@
-/* The two ways in which an element-wise node is lowered: to a kernel, or to a table. */
+/* The ways in which an element-wise node is lowered: to a kernel, or to a table. */
 #ifndef LN_BACKENDS_CPU_STEPS_ELEMENTWISE_H
 #define LN_BACKENDS_CPU_STEPS_ELEMENTWISE_H
 
@@ -11,7 +11,11 @@ enum { LN_SHORT_ROW_BYTES = 128, LN_MOST_OPERANDS = 3 };
 linnet_status ln_add_on_tensors(ln_lowering *l, ln_row_op op, const ln_row_params *params,
                                 const ln_tensor *const *inputs, const ln_tensor *output);
 
-/* For a node that has an ln_table_source. */
+/* For a node of bytes that has an ln_table_source. */
 linnet_status ln_lower_to_table(ln_lowering *l, const ln_node *node);
+/* For one of int16 that has, or for any that maps two bytes to one. */
+linnet_status ln_lower_to_wide_table(ln_lowering *l, const ln_node *node);
+/* Computes each int16 as the table would have. For an unfused node with few elements. */
+linnet_status ln_lower_to_function(ln_lowering *l, const ln_node *node);
 
 #endif

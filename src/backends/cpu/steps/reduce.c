@@ -236,11 +236,28 @@ static const char *declines_reduction(const ln_node *node) {
     return declines_type(node, parts[REDUCED]);
 }
 
+static linnet_status reduce_quantized_rows(ln_lowering *l, const ln_node *node, const ln_value *in,
+                                           const ln_value *out) {
+    const ln_tensor *input = node->in[0], *output = node->out[0];
+    const char *name = in->size == 1 ? "reduce rows q8" : "reduce rows q16";
+    ln_combine how = combination_of(node);
+    if (how != LN_COMBINE_SUM) { /* An extreme keeps its stored value. */
+        ln_range stored = in->size == 1 ? (ln_range){LN_Q8_MIN, LN_Q8_MAX} : (ln_range){INT16_MIN, INT16_MAX};
+        return ln_add_quantized_row_step(
+            l, name, LN_ROW_SUM + how, &(ln_row_params){.alpha = 1, .rounding.steps = stored}, in, out, ROW_OPERATIONS);
+    }
+    double terms = ln_is(node, LN_OP_MEAN) ? (double)in->channels : 1;
+    ln_row_params params = {.alpha = ln_multiplier(ln_scale(input), 1, ln_scale(output) * terms),
+                            .zero_a = ln_native_zero(input),
+                            .rounding = ln_native_rounding(output, LN_ACT_NONE)};
+    return ln_add_quantized_row_step(l, name, LN_ROW_SUM_STEPS, &params, in, out, ROW_OPERATIONS);
+}
+
 static linnet_status lower_reduction(ln_lowering *l, const ln_node *node) {
     size_t parts[PART_COUNT];
     split_axes(node, parts);
     ln_combine how = combination_of(node);
-    bool averages = ln_is(node, LN_OP_MEAN), along_rows = parts[INNER] == 1 && node->in[0]->type == LINNET_FLOAT32;
+    bool averages = ln_is(node, LN_OP_MEAN), along_rows = parts[INNER] == 1;
     size_t channels = along_rows ? parts[REDUCED] : parts[INNER];
     bool in_rows = channels == ln_shape_last(&node->in[0]->shape),
          out_rows = parts[INNER] == ln_shape_last(&node->out[0]->shape);
@@ -251,6 +268,8 @@ static linnet_status lower_reduction(ln_lowering *l, const ln_node *node) {
     out = out_rows ? out : ln_with_channels(out, parts[INNER]);
     if (!along_rows)
         return ln_add_column_reduction(l, node, how, averages, LN_ACT_NONE, in, &out);
+    if (node->in[0]->type != LINNET_FLOAT32)
+        return reduce_quantized_rows(l, node, &in, &out);
     ln_row_params params = {.alpha = averages ? 1 / (float)parts[REDUCED] : 1};
     return ln_add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM + how], &params, &in, &out,
                            ROW_OPERATIONS);

@@ -112,12 +112,13 @@ static const char *stretch(const resample_step *resample, const ln_tile *tile, s
     if (kept->sources[slot] == in.data)
         return (const char *)kept->rows[slot];
     kept->sources[slot] = in.data;
-    if (resample->step.out.size == 1) {
+    size_t size = resample->step.out.size;
+    if (size < sizeof(float)) {
         ln_target floats = {(char *)kept->spare, channels * sizeof(float)};
         ln_row_params params = {.alpha = 1, .zero_a = resample->rounding.zero};
-        run_dense(resample->step.kernels, LN_ROW_DEQUANTIZE,
+        run_dense(resample->step.kernels, ln_dequantize_op(size),
                   (ln_rows){.a = in, .out = floats, .rows = resample->in_width, .columns = channels, .params = &params},
-                  1, sizeof(float));
+                  size, sizeof(float));
         in = (ln_source){floats.data, floats.pitch};
     }
     resample->step.kernels->lerp(&(ln_lerp){in, resample->columns, resample->width, channels, kept->rows[slot]});
@@ -134,6 +135,7 @@ static void run_bilinear(const ln_step *step, const ln_tile *tile) {
     stretched_rows kept = {.rows = {scratch, scratch + row_floats(resample)},
                            .spare = scratch + 2 * row_floats(resample)};
     size_t channels = ln_length(tile->channels), pitch = channels * sizeof(float);
+    bool quantized = step->out.size < sizeof(float);
     ln_row_piece piece;
     for (ln_span rest = tile->pixels; ln_next_piece(&rest, resample->height, resample->width, &piece);) {
         ln_resize_tap y = resample->rows[piece.y];
@@ -144,15 +146,15 @@ static void run_bilinear(const ln_step *step, const ln_tile *tile) {
         ln_target out = ln_target_from(tile->out, piece.pixel), floats = {(char *)kept.spare, pitch};
         ln_rows block = {.a = {upper + piece.x.first * pitch, pitch},
                          .b = {lower + piece.x.first * pitch, pitch},
-                         .out = step->out.size == 1 ? floats : out,
+                         .out = quantized ? floats : out,
                          .rows = ln_length(piece.x),
                          .columns = channels,
                          .params = &params};
         run_dense(step->kernels, LN_ROW_BLEND, block, sizeof(float), sizeof(float));
         block.a.data = floats.data;
         block.out = out;
-        if (step->out.size == 1)
-            run_dense(step->kernels, LN_ROW_QUANTIZE_EVEN, block, sizeof(float), 1);
+        if (quantized)
+            run_dense(step->kernels, ln_quantize_even_op(step->out.size), block, sizeof(float), step->out.size);
     }
 }
 
@@ -194,12 +196,12 @@ static linnet_status lower_resize(ln_lowering *l, const ln_node *node) {
         return LINNET_OK;
     resample->step.run = run_bilinear;
     resample->step.scratch_bytes = ln_size_mul(row_floats(resample), 3 * sizeof(float));
-    if (ln_is_bytes(input))
+    bool quantized = input->type != LINNET_FLOAT32;
+    if (quantized)
         resample->rounding = ln_native_rounding(input, LN_ACT_NONE);
     resample->step.in[0].same_channels = true;
     resample->step.channel_granule = ln_vector_bytes(l->kernels) / in.size;
-    resample->step.cycles =
-        ln_vector_cycles(l, &out, ln_is_bytes(input) ? BILINEAR_Q8_OPERATIONS : BILINEAR_OPERATIONS);
+    resample->step.cycles = ln_vector_cycles(l, &out, quantized ? BILINEAR_Q8_OPERATIONS : BILINEAR_OPERATIONS);
     return LINNET_OK;
 }
 
@@ -290,8 +292,9 @@ static linnet_status lower_remap(ln_lowering *l, const ln_node *node) {
 
 static const char *declines_bilinear(const ln_node *node) {
     const ln_tensor *input = node->in[0];
-    bool zero_is_in_range = ln_native_zero(input) >= LN_Q8_MIN && ln_native_zero(input) <= LN_Q8_MAX;
-    return input->type == LINNET_FLOAT32 || (ln_is_bytes(input) && zero_is_in_range)
+    int32_t zero = ln_native_zero(input);
+    bool bytes = ln_is_bytes(input) && zero >= LN_Q8_MIN && zero <= LN_Q8_MAX;
+    return input->type == LINNET_FLOAT32 || bytes || (input->type == LINNET_INT16 && zero == 0)
                ? NULL
                : "there is no CPU kernel for this type";
 }

@@ -7,8 +7,8 @@
 enum {
     ROW_CYCLES = 10,
     SOFTMAX_OPERATIONS = 18,
-    SOFTMAX_Q8_ROW_CYCLES = 30,
-    SOFTMAX_Q8_ELEMENT_CYCLES = 3,
+    QUANTIZED_SOFTMAX_OPERATIONS = 48,
+    CONVERSION_OPERATIONS = 8,
     ARG_ELEMENT_CYCLES = 2,
     FFT_STAGE_OPERATIONS = 8,
 };
@@ -39,51 +39,86 @@ linnet_status ln_add_row_step(ln_lowering *l, const char *name, void (*kernel)(c
     return LINNET_OK;
 }
 
+/* ---- Quantized rows. A few at a time become floats, go through the kernel there, and are rounded again. ---- */
+
+typedef struct quantized_row_step {
+    ln_step step;
+    void (*kernel)(const ln_rows *block);
+    ln_row_params params, conversions;
+    size_t rows_at_once;
+} quantized_row_step;
+
+static void convert(const quantized_row_step *rowwise, ln_row_op op, ln_rows block, size_t in_size, size_t out_size) {
+    if (block.a.pitch == block.columns * in_size && block.out.pitch == block.columns * out_size) {
+        block.columns *= block.rows;
+        block.rows = 1;
+    }
+    block.params = &rowwise->conversions;
+    rowwise->step.kernels->rows[op](&block);
+}
+
+static void run_quantized_rows(const ln_step *step, const ln_tile *tile) {
+    const quantized_row_step *rowwise = (const quantized_row_step *)step;
+    const ln_value *in = &step->in[0].value, *out = &step->out;
+    const ln_target inputs = {tile->scratch, in->channels * sizeof(float)};
+    const ln_target results = {ln_target_from(inputs, rowwise->rows_at_once).data, out->channels * sizeof(float)};
+    for (size_t first = tile->pixels.first; first < tile->pixels.end; first += rowwise->rows_at_once) {
+        ln_rows block = {.a = ln_source_from(tile->in[0], first),
+                         .out = inputs,
+                         .rows = ln_min(rowwise->rows_at_once, tile->pixels.end - first),
+                         .columns = in->channels,
+                         .params = &rowwise->params};
+        convert(rowwise, ln_dequantize_op(in->size), block, in->size, sizeof(float));
+        block.a = (ln_source){inputs.data, inputs.pitch};
+        block.out = results;
+        rowwise->kernel(&block);
+        block.a = (ln_source){results.data, results.pitch};
+        block.out = ln_target_from(tile->out, first);
+        block.columns = out->channels;
+        convert(rowwise, ln_quantize_even_op(out->size), block, sizeof(float), out->size);
+    }
+}
+
+linnet_status ln_add_quantized_row_step(ln_lowering *l, const char *name, ln_row_op op, const ln_row_params *params,
+                                        const ln_value *in, const ln_value *out, double operations) {
+    enum { FLOATS_AT_ONCE = 2048 };
+    quantized_row_step *rowwise;
+    LN_ADD_STEP(rowwise, l, name, run_quantized_rows, out);
+    rowwise->kernel = l->kernels->rows[op];
+    rowwise->params = *params;
+    rowwise->conversions = (ln_row_params){.alpha = 1, .zero_a = params->zero_a, .rounding = params->rounding};
+    rowwise->rows_at_once = ln_min(ln_div_up(FLOATS_AT_ONCE, in->channels), in->pixels);
+    rowwise->step.in[0] = (ln_operand){*in, LN_SAME_PIXELS, false};
+    rowwise->step.scratch_bytes =
+        ln_size_mul(ln_size_add(in->channels, out->channels), rowwise->rows_at_once * sizeof(float));
+    double vectors = (double)ln_div_up(in->channels, l->kernels->lanes);
+    rowwise->step.cycles = (double)in->pixels * (vectors * (operations + CONVERSION_OPERATIONS) / 2 + ROW_CYCLES);
+    return LINNET_OK;
+}
+
 /* ---- Softmax ---- */
 
-enum { DISTANCE_COUNT = 256 }; /* Between two bytes. */
-
-typedef struct softmax_step {
-    ln_step step;
-    const ln_node *node;
-    const int32_t *weights; /* By the distance from the row's greatest value. */
-    ln_rounding rounding;
-} softmax_step;
-
-static void run_softmax_q8(const ln_step *step, const ln_tile *tile) {
-    const softmax_step *softmax = (const softmax_step *)step;
-    float *unrounded = (float *)tile->scratch;
-    for (size_t row = tile->pixels.first; row < tile->pixels.end; row++) {
-        const ln_q8 *in = (const ln_q8 *)ln_source_at(tile->in[0], row);
-        ln_q8 greatest = in[0];
-        uint64_t sum = 0;
-        for (size_t i = 1; i < step->channels; i++)
-            greatest = in[i] > greatest ? in[i] : greatest;
-        for (size_t i = 0; i < step->channels; i++)
-            sum += (uint32_t)softmax->weights[greatest - in[i]];
-        float multiplier = ln_softmax_multiplier(softmax->node, sum);
-        for (size_t i = 0; i < step->channels; i++)
-            unrounded[i] = (float)softmax->weights[greatest - in[i]] * multiplier;
-        ln_row_params params = {.rounding = softmax->rounding};
-        step->kernels->rows[LN_ROW_QUANTIZE_EVEN](&(ln_rows){.a.data = tile->scratch,
-                                                             .out = ln_target_from(tile->out, row),
-                                                             .rows = 1,
-                                                             .columns = step->channels,
-                                                             .params = &params});
-    }
+/* Enough for every distance whose weight is not 0, and one more. */
+static size_t count_softmax_weights(const ln_node *node) {
+    size_t count = 2, distances = (size_t)1 << linnet_type_bits(node->in[0]->type);
+    while (count <= distances && ln_softmax_weight(node, (int32_t)count - 1))
+        count += count / 4 + 1;
+    return ln_min(count, distances + 1);
 }
 
 static linnet_status fill_softmax_weights(const void *node, void *memory, linnet_error *err) {
     (void)err;
-    for (int32_t distance = 0; distance < DISTANCE_COUNT; distance++)
-        ((int32_t *)memory)[distance] = ln_softmax_weight(node, distance);
+    int32_t *weights = memory, last = (int32_t)count_softmax_weights(node) - 1;
+    for (int32_t distance = 0; distance < last; distance++)
+        weights[distance] = ln_softmax_weight(node, distance);
+    weights[last] = 0;
     return LINNET_OK;
 }
 
 static const char *declines_softmax(const ln_node *node) {
     float beta = ((const ln_softmax_attrs *)node->attrs)->beta;
     bool floats = node->in[0]->type == LINNET_FLOAT32 && node->out[0]->type == LINNET_FLOAT32;
-    if (!floats && !(ln_is_bytes(node->in[0]) && ln_is_bytes(node->out[0])))
+    if (!floats && !ln_type_in(node->in[0]->type, LN_QUANTIZED_TYPES))
         return "there is no CPU kernel for this type";
     return beta > 0 && isfinite(beta) ? NULL : "beta is not positive";
 }
@@ -93,24 +128,22 @@ static linnet_status lower_softmax(ln_lowering *l, const ln_node *node) {
     LN_TRY(ln_read_value(l, node->in[0], &in));
     LN_TRY(ln_write_value(l, node->out[0], &out));
     ln_row_params params = {.alpha = ((const ln_softmax_attrs *)node->attrs)->beta};
-    if (!ln_is_bytes(node->in[0]))
+    if (node->in[0]->type == LINNET_FLOAT32)
         return ln_add_row_step(l, "softmax f32", l->kernels->rows[LN_ROW_SOFTMAX], &params, &in, &out,
                                SOFTMAX_OPERATIONS);
-    softmax_step *softmax;
-    LN_ADD_STEP(softmax, l, "softmax q8", run_softmax_q8, &out);
     const float factors[] = {params.alpha, ln_scale(node->in[0])};
-    softmax->node = node;
-    softmax->weights = ln_stored(l, &(ln_request){.format = "softmax weights",
-                                                  .layout = {LN_WORDS(factors)},
-                                                  .bytes = DISTANCE_COUNT * sizeof(int32_t),
-                                                  .fill = fill_softmax_weights,
-                                                  .context = node});
-    softmax->rounding = ln_native_rounding(node->out[0], LN_ACT_NONE);
-    softmax->step.in[0] = (ln_operand){in, LN_SAME_PIXELS, false};
-    softmax->step.scratch_bytes = ln_size_mul(in.channels, sizeof(float));
-    softmax->step.cycles =
-        (double)in.pixels * (SOFTMAX_Q8_ROW_CYCLES + SOFTMAX_Q8_ELEMENT_CYCLES * (double)in.channels);
-    return softmax->weights ? LINNET_OK : LINNET_OUT_OF_MEMORY;
+    params = (ln_row_params){.alpha = ln_scale(node->out[0]),
+                             .rounding = ln_native_rounding(node->out[0], LN_ACT_NONE),
+                             .softmax.count = count_softmax_weights(node)};
+    params.softmax.weights = ln_stored(l, &(ln_request){.format = "softmax weights",
+                                                        .layout = {LN_WORDS(factors), LN_WORDS(params.softmax.count)},
+                                                        .bytes = params.softmax.count * sizeof(int32_t),
+                                                        .fill = fill_softmax_weights,
+                                                        .context = node});
+    if (!params.softmax.weights)
+        return l->err->status;
+    return ln_add_quantized_row_step(l, in.size == 1 ? "softmax q8" : "softmax q16", LN_ROW_SOFTMAX_STEPS, &params, &in,
+                                     &out, QUANTIZED_SOFTMAX_OPERATIONS);
 }
 
 /* ---- ARG_MAX and ARG_MIN. An input pixel spans the axis and all later dims, and gives a row of indices. ---- */

@@ -5,7 +5,7 @@
 linnet_status ln_lower_to_table(ln_lowering *l, const ln_node *node) {
     const ln_tensor *input = ln_table_source(node), *output = node->out[0];
     ln_table stored;
-    LN_TRY(ln_tabulate(node, NULL, &stored, l->err));
+    ln_tabulate(node, NULL, &stored);
 
     /* That table maps stored bytes. The kernels may hold bytes with the other signedness, so the top bits are flipped.
      */

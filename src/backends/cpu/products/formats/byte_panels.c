@@ -73,10 +73,42 @@ static void inspect(void *context, size_t column, const void *weights, size_t co
     s->has_extremes |= s->extremes_matter && has_extreme_pair(weights, count);
 }
 
+/* Whether the weights lie term after term, as the second operand of a BATCH_MATMUL usually does. */
+static bool lies_across_columns(const ln_filter *f, const ln_tensor *weights) {
+    return f->column_stride == 1 && f->element_stride > 1 && ln_filter_strips(f) == 1 && f->copies == 1 && !f->blank &&
+           ln_type_in(weights->type, LN_QUANTIZED_TYPES);
+}
+
+void ln_interleave_integers(const ln_packer *p, const ln_panel *panel, ln_read_weights_fn *read,
+                            ln_inspect_weights_fn *inspect_weights, void *context) {
+    const ln_filter *f = &p->filter;
+    if (!lies_across_columns(f, panel->weights)) {
+        ln_interleave_panel(p, panel, read, inspect_weights, context);
+        return;
+    }
+    enum { TERMS = 128 };
+    _Alignas(LN_ALIGNMENT) char block[LN_MAX_PANEL * TERMS * sizeof(int16_t)];
+    const size_t size = ln_type_size(panel->weights->type), pitch = f->element_stride * size;
+    const size_t columns = ln_min(panel->width, f->columns - panel->first_column);
+    const char *from =
+        (const char *)panel->weights->data + ln_strip_start(f, panel->batch, panel->first_column, 0) * size;
+    const ln_tensor transposed = ln_tensor_at(panel->weights, block);
+    ln_packer part = *p;
+    for (size_t at = 0; at < f->depth; at += TERMS) {
+        size_t terms = ln_min(TERMS, f->depth - at);
+        p->kernels->transpose_narrow[size - 1]((ln_target){block, terms * size}, (ln_source){from + at * pitch, pitch},
+                                               terms, columns);
+        part.filter = ln_plain_filter(columns, terms);
+        part.packed.groups = ln_div_up(terms, p->packed.kernel->group);
+        ln_panel piece = {.weights = &transposed, .width = panel->width, .data = panel->data + at * panel->width};
+        ln_interleave_panel(&part, &piece, read, inspect_weights, context);
+    }
+}
+
 void ln_pack_byte_panel(const ln_packer *p, const ln_panel *panel) {
     const ln_gemm_kernel *kernel = p->packed.kernel;
     survey s = {.extremes_matter = kernel->group == 2 && kernel->input_size == 1};
-    ln_interleave_panel(p, panel, read_weights, inspect, &s);
+    ln_interleave_integers(p, panel, read_weights, inspect, &s);
     memcpy(ln_weight_sums(&p->packed, panel->matrix) + panel->first_column, s.sums, panel->width * sizeof s.sums[0]);
     *ln_extreme_weights(&p->packed, panel->matrix, panel->first_column) = s.has_extremes;
 }

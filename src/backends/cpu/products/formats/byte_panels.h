@@ -11,6 +11,9 @@ int32_t ln_byte_weight_zero(const ln_product *product);
 /* One weight as it is stored, zero point included. Weights that are not constant are held as ln_q8. */
 int32_t ln_integer_weight(const ln_product *product, const ln_tensor *weights, size_t index);
 
+/* ln_interleave_panel for kernels that take bytes. It first transposes weights that `read` would take one by one. */
+void ln_interleave_integers(const ln_packer *packer, const ln_panel *panel, ln_read_weights_fn *read,
+                            ln_inspect_weights_fn *inspect, void *context);
 void ln_pack_byte_panel(const ln_packer *packer, const ln_panel *panel);
 /* ln_pack, for a packing whose panels those are. */
 linnet_status ln_pack_bytes(ln_lowering *l, ln_packer *packer, const ln_packing *packing, ln_packed *packed);
