@@ -106,7 +106,7 @@ static void softmax_matches_on_every_remainder(void **state) {
     }
 }
 
-/* The table of weights ends where they become 0. A long row's sum is taken in several runs. */
+/* The table of weights ends where they become 0. A long row's sum needs over 32 bits. */
 static void quantized_softmax_matches_with_any_table_and_either_width(void **state) {
     (void)state;
     static const float betas[] = {0.01f, 1, 30, 1e6f};
@@ -184,13 +184,15 @@ static void short_rows_match_against_one_that_stays(void **state) {
     }
 }
 
-static void a_quantized_swish_is_one_table(void **state) {
+static void a_swish_is_one_step(void **state) {
     (void)state;
-    for (flavour f = INT8; f <= INT16; f++) {
-        trial t = trial_begin(f);
+    EACH_FLAVOUR(f) {
+        trial t = trial_begin(*f);
         t.absent_kernel = "multiply";
+        t.least_input = -12;
         int32_t x = trial_input(&t, INTS(3, 700)), gate = trial_node(&t, "LOGISTIC", INTS(x));
-        trial_check(&t, trial_node(&t, "TANH", INTS(trial_node(&t, "MUL", INTS(gate, x)))), "table", "swish");
+        trial_check(&t, trial_node(&t, "TANH", INTS(trial_node(&t, "MUL", INTS(gate, x)))),
+                    *f == FLOAT32 ? "swish" : "table", "swish");
     }
 }
 
@@ -313,7 +315,7 @@ int main(void) {
         cmocka_unit_test(fourier_transforms_match_on_every_remainder),
         cmocka_unit_test(a_product_and_its_sum_are_one_step),
         cmocka_unit_test(short_rows_match_against_one_that_stays),
-        cmocka_unit_test(a_quantized_swish_is_one_table),
+        cmocka_unit_test(a_swish_is_one_step),
         cmocka_unit_test(wide_tables_differ_by_constants_attributes_and_order),
         cmocka_unit_test(binary_operators_match_with_every_broadcast),
         cmocka_unit_test(functions_of_one_value_match),

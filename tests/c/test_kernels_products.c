@@ -173,6 +173,34 @@ static void groups_read_their_own_channels(void **state) {
     }
 }
 
+static void groups_of_one_channel_are_depthwise(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        for (int32_t multiplier = 1; multiplier <= 2; multiplier++) {
+            trial t = trial_begin(f);
+            int32_t x = trial_input(&t, INTS(2, 5, 6, 19));
+            trial_check(&t, trial_convolution(&t, x, (trial_window){3, 2, 1, 1, true}, 1, 19 * multiplier), "depthwise",
+                        "multiplier %d", multiplier);
+        }
+    }
+}
+
+/* The second image is larger, so the first must not get its scale. A slice of channels is read where it lies. */
+static void large_hybrid_images_are_quantized_in_pieces(void **state) {
+    (void)state;
+    for (int form = 0; form < 4; form++) {
+        trial t = trial_begin(HYBRID);
+        int32_t gains = sketch_constant(t.builder, LINNET_FLOAT32, (float[]){1, 4}, INTS(2, 1, 1, 1));
+        int32_t x = trial_node(&t, "MUL", INTS(trial_input(&t, INTS(2, 45, 47, form & 1 ? 21 : 17)), gains));
+        if (form & 1)
+            x = trial_node(&t, "SLICE", INTS(x, trial_ints(&t, INTS(0, 0, 0, 3)), trial_ints(&t, INTS(2, 45, 47, 17))));
+        const trial_window window = {2, 2, 2, 1, true};
+        t.absent_kernel = "copy";
+        trial_check(&t, form & 2 ? trial_depthwise(&t, x, window, 17) : trial_convolution(&t, x, window, 17, 5),
+                    "quantize image", "form %d", form);
+    }
+}
+
 static void check_transposed(flavour f, int32_t size, int32_t stride, bool same, int32_t width, int32_t channels,
                              const char *kernel) {
     trial t = trial_begin(f);
@@ -218,6 +246,31 @@ static void batched_products_match_transposed_and_broadcast(void **state) {
             trial_set(&t, "adj_y", adj_y);
             trial_check(&t, y, "matmul", "form %d", form);
         }
+}
+
+/* Each of three batch dims belongs to both operands, or to one of them. */
+static void batched_products_match_with_every_broadcast(void **state) {
+    (void)state;
+    static const flavour flavours[] = {FLOAT32, INT8, INT16};
+    for (int32_t form = 0; form < 2 * 27; form++) {
+        trial t = trial_begin(flavours[(form + form / 3 + form / 9) % 3]);
+        bool adj_x = trial_random(&t, 2), adj_y = trial_random(&t, 2);
+        int32_t columns = form < 27 ? 1 : 5, owners[] = {form % 3, form / 3 % 3, form / 9 % 3};
+        int32_t left[] = {2, 3, 4, adj_x ? 6 : 7, adj_x ? 7 : 6},
+                right[] = {2, 3, 4, adj_y ? columns : 6, adj_y ? 6 : columns};
+        for (size_t d = 0; d < LN_COUNT(owners); d++)
+            if (owners[d])
+                (owners[d] == 1 ? left : right)[d] = 1;
+        int32_t a = trial_input(&t, left, LN_COUNT(left)), b = trial_input(&t, right, LN_COUNT(right));
+        int32_t y = trial_node(&t, "BATCH_MATMUL", INTS(a, b));
+        trial_set(&t, "adj_x", adj_x);
+        trial_set(&t, "adj_y", adj_y);
+        if (t.flavour == FLOAT32 && form % 2) {
+            t.absent_kernel = "add";
+            y = trial_node(&t, "ADD", INTS(y, trial_input(&t, INTS(2, 3, 4, 7, columns))));
+        }
+        trial_check(&t, y, "matmul", "form %d", form);
+    }
 }
 
 /* Weights are transposed 128 terms at a time, and int16 is summed 504 at a time. */
@@ -273,9 +326,12 @@ int main(void) {
         cmocka_unit_test(float_layers_of_few_columns_have_kernels_of_their_own),
         cmocka_unit_test(blockwise_weights_match_with_a_residual),
         cmocka_unit_test(groups_read_their_own_channels),
+        cmocka_unit_test(groups_of_one_channel_are_depthwise),
+        cmocka_unit_test(large_hybrid_images_are_quantized_in_pieces),
         cmocka_unit_test(transposed_convolutions_match_in_every_phase),
         cmocka_unit_test(transposed_convolutions_with_few_channels_merge_their_phases),
         cmocka_unit_test(batched_products_match_transposed_and_broadcast),
+        cmocka_unit_test(batched_products_match_with_every_broadcast),
         cmocka_unit_test(integer_batched_products_match_at_any_depth),
         cmocka_unit_test(the_lstm_matches_in_both_orders),
     };

@@ -6,7 +6,7 @@
 
 const ln_rule *ln_rule_for(const ln_node *node) {
     switch (node->op->code) {
-    case LN_OP_CONV_2D: return &ln_convolution_rule;
+    case LN_OP_CONV_2D: return ln_is_depthwise_convolution(node) ? &ln_depthwise_rule : &ln_convolution_rule;
     case LN_OP_DEPTHWISE_CONV_2D: return &ln_depthwise_rule;
     case LN_OP_TRANSPOSE_CONV:
     case LN_OP_TRANSPOSE_CONV_BIAS: return &ln_transposed_rule;

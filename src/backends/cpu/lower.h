@@ -62,6 +62,8 @@ extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule,
     ln_remap_rule, ln_view_rule, ln_reshape_rule, ln_join_rule, ln_norm_rule, ln_row_norm_rule, ln_attention_rule,
     ln_rotary_rule, ln_epilogue_rule;
 
+/* Whether a CONV_2D has one input channel in each group, and suits ln_depthwise_rule. */
+bool ln_is_depthwise_convolution(const ln_node *node);
 /* NULL for an operator without kernels. */
 const ln_rule *ln_rule_for(const ln_node *node);
 linnet_status ln_lower_partition(ln_lowering *l);

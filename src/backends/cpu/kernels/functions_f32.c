@@ -11,11 +11,11 @@ LN_INLINE ln_vf approximate_normal(ln_vf x) {
     X(DIV, 2, 1, ln_vclamp(a / b, params->range))                                                                      \
     X(SQUARED_DIFFERENCE, 2, LN_BATCH, ln_vmul(ln_vsub(a, b), ln_vsub(a, b)))                                          \
     X(BLEND, 2, LN_BATCH, ln_vadd(a, ln_vmul(ln_vsub(b, a), ln_vsplat(params->alpha))))                                \
-    X(GATE_SWISH, 2, PAIR, ln_vmul(ln_vmul(a, ln_vlogistic(a)), b))                                                    \
+    X(GATE_SWISH, 2, PAIR, ln_vmul(ln_vswish(a), b))                                                                   \
     X(GATE_GELU, 2, PAIR, ln_vmul(ln_vmul(a, ln_vnormal(a)), b))                                                       \
     X(GATE_GELU_TANH, 2, PAIR, ln_vmul(ln_vmul(a, approximate_normal(a)), b))                                          \
     X(LOGISTIC, 1, PAIR, ln_vlogistic(a))                                                                              \
-    X(SWISH, 1, PAIR, ln_vmul(a, ln_vlogistic(a)))                                                                     \
+    X(SWISH, 1, PAIR, ln_vswish(a))                                                                                    \
     X(TANH, 1, PAIR, ln_vtanh(a))                                                                                      \
     X(GELU, 1, PAIR, ln_vmul(a, ln_vnormal(a)))                                                                        \
     X(GELU_TANH, 1, PAIR, ln_vmul(a, approximate_normal(a)))                                                           \

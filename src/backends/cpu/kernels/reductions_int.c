@@ -22,50 +22,42 @@ static void rows_sum(const ln_rows *block) {
     }
 }
 
-LN_INLINE ln_vi look_up(const int32_t *table, ln_vi indices) {
-#ifdef LN_SIMD_AVX512
-    return (ln_vi)_mm512_i32gather_epi32((__m512i)indices, table, sizeof *table);
-#else
-    ln_vi entries = {0};
-    LN_UNROLLED(lane, LN_LANES)
-        entries[lane] = table[indices[lane]];
-    return entries;
-#endif
-}
-
-/* A lane that holds -INFINITY gets the last weight, which is 0. */
-LN_INLINE ln_vi weights_of(ln_vf values, ln_vf greatest, const ln_row_params *p) {
-    ln_vf distances = ln_vmin(ln_vsplat((float)(p->softmax.count - 1)), ln_vsub(greatest, values));
-    return look_up(p->softmax.weights, ln_vtruncate(distances));
-}
-
-/* Writes a row's weights, and gives their sum. That is kept in two parts, each of which fits 32 bits for long. */
-LN_INLINE uint64_t weigh(float *out, const float *in, size_t count, const ln_row_params *p) {
-    enum { LOW_BITS = 12, LONGEST_RUN = 1 << 16 };
-    const size_t whole = (count - 1) / LN_LANES * LN_LANES;
-    const ln_vf last = ln_vload_filled(in + whole, count - whole, -INFINITY);
+/* Writes how far each value lies below the row's greatest, as an index into the weights. */
+LN_INLINE void measure(int32_t *distances, const float *row, size_t whole, size_t tail, size_t last_index) {
+    const ln_vf last = ln_vload_filled(row + whole, tail, row[0]), limit = ln_vsplat((float)last_index);
     ln_vf greatest = last;
     for (size_t at = 0; at < whole; at += LN_LANES)
-        greatest = ln_vmax(ln_vload(in + at), greatest);
+        greatest = ln_vmax(ln_vload(row + at), greatest);
     greatest = ln_vsplat(ln_vgreatest(greatest));
+    for (size_t at = 0; at < whole; at += LN_LANES)
+        ln_vstorei(distances + at, ln_vtruncate(ln_vmin(limit, ln_vsub(greatest, ln_vload(row + at)))));
+    ln_vstore_some(distances + whole, (ln_vf)ln_vtruncate(ln_vmin(limit, ln_vsub(greatest, last))), tail);
+}
 
-    ln_vi weights = weights_of(last, greatest, p);
-    ln_vstore_some(out + whole, ln_vfloat(weights), count - whole);
-    uint64_t sum = (uint64_t)total_of(weights);
-    for (size_t at = 0; at < whole;) {
-        ln_vi low = {0}, high = {0};
-        for (size_t end = ln_min(at + LONGEST_RUN, whole); at < end; at += LN_LANES) {
-            weights = weights_of(ln_vload(in + at), greatest, p);
-            ln_vstore(out + at, ln_vfloat(weights));
-            low += weights & ((1 << LOW_BITS) - 1);
-            high += weights >> LOW_BITS;
+/* Replaces the distances by their weights, and gives the sum. Gathering them in vectors is slower, and `volatile` keeps
+ * the compiler from it. */
+LN_INLINE uint64_t weigh(volatile uint32_t *row, size_t count, const int32_t *weights) {
+    enum { TOGETHER = 8 };
+    uint64_t sum = 0;
+    size_t at = 0;
+    for (; at + TOGETHER <= count; at += TOGETHER) {
+        uint32_t part = 0;
+        LN_UNROLLED(i, TOGETHER) {
+            uint32_t weight = (uint32_t)weights[row[at + (size_t)i]];
+            row[at + (size_t)i] = weight;
+            part += weight;
         }
-        sum += ((uint64_t)total_of(high) << LOW_BITS) + (uint64_t)total_of(low);
+        sum += part;
+    }
+    for (; at < count; at++) {
+        uint32_t weight = (uint32_t)weights[row[at]];
+        row[at] = weight;
+        sum += weight;
     }
     return sum;
 }
 
-/* The multiplier takes long to come, so several rows are weighed before the first is multiplied. */
+/* Each of the three passes waits for the one before, so they are taken for several rows at once. */
 static void rows_softmax(const ln_rows *block) {
     enum { TOGETHER = 4 };
     const ln_rows r = *block;
@@ -74,17 +66,19 @@ static void rows_softmax(const ln_rows *block) {
     for (size_t first = 0; first < r.rows; first += TOGETHER) {
         const size_t rows = ln_min(TOGETHER, r.rows - first);
         float multipliers[TOGETHER];
+        for (size_t i = 0; i < rows; i++)
+            measure((int32_t *)ln_target_from(r.out, first + i).data, (const float *)ln_source_at(r.a, first + i),
+                    whole, tail, p.softmax.count - 1);
         for (size_t i = 0; i < rows; i++) {
-            uint64_t sum = weigh((float *)ln_target_from(r.out, first + i).data,
-                                 (const float *)ln_source_at(r.a, first + i), r.columns, &p);
+            uint64_t sum = weigh((uint32_t *)ln_target_from(r.out, first + i).data, r.columns, p.softmax.weights);
             multipliers[i] = ln_softmax_multiplier(p.alpha, sum);
         }
         for (size_t i = 0; i < rows; i++) {
             float *row = (float *)ln_target_from(r.out, first + i).data;
             const ln_vf multiplier = ln_vsplat(multipliers[i]);
             for (size_t at = 0; at < whole; at += LN_LANES)
-                ln_vstore(row + at, ln_vmul(ln_vload(row + at), multiplier));
-            ln_vstore_some(row + whole, ln_vmul(ln_vload_some(row + whole, tail), multiplier), tail);
+                ln_vstore(row + at, ln_vmul(ln_vfloat(ln_vloadi(row + at)), multiplier));
+            ln_vstore_some(row + whole, ln_vmul(ln_vfloat((ln_vi)ln_vload_some(row + whole, tail)), multiplier), tail);
         }
     }
 }

@@ -1,9 +1,12 @@
 #include "backends/cpu/products/dynamic_quantize.h"
 
+#include "backends/cpu/products/image_scales.h"
+
 #define KEEP_BYTES LN_ROW_OP_COUNT
 
 typedef struct quantize_step {
     ln_step step;
+    ln_value floats; /* As they were given. */
     size_t run;
     bool symmetric;
     ln_row_op second; /* What becomes of the bytes: LN_ROW_WIDEN, LN_ROW_DEQUANTIZE or KEEP_BYTES. */
@@ -11,21 +14,26 @@ typedef struct quantize_step {
 
 static size_t row_scale_offset(const ln_value *quantized) { return quantized->channels - sizeof(ln_row_scale); }
 
-static void quantize_row(const quantize_step *q, const ln_tile *tile, size_t row, ln_dynamic_scale scale) {
+static size_t result_size(ln_row_op second) {
+    return second == KEEP_BYTES ? 1 : second == LN_ROW_WIDEN ? sizeof(int16_t) : sizeof(float);
+}
+
+/* Writes some elements of a row of the result, and with the first of them the row's scale. */
+static void quantize(const quantize_step *q, const void *floats, char *row, ln_span elements, ln_dynamic_scale scale,
+                     char *scratch) {
     const ln_kernels *kernels = q->step.kernels;
-    char *out = ln_target_from(tile->out, row).data, *bytes = q->second == KEEP_BYTES ? out : tile->scratch;
+    char *out = row + elements.first * result_size(q->second), *bytes = q->second == KEEP_BYTES ? out : scratch;
     scale.rounding.zero += LN_Q8_MIN - INT8_MIN;
     ln_row_params params = {.alpha = scale.inverse, .zero_a = scale.rounding.zero, .rounding = scale.rounding};
-    ln_rows block = {
-        .a = {ln_source_at(tile->in[0], row), 0}, .out = {bytes, 0}, .rows = 1, .columns = q->run, .params = &params};
+    ln_rows block = {.a = {floats, 0}, .out = {bytes, 0}, .rows = 1, .columns = ln_length(elements), .params = &params};
     kernels->rows[LN_ROW_QUANTIZE](&block);
     params.alpha = scale.scale;
     block.a.data = bytes;
     block.out.data = out;
     if (q->second != KEEP_BYTES)
         kernels->rows[q->second](&block);
-    if (q->second != LN_ROW_DEQUANTIZE)
-        *(ln_row_scale *)(out + row_scale_offset(&q->step.out)) = (ln_row_scale){scale.scale, scale.rounding.zero};
+    if (q->second != LN_ROW_DEQUANTIZE && elements.first == 0)
+        *(ln_row_scale *)(row + row_scale_offset(&q->step.out)) = (ln_row_scale){scale.scale, scale.rounding.zero};
 }
 
 /* A row's three parts wait for each other, so each is done for several rows in turn. */
@@ -41,41 +49,95 @@ static void run(const ln_step *step, const ln_tile *tile) {
         for (size_t i = 0; i < rows; i++)
             scales[i] = ln_dynamic_scale_for(extremes[i].low, extremes[i].high, q->symmetric);
         for (size_t i = 0; i < rows; i++)
-            quantize_row(q, tile, first + i, scales[i]);
+            quantize(q, ln_source_at(tile->in[0], first + i), ln_target_from(tile->out, first + i).data,
+                     (ln_span){0, q->run}, scales[i], tile->scratch);
+    }
+}
+
+/* Its tiles are pixels of the input, and input 1 has the images' scales. */
+static void run_images(const ln_step *step, const ln_tile *tile) {
+    const quantize_step *q = (const quantize_step *)step;
+    size_t channels = step->in[0].value.channels, image_pixels = q->run / channels;
+    char *scratch = tile->scratch + ln_piece_floats(&step->in[0].value) * sizeof(float);
+    for (ln_image_piece piece = {0}; ln_next_image_piece(step, tile, image_pixels, &piece);) {
+        size_t image = piece.pixels.first / image_pixels, first = piece.pixels.first % image_pixels * channels;
+        quantize(q, piece.floats, ln_target_from(tile->out, image).data,
+                 (ln_span){first, first + ln_length(piece.pixels) * channels},
+                 *(const ln_dynamic_scale *)ln_source_at(tile->in[1], image), scratch);
     }
 }
 
 /* Attention's three projections, for one, quantize the same input. */
-static const quantize_step *find_twin(const ln_lowering *l, const ln_value *in, bool symmetric, ln_row_op second) {
+static const quantize_step *find_twin(const ln_lowering *l, const ln_value *in, const ln_product *product,
+                                      ln_row_op second) {
     const quantize_step *q = (const quantize_step *)in->storage->quantizer;
-    bool same = q && q->symmetric == symmetric && q->second == second && ln_same_value(&q->step.in[0].value, in);
+    bool same = q && q->run == product->run && q->symmetric == product->symmetric && q->second == second &&
+                ln_same_value(&q->floats, in);
     return same && l->cpu->host->tuning->fuse && !(in->storage->tensor && in->storage->tensor->variable) ? q : NULL;
 }
 
-/* The result has a row for each run that is quantized together. */
+enum { VECTOR_OPERATIONS = 10 };
+
+static linnet_status add_row_step(ln_lowering *l, const ln_product *product, ln_value in, const ln_value *out,
+                                  quantize_step **q) {
+    enum { ROW_CYCLES = 80 };
+    if (in.channels != product->run && !ln_is_dense(&in)) {
+        const ln_value spaced = in;
+        LN_TRY(ln_new_value(l, in.pixels, in.channels, in.size, &in));
+        LN_TRY(ln_add_copy(l, &spaced, &in));
+    }
+    if (in.channels != product->run)
+        in = ln_with_channels(in, product->run);
+    LN_ADD_STEP(*q, l, "quantize by range", run, out);
+    (*q)->step.in[0] = (ln_operand){in, LN_SAME_PIXELS, false};
+    (*q)->step.scratch_bytes = product->run;
+    (*q)->step.cycles = ln_vector_cycles(l, &in, VECTOR_OPERATIONS) + ROW_CYCLES * (double)in.pixels;
+    return LINNET_OK;
+}
+
+static linnet_status add_image_steps(ln_lowering *l, const ln_product *product, ln_value in, const ln_value *out,
+                                     quantize_step **q) {
+    ln_value scales;
+    LN_TRY(ln_add_image_scales(l, &in, product->run / in.channels, product->symmetric, &scales));
+    LN_ADD_STEP(*q, l, "quantize image", run_images, out);
+    ln_step *step = &(*q)->step;
+    step->in[0] = (ln_operand){in, LN_ALL_PIXELS, false};
+    step->in[1] = (ln_operand){scales, LN_ALL_PIXELS, false};
+    step->opaque = true;
+    step->pixels = in.pixels;
+    step->scratch_bytes = ln_piece_floats(&in) * (sizeof(float) + 1);
+    step->cycles = ln_vector_cycles(l, &in, VECTOR_OPERATIONS);
+    return LINNET_OK;
+}
+
+/* Whether a run is worth sharing among threads, and its pixels are not smaller than their notes of a range. */
+static bool is_large_image(const ln_product *product, const ln_value *floats) {
+    enum { FEWEST_FLOATS = 1 << 15 };
+    return product->run >= FEWEST_FLOATS && product->run > floats->channels && floats->channels > 2;
+}
+
+/* The result has a row for each run that is quantized together. A run is whole pixels of `floats`. */
 static linnet_status add_step(ln_lowering *l, const ln_product *product, ln_row_op second, const ln_value *floats,
                               ln_value *out) {
-    enum { ROW_ALIGNMENT = 16, VECTOR_OPERATIONS = 10, ROW_CYCLES = 80 };
-    const ln_value in = ln_with_channels(*floats, product->run);
-    const quantize_step *twin = find_twin(l, &in, product->symmetric, second);
+    enum { ROW_ALIGNMENT = 16 };
+    const quantize_step *twin = find_twin(l, floats, product, second);
     if (twin) {
         *out = twin->step.out;
         return LINNET_OK;
     }
-    size_t row_bytes = product->run * (second == LN_ROW_WIDEN ? sizeof(int16_t) : 1) + sizeof(ln_row_scale);
+    size_t runs = floats->pixels * floats->channels / product->run;
+    size_t row_bytes = product->run * result_size(second) + sizeof(ln_row_scale);
     if (second == LN_ROW_DEQUANTIZE)
-        LN_TRY(ln_new_value(l, in.pixels, in.channels, sizeof(float), out));
+        LN_TRY(ln_new_value(l, runs, product->run, sizeof(float), out));
     else
-        LN_TRY(ln_new_value(l, in.pixels, ln_round_up(row_bytes, ROW_ALIGNMENT), 1, out));
+        LN_TRY(ln_new_value(l, runs, ln_round_up(row_bytes, ROW_ALIGNMENT), 1, out));
     quantize_step *q;
-    LN_ADD_STEP(q, l, "quantize by range", run, out);
+    LN_TRY((is_large_image(product, floats) ? add_image_steps : add_row_step)(l, product, *floats, out, &q));
+    q->floats = *floats;
     q->run = product->run;
     q->symmetric = product->symmetric;
     q->second = second;
-    in.storage->quantizer = &q->step;
-    q->step.in[0] = (ln_operand){in, LN_SAME_PIXELS, false};
-    q->step.scratch_bytes = second == KEEP_BYTES ? 0 : q->run;
-    q->step.cycles = ln_vector_cycles(l, &in, VECTOR_OPERATIONS) + ROW_CYCLES * (double)in.pixels;
+    floats->storage->quantizer = &q->step;
     return LINNET_OK;
 }
 

@@ -9,7 +9,7 @@ linnet_status ln_quantize_product_input(ln_lowering *l, ln_product_job *job, siz
 /* The `describe_block` that goes with it. */
 void ln_find_row_scales(const ln_product_step *step, const ln_tile *tile, size_t pixel, ln_product_block *block);
 
-/* Replaces a dense value by the floats that its quantized values stand for. */
+/* Replaces a value by the dense floats that its quantized values stand for. */
 linnet_status ln_round_to_quantized(ln_lowering *l, const ln_product *product, ln_value *value);
 
 #endif

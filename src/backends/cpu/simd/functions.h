@@ -48,6 +48,20 @@ LN_INLINE ln_vf ln_vlogistic(ln_vf x) {
     return ln_vquotient(ln_vsplat(1), ln_vadd(ln_vsplat(1), ln_vexp(ln_vnegate(x))));
 }
 
+/* x * logistic(x), to within 1e-6 of x. AVX-512 can split off an exponent's fraction and scale by its floor, whatever
+ * its size. The polynomial is a minimax fit to 2^f from 0 to 1, good to 1e-7. */
+LN_INLINE ln_vf ln_vswish(ln_vf x) {
+#ifdef LN_SIMD_AVX512
+    static const float fit[] = {0.00186713052f, 0.00901702885f, 0.0557999127f, 0.240164444f, 0.693151295f, 1};
+    ln_vf exponent = ln_vmul(x, ln_vsplat(-1.44269504f));
+    ln_vf fraction = _mm512_reduce_ps(exponent, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    ln_vf power = _mm512_scalef_ps(ln_vpolynomial(fraction, fit, LN_COUNT(fit)), exponent);
+#else
+    ln_vf power = ln_vexp(ln_vnegate(x));
+#endif
+    return ln_vquotient(x, ln_vadd(ln_vsplat(1), power));
+}
+
 /* Near zero the quotient would cancel, so a series takes over. */
 LN_INLINE ln_vf ln_vtanh(ln_vf x) {
     static const float series[] = {62.0f / 2835, -17.0f / 315, 2.0f / 15, -1.0f / 3, 1};

@@ -36,8 +36,7 @@ linnet_status ln_start_convolution(ln_lowering *l, const ln_node *node, ln_produ
     /* With few channels a single tap is too short for the kernel. Taps can be joined only if the input is dense. */
     enum { FEW_CHANNELS = 8 };
     bool has_few_channels = ln_shape_last(&job->product.input->shape) < FEW_CHANNELS;
-    bool dense = has_few_channels || job->product.kind == LN_PRODUCT_HYBRID;
-    return (dense ? ln_read_dense : ln_read_value)(l, job->product.input, &job->in);
+    return (has_few_channels ? ln_read_dense : ln_read_value)(l, job->product.input, &job->in);
 }
 
 static linnet_status lower_convolution(ln_lowering *l, const ln_node *node) {

@@ -166,6 +166,15 @@ static const char *declines(const ln_node *node) {
     return ln_declines_product(&product);
 }
 
+bool ln_is_depthwise_convolution(const ln_node *node) {
+    enum { LARGEST_MULTIPLIER = 4 }; /* With more, a group has enough columns for a product. */
+    const ln_tensor *weights = node->in[1];
+    size_t groups = ln_shape_last(&node->in[0]->shape);
+    return groups > 1 && ln_shape_last(&weights->shape) == 1 &&
+           ln_shape_last(&node->out[0]->shape) <= LARGEST_MULTIPLIER * groups && !weights->stands_for_floats &&
+           !declines(node);
+}
+
 /* With one input channel this is a plain convolution, except that the weights have the output channel as last dim. */
 static linnet_status lower_as_convolution(ln_lowering *l, const ln_node *node, const ln_window *window) {
     ln_product_job job = {.product = ln_product_of(node), .window = *window};
@@ -188,7 +197,7 @@ static linnet_status lower_as_convolution(ln_lowering *l, const ln_node *node, c
 static linnet_status read_input(ln_lowering *l, const ln_depthwise_layout *layout, ln_value *in) {
     bool hybrid = layout->product.kind == LN_PRODUCT_HYBRID;
     size_t multiplier = layout->channels / ln_shape_last(&layout->product.input->shape);
-    LN_TRY((hybrid || multiplier > 1 ? ln_read_dense : ln_read_value)(l, layout->product.input, in));
+    LN_TRY((multiplier > 1 ? ln_read_dense : ln_read_value)(l, layout->product.input, in));
     if (hybrid)
         LN_TRY(ln_round_to_quantized(l, &layout->product, in));
     ln_view repeated = {2, {in->pixels * in->channels, multiplier}, {1, 0}, 0};

@@ -51,11 +51,16 @@ static size_t packed_bytes(const ln_depthwise_layout *layout) {
     return ln_size_mul(ln_depthwise_blocks(layout), ln_size_add(layout->block_bytes, behind));
 }
 
+/* A CONV_2D has the channels first. */
+static size_t weight_index(const ln_depthwise_layout *layout, size_t tap, size_t channel) {
+    return layout->product.channel_axis == 0 ? channel * layout->taps + tap : tap * layout->channels + channel;
+}
+
 /* A quantized weight less its zero point. */
 static int32_t centered_weight(const ln_depthwise_layout *layout, const ln_tensor *weights, size_t tap,
                                size_t channel) {
     bool has_zero_point = layout->product.kind != LN_PRODUCT_HYBRID || layout->product.offset_weights;
-    return ln_integer_weight(&layout->product, weights, tap * layout->channels + channel) -
+    return ln_integer_weight(&layout->product, weights, weight_index(layout, tap, channel)) -
            (has_zero_point ? ln_channel_zero(weights, channel) : 0);
 }
 
@@ -81,7 +86,7 @@ static void pack_floats(const ln_depthwise_layout *layout, const ln_tensor *weig
             put_real(layout, packed, first + (tap + 1) * layout->lanes,
                      layout->product.kind == LN_PRODUCT_HYBRID
                          ? (float)centered_weight(layout, weights, tap, channel) * ln_channel_scale(weights, channel)
-                         : (float)ln_get_real(weights, tap * layout->channels + channel));
+                         : (float)ln_get_real(weights, weight_index(layout, tap, channel)));
     }
 }
 
@@ -158,8 +163,8 @@ static void run_pack(const ln_step *step, const ln_tile *tile) {
 linnet_status ln_pack_depthwise(ln_lowering *l, const ln_depthwise_layout *layout, ln_value *packed) {
     const ln_product *product = &layout->product;
     if (product->weights->constant && (!product->bias || product->bias->constant)) {
-        const size_t key[] = {product->kind, product->offset_weights, layout->form,  layout->planar,
-                              layout->taps,  layout->channels,        layout->period};
+        const size_t key[] = {product->kind, product->offset_weights, layout->form,   layout->planar,
+                              layout->taps,  layout->channels,        layout->period, (size_t)product->channel_axis};
         const void *data =
             ln_stored(l, &(ln_request){.format = "depthwise weights",
                                        .layout = {LN_WORDS(key)},

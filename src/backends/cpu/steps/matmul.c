@@ -1,59 +1,166 @@
 /* Lowers FULLY_CONNECTED and BATCH_MATMUL to products. */
 #include "backends/cpu/products/product.h"
 #include "backends/cpu/steps/copy.h"
-
-static size_t batch_count(const ln_tensor *matrices) {
-    return ln_shape_product(&matrices->shape, 0, matrices->shape.rank - 2);
-}
+#include "ops/fused.h"
+#include "ops/view_algebra.h"
 
 static const char *declines(const ln_node *node) {
     ln_product product = ln_product_of(node);
-    if (ln_is(node, LN_OP_BATCH_MATMUL) && batch_count(product.weights) > 1 &&
-        batch_count(product.weights) != batch_count(node->out[0]))
-        return "the second input is broadcast along some batch dims but not all";
     return ln_declines_product(&product);
 }
 
-/* Brings the first input of a batched product to one untransposed matrix for each of the output's. */
-static linnet_status transpose_and_broadcast(ln_lowering *l, const ln_node *node, size_t depth, ln_value *in) {
-    const ln_shape *from = &node->in[0]->shape, *to = &node->out[0]->shape;
-    bool transposed = ((const ln_batch_matmul_attrs *)node->attrs)->adj_x;
-    if (!transposed && batch_count(node->in[0]) == batch_count(node->out[0]))
-        return LINNET_OK;
-    ln_view dense = ln_dense_view(from), view = {.rank = to->rank};
-    for (int i = 0, lead = to->rank - from->rank; i < to->rank; i++) {
-        int source = transposed && i >= to->rank - 2 ? 2 * to->rank - 3 - i - lead : i - lead;
-        view.dims[i] = i == to->rank - 1 ? depth : (size_t)to->dims[i];
-        view.strides[i] = source >= 0 && dense.dims[source] > 1 ? dense.strides[source] : 0;
-    }
-    LN_TRY(ln_read_dense(l, node->in[0], in));
-    return ln_rearrange(l, in, &view, depth);
+static ln_product_job start_job(const ln_node *node, ln_filter filter) {
+    size_t rows = ln_count(node->out[0]) / filter.columns / filter.batches;
+    return (ln_product_job){.product = ln_product_of(node),
+                            .is_matrix = true,
+                            .filter = filter,
+                            .window = ln_matrix_window(filter.batches, rows)};
 }
 
-static linnet_status lower(ln_lowering *l, const ln_node *node) {
-    ln_product_job job = {.product = ln_product_of(node), .is_matrix = true};
-    const ln_tensor *input = job.product.input, *weights = job.product.weights;
-    bool batched = ln_is(node, LN_OP_BATCH_MATMUL);
-    size_t batches = batched ? batch_count(weights) : 1, columns = ln_shape_last(&node->out[0]->shape);
-    size_t depth = ln_count(weights) / batches / columns;
-    job.filter = ln_plain_filter(columns, depth);
-    job.filter.batches = batches;
-    job.filter.batch_stride = batches > 1 ? columns * depth : 0;
-    if (batched && !((const ln_batch_matmul_attrs *)node->attrs)->adj_y) {
-        job.filter.column_stride = 1;
-        job.filter.element_stride = columns;
-    }
-    job.window = ln_matrix_window(batches, ln_count(node->out[0]) / columns / batches);
+static linnet_status read_rows(ln_lowering *l, ln_product_job *job) {
+    const ln_tensor *input = job->product.input;
+    if (ln_shape_last(&input->shape) == job->filter.depth)
+        return ln_read_value(l, input, &job->in);
+    LN_TRY(ln_read_dense(l, input, &job->in));
+    job->in = ln_with_channels(job->in, job->filter.depth);
+    return LINNET_OK;
+}
 
-    bool is_in_rows = ln_shape_last(&input->shape) == depth && job.product.kind != LN_PRODUCT_HYBRID;
-    LN_TRY((is_in_rows ? ln_read_value : ln_read_dense)(l, input, &job.in));
-    if (!is_in_rows)
-        job.in = ln_with_channels(job.in, depth);
-    if (batched)
-        LN_TRY(transpose_and_broadcast(l, node, depth, &job.in));
+static linnet_status lower_fully_connected(ln_lowering *l, const ln_node *node) {
+    size_t columns = ln_shape_last(&node->out[0]->shape);
+    ln_product_job job = start_job(node, ln_plain_filter(columns, ln_count(node->in[1]) / columns));
+    LN_TRY(read_rows(l, &job));
     LN_TRY(ln_read_product_input(l, &job));
     LN_TRY(ln_write_product_output(l, node, &job));
     return ln_add_product(l, &job);
+}
+
+/* ---- BATCH_MATMUL ----
+ *
+ * A product has one matrix of weights for each batch. So a batch dim along which the weights are broadcast adds to its
+ * rows. If the weights are vectors, one along which the input is broadcast can add to its columns. Both make fewer and
+ * larger matrices, whose results may then have to be put in order. */
+
+typedef enum role { BATCHES, ROWS, COLUMNS } role;
+
+typedef struct batched {
+    int batch_rank;
+    /* The operands' matrices, with the output's batch dims. */
+    ln_view left, right, out;
+    role roles[LINNET_MAX_RANK];
+} batched;
+
+static ln_view with_batch_dims(const ln_tensor *operand, const ln_shape *out) {
+    ln_shape shape = *out;
+    for (int i = 1; i <= 2; i++)
+        shape.dims[shape.rank - i] = operand->shape.dims[operand->shape.rank - i];
+    return ln_broadcast_view(&operand->shape, &shape);
+}
+
+static void append_dim(ln_view *view, const ln_view *from, int dim) {
+    view->dims[view->rank] = from->dims[dim];
+    view->strides[view->rank++] = from->strides[dim];
+}
+
+static void append_batch_dims(ln_view *view, const ln_view *from, const batched *b, role wanted) {
+    for (int d = 0; d < b->batch_rank; d++)
+        if (b->roles[d] == wanted)
+            append_dim(view, from, d);
+}
+
+/* How the batch dims of a role walk through the weights. */
+static ln_view walk_of_weights(const batched *b, role wanted) {
+    ln_view view = {0};
+    append_batch_dims(&view, &b->right, b, wanted);
+    return ln_simplified_view(&view);
+}
+
+static batched assign_roles(const ln_node *node) {
+    const ln_shape *out = &node->out[0]->shape;
+    batched plain = {out->rank - 2,
+                     with_batch_dims(node->in[0], out),
+                     with_batch_dims(node->in[1], out),
+                     ln_dense_view(out),
+                     {BATCHES}};
+    for (int d = 0; d < plain.batch_rank; d++)
+        plain.roles[d] = out->dims[d] == 1 || !plain.right.strides[d] ? ROWS : BATCHES;
+    batched widened = plain;
+    for (int d = 0; d < plain.batch_rank; d++)
+        if (plain.roles[d] == BATCHES && !plain.left.strides[d])
+            widened.roles[d] = COLUMNS;
+    bool has_strides = walk_of_weights(&widened, BATCHES).rank <= 1 && walk_of_weights(&widened, COLUMNS).rank <= 1;
+    return ln_shape_last(out) == 1 && has_strides ? widened : plain;
+}
+
+static ln_filter filter_of(const ln_node *node, const batched *b) {
+    ln_filter filter = ln_plain_filter(ln_shape_last(&node->out[0]->shape), ln_product_of(node).run);
+    if (!((const ln_batch_matmul_attrs *)node->attrs)->adj_y) {
+        filter.column_stride = 1;
+        filter.element_stride = filter.columns;
+    }
+    const ln_view batches = walk_of_weights(b, BATCHES), columns = walk_of_weights(b, COLUMNS);
+    if (batches.rank) {
+        filter.batches = batches.dims[0];
+        filter.batch_stride = (size_t)batches.strides[0];
+    }
+    if (columns.rank) {
+        filter.columns = columns.dims[0];
+        filter.column_stride = (size_t)columns.strides[0];
+    }
+    return filter;
+}
+
+static linnet_status read_batched_rows(ln_lowering *l, const ln_node *node, const batched *b, ln_product_job *job) {
+    bool transposed = ((const ln_batch_matmul_attrs *)node->attrs)->adj_x;
+    ln_view rows = {0};
+    append_batch_dims(&rows, &b->left, b, BATCHES);
+    append_batch_dims(&rows, &b->left, b, ROWS);
+    append_dim(&rows, &b->left, b->batch_rank + transposed);
+    append_dim(&rows, &b->left, b->batch_rank + !transposed);
+    if (ln_view_is_dense(&rows))
+        return read_rows(l, job);
+    LN_TRY(ln_read_dense(l, node->in[0], &job->in));
+    return ln_rearrange(l, &job->in, &rows, job->filter.depth);
+}
+
+/* The output's elements, in the order of the product's results. */
+static ln_view order_of_results(const batched *b) {
+    ln_view results = {0};
+    append_batch_dims(&results, &b->out, b, BATCHES);
+    append_batch_dims(&results, &b->out, b, ROWS);
+    append_dim(&results, &b->out, b->batch_rank);
+    append_batch_dims(&results, &b->out, b, COLUMNS);
+    append_dim(&results, &b->out, b->batch_rank + 1);
+    return results;
+}
+
+static linnet_status multiply_and_reorder(ln_lowering *l, ln_product_job *job, const ln_view *results) {
+    size_t columns = job->filter.columns;
+    if (job->residual.storage) {
+        LN_TRY(ln_read_dense(l, ln_epilogue_of(l->node).residual, &job->residual));
+        LN_TRY(ln_rearrange(l, &job->residual, results, columns));
+    }
+    ln_value out;
+    LN_TRY(ln_write_dense(l, job->output, &out));
+    LN_TRY(ln_new_value(l, ln_count(job->output) / columns, columns, out.size, &job->out));
+    LN_TRY(ln_add_product(l, job));
+    const ln_view inverse = ln_inverse_view(results);
+    return ln_add_view_copy(l, &job->out, &inverse, &out);
+}
+
+static linnet_status lower_batched(ln_lowering *l, const ln_node *node) {
+    const batched b = assign_roles(node);
+    const ln_view results = order_of_results(&b);
+    ln_product_job job = start_job(node, filter_of(node, &b));
+    LN_TRY(read_batched_rows(l, node, &b, &job));
+    LN_TRY(ln_read_product_input(l, &job));
+    LN_TRY(ln_write_product_output(l, node, &job));
+    bool in_order = ln_view_is_dense(&results) && job.out.channels == job.filter.columns;
+    return in_order ? ln_add_product(l, &job) : multiply_and_reorder(l, &job, &results);
+}
+
+static linnet_status lower(ln_lowering *l, const ln_node *node) {
+    return (ln_is(node, LN_OP_BATCH_MATMUL) ? lower_batched : lower_fully_connected)(l, node);
 }
 
 const ln_rule ln_matmul_rule = {declines, lower, ln_multiplies_halves};
