@@ -7,6 +7,7 @@ Run it with `make bench-real-weights ARGS="FOLDER SPEECH"`.
 import argparse
 import runpy
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from language_model import LanguageModel, Signature
+from linnet import Model
 from linnet.chat import Chat, Message
 from peers import import_runtime
 
@@ -28,8 +30,6 @@ PROMPTS = [
     + " ".join(f"On day {day} the team inspects bridge number {day * 37 % 100}." for day in range(1, 13)),
 ]
 TOKENS = 64
-# The runtimes round their activations differently, so on a sample of text either may come out nearer.
-KL_MARGIN = 1.1
 ENGINES = {"Linnet": "linnet", "LiteRT": "litert-compiled"}
 TRANSCRIBE = Path(__file__).parents[1] / "examples/whisper/transcribe.py"
 
@@ -59,8 +59,11 @@ def logits_of(
     engine: str, path: Path, threads: int, prompts: Sequence[Tokens], forced: Sequence[Tokens] | None = None
 ) -> Logits:
     """Gives [prompt, step, token]."""
-    model = LanguageModel(engine, str(path), threads, {})
-    return np.array([[*continuation(model, prompt, forced[i] if forced else None)] for i, prompt in enumerate(prompts)])
+    with tempfile.NamedTemporaryFile(suffix=".tflite") as plain:  # LiteRT opens no .litertlm file.
+        Path(plain.name).write_bytes(next(part for part in Model(path).parts if part.kind == "model").read())
+        model = LanguageModel(engine, plain.name, threads, {})
+        steps = (continuation(model, prompt, forced[i] if forced else None) for i, prompt in enumerate(prompts))
+        return np.array([list(each) for each in steps])
 
 
 def log_softmax(logits: Logits) -> NDArray[Any]:
@@ -98,7 +101,7 @@ def check_smollm2(folder: Path, threads: int) -> Iterator[bool]:
         yield verdict(reply == their_reply, f"  and the chat's reply is their text: {reply[:60]!r}")
 
     our_kl, their_kl = (mean_kl(theirs, logits_of(each, int8, threads, prompts, greedy)) for each in ENGINES.values())
-    yield verdict(our_kl <= KL_MARGIN * their_kl, f"int8, KL from float32: Linnet {our_kl:.4f}, LiteRT {their_kl:.4f}")
+    yield verdict(our_kl <= their_kl, f"int8, KL from float32: Linnet {our_kl:.4f}, LiteRT {their_kl:.4f}")
 
 
 def check_whisper(folder: Path, speech: Path, threads: int) -> Iterator[bool]:

@@ -23,18 +23,31 @@ def _add(writer, op, inputs, shape, dtype=np.float32, options=None, **fields):
 
 
 def _reshape(writer, tensor, shape, dtype=np.float32):
-    return _add(writer, "RESHAPE", [tensor, writer.constant(np.int32(shape))], shape, dtype)
+    wanted = np.int32(shape)
+    wanted[wanted.argmax()] = -1  # So that the model can be resized.
+    return _add(writer, "RESHAPE", [tensor, writer.constant(wanted)], np.abs(shape), dtype)
 
 
-def _signature(writer, key, length, capacity, table, masks, positions_axis, source, has_total):
-    inputs = {}
+def add_signature(
+    writer, key, length, capacity, table=None, *, masks=None, axis=2, source="tokens", has_total=False, is_open=False
+):
+    """Its keys are the tokens. For each mask, its values are the sums of the tokens that each position could see.
+
+    Its logits are the last token's row of the table. Without a table they are the whole cache, one state after another.
+    `axis` is the cache's for positions. `has_total` adds a recurrent state: the sum of all tokens that the model has
+    ever had. `is_open` leaves the lengths of the cache and of a prefill open.
+    """
+    if writer.graph.operators:
+        writer.subgraph()
+    inputs, masks = {}, {"mask": np.float32} if masks is None else masks
 
     def port(name, shape, dtype):
-        inputs[name] = writer.input(shape, dtype, name=name)
+        declared = [-1 if is_open and size > 1 else size for size in shape]
+        inputs[name] = writer.input(shape, dtype, name=name, shapeSignature=declared)
         return inputs[name]
 
     def along_positions(count):
-        return [count if axis == positions_axis else 1 for axis in range(4)]
+        return [count if each == axis else 1 for each in range(4)]
 
     def update(name, values):
         cache, slab = port(name, along_positions(capacity), np.float32), along_positions(length)
@@ -51,7 +64,7 @@ def _signature(writer, key, length, capacity, table, masks, positions_axis, sour
     first = _add(
         writer, "GATHER", [_reshape(writer, starts, [-1], np.int32), writer.constant(np.int32([0]))], [1], np.int32
     )
-    corner = _add(writer, "MUL", [first, writer.constant(np.int32(np.arange(4) == positions_axis))], [4], np.int32)
+    corner = _add(writer, "MUL", [first, writer.constant(np.int32(np.arange(4) == axis))], [4], np.int32)
     outputs = {"kv_cache_k_0": update("kv_cache_k_0", tokens)}
     keys = _reshape(writer, outputs["kv_cache_k_0"], [capacity])
 
@@ -71,27 +84,21 @@ def _signature(writer, key, length, capacity, table, masks, positions_axis, sour
         added = _add(writer, "SUM", [flat, writer.constant(np.int32([0]))], [], options="ReducerOptions")
         outputs["kv_cache_c_0"] = _add(writer, "ADD", [port("kv_cache_c_0", [1], np.float32), added], [1])
 
-    if key == "decode" and table is None:
+    if key.startswith("decode") and table is None:
         rows = [_reshape(writer, state, [-1]) for state in outputs.values()]
         size = capacity * (len(rows) - has_total) + has_total
         outputs["logits"] = _add(writer, "CONCATENATION", rows, [size], options="ConcatenationOptions")
-    elif key == "decode":
+    elif key.startswith("decode"):
         token = _add(writer, "CAST", [_reshape(writer, tokens, [1, 1])], [1, 1], np.int32)
         outputs["logits"] = _add(writer, "GATHER", [writer.constant(table), token], [1, 1, len(table)])
     writer.signature(key, inputs, outputs)
 
 
-def language_model(table=None, *, capacity=64, prefills=(16,), masks=None, axis=2, source="tokens", has_total=False):
-    """Its keys are the tokens. For each mask, its values are the sums of the tokens that each position could see.
-
-    Its logits are the last token's row of the table. Without a table they are the whole cache, one state after another.
-    `has_total` adds a recurrent state: the sum of all tokens that the model has ever had.
-    """
-    writer, masks = ModelWriter(), {"mask": np.float32} if masks is None else masks
+def language_model(table=None, *, capacity=64, prefills=(16,), **details):
+    writer = ModelWriter()
     for length in prefills:
-        _signature(writer, f"prefill_{length}", length, capacity, table, masks, axis, source, has_total)
-        writer.subgraph()
-    _signature(writer, "decode", 1, capacity, table, masks, axis, source, has_total)
+        add_signature(writer, f"prefill_{length}", length, capacity, table, **details)
+    add_signature(writer, "decode", 1, capacity, table, **details)
     return writer.finish()
 
 

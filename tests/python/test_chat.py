@@ -242,6 +242,24 @@ def test_a_template_is_kept_within_bounds(template, reason, monkeypatch):
     assert chat.messages == []
 
 
+def test_a_templates_process_serves_one_chat_and_ends_with_it(monkeypatch):
+    started, popen = [], subprocess.Popen
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *words, **named: started.append(popen(*words, **named)) or started[-1]
+    )
+    chat = Chat(file_that_says(b"ok", template=TEMPLATE))
+    assert [chat.send("1"), chat.send("2"), len(started)] == ["ok", "ok", 1]
+    if (child := os.fork()) == 0:
+        try:
+            os._exit(0 if chat.send("3") == "ok" and len(started) == 2 else 1)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    assert [chat.send("4"), len(started)] == ["ok", 1]
+    del chat
+    assert started[0].poll() is not None
+
+
 @pytest.mark.parametrize(
     ("content", "reason"),
     [

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import linnet
-from chat_files import embedder, language_model
+from chat_files import add_signature, embedder, language_model
 from linnet.chat._decoder import Decoder
 from linnet.chat._inputs import Chunk, Context, Embedder, filler
 from linnet.chat._sampling import Sampler, Sampling
 from linnet.chat._stops import Stops
+from tflite_file import ModelWriter
 
 CAPACITY, WINDOW = 50, 5
 MODELS = {
@@ -79,6 +80,22 @@ def test_only_new_tokens_are_computed_and_in_the_cheapest_chunks(runs):
     assert runs[7:] == [(4, 36), (4, 40), (4, 44), (1, 48), (1, 49)]
 
 
+def test_open_dimensions_take_the_length_in_the_metadata(runs):
+    model, tokens = Decoder(linnet.Model(language_model(is_open=True)), {}, max_tokens=300), list(range(200))
+    keys, sums = model.start(tokens).reshape(2, 300)[:, :200]
+    assert (keys.tolist(), sums.tolist()) == (tokens, np.cumsum(tokens).tolist())
+    assert runs == [(128, 0), (128, 128), (1, 199)]
+
+
+def test_of_several_caches_the_longest_is_used(runs):
+    writer = ModelWriter()
+    for key, length, capacity in [("decode", 1, 20), ("prefill", 16, 20), ("decode", 1, 40), ("prefill", 8, 40)]:
+        add_signature(writer, f"{key}_cache_{capacity}", length, capacity)
+    model = Decoder(linnet.Model(writer.finish()), {})
+    assert model.start(list(range(17)))[:17].tolist() == list(range(17))
+    assert (model.capacity, runs) == (40, [(8, 0), (8, 8), (1, 16)])
+
+
 def test_a_recurrent_state_is_rebuilt_after_an_interrupted_run(monkeypatch):
     model, run = decoder(has_total=True), linnet.Model.run
     model.start([1, 2])
@@ -142,8 +159,9 @@ def test_logits_that_are_no_numbers_are_an_error():
 
 
 def test_a_stream_ends_at_its_first_stop_however_it_is_divided():
-    random, stops = np.random.default_rng(0), Stops(["aab", "bcb", "caab", ""])
+    random = np.random.default_rng(0)
     for _ in range(300):
+        stops = Stops(["aab", "bcb", "caab", ""])
         text = "".join(random.choice(list("abc"), 12))
         edges = [0, *sorted(random.integers(13, size=5)), 12]
         expected = min((text.index(stop) for stop in ("aab", "bcb") if stop in text), default=None)

@@ -1,17 +1,17 @@
 """A conversation with a language model."""
 
+import math
 import operator
 import os
 from collections.abc import Generator, Iterator
 
-import numpy as np
-
 from linnet._model import Model
 from linnet._options import OptionValue
 from linnet.chat._decoder import Decoder
-from linnet.chat._inputs import EMBEDDERS, Embedder
-from linnet.chat._metadata import TextOrTokens, read_metadata
+from linnet.chat._inputs import open_embedders
+from linnet.chat._metadata import read_metadata
 from linnet.chat._sampling import Sampler, Sampling
+from linnet.chat._special_tokens import find_special_tokens
 from linnet.chat._stops import Stops
 from linnet.chat._template import Message
 from linnet.chat._tokenizer import Tokenizer, unquote
@@ -48,37 +48,16 @@ class Chat:
         Raises ValueError for a bad file or setting, and ModuleNotFoundError without the extra `chat`.
         """
         sampling = Sampling(temperature, top_k, top_p, seed)
-        model = Model(source, strict_shapes=True, **options)
+        model = Model(source, strict_shapes=False, **options)
         parts = {part.kind: part for part in reversed(model.parts)}  # The first of each kind.
         metadata = read_metadata(parts)
         self._template, self._sampling = metadata.template, sampling.over(metadata.sampling)
         self._tokenizer = Tokenizer(open_vocabulary(parts, metadata.byte_level))
-        self._suppressed = np.array(metadata.suppressed_tokens, np.intp)
-
-        models = {part.name.lower() for part in model.parts if part.kind == "model"}
-        embedders = {
-            name: Embedder(Model(source, strict_shapes=True, **{**options, "part": part, "threads": 1}))
-            for name, part in EMBEDDERS.items()
-            if part in models
-        }
+        self._special = find_special_tokens(metadata, self._tokenizer)
+        embedders = open_embedders(source, model.parts, options)
         self._decoder = Decoder(
             model, embedders, metadata.max_tokens, metadata.sliding_window, metadata.empty_cache_value
         )
-
-        start = self._resolve(metadata.start)
-        self._start = self._tokenizer.encode(start) if isinstance(start, str) else list(start)
-        stops = [self._resolve(stop) for stop in metadata.stops]
-        stop_tokens = [stop for stop in stops if isinstance(stop, tuple)]
-        self._token_stops = Stops(stop_tokens)
-        self._text_stops = Stops([stop for stop in stops if isinstance(stop, str)])
-        if not all(0 <= token < self._tokenizer.size for token in (*self._start, *metadata.suppressed_tokens)):
-            raise ValueError("the file's metadata names a token that its tokenizer lacks")
-        self._bos_token = "".join(piece.text for piece in self._tokenizer.decode(self._start))
-        # Exporters list the stops in no order, but those that they give as numbers are the model's ends of text.
-        ends = [stop[0] for stop in (*metadata.stops, *stops) if isinstance(stop, tuple) and len(stop) == 1]
-        names = {token: name for name, token in self._tokenizer.control_tokens.items()}
-        self._eos_token = next((names[token] for token in ends if token in names), "")
-
         self._opening = [] if system is None else [self._message("system", system)]
         self._reply: Generator[str, None, None] | None = None
         self.reset()
@@ -118,11 +97,6 @@ class Chat:
         self._messages = self._opening
         self._sampler = Sampler(self._sampling)
 
-    def _resolve(self, given: TextOrTokens) -> TextOrTokens:
-        """The name of a control token stands for the token. Exporters leave the template's line end behind it."""
-        token = self._tokenizer.control_tokens.get(given.strip()) if isinstance(given, str) else None
-        return given if token is None else (token,)
-
     def _end_reply(self) -> None:
         if self._reply is not None:
             self._reply.close()
@@ -137,9 +111,10 @@ class Chat:
         return Message(role, self._tokenizer.quote(text))
 
     def _prompt(self, messages: list[Message]) -> list[int]:
-        tokens = self._tokenizer.encode(self._template.render(messages, self._bos_token, self._eos_token))
-        if tokens[: len(self._start)] != self._start:
-            tokens = self._start + tokens
+        special = self._special
+        tokens = self._tokenizer.encode(self._template.render(messages, special.bos_token, special.eos_token))
+        if tokens[: len(special.start)] != special.start:
+            tokens = special.start + tokens
         if not tokens:
             raise ValueError("the message is empty, and the file has neither a start token nor a template")
         if len(tokens) > self.capacity:
@@ -151,9 +126,11 @@ class Chat:
 
     def _generate(self, prompt: list[int], count: int) -> Iterator[tuple[int, ...]]:
         logits = self._decoder.start(prompt)
+        suppressed = [token for token in self._special.suppressed if token < len(logits)]
         for made in range(1, count + 1):
             logits = logits[: self._tokenizer.size]  # Models round their vocabularies up.
-            logits[self._suppressed[self._suppressed < len(logits)]] = -np.inf
+            if suppressed:
+                logits[suppressed] = -math.inf
             token = self._sampler.choose(logits)
             yield (token,)
             if made < count:
@@ -161,7 +138,8 @@ class Chat:
 
     def _answer(self, messages: list[Message], prompt: list[int], max_tokens: int | None) -> Generator[str, None, None]:
         room = self.capacity - len(prompt) + 1  # The last token of a reply never enters the cache.
-        runs = self._token_stops.cut(self._generate(prompt, min(room, max_tokens or room)))
+        token_stops, text_stops = Stops(self._special.token_stops), Stops(self._special.text_stops)
+        runs = token_stops.cut(self._generate(prompt, min(room, max_tokens or room)))
         control_offsets: set[int] = set()
 
         def texts() -> Iterator[str]:
@@ -173,13 +151,12 @@ class Chat:
                 yield piece.text
 
         quoted, given = "", 0
-        for text in self._text_stops.cut(texts()):
+        for text in text_stops.cut(texts()):
             # A reply is quoted too, or a user could have the model spell out a control token for the next prompt.
             quoted += self._tokenizer.quote(text, {at for at in range(len(text)) if given + at in control_offsets})
             given += len(text)
             self._messages = [*messages, Message("assistant", quoted)]
             yield text
         self._messages = [*messages, Message("assistant", quoted)]
-        stopped = self._token_stops.found or self._text_stops.found
-        if not stopped and (max_tokens is None or max_tokens > room):
+        if not (token_stops.found or text_stops.found) and (max_tokens is None or max_tokens > room):
             raise CacheFullError(f"the cache is full: the reply was cut off at the model's {self.capacity} tokens")

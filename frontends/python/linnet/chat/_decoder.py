@@ -15,21 +15,25 @@ from linnet.chat._inputs import GLOBAL_MASKS, POSITIONS, Chunk, Context, Embedde
 
 Cache = Mapping[str, NDArray[Any]]
 
+_KEYS = re.compile(r"(^|_)k_")
 _KEYS_OR_VALUES = re.compile(r"(^|_)[kv]_")
 _OPEN_PREFILL_LENGTH = 128
 _RUN_COST = 8  # Reading the weights takes about as long as computing for this many tokens.
 
 
 class _Signature:
-    """A signature with an array for each input."""
+    """A signature with an array for each input. If the file leaves its length open, it takes `open_length` tokens."""
 
-    def __init__(self, model: Model, open_length: int, capacity: int, cache: Cache, context: Context) -> None:
+    def __init__(self, model: Model, open_length: int, cache_length: int, cache: Cache, context: Context) -> None:
         self._model, self._cache = model, cache
         ports = {name: details for name, details in model.inputs.items() if name not in cache}
         self.length = int(np.prod(_shape(_first(ports, POSITIONS), open_length)))
-        arrays = {name: np.zeros(_shape(details, self.length), details["dtype"]) for name, details in ports.items()}
-        for name in ports.keys() & GLOBAL_MASKS:
-            arrays[name] = np.zeros((*arrays[name].shape[:-1], _shape(ports[name], capacity)[-1]), arrays[name].dtype)
+        arrays = {}
+        for name, port in ports.items():
+            shape = _shape(port, self.length)
+            if name in GLOBAL_MASKS:
+                shape = (*shape[:-1], _shape(port, cache_length)[-1])
+            arrays[name] = np.zeros(shape, port["dtype"])
         self._fillers = [(array, filler(name, array, self.length, context)) for name, array in arrays.items()]
         self._inputs = {**arrays, **cache}
 
@@ -150,7 +154,7 @@ def _cache_length(decode: Model, max_tokens: int | None) -> int:
         length = _shape(_first(inputs, GLOBAL_MASKS), open_size)[-1]
     else:
         # Keys are [1, positions, heads, depth] or [1, heads, positions, depth], with more positions than heads.
-        keys = [shape for name, shape in _cache_shapes(decode, open_size).items() if re.search(r"(^|_)k_", name)]
+        keys = [shape for name, shape in _cache_shapes(decode, open_size).items() if _KEYS.search(name)]
         length = max((size for shape in keys for size in shape[1:3]), default=open_size)
     if length < 2:
         raise ValueError("neither the model's shapes nor the file's metadata give the length of the cache")

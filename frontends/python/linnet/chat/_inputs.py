@@ -1,6 +1,7 @@
 """The inputs of a language model's signatures, other than the cache, and how each follows from a chunk of tokens."""
 
-from collections.abc import Callable, Collection, Mapping
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from linnet._model import Model
+from linnet._options import OptionValue
+from linnet._parts import Part
 
 POSITIONS = ("input_pos", "positions")
 TOKENS = ("tokens", "token_ids")
 GLOBAL_MASKS = ("mask", "attn_mask", "mask_global", "global_mask")
 LOCAL_MASKS = ("local_mask", "mask_local")
-EMBEDDERS = {"embeddings": "tf_lite_embedder", "per_layer_embeddings": "tf_lite_per_layer_embedder"}
+_EMBEDDERS = {"embeddings": "tf_lite_embedder", "per_layer_embeddings": "tf_lite_per_layer_embedder"}
 
 _HIDDEN = -0.7  # Of a float mask's largest value, as in LiteRT-LM.
 
@@ -44,6 +47,18 @@ class Embedder:
             self._tokens.fill(token)
             rows.append(self._lookup(self._tokens).reshape(self._tokens.size, -1)[0])
         return rows
+
+
+def open_embedders(
+    source: str | os.PathLike[str] | bytes, parts: Iterable[Part], options: Mapping[str, OptionValue]
+) -> dict[str, Embedder]:
+    """Gives those that the file has, by the inputs that they fill."""
+    models = {part.name.lower() for part in parts if part.kind == "model"}
+    return {
+        name: Embedder(Model(source, strict_shapes=False, **{**options, "part": part, "threads": 1}))
+        for name, part in _EMBEDDERS.items()
+        if part in models
+    }
 
 
 @dataclass(frozen=True)

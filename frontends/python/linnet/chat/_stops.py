@@ -10,11 +10,10 @@ class Stops(Generic[_Run]):
     def __init__(self, stops: Collection[_Run]) -> None:
         self._stops: set[_Run] = {stop for stop in stops if stop}
         self.found = False
-        """Whether the last stream had a stop."""
+        """Whether the stream had a stop."""
 
     def cut(self, stream: Iterable[_Run]) -> Iterator[_Run]:
         """Gives the stream up to its first stop. What may be the beginning of one waits until that is settled."""
-        self.found = False
         held: _Run | None = None
         for run in stream:
             held = run if held is None else held + run
@@ -29,8 +28,10 @@ class Stops(Generic[_Run]):
             yield held
 
     def _find_whole(self, run: _Run) -> int | None:
-        """Of the stops that end first, the shortest. Exporters list each again behind a full stop, a comma and so on,
-        and those belong to the reply."""
+        """Finds the shortest of the stops that end first.
+
+        Exporters list each stop again behind a comma, a question mark and so on, and those belong to the reply.
+        """
         found = [
             (start + len(stop), len(stop))
             for stop in self._stops

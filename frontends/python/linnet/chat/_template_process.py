@@ -1,10 +1,12 @@
-"""Renders one chat template, as Hugging Face's `transformers` does. It runs as a script, and imports nothing of Linnet.
+"""Renders chat templates in the dialect of `transformers`. It is a script, and imports nothing of Linnet.
 
-Its arguments are its limits. The request comes as JSON on standard input, and the text goes as JSON to standard output.
+Its arguments are its limits. Each line of standard input is a request in JSON, and gets a line with the answer.
 """
 
+import functools
 import json
 import resource
+import signal
 import sys
 import time
 from typing import Any, NoReturn
@@ -36,13 +38,18 @@ def _takes_plain_content(template: jinja2.Template, variables: dict[str, Any]) -
     return probe in template.render(variables, messages=[{"role": "user", "content": probe}])
 
 
-def render(source: str, messages: list[dict[str, Any]], variables: dict[str, Any], max_characters: int) -> str:
+@functools.cache
+def _compile(source: str) -> jinja2.Template:
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
     environment.filters["tojson"] = _to_json
     environment.globals.update(raise_exception=_raise_exception, strftime_now=lambda form: time.strftime(form))
-    template = environment.from_string(source)
+    return environment.from_string(source)
+
+
+def _render(source: str, messages: list[dict[str, Any]], variables: dict[str, Any], max_characters: int) -> str:
+    template = _compile(source)
     if not _takes_plain_content(template, variables):
         messages = [each | {"content": [{"type": "text", "text": each["content"]}]} for each in messages]
     text = template.render(variables, messages=messages)
@@ -53,15 +60,20 @@ def render(source: str, messages: list[dict[str, Any]], variables: dict[str, Any
 
 def main() -> None:
     cpu_seconds, memory_bytes = map(int, sys.argv[1:])
-    _lower_limit(resource.RLIMIT_CPU, cpu_seconds)
     _lower_limit(resource.RLIMIT_AS, memory_bytes)
     _lower_limit(resource.RLIMIT_CORE, 0)
-    try:
-        json.dump(render(**json.load(sys.stdin)), sys.stdout)
-    except MemoryError:
-        sys.exit(f"it needs more than {memory_bytes >> 20} MiB of memory")
-    except Exception as error:  # A template can raise any.
-        sys.exit(str(error)[:_MAX_ERROR_CHARACTERS] or type(error).__name__)
+    # By default the timer's signal ends a process, even within one long operation. A parent may have changed that.
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
+    for request in sys.stdin:
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+        try:
+            answer = {"text": _render(**json.loads(request))}
+        except MemoryError:
+            answer = {"error": f"it needs more than {memory_bytes >> 20} MiB of memory"}
+        except Exception as error:  # A template can raise any.
+            answer = {"error": str(error)[:_MAX_ERROR_CHARACTERS] or type(error).__name__}
+        print(json.dumps(answer), flush=True)
 
 
 if __name__ == "__main__":
