@@ -34,7 +34,7 @@ linnet_add_objects(linnet_core ${sources} ${CMAKE_CURRENT_BINARY_DIR}/build_dige
 target_compile_options(linnet_core PRIVATE $<$<CONFIG:Release>:-O2>)
 # What runs only while a model is loaded takes little of that time, so it is compiled for size.
 file(GLOB cold CONFIGURE_DEPENDS formats/*.c passes/*.c store/*.c graph/check.c graph/graph.c)
-foreach(name budget builder custom devices in_place inspection model node_api options placement program support verify)
+foreach(name budget builder custom devices in_place inspection model node_api options placement program shared_store support verify)
   list(APPEND cold runtime/${name}.c)
 endforeach()
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)

@@ -183,6 +183,16 @@ LINNET_API void linnet_pool_destroy(linnet_pool *pool);
 /* Takes the place of the `threads` option. NULL gives each program its own threads again. */
 LINNET_API void linnet_options_set_pool(linnet_options *options, linnet_pool *pool);
 
+/* Packed weights that several programs can share, so that equal weights are in memory once. Each goes when no program
+ * needs it. Options and programs keep their store alive. */
+typedef struct linnet_store linnet_store;
+
+/* It takes its allocator, `memory_limit`, `cache_dir`, `weight_cache_limit`, log and pool from these options. */
+LINNET_API linnet_status linnet_store_create(const linnet_options *options, linnet_store **store, linnet_error *error);
+LINNET_API void linnet_store_destroy(linnet_store *store);
+/* NULL gives each program its own store again. */
+LINNET_API void linnet_options_set_store(linnet_options *options, linnet_store *store);
+
 /* ---- Models ---- */
 
 /* A model opens even if it has operators that Linnet cannot run; linnet_program_create reports those. */
@@ -317,7 +327,7 @@ LINNET_API const char *linnet_program_isa(const linnet_program *program);
 LINNET_API const char *linnet_program_precision(const linnet_program *program);
 /* The names of its backends in order of preference, and NULL behind the last, which is "reference". */
 LINNET_API const char *linnet_program_backend(const linnet_program *program, size_t index);
-/* Bytes that the program and its runners hold now. The file's own bytes are not counted. */
+/* Bytes that the program and its runners hold now, with all of a shared store. The file's bytes are not counted. */
 LINNET_API size_t linnet_program_memory_used(const linnet_program *program);
 
 /* ---- Runners ---- */

@@ -56,7 +56,7 @@ static size_t find_excess(linnet_runner *runner, spare *found) {
     *found = find_spare(runner);
     size_t bytes = found->plan_bytes + found->buffer_bytes, change = bytes - runner->spare_bytes;
     size_t all_spare = atomic_fetch_add(&program->spare_bytes, change) + change,
-           used = atomic_load(&program->heap.used);
+           used = linnet_program_memory_used(program);
     runner->spare_bytes = bytes;
     size_t largest = ln_max(atomic_load(&program->largest_need), used - ln_min(used, all_spare));
     atomic_store(&program->largest_need, largest);

@@ -236,6 +236,7 @@ void linnet_options_destroy(linnet_options *options) {
     if (!options)
         return;
     linnet_pool_destroy(options->pool);
+    linnet_store_destroy(options->store);
     ln_free_registrations(options->custom_ops);
     free(options);
 }

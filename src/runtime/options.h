@@ -17,12 +17,13 @@ struct linnet_options {
     ln_logger logger;
     ln_allocator allocator;
     linnet_pool *pool;
+    linnet_store *store;
     linnet_observer_fn *observer;
     void *observer_user;
     ln_registration *custom_ops; /* Copies of the options only borrow it. */
 };
 
-/* A copy of `options`, or the defaults for NULL. It holds no reference to the pool. */
+/* A copy of `options`, or the defaults for NULL. It holds no reference to the pool or the store. */
 linnet_options ln_options_or_defaults(const linnet_options *options);
 /* Reads the name of an instruction set into an `unsigned` of CPU features. */
 linnet_status ln_parse_isa(void *member, const char *text, linnet_error *err);

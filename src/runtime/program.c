@@ -4,6 +4,7 @@
 #include "base/float_mode.h"
 #include "passes/passes.h"
 #include "runtime/runner.h"
+#include "runtime/shared_store.h"
 
 static bool shows_every_tensor(const linnet_options *options) { return options->keep_tensors || options->observer; }
 
@@ -12,6 +13,7 @@ static linnet_status adopt_options(linnet_program *program, const linnet_options
     *own = *options;
     own->custom_ops = NULL;
     own->pool = ln_pool_retain(options->pool);
+    own->store = ln_retain_store(options->store);
     own->tuning.fuse &= !shows_every_tensor(own);
     if (shows_every_tensor(own))
         own->disabled_passes = UINT32_MAX;
@@ -62,24 +64,15 @@ static linnet_status start_backend(linnet_program *program, const ln_backend *ba
     return LINNET_OK;
 }
 
-/* Weights are large and may be private, so they are saved only in a folder that the user has named. */
-static linnet_status create_store(linnet_program *program, linnet_error *err) {
-    const linnet_options *options = &program->options;
-    const char *folder = options->tuning.cache_dir;
-    bool named = *folder && strcmp(folder, "auto") != 0 && strcmp(folder, "none") != 0;
-    ln_cache cache = {.folder = named && options->tuning.weight_cache_limit ? folder : NULL,
-                      .limit = options->tuning.weight_cache_limit,
-                      .pool = options->pool,
-                      .logger = &options->logger};
-    return ln_store_create(&program->heap, &cache, &program->host.store, err);
-}
-
 static linnet_status start_backends(linnet_program *program, linnet_error *err) {
     linnet_options *options = &program->options;
     if (!options->pool)
         LN_TRY(ln_pool_create(options->threads, &options->allocator, &options->pool, err));
     program->host = (ln_host){&program->heap, options->pool, &options->logger, &options->tuning, NULL};
-    LN_TRY(create_store(program, err));
+    if (options->store)
+        program->host.store = options->store->weights;
+    else
+        LN_TRY(ln_create_store_for(options, &program->heap, &program->host.store, err));
     bool alone = !ln_lists_several_backends(program);
     for (const ln_backend *const *listed = options->backends; *listed && *listed != &ln_reference_backend; listed++) {
         linnet_status status = start_backend(program, *listed, err);
@@ -140,7 +133,10 @@ void linnet_program_destroy(linnet_program *program) {
     for (size_t i = 0; i < program->backend_count; i++)
         program->backends[i].backend->destroy(program->backends[i].state);
     linnet_pool_destroy(program->options.pool);
-    ln_store_destroy(program->host.store);
+    if (program->options.store)
+        linnet_store_destroy(program->options.store);
+    else
+        ln_store_destroy(program->host.store);
     ln_arena_free(&program->arena);
     linnet_model_close(program->model);
     ln_free_owner(&program->heap, sizeof *program);
@@ -164,7 +160,10 @@ const char *linnet_program_precision(const linnet_program *program) {
 }
 
 size_t linnet_program_memory_used(const linnet_program *program) {
-    return program ? atomic_load(&((linnet_program *)program)->heap.used) : 0;
+    if (!program)
+        return 0;
+    linnet_store *shared = program->options.store;
+    return atomic_load(&((linnet_program *)program)->heap.used) + (shared ? atomic_load(&shared->heap.used) : 0);
 }
 
 double linnet_program_measure_peak(const linnet_program *program, bool integer) {

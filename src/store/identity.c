@@ -79,7 +79,8 @@ static linnet_status add_array(key_maker *maker, const ln_file *file, const void
         return LINNET_OK;
     }
     LN_TRY(ln_reserve_reference(store, maker->references, maker->err));
-    ln_key place = {{(uintptr_t)data, bytes}};
+    /* Two models may lie in the same memory and share a store. The entry must not outlive the file that it names. */
+    ln_key place = {{(uintptr_t)data, ln_join_digests(bytes, (uintptr_t)file)}};
     ln_entry *entry = ln_find_entry(&store->sources, place);
     if (!entry)
         entry = ln_add_entry(store, &store->sources, place, sizeof(source), examine,

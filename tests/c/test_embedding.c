@@ -217,6 +217,29 @@ static void threads_share_programs_and_programs_share_a_pool(void **state) {
     linnet_program_destroy(shared[1]);
 }
 
+static linnet_options *with_store(linnet_store *store) {
+    linnet_options *options = sketch_options(NULL);
+    linnet_options_set_store(options, store);
+    return options;
+}
+
+static void programs_with_one_store_hold_equal_weights_once(void **state) {
+    (void)state;
+    enum { FILTER_BYTES = sizeof(float) * 3 * 3 * CONV_CHANNELS * CONV_CHANNELS };
+    linnet_store *store;
+    expect_ok(linnet_store_create(NULL, &store, &error));
+    linnet_program *first = convolution(SIZE, with_store(store));
+    size_t with_one = linnet_program_memory_used(first);
+    linnet_program *second = convolution(SIZE, with_store(store)), *alone = convolution(SIZE, sketch_options(NULL));
+    linnet_store_destroy(store);
+    /* The figure counts the whole store, which has grown only by the second program's references. */
+    assert_in_range(linnet_program_memory_used(first) - with_one, 1, FILTER_BYTES / 4);
+    linnet_program_destroy(first);
+    assert_true(run_once(second, 1) == run_once(alone, 1));
+    linnet_program_destroy(second);
+    linnet_program_destroy(alone);
+}
+
 static void a_pool_keeps_working_on_both_sides_of_a_fork(void **state) {
     (void)state;
     /* ThreadSanitizer and qemu-user both abort a child that starts a thread after a threaded fork. Under them the child
@@ -252,6 +275,7 @@ int main(void) {
         cmocka_unit_test(the_shorter_of_a_runners_timeout_and_the_option_holds),
         cmocka_unit_test(another_thread_cancels_an_endless_loop_and_the_next_run_works),
         cmocka_unit_test(threads_share_programs_and_programs_share_a_pool),
+        cmocka_unit_test(programs_with_one_store_hold_equal_weights_once),
         cmocka_unit_test(a_pool_keeps_working_on_both_sides_of_a_fork),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
