@@ -65,6 +65,12 @@ typedef struct tfl_fully_connected {
     int32_t quant_spec_size;
 } tfl_fully_connected;
 
+/* How the `builtin_data` of a STABLEHLO_COMPOSITE begins. */
+typedef struct tfl_composite {
+    const char *name;
+    int32_t subgraph;
+} tfl_composite;
+
 typedef struct tfl_sparse_level {
     int32_t compressed, dense_size;
     tfl_ints *segments, *indices;

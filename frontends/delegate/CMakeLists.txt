@@ -1,6 +1,6 @@
 linnet_add_stand_alone_library(linnet_delegate MODULE
-  attributes.c claim.c describe.c host_graph.c host_version.c kernel.c plugin.c resources.c tensors.c
-  ../common/armnn_options.c ../common/values.c)
+  attributes.c claim.c decomposition.c describe.c host_graph.c host_version.c kernel.c plugin.c resources.c
+  tensors.c ../common/armnn_options.c ../common/values.c)
 set_target_properties(linnet_delegate PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(SKBUILD)

@@ -19,7 +19,7 @@ typedef enum field_kind {
     INT64S,         /* The same. */
     INT64_PER_AXIS, /* LIST_CAPACITY of them, of which the rank of input 0 are in use. */
     FLOATS,         /* A count, then a pointer. */
-    INITIALIZER     /* The subgraph of a CALL_ONCE, which the model has as its second. */
+    CALLEE          /* A subgraph, which has another number in the model. */
 } field_kind;
 
 typedef struct field {
@@ -97,16 +97,17 @@ static const struct layout {
     {" BIDIRECTIONAL_SEQUENCE_RNN ", {TIME_MAJOR, ACTIVATION, FIELD(BOOL, "merge_outputs"), ASYMMETRIC}},
     {" SVDF ", {FIELD(INT, "rank"), ACTIVATION, ASYMMETRIC}},
 
-    {" CALL_ONCE ", {FIELD(INITIALIZER, "init_subgraph_index")}},
+    {" CALL_ONCE ", {FIELD(CALLEE, "init_subgraph_index")}},
+    {" STABLEHLO_COMPOSITE ", {FIELD(TEXT, "name"), FIELD(CALLEE, "decomposition_subgraph_index")}},
     {" VAR_HANDLE ", {FIELD(TEXT, "container"), FIELD(TEXT, "shared_name")}},
     {" HASHTABLE ", {FIELD(INT, "table_id"), FIELD(TYPE, "key_dtype"), FIELD(TYPE, "value_dtype")}},
 };
 /* clang-format on */
 
-/* The C interface does not tell the order of a subgraph's inputs and outputs, so a call with arguments cannot be
- * described. The host makes the call, and offers the subgraph to the delegate by itself. */
-static const char callers[] = " IF WHILE STABLEHLO_CASE STABLEHLO_WHILE STABLEHLO_COMPOSITE STABLEHLO_SCATTER "
-                              "STABLEHLO_REDUCE_WINDOW ";
+/* The C interface does not tell the order of a subgraph's inputs and outputs, so these calls cannot be
+ * described; decomposition.c tells why a composite often can. The host makes the call, and offers the subgraph to the
+ * delegate by itself. */
+static const char callers[] = " IF WHILE STABLEHLO_CASE STABLEHLO_WHILE STABLEHLO_SCATTER STABLEHLO_REDUCE_WINDOW ";
 
 static bool is_among(const char *op, const char *list) {
     for (const char *at = list; *op && (at = strstr(at + 1, op));)
@@ -133,6 +134,7 @@ bool knows_attribute(const char *op, const char *attribute) {
 typedef struct reader {
     const char *data;
     size_t offset;
+    int32_t callee;
     linnet_builder *builder;
     linnet_error *error;
 } reader;
@@ -186,7 +188,7 @@ static linnet_status read_field(reader *r, const field *f, int32_t input_rank) {
     case TYPE: return set_type(r, f);
     case TEXT: return set_text(r, f);
     case FLOATS: return set_floats(r, f);
-    case INITIALIZER: return set_int(r, f, 1);
+    case CALLEE: (void)TAKE(r, int32_t); return set_int(r, f, r->callee);
     default: return set_list(r, f, input_rank);
     }
 }
@@ -216,17 +218,17 @@ static bool has_quant_spec(const tfl_context *context, host_node node) {
            given->quant_spec_size > 0 && given->quant_spec_size < LONGEST_SPEC;
 }
 
-linnet_status describe_attributes(const host_graph *graph, host_node node, linnet_builder *builder,
+linnet_status describe_attributes(const host_graph *graph, host_node node, int32_t callee, linnet_builder *builder,
                                   linnet_error *error) {
     if (node.registration->builtin_code == TFL_OP_CUSTOM)
         return linnet_builder_set_custom_options(builder, node.node->custom_options,
                                                  (size_t)node.node->custom_options_size, error);
-    if (is_among(node.op, callers) || (is_op(node, "CALL_ONCE") && !graph->initializer))
+    if (is_among(node.op, callers) || (is_op(node, "CALL_ONCE") && callee < 0))
         return FAIL(error, LINNET_UNSUPPORTED, "it calls a subgraph, which the host offers separately");
     if (has_quant_spec(graph->context, node))
         return FAIL(error, LINNET_UNSUPPORTED, "it has a quant_spec, which Linnet lacks");
     const field *fields = node.node->builtin_data ? find_fields(node.op) : NULL;
-    reader r = {node.node->builtin_data, 0, builder, error};
+    reader r = {node.node->builtin_data, 0, callee, builder, error};
     /* A current host has every field, and heeds it even where the file understates the operator's version. */
     int32_t version = graph->is_current ? INT32_MAX : node.registration->version;
     for (size_t i = 0; fields && i < MOST_FIELDS && fields[i].kind != END && fields[i].since <= version; i++)

@@ -13,22 +13,6 @@ typedef struct claim {
     linnet_error *error;
 } claim;
 
-/* The host shows a graph's outputs only as those of a partition that holds every node. Gives whether it would really
- * make one partition of them. */
-static bool find_outputs(host_graph *graph) {
-    tfl_context *context = graph->context;
-    tfl_partition *partitions;
-    int count = 0;
-    bool is_shown =
-        context->preview_partitions && context->preview_partitions(context, graph->plan, &partitions, &count) == TFL_OK;
-    for (size_t i = 0; !is_shown && i < context->tensor_count; i++)
-        graph->tensors[i].is_output = true;
-    for (int p = 0; is_shown && p < count; p++)
-        for (int32_t i = 0; i < partitions[p].outputs->size; i++)
-            graph->tensors[partitions[p].outputs->data[i]].is_output = true;
-    return is_shown && count == 1;
-}
-
 static linnet_status check_model(const linnet_model *model, bool is_builtin, linnet_error *why) {
     for (size_t s = 0; s < linnet_model_subgraph_count(model); s++)
         for (size_t n = 0; n < linnet_model_node_count(model, s); n++) {
@@ -183,13 +167,6 @@ static linnet_status replace_nodes(claim *c) {
         return c->error->status;
     }
     return status == TFL_OK ? LINNET_OK : FAIL(c->error, LINNET_SYSTEM_ERROR, "the host did not replace the nodes");
-}
-
-static bool any_uses_resources(const host_graph *graph) {
-    for (int32_t i = 0; i < graph->plan->size; i++)
-        if (uses_resources(graph->context, find_node(graph->context, graph->plan->data[i])))
-            return true;
-    return false;
 }
 
 /* After another delegate, a plan of one node may stand for many. */

@@ -1,15 +1,24 @@
 /* Turns some of the host's nodes into a model. */
 #include <stdlib.h>
 
-#include "host_graph.h"
+#include "decomposition.h"
+
+/* The model's subgraphs are the nodes themselves, the initializer if they call it, and then these decompositions. */
+typedef struct callees {
+    composite *calls; /* The first call of each. */
+    size_t count;
+    int32_t first_number;
+} callees;
 
 /* One subgraph of the model, while it is built. */
 typedef struct draft {
     host_graph *graph;
     linnet_builder *builder;
-    bool calls_initializer;
+    callees *callees;
     linnet_error *error;
 } draft;
+
+enum { INITIALIZER_NUMBER = 1 };
 
 static linnet_status add_node(draft *d, int32_t index);
 
@@ -46,6 +55,27 @@ typedef struct operands {
     tfl_ints *inputs, *outputs, *intermediates;
 } operands;
 
+/* Gives the model's number for the subgraph that a node calls, which is described later. -1 if there will be none. */
+static linnet_status number_callee(draft *d, host_node node, int32_t *number) {
+    *number = is_op(node, "CALL_ONCE") && d->graph->initializer ? INITIALIZER_NUMBER : -1;
+    if (!is_op(node, "STABLEHLO_COMPOSITE"))
+        return LINNET_OK;
+    callees *known = d->callees;
+    composite call = {d->graph->context, node.node};
+    size_t position = 0;
+    while (position < known->count && decomposition_index(known->calls[position]) != decomposition_index(call))
+        position++;
+    *number = known->first_number + (int32_t)position;
+    if (position < known->count)
+        return LINNET_OK;
+    composite *longer = realloc(known->calls, (known->count + 1) * sizeof *longer);
+    if (!longer)
+        return OUT_OF_MEMORY(d->error);
+    known->calls = longer;
+    known->calls[known->count++] = call;
+    return LINNET_OK;
+}
+
 static linnet_status add_node_with(draft *d, host_node node, operands *o) {
     TRY(add_tensors(d, node.node->inputs, true, &o->inputs));
     TRY(add_tensors(d, node.node->outputs, false, &o->outputs));
@@ -54,8 +84,9 @@ static linnet_status add_node_with(draft *d, host_node node, operands *o) {
                                 (size_t)o->outputs->size, d->error));
     TRY(linnet_builder_set_intermediates(d->builder, o->intermediates->data, (size_t)o->intermediates->size, d->error));
     TRY(linnet_builder_set_operator_version(d->builder, node.registration->version, d->error));
-    d->calls_initializer |= is_op(node, "CALL_ONCE");
-    return describe_attributes(d->graph, node, d->builder, d->error);
+    int32_t callee;
+    TRY(number_callee(d, node, &callee));
+    return describe_attributes(d->graph, node, callee, d->builder, d->error);
 }
 
 static linnet_status add_node(draft *d, int32_t index) {
@@ -82,7 +113,11 @@ static bool is_weight(const host_graph *graph, int32_t tensor) {
     return tensor >= 0 && graph->tensors[tensor].weight_node >= 0;
 }
 
-static linnet_status fill_subgraph(draft *d, const int32_t *nodes, size_t node_count, const tfl_ints *outputs) {
+/* The subgraph's inputs are `inputs`, which may be NULL, and then whatever else it reads and does not compute. */
+static linnet_status fill_subgraph(draft *d, const int32_t *nodes, size_t node_count, const tfl_ints *inputs,
+                                   const tfl_ints *outputs) {
+    for (int32_t i = 0; inputs && i < inputs->size; i++)
+        TRY(add_tensor(d, inputs->data[i], true));
     for (size_t i = 0; i < node_count; i++) {
         const tfl_ints *results = find_node(d->graph->context, nodes[i]).node->outputs;
         if (results->size != 1 || !is_weight(d->graph, results->data[0]))
@@ -92,19 +127,38 @@ static linnet_status fill_subgraph(draft *d, const int32_t *nodes, size_t node_c
     return set_ends(d, d->graph->inputs, linnet_builder_set_inputs);
 }
 
-static linnet_status add_subgraph(draft *d, const int32_t *nodes, size_t node_count, const tfl_ints *outputs) {
+static linnet_status add_subgraph(draft *d, const int32_t *nodes, size_t node_count, const tfl_ints *inputs,
+                                  const tfl_ints *outputs) {
     host_graph *graph = d->graph;
     graph->inputs->size = 0;
-    linnet_status status = fill_subgraph(d, nodes, node_count, outputs);
+    linnet_status status = fill_subgraph(d, nodes, node_count, inputs, outputs);
     while (graph->numbered->size)
         graph->tensors[graph->numbered->data[--graph->numbered->size]].number = -1;
     return status;
 }
 
-static linnet_status add_initializer(const draft *caller) {
-    draft d = {.graph = caller->graph->initializer, .builder = caller->builder, .error = caller->error};
+static linnet_status add_whole_graph(const draft *caller, host_graph *graph, const tfl_ints *inputs,
+                                     const tfl_ints *outputs) {
+    draft d = *caller;
+    d.graph = graph;
     TRY(linnet_builder_next_subgraph(d.builder, d.error));
-    return add_subgraph(&d, d.graph->plan->data, (size_t)d.graph->plan->size, NULL);
+    return add_subgraph(&d, graph->plan->data, (size_t)graph->plan->size, inputs, outputs);
+}
+
+static linnet_status add_decomposition(const draft *caller, composite call) {
+    decomposition body;
+    linnet_status status = open_decomposition(caller->graph, call, &body, caller->error);
+    if (status == LINNET_OK)
+        status = add_whole_graph(caller, &body.graph, body.inputs, body.outputs);
+    close_decomposition(caller->graph, &body);
+    return status;
+}
+
+static bool calls_initializer(const host_graph *graph, const int32_t *nodes, size_t node_count) {
+    for (size_t i = 0; graph->initializer && i < node_count; i++)
+        if (is_op(find_node(graph->context, nodes[i]), "CALL_ONCE"))
+            return true;
+    return false;
 }
 
 static linnet_status build(draft *d, const int32_t *nodes, size_t node_count, const tfl_ints *outputs,
@@ -118,9 +172,13 @@ static linnet_status build(draft *d, const int32_t *nodes, size_t node_count, co
         if (!is_weight(d->graph, outputs->data[i]))
             result->outputs->data[result->outputs->size++] = outputs->data[i];
     TRY(linnet_builder_create(NULL, &d->builder, d->error));
-    TRY(add_subgraph(d, nodes, node_count, result->outputs));
-    if (d->calls_initializer)
-        TRY(add_initializer(d));
+    bool has_initializer = calls_initializer(d->graph, nodes, node_count);
+    d->callees->first_number = INITIALIZER_NUMBER + has_initializer;
+    TRY(add_subgraph(d, nodes, node_count, NULL, result->outputs));
+    if (has_initializer)
+        TRY(add_whole_graph(d, d->graph->initializer, NULL, NULL));
+    for (size_t i = 0; i < d->callees->count; i++) /* The list grows by the composites inside decompositions. */
+        TRY(add_decomposition(d, d->callees->calls[i]));
     result->inputs = tfl_new_ints(d->graph->inputs->data, (size_t)d->graph->inputs->size);
     return result->inputs ? linnet_builder_finish(d->builder, &result->model, d->error) : OUT_OF_MEMORY(d->error);
 }
@@ -128,9 +186,11 @@ static linnet_status build(draft *d, const int32_t *nodes, size_t node_count, co
 linnet_status describe_nodes(host_graph *graph, const int32_t *nodes, size_t node_count, const tfl_ints *outputs,
                              description *result, linnet_error *error) {
     *result = (description){0};
-    draft d = {.graph = graph, .error = error};
+    callees called = {0};
+    draft d = {.graph = graph, .callees = &called, .error = error};
     linnet_status status = build(&d, nodes, node_count, outputs, result);
     linnet_builder_destroy(d.builder);
+    free(called.calls);
     return status;
 }
 

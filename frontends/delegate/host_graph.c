@@ -27,6 +27,21 @@ void close_host_graph(host_graph *graph) {
     free(graph->tensors);
 }
 
+/* The host shows them only as those of a partition that holds every node. */
+bool find_outputs(host_graph *graph) {
+    tfl_context *context = graph->context;
+    tfl_partition *partitions;
+    int count = 0;
+    bool is_shown =
+        context->preview_partitions && context->preview_partitions(context, graph->plan, &partitions, &count) == TFL_OK;
+    for (size_t i = 0; !is_shown && i < context->tensor_count; i++)
+        graph->tensors[i].is_output = true;
+    for (int p = 0; is_shown && p < count; p++)
+        for (int32_t i = 0; i < partitions[p].outputs->size; i++)
+            graph->tensors[partitions[p].outputs->data[i]].is_output = true;
+    return is_shown && count == 1;
+}
+
 /* A custom operator that is called "ADD" is not the builtin one. */
 static const char *custom_name(const char *name) {
     for (int32_t code = 0; name && linnet_builtin_operator_name(code); code++)

@@ -35,6 +35,8 @@ typedef struct host_node {
 /* Close it even after a failure. */
 linnet_status open_host_graph(host_graph *graph, tfl_context *context, linnet_error *error);
 void close_host_graph(host_graph *graph);
+/* Sets `is_output`. Gives whether the host would make one partition of all nodes; if not, it may be set too often. */
+bool find_outputs(host_graph *graph);
 
 /* If the host will not say, the result is a nameless node without tensors. */
 host_node find_node(tfl_context *context, int32_t index);
@@ -56,8 +58,9 @@ void free_description(description *described);
 linnet_status describe_tensor(const tfl_context *context, int32_t index, linnet_builder *builder, int32_t *number,
                               linnet_error *error);
 
-/* attributes.c. The first applies to the node that was added last. */
-linnet_status describe_attributes(const host_graph *graph, host_node node, linnet_builder *builder,
+/* attributes.c. The first applies to the node that was added last. `callee` is the model's number for the subgraph that
+ * the node calls, or -1 if the model will not have it. */
+linnet_status describe_attributes(const host_graph *graph, host_node node, int32_t callee, linnet_builder *builder,
                                   linnet_error *error);
 bool knows_attribute(const char *op, const char *attribute);
 

@@ -71,12 +71,23 @@ static linnet_status share_threads(plugin *self, const tfl_context *context, lin
     return LINNET_OK;
 }
 
+/* Signatures and partitions are programs of their own, and often have the same weights. */
+static linnet_status share_weights(plugin *self, linnet_error *error) {
+    if (self->store)
+        return LINNET_OK;
+    TRY(linnet_store_create(self->options, &self->store, error));
+    linnet_options_set_store(self->options, self->store);
+    return LINNET_OK;
+}
+
 linnet_status compile_for_host(plugin *self, const tfl_context *context, const linnet_model *model,
                                linnet_runner **runner, linnet_error *error) {
     pthread_mutex_lock(&self->lock);
     if (!self->has_precision)
         linnet_options_set(self->options, "precision", context->allow_fp16 ? "fp16" : "fp32", NULL);
     linnet_status status = share_threads(self, context, error);
+    if (status == LINNET_OK)
+        status = share_weights(self, error);
     if (status == LINNET_OK)
         status = compile_runner(model, self->options, runner, error);
     pthread_mutex_unlock(&self->lock);
@@ -92,6 +103,7 @@ void release_plugin(plugin *self) {
     if (!self || atomic_fetch_sub(&self->references, 1) != 1)
         return;
     linnet_options_destroy(self->options);
+    linnet_store_destroy(self->store);
     pthread_mutex_destroy(&self->lock);
     free(self);
 }

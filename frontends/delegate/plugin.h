@@ -19,6 +19,7 @@ typedef struct plugin {
     /* Interpreters on several threads may share a delegate. This guards all that follows. */
     pthread_mutex_t lock;
     linnet_options *options;
+    linnet_store *store;            /* NULL before the first program. */
     int pool_threads;               /* What the pool in `options` was asked for; -1 before there is one. */
     size_t registration_size;       /* The host's, once a graph has shown it; else 0. */
     struct host_graph *in_progress; /* The graph whose kernels the host is creating. */
@@ -27,7 +28,7 @@ typedef struct plugin {
 plugin *retain_plugin(plugin *self);
 void release_plugin(plugin *self);
 
-/* Compiles with the delegate's options and the host's wishes. All programs share one set of threads. */
+/* Compiles with the delegate's options and the host's wishes. All programs share their threads and packed weights. */
 linnet_status compile_for_host(plugin *self, const tfl_context *context, const linnet_model *model,
                                linnet_runner **runner, linnet_error *error);
 

@@ -21,6 +21,13 @@ bool uses_resources(const tfl_context *context, host_node node) {
            accesses_variable(node) || is_op(node, "CALL_ONCE");
 }
 
+bool any_uses_resources(const host_graph *graph) {
+    for (int32_t i = 0; i < graph->plan->size; i++)
+        if (uses_resources(graph->context, find_node(graph->context, graph->plan->data[i])))
+            return true;
+    return false;
+}
+
 int32_t find_initializer(const host_graph *graph) {
     for (int32_t i = 0; i < graph->plan->size; i++) {
         host_node node = find_node(graph->context, graph->plan->data[i]);

@@ -12,6 +12,7 @@ typedef enum resource_scope {
 } resource_scope;
 
 bool uses_resources(const tfl_context *context, host_node node);
+bool any_uses_resources(const host_graph *graph);
 
 /* The subgraph that the graph's CALL_ONCE runs; -1 if it has none. */
 int32_t find_initializer(const host_graph *graph);

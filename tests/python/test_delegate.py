@@ -436,3 +436,55 @@ def test_a_product_with_a_quant_spec_stays_with_the_host(host_named):
     assert result.declined == ["FULLY_CONNECTED"] and "quant_spec" in result.log
     with pytest.raises(HostError, match="unheard_of"):
         host.run(int2_product("unheard_of"), [inputs])
+
+
+def composite(model, inputs, outputs, decomposition):
+    call = {"name": "odml.test", "decompositionSubgraphIndex": decomposition}
+    call["compositeAttributes"] = np.frombuffer(flexbuffers.Dumps({}), np.uint8)
+    model.node("STABLEHLO_COMPOSITE", inputs, outputs, "StableHLOCompositeOptions", **call)
+
+
+def nested_composites(argument_names=("impl_arg0", "impl_arg1"), second_result=(1, 2), inner=2):
+    """Two calls of (a, b) -> (inner(a - b), part of a), whose results are not in the order of their tensors."""
+    model, shapes = ModelWriter(), [second_result, (1, 4)]
+    x, weights = model.input([1, 4], np.float32), model.constant(np.float32([[5, 6, 7, 9]]))
+    first, second = ([model.tensor(shape, np.float32) for shape in shapes] for _ in range(2))
+    composite(model, [x, weights], first, 1)
+    composite(model, [first[1], x], second, 1)
+    model.outputs([first[0], *second])
+
+    model.subgraph()
+    a, b = (model.input([1, 4], np.float32, name=name) for name in argument_names)
+    difference, squared, part = (model.tensor(shape, np.float32) for shape in [(1, 4), (1, 4), second_result])
+    model.node("SUB", [a, b], [difference], "SubOptions")
+    composite(model, [difference], [squared], inner)
+    model.node("SLICE", [a, model.constant(np.int32([0, 0])), model.constant(np.int32(second_result))], [part])
+    model.outputs([part, squared])
+    if "impl_arg0" not in argument_names:
+        model.graph.inputs.reverse()
+
+    model.subgraph()
+    value, result = model.input([1, 4], np.float32, name="inner_arg0"), model.tensor([1, 4], np.float32)
+    model.node("SQUARE", [value], [result])
+    return model.finish([result])
+
+
+def test_the_converters_composites_go_whole_into_one_partition(host_named):
+    result = assert_agrees_with_host(host_named("litert"), nested_composites(), [[ROW]], options=NO_FALLBACK)
+    assert result.partitions == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "unknown"),
+    [(nested_composites(argument_names="ab"), "arguments"), (nested_composites(second_result=(1, 4)), "results")],
+    ids=["arguments", "results"],
+)
+def test_a_composite_stays_with_the_host_if_the_order_of_its_ports_is_in_doubt(host_named, content, unknown):
+    result = assert_agrees_with_host(host_named("litert"), content, [[ROW]])
+    assert result.log.count(f"does not tell the order of its {unknown}") == 2
+
+
+@pytest.mark.parametrize("inner", [0, 1, 7])
+def test_a_composite_that_calls_a_caller_or_nothing_is_declined(inner):
+    with pytest.raises((RuntimeError, ValueError), match="falling back to TFLite is disabled, but node 0"):
+        delegated(nested_composites(inner=inner))

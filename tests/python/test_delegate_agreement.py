@@ -14,7 +14,7 @@ from test_op_suite import CASES, load
 from tflite_file import op_name, unpack
 
 # The host does not show a delegate the order of their arguments. It offers their subgraphs separately.
-CALLERS = {"IF", "WHILE", "STABLEHLO_COMPOSITE"}
+CALLERS = {"IF", "WHILE"}
 SHARES = 8
 TOO_NEW = {("tflite-runtime", "minilm_l6_hybrid")}
 
