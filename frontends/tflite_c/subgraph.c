@@ -159,10 +159,13 @@ linnet_status invoke_subgraph(subgraph *self, linnet_error *error) {
     EACH(handle, self)
         if (handle->input >= 0)
             TRY(tfl_feed_input(self->runner, (size_t)handle->input, &handle->shown, error));
-    linnet_status status = linnet_runner_run(self->runner, error);
     EACH(handle, self)
         if (handle->input < 0)
-            TRY(deliver_result(handle, error));
+            bind_redirected_output(handle, self->runner);
+    linnet_status status = linnet_runner_run(self->runner, error);
+    EACH(handle, self)
+        if (handle->input < 0 && deliver_result(handle, self->runner, error) != LINNET_OK)
+            status = error->status;
     return status;
 }
 

@@ -108,11 +108,23 @@ linnet_status show_result(tensor_handle *handle, linnet_error *error) {
     return LINNET_OK;
 }
 
-linnet_status deliver_result(tensor_handle *handle, linnet_error *error) {
+static bool is_redirected(const tensor_handle *handle) {
+    return handle->shown.memory == TFL_ARENA && handle->shown.data && handle->shown.data != handle->lent;
+}
+
+void bind_redirected_output(tensor_handle *handle, linnet_runner *runner) {
     const tfl_tensor *shown = &handle->shown;
+    handle->is_bound =
+        handle->output >= 0 && is_redirected(handle) && shown->bytes == linnet_tensor_byte_size(handle->source) &&
+        linnet_runner_bind_output(runner, (size_t)handle->output, shown->data, shown->bytes, NULL) == LINNET_OK;
+}
+
+linnet_status deliver_result(tensor_handle *handle, linnet_runner *runner, linnet_error *error) {
+    const tfl_tensor *shown = &handle->shown;
+    if (handle->is_bound) /* The program may free its buffer, or point elsewhere, before the next run. */
+        return linnet_runner_bind_output(runner, (size_t)handle->output, NULL, 0, error);
     const void *data = linnet_tensor_data(handle->source);
-    bool is_redirected = shown->memory == TFL_ARENA && shown->data && shown->data != handle->lent;
-    if (!is_redirected || !data || shown->bytes != linnet_tensor_byte_size(handle->source))
+    if (!is_redirected(handle) || !data || shown->bytes != linnet_tensor_byte_size(handle->source))
         return show_result(handle, error);
     memmove(shown->data, data, shown->bytes);
     return LINNET_OK;

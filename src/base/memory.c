@@ -54,6 +54,20 @@ void ln_free(ln_heap *heap, void *memory, size_t bytes) {
         ln_aligned_free(memory);
 }
 
+bool ln_zero_lazily(const ln_heap *heap, void *memory, size_t bytes) {
+    enum { FEWEST_PAGES = 16 };
+    size_t page = ln_page_bytes(), head = (size_t)(-(uintptr_t)memory % page);
+    /* The user's allocator may give memory that is shared or backed by a file, whose pages would come back. */
+    if (heap->allocator.allocate || bytes < FEWEST_PAGES * page)
+        return false;
+    size_t whole = (bytes - head) / page * page;
+    if (!ln_drop_pages((char *)memory + head, whole))
+        return false;
+    memset(memory, 0, head);
+    memset((char *)memory + head + whole, 0, bytes - head - whole);
+    return true;
+}
+
 void *ln_alloc_owner(const ln_allocator *allocator, size_t limit, size_t bytes, linnet_error *err) {
     ln_heap heap = {.allocator = *allocator, .limit = limit};
     ln_heap *owner = ln_alloc(&heap, bytes, err);

@@ -25,6 +25,9 @@ typedef struct ln_heap {
 /* Uninitialized and aligned to LN_ALIGNMENT. On failure gives NULL, with LINNET_OUT_OF_MEMORY in `err`. */
 void *ln_alloc(ln_heap *heap, size_t bytes, linnet_error *err);
 void ln_free(ln_heap *heap, void *memory, size_t bytes);
+/* Zeroes a large block so that its pages take memory only once they are written. False, with nothing done, if it
+ * cannot. */
+bool ln_zero_lazily(const ln_heap *heap, void *memory, size_t bytes);
 /* Counts memory from elsewhere, such as a device's, against the limit. */
 linnet_status ln_charge(ln_heap *heap, size_t bytes, linnet_error *err);
 static inline void ln_refund(ln_heap *heap, size_t bytes) { atomic_fetch_sub(&heap->used, bytes); }

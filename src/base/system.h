@@ -83,8 +83,8 @@ void *ln_map_memory(size_t bytes);
 /* The same, for a range of which only a few pages are in use at a time. */
 void *ln_map_sparse_memory(size_t bytes);
 void ln_unmap(const void *start, size_t bytes);
-/* Takes whole pages out of memory. Those of a file come back when they are read; others lose their content. */
-void ln_drop_pages(void *start, size_t bytes);
+/* Takes whole pages out of memory. Those of a file come back when they are read; others become zeros. */
+bool ln_drop_pages(void *start, size_t bytes);
 /* Hints that memory is about to be written whole. One call costs less than a fault for each page. */
 void ln_prefault(void *memory, size_t bytes);
 

@@ -145,7 +145,7 @@ void *ln_map_sparse_memory(size_t bytes) {
 }
 
 void ln_unmap(const void *start, size_t bytes) { munmap((void *)start, bytes); }
-void ln_drop_pages(void *start, size_t bytes) { madvise(start, bytes, MADV_DONTNEED); }
+bool ln_drop_pages(void *start, size_t bytes) { return madvise(start, bytes, MADV_DONTNEED) == 0; }
 
 void ln_prefault(void *memory, size_t bytes) {
 #ifdef MADV_POPULATE_WRITE

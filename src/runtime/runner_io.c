@@ -100,6 +100,10 @@ void *linnet_runner_input_data(linnet_runner *runner, size_t input) {
     if (writable_input(runner, input, &tensor, &ignored) != LINNET_OK || tensor->type == LINNET_STRING)
         return NULL;
     tensor->data = slot_of(runner->entry, tensor)->own.data;
+    /* The caller may only want the address, and then bind a buffer of its own. */
+    if (tensor->uncleared && !ln_is_quantized(tensor) &&
+        ln_zero_lazily(&runner->program->heap, tensor->data, tensor->bytes))
+        tensor->uncleared = NULL;
     return ln_touch_tensor(tensor);
 }
 

@@ -105,3 +105,21 @@ def column_means(shape):
     means = model.tensor(shape[1:], np.float32)
     model.node("MEAN", [model.input(shape, np.float32), model.constant(np.int32([0]))], [means], "ReducerOptions")
     return model.finish([means])
+
+
+def cache_of_rows(length, width=4):
+    """Two signatures that put `rows` into `cache` at `position`: 'prefill' takes two rows, and 'decode' one.
+
+    Their output `first` is the updated cache's first row.
+    """
+    model = ModelWriter()
+    for key, count in (("prefill", 2), ("decode", 1)):
+        if key == "decode":
+            model.subgraph()
+        rows, cache = model.input([count, width], np.float32), model.input([length, width], np.float32)
+        position, updated = model.input([2], np.int32), model.tensor([length, width], np.float32)
+        model.node("DYNAMIC_UPDATE_SLICE", [cache, rows, position], [updated])
+        first = model.tensor([1, width], np.float32)
+        model.node("SLICE", [updated, model.constant(np.int32([0, 0])), model.constant(np.int32([1, width]))], [first])
+        model.signature(key, {"cache": cache, "position": position, "rows": rows}, {"cache": updated, "first": first})
+    return model.finish()

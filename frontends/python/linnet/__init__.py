@@ -12,12 +12,13 @@ from linnet._compilation_options import (
 )
 from linnet._compiled_model import CompiledModel
 from linnet._delegates import Delegate, load_delegate
-from linnet._interpreter import Interpreter, OpResolverType, SignatureRunner
+from linnet._interpreter import Interpreter, OpResolverType
 from linnet._libraries import delegate_path, tflite_c_path
 from linnet._model import Model
 from linnet._options import list_options
 from linnet._parts import Part
 from linnet._records import Node, Normalization, Option, ProgramInfo, Step, TensorDetails
+from linnet._signature_runner import SignatureRunner
 from linnet._tensor_buffer import TensorBuffer
 
 __version__: str = _native.version

@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from linnet import _options, _shapes, _tensors
 from linnet._delegates import options_of
-from linnet._locks import CallLock
-from linnet._native import Session
 from linnet._nnpackage import find_model
 from linnet._records import Node, Normalization, ProgramInfo, Step, TensorDetails
-from linnet._session import Entry, entries, open_session
+from linnet._session import entries, open_session
+from linnet._signature_runner import SharedByRunners, SignatureRunner
 
 
 class OpResolverType(enum.Enum):
@@ -25,42 +24,6 @@ class OpResolverType(enum.Enum):
     BUILTIN = 1
     BUILTIN_REF = 2
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
-
-
-class SignatureRunner:
-    """Runs one signature: call it with an array for each input, by name. See `Interpreter.get_signature_runner`."""
-
-    def __init__(self, session: Session, entry: Entry, lock: CallLock) -> None:
-        self._session = session
-        self._subgraph = entry.subgraph
-        self._inputs = dict(sorted(entry.inputs))
-        self._outputs = dict(sorted(entry.outputs))
-        self._lock = lock
-
-    def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
-        """Resizes the inputs to the arrays' shapes, runs, and returns a copy of each output."""
-        if inputs.keys() != self._inputs.keys():
-            raise ValueError(f"the signature's inputs are {list(self._inputs)}, but got {sorted(inputs)}")
-        session, subgraph = self._session, self._subgraph
-        with self._lock.turn():
-            for name, value in inputs.items():
-                index = self._inputs[name]
-                if not session.write_array(subgraph, index, value):
-                    array = _tensors.as_array(session, subgraph, index, value)
-                    _tensors.check(session, subgraph, index, array)
-                    if _tensors.resize(session, subgraph, index, array.shape):
-                        session.clear_recurrent_state(subgraph)
-                    _tensors.write(session, subgraph, index, array)
-            session.run(subgraph)
-            return {name: _tensors.read(session, subgraph, index) for name, index in self._outputs.items()}
-
-    def get_input_details(self) -> dict[str, TensorDetails]:
-        """Describes each input, by its name in the signature."""
-        return {name: _tensors.details(self._session, self._subgraph, i) for name, i in self._inputs.items()}
-
-    def get_output_details(self) -> dict[str, TensorDetails]:
-        """Describes each output, by its name in the signature."""
-        return {name: _tensors.details(self._session, self._subgraph, i) for name, i in self._outputs.items()}
 
 
 class Interpreter:
@@ -119,7 +82,7 @@ class Interpreter:
             raise ValueError("give either `model_path` or `model_content`")
         self._main, *signatures = entries(self._session)
         self._signatures = {entry.key: entry for entry in signatures}
-        self._signature_lock = CallLock()
+        self._runners = SharedByRunners(self._session)
         self._allocated = False
         self._ever_allocated = False
 
@@ -139,6 +102,8 @@ class Interpreter:
         """Copies an array into an input or a variable; raises ValueError unless type and shape are the tensor's."""
         if not self._allocated:
             raise ValueError("Cannot set tensor: Tensor is unallocated. Call allocate_tensors() first.")
+        if self._runners.stand_ins:
+            self._runners.restore_inputs(self._main)
         if not self._session.write_array(0, tensor_index, value):
             _tensors.write(self._session, 0, tensor_index, value)
 
@@ -146,19 +111,21 @@ class Interpreter:
         """Runs the model; raises RuntimeError if that fails."""
         if not self._allocated:
             raise RuntimeError("Invoke called on model that is not ready. Call allocate_tensors() first.")
+        if self._runners.stand_ins:
+            self._runners.restore_inputs(self._main)
+            self._runners.stand_ins.pop(0, None)
         self._session.run(0)
 
     def get_tensor(self, tensor_index: SupportsIndex, subgraph_index: int = 0) -> NDArray[Any]:
         """Returns a copy of a tensor. Intermediate ones need `experimental_preserve_all_tensors`."""
-        array = self._session.read_array(subgraph_index, tensor_index)
-        return _tensors.read(self._session, subgraph_index, tensor_index) if array is None else array
+        return self._runners.read(subgraph_index, tensor_index)
 
     def tensor(self, tensor_index: SupportsIndex) -> Callable[[], NDArray[Any]]:
         """Returns a function that gives a view of the tensor's memory; inputs and variables can be written through it.
 
         Keep the function and not the view: while a view exists, calls that could move the memory raise RuntimeError.
         """
-        return lambda: _tensors.view(self._session, 0, tensor_index)
+        return lambda: self._view(tensor_index)
 
     def resize_tensor_input(self, input_index: SupportsIndex, tensor_size: ArrayLike, strict: bool = False) -> None:
         """Gives an input, named by its tensor index, a new shape. `strict` allows only dimensions declared as -1."""
@@ -169,7 +136,9 @@ class Interpreter:
                 f"cannot resize input {input_index} from {list(declared)} to {list(wanted)}: "
                 "a strict resize changes only the dimensions that are -1"
             )
+        self._runners.restore_inputs(self._main)
         if _tensors.resize(self._session, 0, input_index, tensor_size):
+            self._runners.stand_ins.pop(0, None)
             self._allocated = False
             self._session.clear_recurrent_state(0)  # LiteRT does so when it allocates for the new shape.
 
@@ -207,7 +176,7 @@ class Interpreter:
             (signature_key,) = self._signatures
         if signature_key not in self._signatures:
             raise ValueError(f"Invalid signature_key {signature_key!r}: the model has {sorted(self._signatures)}")
-        return SignatureRunner(self._session, self._signatures[signature_key], self._signature_lock)
+        return SignatureRunner(self._runners, self._signatures[signature_key])
 
     # These two are private in LiteRT as well, but many scripts call them.
 
@@ -269,6 +238,12 @@ class Interpreter:
     def get_output_labels(self, position: int = 0) -> list[str] | None:
         """Gives the labels that the metadata names, by position among the outputs."""
         return self._session.labels(position)
+
+    def _view(self, index: SupportsIndex) -> NDArray[Any]:
+        self._runners.restore_inputs(self._main)
+        if (output := self._runners.stand_in(0, index)) is None:
+            return _tensors.view(self._session, 0, index)
+        return np.broadcast_to(output, output.shape)  # Which is read-only.
 
     def _check_subgraph(self, index: int) -> int:
         if not 0 <= index < self.num_subgraphs():

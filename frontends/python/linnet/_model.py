@@ -130,7 +130,10 @@ class Model:
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"the model's inputs are {list(self._inputs)}, but got {list(inputs)}")
         values = tuple(inputs[name] for name in self._inputs)
-        return _targets.run_into(out or {}, self._outputs, lambda targets: self._run(values, targets))
+        if not out:
+            return dict(zip(self._outputs, self._run(values, self._no_targets), strict=True))
+        targets = tuple(map(_targets.by_tensor(out, self._outputs).get, self._output_tensors))
+        return _targets.deliver(dict(zip(self._outputs, self._run(values, targets), strict=True)), out)
 
     def reset(self) -> None:
         """Returns variables, hash tables and random generators to how they were before the first run."""
@@ -150,7 +153,7 @@ class Model:
         with self._lock.turn():
             return {name: _tensors.details(self._session, self._subgraph, index) for name, index in ports.items()}
 
-    def _run(self, values: tuple[Any, ...], targets: _targets.Targets) -> list[NDArray[Any]]:
+    def _run(self, values: tuple[Any, ...], targets: tuple[object, ...]) -> list[NDArray[Any]]:
         with self._lock.turn():
             results = self._session.call(self._subgraph, self._input_tensors, values, self._output_tensors, targets)
             if results is None:  # They are not arrays of the types and shapes that the inputs have now.
@@ -179,7 +182,9 @@ class Model:
                 for name, index in self._outputs.items():
                     _shapes.check_batched_output(name, results[index].shape, self._declared[index], batch)
 
-    def _resize_and_run(self, arrays: tuple[NDArray[Any], ...], targets: _targets.Targets) -> list[NDArray[Any] | None]:
+    def _resize_and_run(
+        self, arrays: tuple[NDArray[Any], ...], targets: tuple[object, ...]
+    ) -> list[NDArray[Any] | None]:
         session, subgraph, inputs, outputs = self._session, self._subgraph, self._input_tensors, self._output_tensors
         for index, array in zip(inputs, arrays, strict=True):
             _tensors.resize(session, subgraph, index, array.shape)

@@ -1,17 +1,17 @@
-"""The contents of LiteRT's module `interpreter`, for the packages in `compat`."""
+"""Linnet's classes as the packages in `compat` offer them.
 
-from typing import Any
+They also heed LINNET_OPTIONS, since the program that makes them knows nothing of Linnet's options.
+"""
 
-from linnet import _interpreter, _native
-from linnet._delegates import Delegate, load_delegate
-from linnet._interpreter import OpResolverType, SignatureRunner
+import sys
+import types
+from typing import Any, NoReturn
 
-__all__ = ["Delegate", "Interpreter", "InterpreterWithCustomOps", "OpResolverType", "SignatureRunner", "load_delegate"]
+from linnet import _compiled_model, _interpreter, _native, _options
+from linnet._compilation_options import refuse_npu
 
 
 class Interpreter(_interpreter.Interpreter):
-    """Also heeds LINNET_OPTIONS, since the program that makes it knows nothing of Linnet's options."""
-
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         keywords["options"] = {**(keywords.get("options") or {}), **_native.environment_options()}
         super().__init__(*arguments, **keywords)
@@ -22,3 +22,33 @@ class InterpreterWithCustomOps(Interpreter):
 
     def __init__(self, custom_op_registerers: object = None, **keywords: Any) -> None:
         super().__init__(**keywords)
+
+
+class CompiledModel(_compiled_model.CompiledModel):
+    @staticmethod
+    def _overriding_options() -> dict[str, _options.OptionValue]:
+        return dict(_native.environment_options())
+
+
+class QualcommOptions:
+    def __new__(cls, *arguments: object, **keywords: object) -> NoReturn:  # type: ignore[misc]
+        refuse_npu("QualcommOptions")
+
+
+class IntelOpenVinoOptions:
+    def __new__(cls, *arguments: object, **keywords: object) -> NoReturn:  # type: ignore[misc]
+        refuse_npu("IntelOpenVinoOptions")
+
+
+class _RefusingModule(types.ModuleType):
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise NotImplementedError(f"Linnet has no {self.__name__}.{name}, and the real one would not run on Linnet")
+
+
+def refuse_modules(package: str, *names: str) -> None:
+    """Hides the real package's native modules that run models. Using one is an error, but importing it is not."""
+    for name in names:
+        module = sys.modules[f"{package}.{name}"] = _RefusingModule(f"{package}.{name}")
+        setattr(sys.modules[package], name, module)

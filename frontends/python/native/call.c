@@ -75,8 +75,17 @@ static bool bind_input_array(call *c, Py_ssize_t i) {
     return buffer && linnet_runner_bind_input(runner, input, buffer->buf, (size_t)buffer->len, NULL) == LINNET_OK;
 }
 
-/* The array that the run will fill: the target, or a new one if that is None. None if the output has to be read
- * afterwards. */
+static const Py_buffer *hold_target(call *c, const linnet_tensor *tensor, PyObject *array) {
+    const Py_buffer *buffer = hold_array_like(c, tensor, array, PyBUF_WRITABLE);
+    if (!buffer)
+        PyErr_Format(PyExc_ValueError,
+                     "the array for output '%s' must be writable and contiguous, and have its type and shape",
+                     linnet_tensor_name(tensor));
+    return buffer;
+}
+
+/* Gives the array that the run will fill, or None if the output has to be read afterwards. The target is that array,
+ * or a function that makes it, or None for a new one. */
 static PyObject *bind_output_array(call *c, Py_ssize_t i) {
     const session *self = c->owner;
     size_t output = find_output(c, i);
@@ -84,27 +93,27 @@ static PyObject *bind_output_array(call *c, Py_ssize_t i) {
     if (!tensor || dtype_of(self, tensor) == Py_None || linnet_runner_output_is_dynamic(self->runner, output))
         return Py_NewRef(Py_None);
     PyObject *target = PyTuple_GetItem(c->targets, i);
-    if (target != Py_None) {
-        const Py_buffer *buffer = hold_array_like(c, tensor, target, PyBUF_WRITABLE);
-        if (!buffer)
-            return PyErr_Format(
-                PyExc_ValueError,
-                "the array for output '%s' must be writable and contiguous, and have its type and shape",
-                linnet_tensor_name(tensor));
-        return bind_output(c, output, buffer) ? Py_NewRef(target) : NULL;
-    }
-    PyObject *array = new_array_like(self, tensor, &c->buffers[c->held]);
-    if (array && !bind_output(c, output, &c->buffers[c->held++]))
+    PyObject *maker = target == Py_None ? self->new_array : PyCallable_Check(target) ? target : NULL;
+    PyObject *array = maker ? new_array_like(self, tensor, maker) : Py_NewRef(target);
+    const Py_buffer *buffer = array ? hold_target(c, tensor, array) : NULL;
+    if (!buffer || !bind_output(c, output, buffer))
         Py_CLEAR(array);
     return array;
+}
+
+/* Gives the outputs their shapes. The GIL is given up only if that may take long, since getting it back may too. */
+static bool prepare(const call *c) {
+    session *self = c->owner;
+    if (!self->is_prepared)
+        self->is_prepared = call_without_gil(c, linnet_runner_prepare);
+    return self->is_prepared;
 }
 
 static PyObject *run_on_arrays(call *c) {
     for (Py_ssize_t i = 0; i < PyTuple_Size(c->inputs); i++)
         if (!bind_input_array(c, i))
             return Py_NewRef(Py_None);
-    linnet_error error;
-    if (!succeeded(linnet_runner_prepare(c->owner->runner, &error), &error)) /* It gives the outputs their shapes. */
+    if (!prepare(c))
         return NULL;
     PyObject *results = PyList_New(PyTuple_Size(c->outputs));
     for (Py_ssize_t i = 0; results && i < PyTuple_Size(c->outputs); i++) {

@@ -140,6 +140,7 @@ static bool select_subgraph(session *self, Py_ssize_t subgraph, linnet_error *er
     PyThreadState *thread = enter_library(self);
     linnet_status status = linnet_runner_select(self->runner, subgraph ? entry->key : NULL, error);
     leave_library(self, thread);
+    self->is_prepared = false;
     if (status == LINNET_OK)
         self->selected = entry;
     return status == LINNET_OK;
@@ -182,6 +183,7 @@ static PyObject *session_resize(PyObject *object, PyObject *args) {
     int input = input_position(self, subgraph, index);
     if (input < 0)
         return PyErr_Format(PyExc_ValueError, "Cannot resize tensor %zd: it is not an input", index);
+    self->is_prepared = false;
     linnet_error error;
     if (linnet_runner_resize(self->runner, (size_t)input, dims, size / sizeof *dims, &error) != LINNET_OK)
         return raise_error(PyExc_ValueError, &error);

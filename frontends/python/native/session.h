@@ -24,6 +24,7 @@ typedef struct session {
     PyObject *new_array; /* numpy.empty */
     PyObject *dtypes;    /* By linnet_type; None where NumPy lays the elements out otherwise. */
     size_t views;        /* While any exist, nothing may move the runner's memory. */
+    bool is_prepared;    /* The selected signature is known to be, for its present shapes. */
     bool busy;           /* A call is inside the library without the GIL. */
 } session;
 
@@ -61,8 +62,8 @@ int input_position(const session *self, Py_ssize_t subgraph, Py_ssize_t index);
 PyObject *dtype_of(const session *self, const linnet_tensor *tensor);
 /* Whether a contiguous array has the tensor's type and shape. */
 bool is_laid_out_as(const session *self, const linnet_tensor *tensor, const PyObject *dtype, const Py_buffer *buffer);
-/* An uninitialized array for a tensor that has a dtype. Unless it fails, the caller releases `buffer`. */
-PyObject *new_array_like(const session *self, const linnet_tensor *tensor, Py_buffer *buffer);
+/* What `new_array`, a function like numpy.empty, makes for a tensor that has a dtype. */
+PyObject *new_array_like(const session *self, const linnet_tensor *tensor, PyObject *new_array);
 
 /* call.c */
 PyObject *session_call(PyObject *object, PyObject *args);

@@ -77,20 +77,20 @@ PyObject *session_write_array(PyObject *object, PyObject *const *args, Py_ssize_
     return tensor ? PyBool_FromLong(written) : NULL;
 }
 
-PyObject *new_array_like(const session *self, const linnet_tensor *tensor, Py_buffer *buffer) {
+PyObject *new_array_like(const session *self, const linnet_tensor *tensor, PyObject *new_array) {
     PyObject *shape = int_tuple(linnet_tensor_dims(tensor), linnet_tensor_rank(tensor));
-    PyObject *array = shape ? PyObject_CallFunctionObjArgs(self->new_array, shape, dtype_of(self, tensor), NULL) : NULL;
+    PyObject *array = shape ? PyObject_CallFunctionObjArgs(new_array, shape, dtype_of(self, tensor), NULL) : NULL;
     Py_XDECREF(shape);
-    if (array && PyObject_GetBuffer(array, buffer, PyBUF_WRITABLE) < 0)
-        Py_CLEAR(array);
     return array;
 }
 
 static PyObject *copy_to_array(const session *self, const linnet_tensor *tensor) {
     Py_buffer buffer;
-    PyObject *array = new_array_like(self, tensor, &buffer);
-    if (!array)
+    PyObject *array = new_array_like(self, tensor, self->new_array);
+    if (!array || PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE) < 0) {
+        Py_XDECREF(array);
         return NULL;
+    }
     if (buffer.len)
         memcpy(buffer.buf, linnet_tensor_data(tensor), (size_t)buffer.len);
     PyBuffer_Release(&buffer);

@@ -1,7 +1,8 @@
 """usage: python -m linnet.compat [PYTHON'S OPTIONS] SCRIPT | -m MODULE | -c COMMAND [ARGUMENT...]
 
-Runs a program that imports tflite_runtime.interpreter or ai_edge_litert.interpreter on Linnet, and its child processes
-likewise. LINNET_OPTIONS may hold Linnet's options, such as "threads=2,backends=opencl,cpu".
+Runs a program that uses the Interpreter of tflite_runtime or ai_edge_litert, or its CompiledModel, on Linnet, and its
+child processes likewise.
+LINNET_OPTIONS may hold Linnet's options, such as "threads=2,backends=opencl,cpu".
 """
 
 import os

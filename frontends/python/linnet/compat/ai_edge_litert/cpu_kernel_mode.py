@@ -1,0 +1,3 @@
+from linnet import CpuKernelMode
+
+__all__ = ["CpuKernelMode"]

@@ -1,0 +1,3 @@
+from linnet import CpuKernelMode, CpuOptions
+
+__all__ = ["CpuKernelMode", "CpuOptions"]

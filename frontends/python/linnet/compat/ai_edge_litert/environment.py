@@ -1,0 +1,3 @@
+from linnet import Environment, EnvironmentOptions
+
+__all__ = ["Environment", "EnvironmentOptions"]

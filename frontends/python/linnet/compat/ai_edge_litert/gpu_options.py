@@ -1,0 +1,3 @@
+from linnet import GpuOptions
+
+__all__ = ["GpuOptions"]

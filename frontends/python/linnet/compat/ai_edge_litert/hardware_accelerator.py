@@ -1,0 +1,3 @@
+from linnet import HardwareAccelerator
+
+__all__ = ["HardwareAccelerator"]

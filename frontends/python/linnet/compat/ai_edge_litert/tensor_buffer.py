@@ -1,0 +1,3 @@
+from linnet import TensorBuffer
+
+__all__ = ["TensorBuffer"]
