@@ -1,7 +1,7 @@
 """Counts the instructions of one inference under qemu, for Linnet and for LiteRT's AArch64 build with XNNPACK.
 
 Run it with `make bench-arm`, which builds Linnet and sets the paths; ARGS="..." passes options. The figures are
-emulated: they are counts and not times.
+emulated: they are counts and not times. Of a language model it counts one decoding step.
 """
 
 import argparse
@@ -10,7 +10,6 @@ import dataclasses
 import hashlib
 import importlib.metadata
 import json
-import re
 import statistics
 import subprocess
 import sys
@@ -19,38 +18,76 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+import linnet
 from agreement import EQUAL, FLOAT_MODEL, disagreement
 from emulation import CORES, Puppet, emulator, puppet_path
 from instructions import Profile, Report, build_plugin, profile_lines, qemu_version
-from model_zoo import input_ports, make_inputs, model_bytes
+from language_model import QUANTIZED_BOUND, LanguageModel, distance_between, read
+from model_files import choose_models, language_models, model_path, modern_suite, speed_suite, write_whole
+from model_zoo import input_ports, make_inputs
 from peers import open_engine
-from shared_data import ROOT, SHARED
+from shared_data import ROOT
 from tflite_file import unpack
 
 NOT_CONVOLUTIONAL = "minilm|lstm"
+ML_DTYPES = "ml_dtypes==0.5.1"  # For LiteRT's tensor buffers. Later ones need a newer NumPy than Debian 12 has.
 PEER_VERSION = importlib.metadata.version("ai-edge-litert")
 
 
 class Workload:
-    """A model on disk and inputs for it. The suite's are kept, since unpacking the large ones is slow."""
+    """A model on disk, and inputs for its main entry."""
 
-    def __init__(self, source: str, cache: Path) -> None:
-        is_file = source.endswith(".tflite")
-        self.name = Path(source).stem if is_file else source
-        self.path = Path(source).resolve() if is_file else cache / f"{source}.tflite"
-        if not is_file and not self.path.exists():
-            write_whole(self.path, model_bytes(source))
-        content = self.path.read_bytes()
-        self.digest = hashlib.sha256(content).hexdigest()[:12]
-        self.inputs = make_inputs(self.name, input_ports(self.name, unpack(content)), 0)
+    signature = ""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, path.stem
+        self.digest = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+        self.inputs = self.make_inputs()
+
+    def make_inputs(self) -> dict[str, NDArray[Any]]:
+        """By name, in the order in which Linnet takes them."""
+        arrays = make_inputs(self.name, input_ports(self.name, unpack(self.path.read_bytes())), 0)
+        return {f"input_{position}": array for position, array in enumerate(arrays)}
+
+    def differs_from_native(self, outputs: list[Any], options: dict[str, str]) -> str | None:
+        """The native build is the one that the tests hold to LiteRT."""
+        inputs = list(self.inputs.values())
+        expected = open_engine("linnet", str(self.path), 1, inputs, {}).run(inputs)
+        # Half precision only has to stay near.
+        is_half = options.get("precision") == "fp16"
+        floats = dataclasses.replace(FLOAT_MODEL, of_largest=0.1) if is_half else FLOAT_MODEL
+        for position, (got, wanted) in enumerate(zip(outputs, expected, strict=True)):
+            if problem := disagreement(got, wanted, floats if wanted.dtype.kind == "f" else EQUAL):
+                return f"output {position}: {problem}"
+        return None
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A run that is stopped, or another beside it, never sees half a file."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(content)
-    Path(file.name).replace(path)
+class DecodingStep(Workload):
+    """A language model's first token behind one chunk of prompt, with the cache in place."""
+
+    signature = "decode"
+
+    def make_inputs(self) -> dict[str, NDArray[Any]]:
+        model = LanguageModel("linnet", str(self.path), 1, {})
+        model.staged(model.prefill, 0)()
+        model.staged(model.decode, model.prefill.token_count)
+        return {name: read(model.decode.inputs[name]) for name in self._native().inputs}
+
+    def differs_from_native(self, outputs: list[Any], options: dict[str, str]) -> str | None:
+        expected = self._native().run(self.inputs)
+        distance = distance_between(dict(zip(expected, outputs, strict=True))["logits"], expected["logits"])
+        return None if distance <= QUANTIZED_BOUND else f"the logits are {distance:.2g} of their RMS away"
+
+    def _native(self) -> linnet.Model:
+        return linnet.Model(self.path).signature(self.signature)
+
+
+def open_workload(source: str, cache: Path) -> Workload:
+    path = model_path(source, cache)
+    ports = linnet.Interpreter(path).get_signature_list().get("decode", {}).get("inputs", [])
+    return DecodingStep(path) if "input_pos" in ports else Workload(path)
 
 
 class Peer(contextlib.ExitStack):
@@ -63,7 +100,7 @@ class Peer(contextlib.ExitStack):
         self._process: subprocess.Popen[str] | None = None
 
     def _start(self) -> subprocess.Popen[str]:
-        unpacking = [str(ROOT / "scripts/arm-root"), "arm64", f"ai-edge-litert=={PEER_VERSION}"]
+        unpacking = [str(ROOT / "scripts/arm-root"), "arm64", f"ai-edge-litert=={PEER_VERSION}", ML_DTYPES]
         root = subprocess.run(unpacking, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
         command = emulator(CORES[self._cpu], self._folder, root)
         command += ["-plugin", f"{self._plugin},report={self._folder}/report"]
@@ -79,8 +116,8 @@ class Peer(contextlib.ExitStack):
         if not kept.exists() and not only_cached:
             process = self._process = self._process or self._start()
             assert process.stdin and process.stdout
-            np.savez(self._folder / "inputs.npz", *work.inputs)
-            print(work.path, self._folder / "inputs.npz", sep="\t", file=process.stdin, flush=True)
+            np.savez(self._folder / "inputs.npz", allow_pickle=False, **work.inputs)
+            print(work.path, self._folder / "inputs.npz", work.signature, sep="\t", file=process.stdin, flush=True)
             if process.stdout.readline() != "counted\n":
                 sys.exit(f"LiteRT failed on {work.name}:\n{(self._folder / 'log').read_text()[-2000:]}")
             report = Report(self._folder / "report", ignored=r"/bin/python[\d.]*$")
@@ -111,27 +148,18 @@ def table_line(model: str, *cells: str) -> str:
     return f"{model:32}" + "".join(f"{cell:>12}" for cell in cells)
 
 
-def differs_from_native(outputs: list[Any], work: Workload, options: dict[str, str]) -> str | None:
-    """The native build is the one that the tests hold to LiteRT."""
-    expected = open_engine("linnet", str(work.path), 1, work.inputs, {}).run(work.inputs)
-    # Half precision only has to stay near.
-    floats = dataclasses.replace(FLOAT_MODEL, of_largest=0.1) if options.get("precision") == "fp16" else FLOAT_MODEL
-    for position, (got, wanted) in enumerate(zip(outputs, expected, strict=True)):
-        if problem := disagreement(got, wanted, floats if wanted.dtype.kind == "f" else EQUAL):
-            return f"output {position}: {problem}"
-    return None
-
-
 def count(work: Workload, cpu: str, peer: Profile | None, plugin: Path, args: argparse.Namespace) -> Row:
     report_path = plugin.with_name("report")
     with Puppet(CORES[cpu], args.build, ["-plugin", f"{plugin},report={report_path}"]) as puppet:
         puppet.open_file(work.path, **args.option)
-        outputs = puppet.run(work.inputs)
+        if work.signature:
+            puppet.enter(work.signature)
+        outputs = puppet.run(list(work.inputs.values()))
         if not args.first_run:
-            puppet.run(work.inputs)
+            puppet.run(list(work.inputs.values()))
     report, multiply_adds = Report(report_path), sum(step.multiply_adds for step in puppet.steps)
     counts = sum(report.functions.values()), sum(peer.values()) if peer else None
-    row = Row(work.name, cpu, puppet.isa, multiply_adds, *counts, differs_from_native(outputs, work, args.option))
+    row = Row(work.name, cpu, puppet.isa, multiply_adds, *counts, work.differs_from_native(outputs, args.option))
     print(row, flush=True)
     if args.profile:
         tables = {"Linnet": report.functions, "Linnet's blocks": report.blocks, "LiteRT": peer}
@@ -146,7 +174,9 @@ def measure_memory(work: Workload, cpu: str, args: argparse.Namespace) -> None:
         puppet.open_file(ROOT / "examples/shapes/shapes.tflite")  # Once this is answered, the emulator has started.
         before = puppet.resident_bytes()
         puppet.open_file(work.path, **args.option)
-        puppet.run(work.inputs)
+        if work.signature:
+            puppet.enter(work.signature)
+        puppet.run(list(work.inputs.values()))
         sizes = puppet.memory_used, puppet.resident_bytes("VmHWM") - before
         print(table_line(work.name, puppet.isa, *(f"{size / 2**20:.1f}" for size in sizes)))
 
@@ -156,7 +186,7 @@ def compare(cpu: str, plugin: Path, args: argparse.Namespace) -> list[Row]:
     rows = []
     with Peer(cpu, args.cache, plugin) as peer:
         for source in args.models:
-            work = Workload(source, args.cache)
+            work = open_workload(source, args.cache)
             # LiteRT publishes no 32-bit build.
             profile = peer.profile(work, args.only == "linnet") if CORES[cpu].preset == "aarch64" else None
             if args.only != "litert":
@@ -174,7 +204,7 @@ def compare(cpu: str, plugin: Path, args: argparse.Namespace) -> list[Row]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--models", nargs="+", metavar="WORD", help="patterns for the suite's names, or .tflite files")
+    add("--models", nargs="+", metavar="WORD", help="patterns for the test data's names, or .tflite files")
     add("--cpus", nargs="+", default=["cortex-a53", "cortex-a76"], choices=[n for n, c in CORES.items() if c.part])
     add("--option", action="append", default=[], metavar="NAME=VALUE", help="one of Linnet's options")
     add("--profile", nargs="?", type=int, const=12, default=0, metavar="N", help="list the N busiest functions")
@@ -192,15 +222,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("instructions are counted on one thread")
     args.build, args.cache = args.build and args.build.resolve(), args.cache.resolve()
 
-    files = [word for word in args.models or [] if word.endswith(".tflite")]
-    patterns = [word for word in args.models if word not in files] if args.models else [f"^(?!.*({NOT_CONVOLUTIONAL}))"]
-    suite = SHARED / "speed-suite.txt"
-    if patterns and not suite.exists():
-        parser.error(f"{suite} does not exist; set LINNET_TEST_DATA to the test data")
-    names = [Path(line).name.partition(".")[0] for line in suite.read_text().split()] if patterns else []
-    args.models = [name for name in names if any(re.search(pattern, name) for pattern in patterns)] + files
-    if not args.models:
-        parser.error(f"no model matches; the suite has {', '.join(names)}")
+    names = speed_suite() + (modern_suite() + language_models() if args.models else [])
+    args.models = choose_models(parser, args.models or [f"^(?!.*({NOT_CONVOLUTIONAL}))"], list(dict.fromkeys(names)))
     return args
 
 
@@ -230,7 +253,7 @@ def main() -> int:
                 continue
             print(table_line(f"As {cpu}", "isa", "held, MiB", "peak, MiB"))
             for source in args.models:
-                measure_memory(Workload(source, args.cache), cpu, args)
+                measure_memory(open_workload(source, args.cache), cpu, args)
     if args.json:
         figures = {"qemu": qemu_version(), "ai-edge-litert": PEER_VERSION, "options": args.option, "rows": rows}
         args.json.write_text(json.dumps(figures, indent=1, default=dataclasses.asdict) + "\n")

@@ -1,10 +1,11 @@
-"""Times Linnet beside LiteRT and OpenVINO on the speed suite, after checking that their results agree.
+"""Times Linnet beside LiteRT and OpenVINO on two suites of models, after checking that their results agree.
 
 Run it with `make bench`, which builds Linnet and sets the paths; ARGS="..." passes options.
 """
 
 import argparse
 import contextlib
+import copy
 import dataclasses
 import functools
 import importlib.metadata
@@ -24,31 +25,66 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import report
+from language_model import step_inputs
 from model_agreement import cut_before_choosers, litert_results, model_disagreement
+from model_files import choose_models, modern_suite, speed_suite
 from model_zoo import PHOTOS, input_ports, make_inputs, model_bytes
 from peers import PEERS, Engine, InterpreterEngine, open_engine
 from report import Row
-from shared_data import SHARED
 from tflite_file import pack, unpack
 
+SUITES = {"speed": speed_suite, "modern": modern_suite}
 SETTLED_SECONDS = 0.005
 LONGEST_WAIT_SECONDS = 1
 STARTUP_REPEATS = 3
 
 
+def entered_through(model: Any, signature: Any) -> Any:
+    """A copy whose main entry is that signature, and which has no others. No node calls a signature's subgraph."""
+    changed, main = copy.copy(model), copy.copy(signature)
+    changed.subgraphs, changed.signatureDefs, main.subgraphIndex = list(model.subgraphs), [main], 0
+    changed.subgraphs[0], changed.subgraphs[signature.subgraphIndex] = (
+        model.subgraphs[signature.subgraphIndex],
+        model.subgraphs[0],
+    )
+    return changed
+
+
+def entries(source: str, by_signature: bool) -> Iterator[tuple[str, bytes]]:
+    """Names and models: the file itself, or a model for each of its signatures if it has several."""
+    is_file = source.endswith(".tflite")
+    name, content = (Path(source).stem, Path(source).read_bytes()) if is_file else (source, model_bytes(source))
+    model = unpack(content)
+    if not by_signature or len(model.signatureDefs or []) < 2:
+        yield name, content
+        return
+    for signature in model.signatureDefs:
+        yield f"{name}:{signature.signatureKey.decode()}", pack(entered_through(model, signature))
+
+
+def sample_inputs(name: str, model: Any, sample: int) -> list[NDArray[Any]]:
+    """A language model's position and mask are those of a cache that is half full."""
+    arrays: list[NDArray[Any]] = make_inputs(name, input_ports(name, model), sample)
+    ports = next((entry.inputs for entry in model.signatureDefs or [] if entry.subgraphIndex == 0), [])
+    places = {port.name.decode(): list(model.subgraphs[0].inputs).index(port.tensorIndex) for port in ports}
+    if {"input_pos", "mask"} <= places.keys():
+        mask, count = arrays[places["mask"]], arrays[places["input_pos"]].size
+        for port, values in step_inputs(mask.shape[-1] // 2 + sample, count, mask.shape[-1], mask.dtype.name).items():
+            if port in places:
+                arrays[places[port]] = values.reshape(arrays[places[port]].shape)
+    return arrays
+
+
 class Workload:
     """A model on disk, inputs for it, and what LiteRT makes of them."""
 
-    def __init__(self, source: str, folder: Path) -> None:
-        is_file = source.endswith(".tflite")
-        self.name = Path(source).stem if is_file else source
-        content = Path(source).read_bytes() if is_file else model_bytes(source)
-        self.size = len(content)
+    def __init__(self, name: str, content: bytes, folder: Path) -> None:
+        self.name, self.size = name, len(content)
         model = unpack(content)
-        ports = input_ports(self.name, model)
-        self.samples = [make_inputs(self.name, ports, sample) for sample in range(len(PHOTOS))]
+        self.samples = [sample_inputs(name, model, sample) for sample in range(len(PHOTOS))]
         self.path = self.checked_path = folder / "model.tflite"
         self.path.write_bytes(content)
         self.active_engine = folder / "active"  # Names the engine at work, for after a crash.
@@ -181,10 +217,12 @@ def fill_row_apart(row: Row, work: Workload, args: argparse.Namespace) -> Row:
 
 
 def measure(source: str, args: argparse.Namespace) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        work = Workload(source, Path(folder))
-        for threads in args.threads:
-            yield fill_row_apart(Row(work.name, threads, work.size), work, args)
+    suite = "speed" if source in speed_suite() else "modern" if source in modern_suite() else "files"
+    for name, content in entries(source, by_signature=suite != "speed"):
+        with tempfile.TemporaryDirectory() as folder:
+            work = Workload(name, content, Path(folder))
+            for threads in args.threads:
+                yield fill_row_apart(Row(work.name, threads, work.size, suite), work, args)
 
 
 def describe_machine(peers: list[str]) -> dict[str, str]:
@@ -198,7 +236,8 @@ def describe_machine(peers: list[str]) -> dict[str, str]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--models", nargs="+", default=[""], metavar="WORD", help="patterns for the suite's names, or .tflite files")
+    add("--models", nargs="+", default=[""], metavar="WORD", help="patterns for the suites' names, or .tflite files")
+    add("--suites", nargs="+", choices=SUITES, default=list(SUITES), help="modern has transformers and recent exports")
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N")
     add("--peers", nargs="*", choices=PEERS, help="default: all, or with --startup LiteRT's interpreter")
     add("--option", action="append", default=[], metavar="NAME=VALUE", help="one of Linnet's options")
@@ -214,15 +253,8 @@ def parse_arguments() -> argparse.Namespace:
     if args.peers is None:
         args.peers = ["litert"] if args.startup else PEERS
 
-    suite = SHARED / "speed-suite.txt"
-    if not suite.exists():
-        parser.error(f"{suite} does not exist; set LINNET_TEST_DATA to the test data")
-    files = [word for word in args.models if word.endswith(".tflite")]
-    patterns = [word for word in args.models if word not in files]
-    names = [Path(line).name.partition(".")[0] for line in suite.read_text().split()]
-    args.models = [name for name in names if any(re.search(pattern, name) for pattern in patterns)] + files
-    if not args.models:
-        parser.error(f"no model matches; the suite has {', '.join(names)}")
+    names = [name for suite in args.suites for name in SUITES[suite]()]
+    args.models = choose_models(parser, args.models, names)
     return args
 
 

@@ -3,15 +3,14 @@
 import argparse
 import re
 import statistics
-from pathlib import Path
 
 import numpy as np
 
 import linnet
 from compare import quiet, time_block
+from model_files import speed_suite
 from model_zoo import input_ports, make_inputs, model_bytes
 from peers import InterpreterEngine, import_runtime
-from shared_data import SHARED
 from tflite_file import unpack
 
 
@@ -36,10 +35,9 @@ def main() -> None:
     parser.add_argument("--block-ms", type=float, default=80, help="the length of a block")
     args = parser.parse_args()
 
-    names = [Path(line).name.partition(".")[0] for line in (SHARED / "speed-suite.txt").read_text().split()]
     ratios: dict[int, list[float]] = {threads: [] for threads in args.threads}
     print(f"{'model':36}{'threads':>8}{'alone, ms':>12}{'delegate':>10}{'ratio':>8}")
-    for name in filter(re.compile(args.models).search, names):
+    for name in filter(re.compile(args.models).search, speed_suite()):
         content = model_bytes(name)
         inputs = make_inputs(name, input_ports(name, unpack(content)), 0)
         for threads in args.threads:

@@ -10,6 +10,14 @@ from numpy.typing import NDArray
 
 from peers import open_compiled_model
 
+# On `distance_between` two engines' logits. Forgetting the prompt gives more than 1.
+QUANTIZED_BOUND, FLOAT_BOUND = 0.1, 1e-4
+
+
+def distance_between(actual: NDArray[Any], expected: NDArray[Any]) -> float:
+    """The RMS of the difference, over the RMS of what is expected."""
+    return float(np.linalg.norm(actual.astype(np.float64) - expected) / np.linalg.norm(expected))
+
 
 def read(buffer: Any) -> NDArray[Any]:
     details = buffer.get_tensor_details()

@@ -1,35 +1,36 @@
 """Times language models on Linnet and on LiteRT's CompiledModel, each with its cache in place, and checks their logits.
 
 Run it with `make bench-llm`, which builds Linnet and sets the paths; ARGS="..." passes options. For a quick look:
-ARGS="--models 2_hybrid --threads 1 --cases short --measure decode --rounds 2".
+ARGS="--models 2_hybrid --threads 1 --cases short --measure decode --rounds 2". ARGS="--models 1b" generates
+and measures a model of a billion parameters.
 """
 
 import argparse
 import dataclasses
+import itertools
 import json
 import multiprocessing
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
+import litert_lm_figures
 from bandwidth import Weights, decoding_weights, read_bandwidth
 from compare import describe_machine, quiet, wait_for_idle_threads
 from first_result import resident_mib
-from language_model import LanguageModel
-from model_files import choose_models, model_path, modern_models
+from language_model import FLOAT_BOUND, QUANTIZED_BOUND, LanguageModel, distance_between
+from model_files import choose_models, container_path, language_models, model_path
 from peers import import_runtime
 from shared_data import ROOT
 
 CASES = ["short", "full"]
 MEASURES = ["prefill", "decode", "memory"]
 DECODED_TOKENS = 16
-# The RMS distance between the engines' logits, over the RMS of LiteRT's. Forgetting the prompt gives more than 1.
-QUANTIZED_BOUND, FLOAT_BOUND = 0.1, 1e-4
 
 
 @dataclasses.dataclass
@@ -89,8 +90,7 @@ def logit_distance(ours: LanguageModel, theirs: LanguageModel, first: int) -> fl
         for position in range(first, first + 4):
             model.staged(model.decode, position)()
             logits.append(model.logits())
-    actual, expected = np.split(np.array(logits, np.float64), 2)
-    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+    return distance_between(*np.split(np.array(logits), 2))
 
 
 def seconds_of(run: Callable[[], object]) -> float:
@@ -132,13 +132,14 @@ def added_memory(engine: str, path: Path, threads: int, args: argparse.Namespace
     return peaks
 
 
+def in_fresh_process(function: Callable[..., dict[str, float]], *arguments: object) -> dict[str, float]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
 def measure(path: Path, weights: Weights, threads: int, bandwidth: float, args: argparse.Namespace) -> Iterator[Row]:
     engines = ["linnet", args.peer]
-    peaks: list[Mapping[str, float]] = []
-    for engine in engines if "memory" in args.measure else []:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            peaks.append(process.submit(added_memory, engine, path, threads, args).result())
-
+    peaks = [in_fresh_process(added_memory, name, path, threads, args) for name in engines if "memory" in args.measure]
     models = ours, theirs = [LanguageModel(engine, str(path), threads, args.option) for engine in engines]
     for case in args.cases:
         start, first = enter_case(case, *models)
@@ -156,11 +157,24 @@ def measure(path: Path, weights: Weights, threads: int, bandwidth: float, args: 
         yield row
 
 
+def litert_lm_rows(source: str, args: argparse.Namespace) -> Iterator[dict[str, object]]:
+    """It takes no turns with the others. Its 'full' prefill is the mean over a whole prompt, not the last chunk's."""
+    if not (container := container_path(source, args.cache)):
+        return
+    model = LanguageModel("linnet", str(model_path(source, args.cache)), 1, {})
+    prompts = {"short": model.prefill.token_count, "full": model.cache_length - model.prefill.token_count}
+    for threads, case in itertools.product(args.threads, args.cases):
+        figures = in_fresh_process(litert_lm_figures.measure, container, threads, prompts[case], DECODED_TOKENS)
+        cells = [cell for measure in MEASURES for cell in ("-", f"{figures[measure]:.1f}", "-")]
+        print(table_line(f"LiteRT-LM, {container.stem}", case, str(threads), *cells), flush=True)
+        yield {"model": container.name, "case": case, "threads": threads, **figures}
+
+
 def summaries(rows: list[Row], args: argparse.Namespace) -> Iterator[str]:
     for threads in args.threads:
         for case in args.cases:
             chosen = [row for row in rows if (row.threads, row.case) == (threads, case)]
-            ratios = {measure: [row.ratio(measure) for row in chosen] for measure in args.measure}
+            ratios = {measure: [row.ratio(measure) for row in chosen] for measure in chosen[0].figures}
             means = [
                 f"{measure} {statistics.geometric_mean(found):.2f} ({min(found):.2f} to {max(found):.2f})"
                 for measure, found in ratios.items()
@@ -174,7 +188,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--models", nargs="+", default=["^smollm2"], metavar="WORD", help="patterns for names, or .tflite files")
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N")
     add("--cases", nargs="+", choices=CASES, default=CASES)
-    add("--measure", nargs="+", choices=MEASURES, default=MEASURES)
+    add("--measure", nargs="+", choices=[*MEASURES, "litert-lm"], default=[*MEASURES, "litert-lm"])
     add("--rounds", type=int, default=5, help="turns that each engine takes")
     add("--peer", choices=["litert-compiled", "litert-ynnpack"], default="litert-compiled")
     add("--option", action="append", default=[], metavar="NAME=VALUE", help="one of Linnet's options")
@@ -186,7 +200,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds and --threads take numbers from 1, and --option takes NAME=VALUE")
     args.option = dict(setting.split("=", 1) for setting in args.option)
     args.cases = [case for case in CASES if case in args.cases]  # The short one needs an empty cache.
-    args.models = choose_models(parser, args.models, modern_models("smollm2|qwen"))
+    args.models = choose_models(parser, args.models, language_models())
     return args
 
 
@@ -205,9 +219,10 @@ def main() -> int:
                 for row in measure(path, weights, threads, bandwidths[threads], args):
                     rows.append(row)
                     print(row, flush=True)
+        theirs = [row for source in args.models if "litert-lm" in args.measure for row in litert_lm_rows(source, args)]
     print("", *summaries(rows, args), sep="\n")
     if args.json:
-        figures = {"machine": machine, "options": args.option, "rows": rows}
+        figures = {"machine": machine, "options": args.option, "rows": rows, "litert-lm": theirs}
         args.json.write_text(json.dumps(figures, indent=1, default=dataclasses.asdict) + "\n")
     return int(not all(row.agrees for row in rows))
 

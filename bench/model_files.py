@@ -1,19 +1,36 @@
 """Which models a benchmark's `--models` means, and their files."""
 
 import argparse
+import lzma
 import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from model_zoo import model_bytes
+from random_llm import random_llm
 from shared_data import SHARED
 
+GENERATED = "random_1b_int4"
+_ONLY_FOR_BENCH_LLM = "^smollm2"
 
-def modern_models(pattern: str = "") -> list[str]:
-    """The names of the transformers and other recent exports in the test data."""
-    names = sorted(path.name.partition(".")[0] for path in SHARED.glob("modern-models/*.tflite*"))
-    return [name for name in names if re.search(pattern, name)]
+
+def speed_suite() -> list[str]:
+    listing = SHARED / "speed-suite.txt"
+    return [Path(line).name.partition(".")[0] for line in listing.read_text().split()] if listing.exists() else []
+
+
+def _modern_models() -> list[str]:
+    return sorted(path.name.partition(".")[0] for path in SHARED.glob("modern-models/*.tflite*"))
+
+
+def modern_suite() -> list[str]:
+    """Transformers and other recent exports."""
+    return [name for name in _modern_models() if not re.search(_ONLY_FOR_BENCH_LLM, name)]
+
+
+def language_models() -> list[str]:
+    return [*(name for name in _modern_models() if re.search(f"{_ONLY_FOR_BENCH_LLM}|qwen", name)), GENERATED]
 
 
 def choose_models(parser: argparse.ArgumentParser, words: Sequence[str], names: Sequence[str]) -> list[str]:
@@ -21,8 +38,8 @@ def choose_models(parser: argparse.ArgumentParser, words: Sequence[str], names: 
     files = [word for word in words if word.endswith(".tflite")]
     patterns = [word for word in words if word not in files]
     chosen = [name for name in names if any(re.search(pattern, name) for pattern in patterns)] + files
-    if not chosen and not names:
-        parser.error(f"{SHARED} lacks the models; set LINNET_TEST_DATA to the test data")
+    if not chosen and not SHARED.exists():
+        parser.error(f"{SHARED} does not exist; set LINNET_TEST_DATA to the test data")
     if not chosen:
         parser.error(f"no model matches; there are {', '.join(names)}")
     return chosen
@@ -42,5 +59,13 @@ def model_path(source: str, cache: Path) -> Path:
         return Path(source).resolve()
     path = cache / f"{source}.tflite"
     if not path.exists():
-        write_whole(path, model_bytes(source))
+        write_whole(path, random_llm() if source == GENERATED else model_bytes(source))
     return path
+
+
+def container_path(source: str, cache: Path) -> Path | None:
+    """The .litertlm file of the same name as a model, if there is one."""
+    path, packed = model_path(source, cache).with_suffix(".litertlm"), SHARED / f"modern-models/{source}.litertlm.xz"
+    if not path.exists() and packed.exists():
+        write_whole(path, lzma.decompress(packed.read_bytes()))
+    return path if path.exists() else None

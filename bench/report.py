@@ -15,6 +15,7 @@ class Row:
     model: str
     threads: int
     file_bytes: int
+    suite: str = "speed"
     median_ms: dict[str, float] = field(default_factory=dict)
     startup: dict[str, dict[str, float]] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
@@ -42,7 +43,7 @@ def _cell(value: float | None, digits: int, mark: str = " ") -> str:
 
 
 def _heading(titles: Sequence[str]) -> str:
-    return f"{'model':34}threads" + "".join(f"{title:>10} " for title in titles)
+    return f"{'model':38}threads" + "".join(f"{title:>10} " for title in titles)
 
 
 def speed_heading() -> str:
@@ -56,7 +57,7 @@ def speed_line(row: Row) -> str:
     engines = ["linnet", row.fastest("litert") or "", "openvino"]
     cells = [_cell(row.median_ms.get(name), 3, "*" if name in row.disagreed else " ") for name in engines]
     cells += [_cell(row.speed_up(family), 2) for family in ("litert", "openvino", "")]
-    return f"{row.model:34}{row.threads:7}{''.join(cells)}{_cell(100 * row.share_of_peak, 0)} {engines[1]}"
+    return f"{row.model:38}{row.threads:7}{''.join(cells)}{_cell(100 * row.share_of_peak, 0)} {engines[1]}"
 
 
 def startup_heading() -> str:
@@ -71,7 +72,7 @@ def startup_line(row: Row) -> str:
     for figure in STARTUP_FIGURES:
         ours, ratio = row.startup.get("linnet", {}).get(figure), row.startup_ratio(figure)
         cells += [_cell(ours, 1), _cell(ours / ratio if ours and ratio else None, 1), _cell(ratio, 2)]
-    return f"{row.model:34}{row.threads:7}{''.join(cells)}"
+    return f"{row.model:38}{row.threads:7}{''.join(cells)}"
 
 
 def remarks(rows: Sequence[Row]) -> list[str]:
@@ -90,6 +91,7 @@ def remarks(rows: Sequence[Row]) -> list[str]:
 
 @dataclass
 class Summary:
+    suite: str
     threads: int
     ratio: str
     models: int
@@ -100,7 +102,7 @@ class Summary:
 
     def __str__(self) -> str:
         return (
-            f"{self.threads} thread(s), {self.ratio}, {self.models} models: median {self.median:.2f}, "
+            f"{self.suite}, {self.threads} thread(s), {self.ratio}, {self.models} models: median {self.median:.2f}, "
             f"geometric mean {self.geometric_mean:.2f}, lowest {self.lowest[0]:.2f} ({self.lowest[1]}), "
             f"highest {self.highest[0]:.2f} ({self.highest[1]})"
         )
@@ -123,14 +125,14 @@ def _ratios(row: Row) -> dict[str, float | None]:
 
 
 def summarize(rows: Sequence[Row]) -> list[Summary]:
-    groups: dict[tuple[int, str], list[tuple[float, str]]] = {}
+    groups: dict[tuple[str, int, str], list[tuple[float, str]]] = {}
     for row in rows:
         for name, ratio in _ratios(row).items():
             if ratio is not None:
-                groups.setdefault((row.threads, name), []).append((ratio, row.model))
+                groups.setdefault((row.suite, row.threads, name), []).append((ratio, row.model))
     summaries = []
-    for (threads, name), pairs in sorted(groups.items()):
+    for (suite, threads, name), pairs in sorted(groups.items()):
         values = [ratio for ratio, _ in pairs]
         averages = statistics.median(values), statistics.geometric_mean(values)
-        summaries.append(Summary(threads, name, len(pairs), *averages, min(pairs), max(pairs)))
+        summaries.append(Summary(suite, threads, name, len(pairs), *averages, min(pairs), max(pairs)))
     return summaries

@@ -12,9 +12,10 @@
 #include "../../bench/qemu/marks.h"
 #include "linnet/linnet.h"
 
-enum { REQUEST_OPEN = 1, REQUEST_PREPARE = 2, REQUEST_RUN = 3 };
+enum { REQUEST_OPEN = 1, REQUEST_PREPARE = 2, REQUEST_RUN = 3, REQUEST_ENTER = 4 };
 
 typedef struct puppet {
+    linnet_model *model;
     linnet_program *program;
     linnet_runner *runner;
     linnet_error error;
@@ -74,6 +75,7 @@ static bool put_status(const puppet *p) {
 static void close_model(puppet *p) {
     linnet_runner_destroy(p->runner);
     linnet_program_destroy(p->program);
+    linnet_model_close(p->model);
     *p = (puppet){0};
 }
 
@@ -94,11 +96,9 @@ static void open_model(puppet *p) {
         free(name);
         free(value);
     }
-    linnet_model *model = NULL;
-    if (is_well(p) && linnet_model_open_fd(fd, offset, 0, options, &model, &p->error) == LINNET_OK &&
-        linnet_program_create(model, options, &p->program, &p->error) == LINNET_OK)
+    if (is_well(p) && linnet_model_open_fd(fd, offset, 0, options, &p->model, &p->error) == LINNET_OK &&
+        linnet_program_create(p->model, options, &p->program, &p->error) == LINNET_OK)
         linnet_runner_create(p->program, &p->runner, &p->error);
-    linnet_model_close(model);
     linnet_options_destroy(options);
     close(fd);
     if (put_status(p)) {
@@ -157,6 +157,22 @@ static size_t begin_request(puppet *p) {
     return (size_t)get_number();
 }
 
+/* Takes a signature's key. Each output that is named like an input is from then on written over that input. */
+static void enter_signature(puppet *p) {
+    char *key = get_text();
+    const linnet_signature *signature = linnet_model_find_signature(p->model, key);
+    linnet_runner_select(p->runner, key, &p->error);
+    free(key);
+    for (size_t i = 0; is_well(p) && i < signature->output_count; i++) {
+        int input = linnet_runner_find_input(p->runner, signature->output_names[i]);
+        if (input >= 0)
+            linnet_runner_bind_output(p->runner, i, linnet_runner_input_data(p->runner, (size_t)input),
+                                      linnet_tensor_byte_size(linnet_runner_input(p->runner, (size_t)input)),
+                                      &p->error);
+    }
+    put_status(p);
+}
+
 /* Takes the inputs' shapes. Gives the bytes of memory in use. */
 static void prepare_model(puppet *p) {
     for (size_t i = 0, inputs = begin_request(p); i < inputs; i++)
@@ -199,6 +215,8 @@ int main(void) {
             prepare_model(&p);
         else if (request == REQUEST_RUN)
             run_model(&p);
+        else if (request == REQUEST_ENTER)
+            enter_signature(&p);
         else
             give_up("the request is unknown");
     }

@@ -124,7 +124,7 @@ class RefusedError(Exception):
 
 
 Step = namedtuple("Step", "backend kernel multiply_adds")
-_OPEN, _PREPARE, _RUN = 1, 2, 3
+_OPEN, _PREPARE, _RUN, _ENTER = 1, 2, 3, 4
 
 
 def _numbers(*values):
@@ -201,6 +201,10 @@ class Puppet:
             file.write(bytes(offset) + content)
             file.flush()
             self.open_file(file.name, offset, **options)
+
+    def enter(self, key):
+        """Selects a signature, whose states, the inputs and outputs of one name, are then updated in place."""
+        self._ask(_numbers(_ENTER), _blobs(key))
 
     def prepare(self, shapes):
         """Resizes the inputs and plans memory. Sets `memory_used`."""

@@ -58,8 +58,8 @@ def input_ports(name, model):
     for position, index in enumerate(graph.inputs):
         tensor = graph.tensors[index]
         dtype = np.dtype(TYPE_NAMES[tensor.type])
-        whole_range = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.itemsize == 1 else (-1, 1)
-        if dtype in (np.int32, np.int64):
+        whole_range = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype in (np.int8, np.uint8) else (-1, 1)
+        if dtype in (np.int32, np.int64, np.bool_):
             whole_range = (0, 1)  # Ids and masks, for which little else is sure to be valid.
         low, high = described[position]["range"] if described else whole_range
         ports.append(Port(tuple(int(size) for size in tensor.shape), dtype, low, high))
