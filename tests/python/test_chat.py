@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from chat_files import (
+    CONTROLS,
     TEMPLATE,
     chat_file,
     control,
@@ -162,6 +163,20 @@ def test_a_tokenizer_does_not_truncate_the_prompt():
     chat = Chat(file_that_says(b"ok", tokenizer=("hf_tokenizer", hf_tokenizer(truncation=truncation))))
     chat.send("abcdef")
     assert_model_saw(chat, "<s>", "<user>", b"abcdef", "<end>")
+
+
+def test_tokens_of_bytes_are_text_even_if_they_are_marked_special():
+    names = [f"<0x{byte:02X}>" for byte in range(256)] + CONTROLS
+    flags = {"special": True} | dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    tokenizer = hf_tokenizer(
+        added_tokens=[{"id": token, "content": name, **flags} for token, name in enumerate(names)],
+        model={"type": "BPE", "vocab": {name: names.index(name) for name in names}, "merges": [], "byte_fallback": True},
+        pre_tokenizer=None,
+        decoder={"type": "Sequence", "decoders": [{"type": "ByteFallback"}, {"type": "Fuse"}]},
+    )
+    chat = Chat(file_that_says("€é".encode(), tokenizer=("hf_tokenizer", tokenizer)))
+    assert list(chat.stream("é\n")) == ["€", "é"]
+    assert_model_saw(chat, "<s>", "<user>", "é\n".encode(), "<end>")
 
 
 def test_a_seed_repeats_a_conversation():
@@ -320,6 +335,8 @@ def test_the_command_answers_a_file_of_utf8(tmp_path):
     (tmp_path / "prompt").write_text("é", "latin-1")
     status, _, errors = run_command(tmp_path, random_letters(), "--prompt-file=prompt")
     assert status == 1 and "not UTF-8" in errors
+    (tmp_path / "prompt").write_text("\n")
+    assert run_command(tmp_path, random_letters(), "--prompt-file=prompt") == (1, "", "linnet.chat: the prompt is empty\n")
 
 
 def test_ctrl_c_in_a_terminal_stops_the_reply_and_not_the_chat(tmp_path):

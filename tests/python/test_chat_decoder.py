@@ -138,6 +138,7 @@ def test_an_input_that_cannot_be_filled_is_refused():
         ({"temperature": 1}, [0.1, 0.4, 0, 0.2, 0.3]),
         ({"temperature": 0.5}, [0.01, 0.16, 0, 0.04, 0.09]),
         ({"temperature": 1e-320}, [0, 1, 0, 0, 0]),
+        ({"temperature": 1e300}, [1, 1, 0, 1, 1]),
         ({"top_k": 2}, [0, 0.4, 0, 0, 0.3]),
         ({"top_p": 0.8}, [0, 0.4, 0, 0.2, 0.3]),
         ({"top_k": 3, "top_p": 0.75}, [0, 0.4, 0, 0, 0.3]),
@@ -145,10 +146,12 @@ def test_an_input_that_cannot_be_filled_is_refused():
         ({}, [0, 1, 0, 0, 0]),
     ],
 )
-def test_tokens_are_drawn_by_their_probabilities(settings, weights):
-    logits = np.float32([np.log(0.1), np.log(0.4), -np.inf, np.log(0.2), np.log(0.3)]) + 50
+@pytest.mark.parametrize("tokens", [[0, 1, 2, 3, 4], [3, 256, 300, 512, 999]], ids=["few", "many"])
+def test_tokens_are_drawn_by_their_probabilities(settings, weights, tokens):
+    logits = np.full(tokens[-1] + 1, -np.inf, np.float32)
+    logits[tokens] = np.float32([np.log(0.1), np.log(0.4), -np.inf, np.log(0.2), np.log(0.3)]) + 50
     sampler = Sampler(Sampling(seed=1, **settings).over(Sampling()))
-    shares = np.bincount([sampler.choose(logits) for _ in range(2000)], minlength=5) / 2000
+    shares = np.bincount([tokens.index(sampler.choose(logits)) for _ in range(2000)], minlength=5) / 2000
     assert (shares > 0).tolist() == [weight > 0 for weight in weights]
     np.testing.assert_allclose(shares, np.divide(weights, sum(weights)), atol=0.035)
 

@@ -90,7 +90,9 @@ def _converse(chat: Chat, max_tokens: int | None) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    message = arguments.prompt_file.read_text(_ENCODING) if arguments.prompt_file else arguments.prompt
+    message = arguments.prompt_file.read_text(_ENCODING).strip() if arguments.prompt_file else arguments.prompt
+    if message == "":
+        raise ValueError("the prompt is empty")
     names = ("system", "temperature", "top_k", "top_p", "seed", "threads")
     chat = Chat(arguments.model, **{name: value for name in names if (value := getattr(arguments, name)) is not None})
     if message is None:

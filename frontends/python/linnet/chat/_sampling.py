@@ -7,6 +7,10 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+# A sort or a running sum over a whole vocabulary takes a tenth of a small model's step. Going by groups avoids both.
+_GROUP = 256
+_FLOAT32 = np.finfo(np.float32)
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -37,36 +41,51 @@ class Sampling:
 class Sampler:
     def __init__(self, settings: Sampling) -> None:
         self._settings = settings
+        self._temperature = min(max(settings.temperature or 0, float(_FLOAT32.tiny)), float(_FLOAT32.max))
         self._random = np.random.default_rng(settings.seed)
 
     def choose(self, logits: NDArray[np.float32]) -> int:
-        temperature, top_k, top_p = self._settings.temperature, self._settings.top_k, self._settings.top_p
         best = int(logits.argmax())  # A NaN counts as the largest.
         if not math.isfinite(logits[best]):
             raise RuntimeError(f"the model's logits hold {logits[best]}, so it cannot choose a token")
-        if not temperature:
+        if not self._settings.temperature:
             return best
+        if not self._settings.top_k:
+            return self._choose_among(logits, logits[best])
+        tokens = _largest(logits, self._settings.top_k)
+        return int(tokens[self._choose_among(logits[tokens], logits[best])])
 
-        tokens = _largest(logits, top_k) if top_k and top_k < len(logits) else np.arange(len(logits))
-        with np.errstate(over="ignore"):  # A tiny temperature gives -inf, which is right.
-            weights = np.exp((logits[tokens] - logits[best]).astype(np.float64) / temperature)
-        if top_p and top_p < 1:
-            kept = _nucleus(weights, top_p)
-            tokens, weights = tokens[kept], weights[kept]
-        bounds = weights.cumsum()
-        return int(tokens[bounds.searchsorted(self._random.random() * bounds[-1], side="right")])
+    def _choose_among(self, logits: NDArray[np.float32], largest: np.float32) -> int:
+        with np.errstate(over="ignore", under="ignore"):  # Either gives a weight of 0, which is right.
+            weights = np.exp((logits - largest) / self._temperature)
+        if self._settings.top_p is None or self._settings.top_p == 1:
+            start = _GROUP * self._draw(np.add.reduceat(weights, np.arange(0, len(weights), _GROUP)))
+            return start + self._draw(weights[start : start + _GROUP])
+        kept = _nucleus(weights, self._settings.top_p)
+        return int(kept[self._draw(weights[kept])])
+
+    def _draw(self, weights: NDArray[np.float32]) -> int:
+        bounds = weights.cumsum(dtype=np.float64)
+        return int(bounds.searchsorted(self._random.random() * bounds[-1], side="right"))
+
+
+def _ranked(values: NDArray[np.float32], least: float) -> NDArray[np.intp]:
+    """The places of the values from `least` up, with the largest first."""
+    places = np.flatnonzero(values >= least)
+    return places[np.argsort(-values[places], kind="stable")]
 
 
 def _largest(logits: NDArray[np.float32], count: int) -> NDArray[np.intp]:
-    """In an order that, unlike a partition's, is the same on every processor."""
-    candidates = np.flatnonzero(logits >= np.partition(logits, -count)[-count])
-    return candidates[np.argsort(-logits[candidates], kind="stable")[:count]]
+    groups = max(count, _GROUP)
+    if len(logits) < groups:
+        return _ranked(logits, -math.inf)[:count]
+    # The `count` largest of the groups' maxima are that many logits, so none below them is needed.
+    maxima = logits[: len(logits) // groups * groups].reshape(-1, groups).max(axis=0)
+    return _ranked(logits, np.sort(maxima)[-count])[:count]
 
 
-def _nucleus(weights: NDArray[np.float64], share: float) -> NDArray[np.intp]:
+def _nucleus(weights: NDArray[np.float32], share: float) -> NDArray[np.intp]:
     """The fewest weights that make up the share of the total."""
-    total = weights.sum()
-    # Smaller weights cannot add up to the rest, so they need no sorting. That is most of a vocabulary.
-    candidates = np.flatnonzero(weights >= (1 - share) * total / len(weights))
-    ranked = candidates[np.argsort(-weights[candidates], kind="stable")]
-    return ranked[: weights[ranked].cumsum().searchsorted(share * total) + 1]
+    total = float(weights.sum())
+    ranked = _ranked(weights, (1 - share) * total / len(weights))  # Smaller ones cannot add up to the rest.
+    return ranked[: weights[ranked].cumsum(dtype=np.float64).searchsorted(share * total) + 1]

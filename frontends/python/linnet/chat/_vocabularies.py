@@ -16,6 +16,7 @@ _CONTROL, _USER_DEFINED = 3, 4  # Among SentencePiece's types of piece.
 
 # Tokenizers do not mark all their control tokens: Gemma's <start_of_turn> and Qwen's <think> are merely added ones.
 _MARKUP = re.compile(r"<.+>|\[.+\]")
+_BYTE = re.compile(r"<0x[0-9A-F]{2}>")
 
 
 class Vocabulary(Protocol):
@@ -30,6 +31,14 @@ class Vocabulary(Protocol):
 
     def find(self, piece: str) -> int | None:
         """The token that has this name."""
+
+
+def _is_control(added: Mapping[str, Any], model: Mapping[str, Any]) -> bool:
+    """The unknown token and the tokens of bytes look like control tokens, but stand for text."""
+    name = added["content"]
+    if not name or _BYTE.fullmatch(name) or name == model.get("unk_token") or added["id"] == model.get("unk_id"):
+        return False
+    return bool(added["special"] or _MARKUP.fullmatch(name))
 
 
 class HuggingFace:
@@ -50,15 +59,17 @@ class HuggingFace:
             self.control_tokens = {
                 added["content"]: self._tokenizer.token_to_id(added["content"])
                 for added in description.get("added_tokens", [])
-                if added["special"] or _MARKUP.fullmatch(added["content"])
-                if added["content"] not in ("", description["model"].get("unk_token"))
+                if _is_control(added, description["model"])
             }
         except Exception as error:  # The library raises plain ones.
             raise ValueError(f"cannot read the file's tokenizer: {error}") from None
         self.size: int = max(self._tokenizer.get_vocab().values(), default=-1) + 1
 
     def encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+        try:
+            return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+        except Exception as error:
+            raise ValueError(f"the file's tokenizer failed: {error}") from None
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=False))
