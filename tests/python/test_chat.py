@@ -170,7 +170,12 @@ def test_tokens_of_bytes_are_text_even_if_they_are_marked_special():
     flags = {"special": True} | dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     tokenizer = hf_tokenizer(
         added_tokens=[{"id": token, "content": name, **flags} for token, name in enumerate(names)],
-        model={"type": "BPE", "vocab": {name: names.index(name) for name in names}, "merges": [], "byte_fallback": True},
+        model={
+            "type": "BPE",
+            "vocab": {name: names.index(name) for name in names},
+            "merges": [],
+            "byte_fallback": True,
+        },
         pre_tokenizer=None,
         decoder={"type": "Sequence", "decoders": [{"type": "ByteFallback"}, {"type": "Fuse"}]},
     )
@@ -336,7 +341,11 @@ def test_the_command_answers_a_file_of_utf8(tmp_path):
     status, _, errors = run_command(tmp_path, random_letters(), "--prompt-file=prompt")
     assert status == 1 and "not UTF-8" in errors
     (tmp_path / "prompt").write_text("\n")
-    assert run_command(tmp_path, random_letters(), "--prompt-file=prompt") == (1, "", "linnet.chat: the prompt is empty\n")
+    assert run_command(tmp_path, random_letters(), "--prompt-file=prompt") == (
+        1,
+        "",
+        "linnet.chat: the prompt is empty\n",
+    )
 
 
 def test_ctrl_c_in_a_terminal_stops_the_reply_and_not_the_chat(tmp_path):
