@@ -59,6 +59,7 @@ typedef struct ln_plan {
     struct ln_plan_entry **by_tensor;
     struct ln_step_link *steps; /* The latest first. */
     size_t entry_count, step_count, moment;
+    uint64_t weight_bytes;    /* Of the constant weights of all its nodes, as the model has them. */
     ln_references references; /* To what it needs in the store. */
 } ln_plan;
 

@@ -7,7 +7,7 @@ enum { RED_ZONE = LN_SANITIZED ? 32 : 0, MAP_LARGE_BLOCKS = !LN_SANITIZED };
 enum { LARGE_BLOCK = 1 << 20, FIRST_CHUNK = 2048, LARGEST_CHUNK = 4 << 20 };
 
 /* Large blocks are mapped, so that freeing one gives it back to the system whatever the C library's policy. Huge pages
- * were measured to gain nothing in a run, and to make some starts several times slower. */
+ * can make a start several times slower, and gain nothing in a run except for what huge_pages.h describes. */
 static bool is_mapped(size_t bytes) { return MAP_LARGE_BLOCKS && bytes >= LARGE_BLOCK; }
 
 static void *allocate(const ln_allocator *allocator, size_t bytes) {

@@ -82,6 +82,8 @@ size_t ln_page_bytes(void);
 void *ln_map_memory(size_t bytes);
 /* The same, for a range of which only a few pages are in use at a time. */
 void *ln_map_sparse_memory(size_t bytes);
+/* A wish for mapped memory, which the system may ignore. */
+void ln_prefer_huge_pages(void *start, size_t bytes);
 void ln_unmap(const void *start, size_t bytes);
 /* Takes whole pages out of memory. Those of a file come back when they are read; others become zeros. */
 bool ln_drop_pages(void *start, size_t bytes);

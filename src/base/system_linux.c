@@ -144,6 +144,7 @@ void *ln_map_sparse_memory(size_t bytes) {
     return mapped;
 }
 
+void ln_prefer_huge_pages(void *start, size_t bytes) { madvise(start, bytes, MADV_HUGEPAGE); }
 void ln_unmap(const void *start, size_t bytes) { munmap((void *)start, bytes); }
 bool ln_drop_pages(void *start, size_t bytes) { return madvise(start, bytes, MADV_DONTNEED) == 0; }
 

@@ -144,11 +144,25 @@ static linnet_status cut_partitions(ln_frame *frame, ln_segment_plan *plan, linn
     return LINNET_OK;
 }
 
+static uint64_t count_weight_bytes(const ln_segment_plan *plan) {
+    uint64_t bytes = 0;
+    for (size_t n = 0; n < plan->node_count; n++) {
+        const ln_node *node = plan->nodes[n];
+        for (size_t i = 0; node->op->multiply_adds && i < ln_min(node->in_count, 32); i++)
+            if (node->op->weight_inputs & LN_INPUT(i) && node->in[i] && node->in[i]->constant)
+                bytes += node->in[i]->bytes;
+    }
+    return bytes;
+}
+
 static void start_attempt(ln_frame *frame, ln_segment_plan *plan, linnet_error *err) {
     ln_release_partitions(plan);
     ln_arena_rewind(&plan->attempt);
-    plan->needs = (ln_plan){
-        .arena = &plan->attempt, .err = err, .by_tensor = frame->plan_entries, .references = plan->needs.references};
+    plan->needs = (ln_plan){.arena = &plan->attempt,
+                            .err = err,
+                            .by_tensor = frame->plan_entries,
+                            .weight_bytes = count_weight_bytes(plan),
+                            .references = plan->needs.references};
 }
 
 static linnet_status assign_offsets(ln_segment_plan *plan, ln_arena *scratch, linnet_error *err) {

@@ -29,18 +29,30 @@ ln_entry *ln_find_entry(const ln_entry_table *table, ln_key key) {
     return entry;
 }
 
-ln_entry *ln_add_entry(ln_store *store, ln_entry_table *table, ln_key key, size_t bytes, ln_fill_fn *fill,
-                       const void *context, linnet_error *err) {
-    ln_entry *entry = ln_alloc(store->heap, ln_size_add(LN_ALIGNMENT, bytes), err);
+static void free_entry(ln_store *store, ln_entry *entry) {
+    (entry->in_huge_pages ? ln_free_in_huge_pages : ln_free)(store->heap, entry, LN_ALIGNMENT + entry->bytes);
+}
+
+ln_entry *ln_add_entry(ln_store *store, ln_entry_table *table, ln_key key, const ln_request *request,
+                       linnet_error *err) {
+    size_t bytes = ln_size_add(LN_ALIGNMENT, request->bytes);
+    bool huge = request->streamed && ln_suits_huge_pages(store->heap, bytes);
+    ln_entry *entry =
+        huge ? ln_alloc_in_huge_pages(&store->huge_pages, store->heap, bytes, err) : ln_alloc(store->heap, bytes, err);
     if (!entry)
         return NULL;
-    void *data = ln_entry_memory(entry);
-    if (fill(context, data, err) != LINNET_OK) {
-        ln_free(store->heap, entry, LN_ALIGNMENT + bytes);
+    *entry = (ln_entry){.key = key,
+                        .in_huge_pages = huge,
+                        .data = ln_entry_memory(entry),
+                        .bytes = request->bytes,
+                        .drop = request->drop};
+    if (request->fill(request->context, ln_entry_memory(entry), err) != LINNET_OK) {
+        free_entry(store, entry);
         return NULL;
     }
     ln_entry **bucket = &table->buckets[bucket_of(key)];
-    *entry = (ln_entry){.next = *bucket, .link = bucket, .key = key, .data = data, .bytes = bytes};
+    entry->next = *bucket;
+    entry->link = bucket;
     if (entry->next)
         entry->next->link = &entry->next;
     return *bucket = entry;
@@ -52,7 +64,7 @@ void ln_remove_entry(ln_store *store, ln_entry *entry) {
         entry->next->link = entry->link;
     if (entry->drop)
         entry->drop(ln_entry_memory(entry));
-    ln_free(store->heap, entry, LN_ALIGNMENT + entry->bytes);
+    free_entry(store, entry);
 }
 
 void ln_release_references(ln_references *references) {

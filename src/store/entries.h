@@ -2,6 +2,7 @@
 #ifndef LN_STORE_ENTRIES_H
 #define LN_STORE_ENTRIES_H
 
+#include "base/huge_pages.h"
 #include "store/store.h"
 
 enum { LN_STORE_BUCKETS = 128 };
@@ -9,7 +10,8 @@ enum { LN_STORE_BUCKETS = 128 };
 typedef struct ln_entry {
     struct ln_entry *next, **link; /* In its bucket; `link` is the pointer that leads to it. */
     ln_key key;
-    size_t references;
+    uint32_t references;
+    bool in_huge_pages;
     const void *data; /* What its holders read: its memory, or a mapping that its memory describes. */
     size_t bytes;     /* Of its memory. */
     void (*drop)(void *memory);
@@ -29,6 +31,7 @@ struct ln_store {
     ln_entry_table results; /* What requests have asked for. */
     ln_entry_table sources; /* What is known of the large constants that they named; see identity.c. */
     uint64_t source_count;
+    ln_huge_pages huge_pages;
 };
 
 /* Makes room for one more reference, so that the next ln_refer cannot fail. */
@@ -37,9 +40,10 @@ void ln_refer(ln_references *references, ln_entry *entry);
 
 /* The latest with that key, or NULL. */
 ln_entry *ln_find_entry(const ln_entry_table *table, ln_key key);
-/* Adds an entry of `bytes` that `fill` has written. Refer to it before the lock is let go. NULL on failure. */
-ln_entry *ln_add_entry(ln_store *store, ln_entry_table *table, ln_key key, size_t bytes, ln_fill_fn *fill,
-                       const void *context, linnet_error *err);
+/* Adds an entry with the bytes that a request's `fill` writes. Refer to it before the lock is let go. NULL on failure.
+ */
+ln_entry *ln_add_entry(ln_store *store, ln_entry_table *table, ln_key key, const ln_request *request,
+                       linnet_error *err);
 /* For one that nothing refers to. */
 void ln_remove_entry(ln_store *store, ln_entry *entry);
 

@@ -82,9 +82,11 @@ static linnet_status add_array(key_maker *maker, const ln_file *file, const void
     /* Two models may lie in the same memory and share a store. The entry must not outlive the file that it names. */
     ln_key place = {{(uintptr_t)data, ln_join_digests(bytes, (uintptr_t)file)}};
     ln_entry *entry = ln_find_entry(&store->sources, place);
-    if (!entry)
-        entry = ln_add_entry(store, &store->sources, place, sizeof(source), examine,
-                             &(newcomer){store, {.file = file, .data = data, .bytes = bytes}}, maker->err);
+    if (!entry) {
+        const newcomer given = {store, {.file = file, .data = data, .bytes = bytes}};
+        const ln_request request = {.bytes = sizeof(source), .fill = examine, .context = &given};
+        entry = ln_add_entry(store, &store->sources, place, &request, maker->err);
+    }
     if (!entry)
         return maker->err->status;
     ln_refer(maker->references, entry);

@@ -15,6 +15,7 @@ linnet_status ln_store_create(ln_heap *heap, const ln_cache *cache, ln_store **o
 void ln_store_destroy(ln_store *store) {
     if (!store)
         return;
+    ln_close_huge_pages(&store->huge_pages);
     ln_mutex_destroy(&store->lock);
     ln_free(store->heap, store, sizeof *store);
 }
@@ -44,12 +45,10 @@ static linnet_status map_file(const void *context, void *memory, linnet_error *e
 static ln_entry *add_mapped(const lookup *wanted) {
     linnet_error ignored;
     ln_store *store = wanted->store;
-    ln_entry *entry =
-        ln_add_entry(store, &store->results, wanted->key, sizeof(ln_mapped_file), map_file, wanted, &ignored);
-    if (entry) {
+    const ln_request mapping = {.bytes = sizeof(ln_mapped_file), .fill = map_file, .context = wanted, .drop = unmap};
+    ln_entry *entry = ln_add_entry(store, &store->results, wanted->key, &mapping, &ignored);
+    if (entry)
         entry->data = ((const ln_mapped_file *)ln_entry_memory(entry))->data;
-        entry->drop = unmap;
-    }
     return entry;
 }
 
@@ -71,8 +70,8 @@ static ln_entry *add_through_cache(const lookup *wanted, linnet_error *err) {
     ln_entry *mapped = large ? add_mapped(wanted) : NULL;
     if (mapped)
         return mapped;
-    ln_entry *filled =
-        ln_add_entry(store, &store->results, wanted->key, wanted->request->bytes, read_or_fill_and_save, wanted, err);
+    const ln_request saving = {.bytes = wanted->request->bytes, .fill = read_or_fill_and_save, .context = wanted};
+    ln_entry *filled = ln_add_entry(store, &store->results, wanted->key, &saving, err);
     /* The process that packs uses the file too, so that it shares the pages with those that come later. */
     mapped = filled && large ? add_mapped(wanted) : NULL;
     if (!mapped)
@@ -98,11 +97,7 @@ static ln_entry *add(const lookup *wanted, linnet_error *err) {
     /* What needs no constants is quickly made again, and what owns something means nothing to another process. */
     if (store->cache.folder && request->values[0] && !request->drop)
         return add_through_cache(wanted, err);
-    ln_entry *entry =
-        ln_add_entry(store, &store->results, wanted->key, request->bytes, request->fill, request->context, err);
-    if (entry)
-        entry->drop = request->drop;
-    return entry;
+    return ln_add_entry(store, &store->results, wanted->key, request, err);
 }
 
 static const void *find_or_add(ln_store *store, const ln_request *request, ln_references *references,

@@ -32,6 +32,7 @@ typedef struct ln_request {
     const ln_tensor *quantizations[3];
 
     size_t bytes;
+    bool streamed;    /* Each run fetches them from main memory. */
     ln_fill_fn *fill; /* Gets uninitialized memory, aligned to LN_ALIGNMENT. It must not call the store. */
     const void *context;
     void (*drop)(void *memory); /* Only for bytes that own something else, such as a device's buffer. */

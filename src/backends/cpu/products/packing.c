@@ -213,8 +213,11 @@ static linnet_status provide_weights(ln_lowering *l, ln_packer *p) {
     const ln_tensor *weights = p->product.weights;
     if (weights->constant) {
         const constant_job job = {.packer = p, .pool = l->cpu->host->pool, .heap = l->arena->heap};
-        const ln_request request = {
-            .values = {weights}, .quantizations = {weights}, .fill = fill_weights, .context = &job};
+        const ln_request request = {.values = {weights},
+                                    .quantizations = {weights},
+                                    .streamed = p->streamed,
+                                    .fill = fill_weights,
+                                    .context = &job};
         return take_from_store(l, p, PANELS, request, &p->packed.weights);
     }
     ln_step *step;

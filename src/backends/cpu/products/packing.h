@@ -59,6 +59,7 @@ struct ln_packer {
     ln_filter filter;
     ln_packed packed;
     size_t bytes_behind_panels;
+    bool streamed;        /* See ln_request. */
     const void *details;  /* The packing's own. They must last as long as the plan. */
     ln_words details_key; /* What of them does not follow from the rest. */
 };

@@ -188,8 +188,14 @@ static const char *name_of(ln_lowering *l, const ln_product_job *job, const ln_p
     return ln_arena_text(l->arena, name, strlen(name), l->err);
 }
 
-static void describe_to_scheduler(const ln_product_job *job, ln_product_step *p) {
-    enum { WEIGHT_BYTES_PER_CYCLE = 32 };
+/* Whether a run's matrices are more than the caches hold. A convolution uses each weight too often to wait for it. */
+static bool streams_weights(const ln_lowering *l, const ln_product_job *job) {
+    enum { MOST_CACHED_BYTES = 24 << 20 };
+    return job->is_matrix && job->product.weights->constant && l->plan->weight_bytes > MOST_CACHED_BYTES;
+}
+
+static void describe_to_scheduler(const ln_product_job *job, bool streamed, ln_product_step *p) {
+    enum { CACHED_BYTES_PER_CYCLE = 32, STREAMED_BYTES_PER_CYCLE = 5 };
     const ln_indirection *rows = &p->rows;
     const ln_gemm_kernel *kernel = p->packed.kernel;
     ln_step *step = &p->step;
@@ -206,13 +212,17 @@ static void describe_to_scheduler(const ln_product_job *job, ln_product_step *p)
     step->weight_bytes = p->packed.weights.channels;
     step->cycles = (double)step->pixels / (double)rows->copies *
                        row_cycles(kernel, rows->copies * p->columns, rows->strips, p->packed.groups * kernel->group) +
-                   (double)step->weight_bytes / WEIGHT_BYTES_PER_CYCLE;
+                   (double)step->weight_bytes / (streamed ? STREAMED_BYTES_PER_CYCLE : CACHED_BYTES_PER_CYCLE);
 }
 
 /* The steps that pack weights which are not constant come first, so the step itself is planned apart and added last. */
 linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     choice chosen = choose_kernel(l, job);
-    ln_packer packer = {.kernels = l->kernels, .product = job->product, .output = job->output, .filter = job->filter};
+    ln_packer packer = {.kernels = l->kernels,
+                        .product = job->product,
+                        .output = job->output,
+                        .filter = job->filter,
+                        .streamed = streams_weights(l, job)};
     ln_product_step plan = {.format = job->format,
                             .rows = plan_rows(job, chosen, &packer.filter),
                             .scatter = job->scatter,
@@ -242,6 +252,6 @@ linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     added->step.scratch_bytes = plan.step.scratch_bytes;
     plan.step = added->step;
     *added = plan;
-    describe_to_scheduler(job, added);
+    describe_to_scheduler(job, packer.streamed, added);
     return LINNET_OK;
 }
