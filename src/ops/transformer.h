@@ -26,12 +26,14 @@ typedef struct ln_key_layout {
     size_t key_stride, depth, depth_stride;
 } ln_key_layout;
 
-typedef enum ln_mask_kind {
-    LN_MASK_NONE,
-    LN_MASK_ADDED,
-    LN_MASK_TRUE_SHOWS, /* A bool mask replaces the scores that it hides by `fill`. */
-    LN_MASK_TRUE_HIDES
-} ln_mask_kind;
+/* A float32 mask is added to the scores. A bool mask gives `fill` to the keys that it hides. */
+typedef struct ln_mask {
+    ln_view rows; /* Each query's mask starts at a multiple of the number of keys, and has no gaps. */
+    bool is_bool;
+    bool hiding_value;
+    bool replaces; /* `fill` replaces a score, and is not added to it. */
+    float fill;
+} ln_mask;
 
 /* A group is all the queries that share keys and values: the positions of one head, or of several. Queries are numbered
  * group by group. Keys and values are float32 or float16. */
@@ -41,9 +43,8 @@ typedef struct ln_attention_attrs {
     ln_key_layout keys, values;
     float scale;
     float cap; /* Unless it is 0, a scaled score s becomes cap * tanh(s). */
-    ln_mask_kind mask;
-    ln_view mask_rows; /* Each query's mask starts at a multiple of `key_count`, and has no gaps. */
-    float fill;
+    bool has_mask;
+    ln_mask mask;
 } ln_attention_attrs;
 
 /* ---- Normalization: (x - mean) / sqrt(variance + epsilon) * gain + bias, over each run of `length` values.

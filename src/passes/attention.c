@@ -169,39 +169,56 @@ static bool has_whole_rows(const ln_view *view, size_t key_count, ln_view *rows)
     return whole;
 }
 
-/* To repeat a bool mask, exporters turn it into floats and back. Neither changes which elements are zero. */
-static ln_tensor *same_truth_as(const ln_node *node, ln_mask_kind kind) {
-    float zero;
-    if (kind == LN_MASK_ADDED)
-        return NULL;
-    if (ln_is(node, LN_OP_CAST) && node->in[0]->type == LINNET_BOOL)
-        return node->in[0];
-    return ln_is(node, LN_OP_NOT_EQUAL) && ln_read_scalar(node->in[1], &zero) && zero == 0 ? node->in[0] : NULL;
+/* Whether a node is SELECT_V2(condition, x, fill), or if `x_if_false` the same with its choices swapped. */
+static bool read_selection(const ln_node *node, bool x_if_false, ln_mask *mask) {
+    if (!ln_is(node, LN_OP_SELECT_V2) || !ln_read_scalar(node->in[x_if_false ? 1 : 2], &mask->fill))
+        return false;
+    mask->is_bool = true;
+    mask->hiding_value = x_if_false;
+    return true;
 }
 
-/* The trail goes on past nodes that other layers share. Those stay, but the kernel reads each row just once. */
-static bool find_mask(attention *a, ln_tensor *mask, const ln_node *masking) {
-    ln_trail trail = {mask, ln_broadcast_view(&mask->shape, &masking->out[0]->shape), 1};
-    size_t key_count = a->attrs.key_count;
+/* Whether a node turns a bool mask into one that is added, which `mask` then describes. */
+static bool makes_added_mask(const ln_node *node, ln_mask *mask) {
+    float zero;
+    for (size_t i = 0; ln_is(node, LN_OP_SELECT_V2) && i < 2; i++)
+        if (ln_read_scalar(node->in[1 + i], &zero) && zero == 0 && read_selection(node, i, mask))
+            return true;
+    return false;
+}
+
+/* To repeat a bool mask, exporters turn it into floats and back. Neither changes which elements are zero. */
+static bool keeps_truth(const ln_node *node) {
+    float zero;
+    return ln_is(node, LN_OP_CAST) ? node->in[0]->type == LINNET_BOOL
+                                   : ln_is(node, LN_OP_NOT_EQUAL) && ln_read_scalar(node->in[1], &zero) && zero == 0;
+}
+
+static bool step_back_mask(ln_trail *trail, const ln_node *node, ln_mask *mask) {
+    if (!node || !(mask->is_bool ? keeps_truth(node) : makes_added_mask(node, mask)))
+        return ln_step_back(trail, node);
+    *trail = (ln_trail){node->in[0], trail->view, 1};
+    return true;
+}
+
+/* Follows the mask that `masking` applies, also past nodes that other layers share. Those stay, but the kernel then
+ * reads each row just once. */
+static bool find_mask(attention *a, const ln_node *masking, ln_tensor *tensor, ln_mask mask) {
+    ln_trail trail = {tensor, ln_broadcast_view(&tensor->shape, &masking->out[0]->shape), 1};
+    size_t key_count = a->attrs.key_count, length = 0;
     ln_tensor *shared = NULL;
-    for (size_t length = 0; length < LN_LONGEST_TRAIL && !trail.tensor->variable; length++) {
-        ln_view rows;
+    do {
         if (!shared && !ln_next_on_trail(a->editor, &trail))
             shared = trail.tensor;
-        if (trail.tensor->type == mask->type && ln_count(trail.tensor) % key_count == 0 &&
-            has_whole_rows(&trail.view, key_count, &rows)) {
+        if (trail.tensor->type == (mask.is_bool ? LINNET_BOOL : LINNET_FLOAT32) && !trail.tensor->variable &&
+            ln_count(trail.tensor) % key_count == 0 && has_whole_rows(&trail.view, key_count, &mask.rows)) {
             a->inputs[LN_MASK] = trail.tensor;
             a->inputs[LN_MASK_OF_PARTS] = shared;
-            a->attrs.mask_rows = rows;
+            a->attrs.mask = mask;
+            a->attrs.has_mask = true;
         }
-        const ln_node *writer = ln_writer(a->editor, trail.tensor);
-        ln_tensor *source = writer ? same_truth_as(writer, a->attrs.mask) : NULL;
-        if (source)
-            trail = (ln_trail){source, trail.view, 1};
-        else if (!ln_step_back(&trail, writer))
-            break;
-    }
-    return a->inputs[LN_MASK];
+    } while (length++ < LN_LONGEST_TRAIL && step_back_mask(&trail, ln_writer(a->editor, trail.tensor), &mask));
+    return a->attrs.has_mask;
 }
 
 /* ---- From the softmax back to the first product. All tensors on the way have their elements in one order. ---- */
@@ -233,20 +250,15 @@ static bool read_scores(attention *a, ln_tensor *scores, float factor, product *
     return read_product(node, p) && p->columns == a->attrs.key_count;
 }
 
-/* `masking` may add the mask to its input number `i`, or choose between that and a constant. */
-static bool read_masked_scores(attention *a, const ln_node *masking, size_t i, product *p) {
-    ln_tensor *mask;
-    if (ln_is_plain(masking, LN_OP_ADD)) {
-        a->attrs.mask = LN_MASK_ADDED;
-        mask = masking->in[1 - i];
-    } else if (ln_is(masking, LN_OP_SELECT_V2) && ln_read_scalar(masking->in[2 - i], &a->attrs.fill)) {
-        a->attrs.mask = i++ == 0 ? LN_MASK_TRUE_SHOWS : LN_MASK_TRUE_HIDES;
-        mask = masking->in[0];
-    } else {
+/* `masking` may add the mask to the scores, or choose between them and a constant. They are its first such operand, or
+ * the `second`. */
+static bool read_masked_scores(attention *a, const ln_node *masking, bool second, product *p) {
+    ln_mask mask = {.replaces = !ln_is_plain(masking, LN_OP_ADD)};
+    if (mask.replaces && !read_selection(masking, second, &mask))
         return false;
-    }
-    ln_tensor *scores = masking->in[i];
-    return ln_count(scores) == ln_count(masking->out[0]) && read_scores(a, scores, 1, p) && find_mask(a, mask, masking);
+    ln_tensor *scores = masking->in[mask.replaces + second];
+    return ln_count(scores) == ln_count(masking->out[0]) && read_scores(a, scores, 1, p) &&
+           find_mask(a, masking, masking->in[mask.replaces ? 0 : !second], mask);
 }
 
 static bool read_softmax(attention *a, const ln_node *softmax, product *p) {
@@ -254,7 +266,8 @@ static bool read_softmax(attention *a, const ln_node *softmax, product *p) {
     if (read_scores(a, softmax->in[0], beta, p))
         return true;
     const ln_node *masking = behind_scalings(a->editor, softmax->in[0], &factor);
-    return masking && factor == 1 && (read_masked_scores(a, masking, 0, p) || read_masked_scores(a, masking, 1, p));
+    return masking && factor == 1 &&
+           (read_masked_scores(a, masking, false, p) || read_masked_scores(a, masking, true, p));
 }
 
 /* ---- The whole ---- */

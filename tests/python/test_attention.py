@@ -65,6 +65,8 @@ def masked(g, layer, scores, copies):
         bias = g.normal(*shown.shape) * 20 * (layer.mask == "bias")
         mask = g.fed(np.where(shown, bias, layer.hidden).astype(np.float32))
         return g.op("ADD", g.join([mask] * copies, 2), scores)
+    if layer.mask == "bool added":
+        return g.op("ADD", scores, g.join([g.op("SELECT_V2", g.fed(shown), 0.0, layer.hidden)] * copies, 2))
     mask = g.join([g.op("CAST", g.fed(shown == (layer.mask == "true shows")))] * copies, 2)
     choices = (scores, layer.hidden) if layer.mask == "true shows" else (layer.hidden, scores)
     return g.op("SELECT_V2", g.op("NOT_EQUAL", mask, 0.0, dtype=bool), *choices)
@@ -126,7 +128,7 @@ layers = st.builds(
     cache_type=st.sampled_from([np.float32, np.float16]),
     scaled=st.sampled_from(["queries", "both", "scores"]),
     cap=st.sampled_from([0, 0, 1.5]),
-    mask=st.sampled_from(["none", "added", "bias", "true shows", "true hides"]),
+    mask=st.sampled_from(["none", "added", "bias", "bool added", "true shows", "true hides"]),
     hidden=st.sampled_from([-np.inf, LOWEST, -1e12, -30.0]),
     pattern=st.sampled_from(["causal", "window", "window and sink", "scattered", "padded"]),
 )
@@ -148,6 +150,7 @@ def test_attention_agrees_with_its_nodes(layer, seed, options):
         {},
         {"cache_type": np.float16},
         {"mask": "true shows", "hidden": -1e4},
+        {"mask": "bool added"},
         {"cap": 5.0, "key_axes": "bhdp"},
         {"folds_heads": False, "scaled": "both"} | dict.fromkeys(["query_axes", "key_axes", "value_axes"], "bphd"),
     ],

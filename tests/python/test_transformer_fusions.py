@@ -132,3 +132,11 @@ def test_a_gated_activation_is_one_step(function, other_shape, options):
     else:
         gate = g.op("GELU", x, options="GeluOptions", approximate=function != "gelu")
     assert g.kernels_if_right([g.op("MUL", other, gate)], **options) == [f"{function.split()[-1]} gate f32"]
+
+
+@ISAS
+@pytest.mark.parametrize("function", ["SIN", "COS"])
+def test_the_angles_of_any_position_keep_their_precision(function, options):
+    g = FloatGraph()
+    angles = np.float32([*np.geomspace(1e-20, 1e30, 3000), *range(-131072, 131072, 7), np.inf, np.nan])
+    assert g.kernels_if_right([g.op(function, g.fed(angles))], 2e-7, **options) == [f"{function.lower()} f32"]

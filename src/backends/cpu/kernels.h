@@ -182,6 +182,8 @@ typedef enum ln_row_op {
     LN_ROW_GELU_TANH,
     LN_ROW_EXP,
     LN_ROW_LOG,
+    LN_ROW_SIN,
+    LN_ROW_COS,
     LN_ROW_SQRT,
     LN_ROW_RSQRT,
     LN_ROW_SQUARE,

@@ -41,4 +41,17 @@ static inline ln_target ln_target_from(ln_target target, size_t pixel) {
     return (ln_target){(char *)((uintptr_t)target.data + pixel * target.pitch), target.pitch};
 }
 
+/* Asks for the line at an address, which may lie outside any object. It goes to the second-level cache, which can wait
+ * for more lines at once than the first. */
+static inline void ln_prefetch_line(const void *near, size_t offset) {
+    __builtin_prefetch((const void *)((uintptr_t)near + offset), 0, 2);
+}
+
+static inline void ln_prefetch_rows(ln_source rows, size_t count, size_t row_bytes) {
+    enum { LINE_BYTES = 64 };
+    for (size_t i = 0; i < count; i++)
+        for (size_t at = 0; at < row_bytes; at += LINE_BYTES)
+            ln_prefetch_line(ln_source_at(rows, i), at);
+}
+
 #endif

@@ -16,8 +16,8 @@ static ln_score_block score_block(const ln_band *band, size_t first, size_t quer
                             .scores = band->scores,
                             .cap = a->cap,
                             .mask = masks ? band->mask : NULL,
-                            .mask_selects = a->mask != LN_MASK_ADDED,
-                            .fill = a->fill,
+                            .mask_selects = a->mask.replaces,
+                            .fill = a->mask.fill,
                             .greatest = band->greatest + first,
                             .sums = band->sums + first,
                             .totals = band->totals + first * a->values.depth};
@@ -28,7 +28,7 @@ static void gather_masks(const ln_band *band, float *to, size_t first, size_t co
     size_t pitch = ln_padded_floats(ln_length(keys));
     memset(to, 0, count * pitch * sizeof(float));
     for (size_t q = first; q < ln_min(first + count, band->count); q++)
-        ln_widen_mask(band->attrs, to + (q - first) * pitch, band->masks[q], keys.first, ln_length(keys));
+        ln_widen_mask(&band->attrs->mask, to + (q - first) * pitch, band->masks[q], keys.first, ln_length(keys));
 }
 
 /* ---- A row for each query ---- */
@@ -103,8 +103,9 @@ static ln_source stage(const ln_band *band, const ln_key_matrix *m, size_t key, 
                        size_t length, size_t stride, float **room) {
     const bool turned = stride != 1;
     ln_source source = {key_at(m, key), (turned ? stride : row_stride) * m->size};
+    const size_t lines = turned ? length : rows, line_length = turned ? rows : length;
+    ln_prefetch_rows(source, lines, line_length * m->size);
     if (m->size < sizeof(float)) {
-        size_t lines = turned ? length : rows, line_length = turned ? rows : length;
         float *widened = *room + (turned ? rows * length : 0);
         for (size_t i = 0; i < lines; i++)
             band->kernels->mix(widened + i * line_length, ln_source_from(source, i), true, &(float){1}, 1, line_length);

@@ -1,5 +1,7 @@
 #include "backends/cpu/attention/mask.h"
 
+#include "base/half.h"
+
 /* A key is hidden if its mask lies this far below the greatest of its row. The least value in common use is -10,000. */
 static const float hiding_distance = 8192;
 /* e to the minus this is 0 in float32. */
@@ -14,9 +16,7 @@ typedef struct summary_step {
     const ln_attention_attrs *attrs;
 } summary_step;
 
-static bool is_hidden_by(const ln_attention_attrs *a, char flag) {
-    return (flag != 0) == (a->mask == LN_MASK_TRUE_HIDES);
-}
+static bool hides(const ln_mask *mask, char flag) { return (flag != 0) == mask->hiding_value; }
 
 static float extreme(const ln_kernels *kernels, ln_row_op op, const char *values, size_t count) {
     float found;
@@ -30,13 +30,14 @@ static float extreme(const ln_kernels *kernels, ln_row_op op, const char *values
 
 /* NaN comes through. */
 static ln_range range_of_block(const summary_step *s, const char *block, size_t count) {
-    if (s->attrs->mask == LN_MASK_ADDED)
+    const ln_mask *mask = &s->attrs->mask;
+    if (!mask->is_bool)
         return (ln_range){extreme(s->step.kernels, LN_ROW_MIN, block, count),
                           extreme(s->step.kernels, LN_ROW_MAX, block, count)};
     size_t hidden = 0;
     for (size_t i = 0; i < count; i++)
-        hidden += is_hidden_by(s->attrs, block[i]);
-    float fill = s->attrs->fill;
+        hidden += hides(mask, block[i]);
+    float fill = mask->fill;
     /* Even a fill of 0 alters scores, so the low end only says whether there is any. */
     return (ln_range){hidden ? -INFINITY : 0, hidden == count || (hidden && !(fill < 0)) ? fill : 0};
 }
@@ -103,11 +104,12 @@ bool ln_hidden_keys_are_negligible(const ln_mask_summary *summary, float greates
     return !(bound > summary->greatest - vanishing_distance);
 }
 
-void ln_widen_mask(const ln_attention_attrs *attrs, float *to, const char *row, size_t first, size_t count) {
-    if (attrs->mask == LN_MASK_ADDED) {
+void ln_widen_mask(const ln_mask *mask, float *to, const char *row, size_t first, size_t count) {
+    if (!mask->is_bool) {
         memcpy(to, row + first * sizeof(float), count * sizeof(float));
         return;
     }
+    const uint32_t if_hidden = mask->replaces ? UINT32_MAX : ln_float_bits(mask->fill);
     for (size_t i = 0; i < count; i++)
-        memcpy(to + i, &(int32_t){-(int32_t)is_hidden_by(attrs, row[first + i])}, sizeof(float));
+        memcpy(to + i, &(uint32_t){hides(mask, row[first + i]) ? if_hidden : 0}, sizeof(float));
 }

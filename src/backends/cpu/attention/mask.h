@@ -31,6 +31,6 @@ linnet_status ln_summarize_mask(ln_lowering *l, const ln_attention_attrs *attrs,
 bool ln_hidden_keys_are_negligible(const ln_mask_summary *summary, float greatest_score);
 
 /* Writes `count` elements of a mask's row from `first` on, in the form of ln_score_block. */
-void ln_widen_mask(const ln_attention_attrs *attrs, float *to, const char *row, size_t first, size_t count);
+void ln_widen_mask(const ln_mask *mask, float *to, const char *row, size_t first, size_t count);
 
 #endif

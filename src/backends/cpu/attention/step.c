@@ -39,9 +39,9 @@ typedef struct unit {
 static void combine_summaries(unit *u, const ln_tile *tile) {
     const ln_attention_attrs *a = u->band.attrs;
     for (size_t w = 0; w < ln_word_count(a); w++)
-        u->words[w] = (ln_block_bits){.visible = a->mask == LN_MASK_NONE ? UINT32_MAX : 0};
-    for (size_t q = 0; a->mask != LN_MASK_NONE && q < u->band.count; q++) {
-        size_t row = ln_view_offset(&a->mask_rows, u->first_query + q) / a->key_count;
+        u->words[w] = (ln_block_bits){.visible = !a->has_mask ? UINT32_MAX : 0};
+    for (size_t q = 0; a->has_mask && q < u->band.count; q++) {
+        size_t row = ln_view_offset(&a->mask.rows, u->first_query + q) / a->key_count;
         u->band.masks[q] = ln_source_at(tile->in[LN_MASK], row);
         u->summaries[q] = (const ln_mask_summary *)ln_source_at(tile->in[SUMMARIES], row);
         for (size_t w = 0; w < ln_word_count(a); w++) {
@@ -85,9 +85,14 @@ static ln_span blocks_of_share(const unit *u, size_t share, size_t shares) {
 static void gather_queries(const unit *u, const ln_tile *tile) {
     const ln_attention_attrs *a = u->band.attrs;
     const ln_query_layout *layout = &a->queries;
+    const float *queries[LN_BAND_QUERIES];
     for (size_t q = 0; q < u->band.count; q++) {
-        const float *from =
-            (const float *)tile->in[LN_QUERIES].data + ln_view_offset(&layout->starts, u->first_query + q);
+        queries[q] = (const float *)tile->in[LN_QUERIES].data + ln_view_offset(&layout->starts, u->first_query + q);
+        ln_prefetch_rows((ln_source){(const char *)queries[q], 0}, layout->depth_stride == 1,
+                         layout->depth * sizeof(float));
+    }
+    for (size_t q = 0; q < u->band.count; q++) {
+        const float *from = queries[q];
         float *to = u->band.plain + q * ln_plain_pitch(a);
         if (layout->depth_stride == 1)
             u->band.kernels->mix(to, (ln_source){(const char *)from, 0}, false, &a->scale, 1, layout->depth);
@@ -119,7 +124,7 @@ static void attend(const unit *u, const ln_tile *tile, ln_span blocks) {
 }
 
 static bool could_skip_hidden_keys(const unit *u) {
-    for (size_t q = 0; u->band.attrs->mask != LN_MASK_NONE && q < u->band.count; q++)
+    for (size_t q = 0; u->band.attrs->has_mask && q < u->band.count; q++)
         if (!ln_hidden_keys_are_negligible(u->summaries[q], u->band.greatest[q]))
             return false;
     return true;
@@ -249,7 +254,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     ln_value in[LN_STEP_INPUTS] = {0}, out;
     for (size_t i = 0; i <= LN_MASK && node->in[i]; i++)
         LN_TRY(ln_read_dense(l, node->in[i], &in[i]));
-    if (a->mask != LN_MASK_NONE) {
+    if (a->has_mask) {
         in[LN_MASK] = ln_with_channels(in[LN_MASK], a->key_count);
         LN_TRY(ln_summarize_mask(l, a, &in[LN_MASK], &in[SUMMARIES]));
     }

@@ -98,12 +98,12 @@ static void weigh_columns(const ln_score_block *b) {
 
 /* A register tile has so many rows by WIDTH columns or vectors. The matrix comes from main memory, in pieces that are
  * too short for the core to see a pattern, so its lines are asked for some rows ahead. */
-enum { HEIGHT = LN_REGISTERS == 32 ? 4 : 3, WIDTH = 4, ROWS_AHEAD = 16, LINE_FLOATS = 16 };
+enum { HEIGHT = LN_REGISTERS == 32 ? 4 : 3, WIDTH = 4, ROWS_AHEAD = 32, LINE_FLOATS = 16 };
 
-LN_INLINE ln_vf load_matrix(const char *row, size_t at, size_t count, size_t pitch, bool half) {
+LN_INLINE ln_vf load_matrix(const char *row, size_t at, size_t count, size_t ahead, bool half) {
     const char *from = row + at * (half ? sizeof(uint16_t) : sizeof(float));
     if (LN_LANES % LINE_FLOATS == 0 || at % LINE_FLOATS == 0)
-        __builtin_prefetch((const void *)((uintptr_t)from + ROWS_AHEAD * pitch));
+        ln_prefetch_line(from, ahead);
     return half ? ln_vload_some_halves(from, count) : ln_vload_some(from, count);
 }
 
@@ -124,7 +124,7 @@ LN_INLINE void add_dots(ln_vf sums[HEIGHT][WIDTH], const ln_few_rows *p, const c
     LN_UNROLLED(i, height)
         rows[i] = ln_vload_some((const float *)ln_source_at(p->rows, (size_t)i) + at, count);
     LN_UNROLLED(j, WIDTH) {
-        const ln_vf column = ln_vloaded_once(load_matrix(columns[j], at, count, p->matrix.pitch, half));
+        const ln_vf column = ln_vloaded_once(load_matrix(columns[j], at, count, ROWS_AHEAD * p->matrix.pitch, half));
         LN_UNROLLED(i, height)
             sums[i][j] = ln_vfma(sums[i][j], rows[i], column);
     }
@@ -165,8 +165,9 @@ LN_INLINE void mix_tile(const ln_few_rows *p, size_t first, int vectors, size_t 
         LN_UNROLLED(i, height)
             factors[i] = ln_vsplat(((const float *)ln_source_at(p->rows, (size_t)i))[k]);
         LN_UNROLLED(j, vectors) {
-            const ln_vf terms = ln_vloaded_once(load_matrix(row + k * p->matrix.pitch, (size_t)j * LN_LANES,
-                                                            j + 1 < vectors ? LN_LANES : tail, p->matrix.pitch, half));
+            const ln_vf terms =
+                ln_vloaded_once(load_matrix(row + k * p->matrix.pitch, (size_t)j * LN_LANES,
+                                            j + 1 < vectors ? LN_LANES : tail, ROWS_AHEAD * p->matrix.pitch, half));
             LN_UNROLLED(i, height)
                 sums[i][j] = ln_vfma(sums[i][j], factors[i], terms);
         }
@@ -202,6 +203,10 @@ LN_INLINE void multiply_any_band(const ln_few_rows *band, bool half) {
 }
 
 static void multiply_few_rows(const ln_few_rows *product) {
+    const size_t lines = product->by_columns ? product->columns : product->depth;
+    const size_t length = product->by_columns ? product->depth : product->columns;
+    ln_prefetch_rows(product->matrix, ln_min(lines, ROWS_AHEAD),
+                     length * (product->half ? sizeof(uint16_t) : sizeof(float)));
     for (size_t first = 0; first < product->row_count; first += HEIGHT) {
         ln_few_rows band = *product;
         band.rows = ln_source_from(product->rows, first);

@@ -7,6 +7,16 @@ LN_INLINE ln_vf approximate_normal(ln_vf x) {
     return ln_vlogistic(ln_vmul(x, ln_vfma(ln_vsplat(1.59576912f), ln_vmul(x, x), ln_vsplat(0.0713548163f))));
 }
 
+/* Rotary embedding never comes near the angles for which this needs the C library. */
+static __attribute__((noinline)) ln_vf sine(ln_vf x, int32_t quarter_turns) {
+    const ln_vf is_far = ln_vselect(ln_vless(ln_vabs(x), ln_vsplat(LN_GREATEST_ANGLE)), ln_vsplat(0), ln_vsplat(1));
+    ln_vf y = ln_vsine(ln_vselect(is_far == 0, x, is_far), quarter_turns);
+    if (ln_vgreatest(is_far) > 0)
+        for (int i = 0; i < LN_LANES; i++)
+            y[i] = is_far[i] == 0 ? y[i] : quarter_turns ? cosf(x[i]) : sinf(x[i]);
+    return y;
+}
+
 #define OPERATIONS(X)                                                                                                  \
     X(DIV, 2, 1, ln_vclamp(a / b, params->range))                                                                      \
     X(SQUARED_DIFFERENCE, 2, LN_BATCH, ln_vmul(ln_vsub(a, b), ln_vsub(a, b)))                                          \
@@ -21,6 +31,8 @@ LN_INLINE ln_vf approximate_normal(ln_vf x) {
     X(GELU_TANH, 1, PAIR, ln_vmul(a, approximate_normal(a)))                                                           \
     X(EXP, 1, PAIR, ln_vexp(a))                                                                                        \
     X(LOG, 1, 1, ln_vlog(a))                                                                                           \
+    X(SIN, 1, 1, sine(a, 0))                                                                                           \
+    X(COS, 1, 1, sine(a, 1))                                                                                           \
     X(SQRT, 1, 1, ln_vsqrt(a))                                                                                         \
     X(RSQRT, 1, 1, 1.0f / ln_vsqrt(a))                                                                                 \
     X(SQUARE, 1, LN_BATCH, ln_vmul(a, a))                                                                              \

@@ -203,7 +203,7 @@ LN_INLINE void sum_block(tile_sums sums, const char *w, ln_source a, size_t slic
             /* One row takes weights faster than memory delivers them unasked. */
             if (t.rows == 1)
                 LN_UNROLLED(line, t.bits * LN_NARROW_PITCH / LN_ALIGNMENT)
-                    __builtin_prefetch((const char *)((uintptr_t)words + AHEAD_BYTES + (size_t)line * LN_ALIGNMENT));
+                    ln_prefetch_line(words, AHEAD_BYTES + (size_t)line * LN_ALIGNMENT);
             add_slice(sums, words, (ln_source){a.data + slice * LN_SLICE_TERMS, a.pitch}, t, shift);
         }
         if (!shift)

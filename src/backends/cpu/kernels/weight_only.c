@@ -42,7 +42,7 @@ LN_INLINE void sum_block(column_vectors sums, const ln_narrow_layout *n, const c
         LN_UNROLLED(j, LN_NARROW_VECTORS)
             words[j] = (ln_vu)ln_vloadi(w + (size_t)j * LN_BYTES);
         LN_UNROLLED(line, LN_NARROW_PITCH / LN_ALIGNMENT)
-            __builtin_prefetch((const char *)((uintptr_t)w + AHEAD_BYTES + (size_t)line * LN_ALIGNMENT));
+            ln_prefetch_line(w, AHEAD_BYTES + (size_t)line * LN_ALIGNMENT);
         if (UNROLL_WORDS && end - input >= WORD_BITS / bits) {
             LN_UNROLLED(term, WORD_BITS / bits)
                 add_term(sums, words, zeros, *input++, (size_t)bits);

@@ -71,6 +71,24 @@ LN_INLINE ln_vf ln_vtanh(ln_vf x) {
     return ln_vwith_sign(ln_vselect(ln_vless(magnitude, ln_vsplat(0.3f)), near, far), x);
 }
 
+/* The sine of x plus so many quarter turns, within 2e-7, for |x| up to LN_GREATEST_ANGLE. x = n pi / 2 + r, with |r| up
+ * to pi / 4. The first parts of pi / 2 have 8 bits each, so that n times them is exact. */
+enum { LN_GREATEST_ANGLE = 100000 };
+
+LN_INLINE ln_vf ln_vsine(ln_vf x, int32_t quarter_turns) {
+    static const float quarter[] = {0x1.92p0f, 0x1.fap-12f, 0x1.54p-20f, 0x1.10b462p-30f};
+    static const float sine[] = {1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6, 1};
+    static const float cosine[] = {1.0f / 40320, -1.0f / 720, 1.0f / 24, -0.5f, 1};
+    ln_vi n = ln_vround(ln_vmul(x, ln_vsplat(0.636619772f)));
+    LN_UNROLLED(i, LN_COUNT(quarter))
+        x = ln_vsub(x, ln_vmul(ln_vfloat(n), ln_vsplat(quarter[i])));
+    n = ln_vaddi(n, ln_vsplati(quarter_turns));
+    ln_vf square = ln_vmul(x, x);
+    ln_vf y = ln_vselect((n & 1) == 0, ln_vmul(x, ln_vpolynomial(square, sine, LN_COUNT(sine))),
+                         ln_vpolynomial(square, cosine, LN_COUNT(cosine)));
+    return (ln_vf)((ln_vu)y ^ (ln_vu)(n & 2) << 30);
+}
+
 /* For x up to 0. The polynomial is a minimax fit, good to 1e-7. */
 LN_INLINE ln_vf ln_vexp2_negative(ln_vf x) {
     static const float fit[] = {0.00132647461f, 0.0096715204f, 0.0555073377f, 0.24022242f, 0.693146978f, 1};

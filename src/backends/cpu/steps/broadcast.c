@@ -40,6 +40,8 @@ static const struct {
     [LN_ROW_GELU_TANH] = {"gelu f32", 20},
     [LN_ROW_EXP] = {"exp f32", 12},
     [LN_ROW_LOG] = {"log f32", 22},
+    [LN_ROW_SIN] = {"sin f32", 36},
+    [LN_ROW_COS] = {"cos f32", 36},
     [LN_ROW_SQRT] = {"sqrt f32", 16},
     [LN_ROW_RSQRT] = {"rsqrt f32", 28},
     [LN_ROW_SQUARE] = {"square f32", 2},

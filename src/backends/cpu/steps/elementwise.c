@@ -36,6 +36,8 @@ static ln_row_op float_kernel(const ln_node *node, ln_row_params *params) {
     case LN_OP_GATE: return LN_ROW_GATE_SWISH + ((const ln_gate_attrs *)node->attrs)->function;
     case LN_OP_EXP: return LN_ROW_EXP;
     case LN_OP_LOG: return LN_ROW_LOG;
+    case LN_OP_SIN: return LN_ROW_SIN;
+    case LN_OP_COS: return LN_ROW_COS;
     case LN_OP_SQRT: return LN_ROW_SQRT;
     case LN_OP_RSQRT: return LN_ROW_RSQRT;
     case LN_OP_SQUARE: return LN_ROW_SQUARE;
