@@ -42,6 +42,15 @@ LONGEST_WAIT_SECONDS = 1
 STARTUP_REPEATS = 3
 
 
+def unpack_whole(content: bytes) -> Any:
+    """With the buffers that lie behind the FlatBuffer, which packing it again would lose."""
+    model = unpack(content)
+    for buffer in (buffer for buffer in model.buffers if buffer.offset > 1):
+        buffer.data = np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
+        buffer.offset = buffer.size = 0
+    return model
+
+
 def entered_through(model: Any, signature: Any) -> Any:
     """A copy whose main entry is that signature, and which has no others. No node calls a signature's subgraph."""
     changed, main = copy.copy(model), copy.copy(signature)
@@ -57,7 +66,7 @@ def entries(source: str, by_signature: bool) -> Iterator[tuple[str, bytes]]:
     """Names and models: the file itself, or a model for each of its signatures if it has several."""
     is_file = source.endswith(".tflite")
     name, content = (Path(source).stem, Path(source).read_bytes()) if is_file else (source, model_bytes(source))
-    model = unpack(content)
+    model = unpack_whole(content)
     if not by_signature or len(model.signatureDefs or []) < 2:
         yield name, content
         return
@@ -83,7 +92,7 @@ class Workload:
 
     def __init__(self, name: str, content: bytes, folder: Path) -> None:
         self.name, self.size = name, len(content)
-        model = unpack(content)
+        model = unpack_whole(content)
         self.samples = [sample_inputs(name, model, sample) for sample in range(len(PHOTOS))]
         self.path = self.checked_path = folder / "model.tflite"
         self.path.write_bytes(content)
