@@ -69,13 +69,14 @@ def litertlm(parts, alignment=16384, version=1):
 
 
 def task(entries, padding=0, compression=zipfile.ZIP_STORED, zip64=False):
-    """A bundle of the entries, which map names to bytes."""
+    """A bundle of the entries, which map names to bytes. As in MediaPipe's, offsets include the padding."""
     file = io.BytesIO()
+    file.write(bytes(padding))
     limit = mock.patch.object(zipfile, "ZIP64_LIMIT", 100 if zip64 else zipfile.ZIP64_LIMIT)
     with limit, zipfile.ZipFile(file, "w") as archive:
         for name, data in entries.items():
             archive.writestr(zipfile.ZipInfo(name), data, compression)
-    return bytes(padding) + file.getvalue()
+    return file.getvalue()
 
 
 def split_off_weights(content, **fields):

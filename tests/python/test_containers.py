@@ -1,5 +1,6 @@
 """.litertlm and .task files open wherever a model does, and show their parts."""
 
+import contextlib
 import os
 import pickle
 import zipfile
@@ -10,6 +11,7 @@ import pytest
 import linnet
 from command import assert_same, linnet_command
 from container_files import EMBEDDER, MAIN, litertlm, litertlm_header, split_off_weights, task
+from tflite_c import Library
 from tflite_file import ModelWriter, pack, unpack
 
 X = np.random.default_rng(0).uniform(-1, 1, (1, 256)).astype(np.float32)
@@ -43,6 +45,7 @@ CONTAINERS = {
     "untyped.litertlm": lambda: litertlm([("model", EMBEDDER, SECOND), ("model", "", FIRST)]),
     "plain.task": lambda: task(BUNDLE),
     "padded.task": lambda: task(BUNDLE, padding=3),
+    "prefixed.task": lambda: bytes(16384) + task(BUNDLE),
     "zip64.task": lambda: task(BUNDLE, padding=4, zip64=True),
 }
 
@@ -66,6 +69,8 @@ def test_the_other_front_ends_open_containers(name, save, tmp_path):
     linnet_command("run", path, save("x.npy", X), "--output-dir", tmp_path)
     assert_same(np.load(tmp_path / "out0.npy"), expected)
     assert list(linnet.Interpreter(str(path)).get_output_details()[0]["shape"]) == [1, 300]
+    with contextlib.closing(Library(linnet.tflite_c_path())) as library:
+        assert_same(library.run(library.open(path.read_bytes()), [X])[0], expected)
 
 
 def test_parts_are_listed_and_read(save):
