@@ -18,14 +18,6 @@ json_t *json_temporary(json_t *value); /* Drops the reference when the attempt e
 /* Temporaries: a value as people write it, and the items of an array joined by commas. */
 const char *value_text(const json_t *value);
 const char *list_text(const json_t *array);
-const char *dump_json(const json_t *value); /* A temporary that only equal values share. */
-
-/* For tables, which are arrays of objects. */
-json_t *pick_keys(const json_t *row, const char *keys);      /* A new object, for keys with spaces between them. */
-void add_count(json_t *row, const char *key, double amount); /* A count that is absent is 0. */
-double sum_at(const json_t *rows, const char *key);
-/* Sorts them in place, and gives them. `compare` gets pointers to two `json_t *`. */
-json_t *sort_rows(json_t *rows, int (*compare)(const void *, const void *));
 
 static inline json_t *at(const json_t *object, const char *key) { return json_object_get(object, key); }
 static inline double number_at(const json_t *object, const char *key) { return json_number_value(at(object, key)); }

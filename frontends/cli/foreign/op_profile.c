@@ -1,5 +1,6 @@
 /* A profile as benchmark_model lays it out: the steps in the order of a run, and their sums by operator. */
 #include "base/json.h"
+#include "base/rows.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "foreign/foreign.h"

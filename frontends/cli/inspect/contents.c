@@ -2,6 +2,7 @@
 #include "base/job.h"
 #include "base/json.h"
 #include "base/macros.h"
+#include "base/rows.h"
 #include "base/scope.h"
 #include "base/utf8.h"
 #include "common/labels.h"

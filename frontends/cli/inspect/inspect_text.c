@@ -1,6 +1,7 @@
 /* `linnet inspect`'s report, for people. */
 #include "base/console.h"
 #include "base/json.h"
+#include "base/rows.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "inputs/language_model.h"

@@ -1,6 +1,7 @@
 /* Each node with its work and its backend, and the tables that sum them up. */
 #include "base/job.h"
 #include "base/json.h"
+#include "base/rows.h"
 #include "base/scope.h"
 #include "base/subgraphs.h"
 #include "common/values.h"

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/macros.h"
+#include "base/rows.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "profile/html.h"

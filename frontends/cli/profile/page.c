@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/macros.h"
+#include "base/rows.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "profile/chart.h"

@@ -1,6 +1,7 @@
 /* linnet bench --profile: where the time goes, by step and by kernel. */
 #include "base/console.h"
 #include "base/json.h"
+#include "base/rows.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "profile/profile.h"
