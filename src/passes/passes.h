@@ -26,7 +26,8 @@
  * They change nodes only with ln_fuse. A pattern must come before any that matches a part of it. */
 #define LN_FUSIONS(X)                                                                                                  \
     X(attention)                                                                                                       \
-    X(normalizations) X(rotary) X(gates) X(byte_tables) X(scaled_softmax) X(swish) X(multiply_add) X(epilogues)
+    X(normalizations)                                                                                                  \
+    X(rotary) X(gates) X(byte_tables) X(scaled_softmax) X(swish) X(transposes) X(multiply_add) X(epilogues)
 
 typedef linnet_status ln_pass_fn(ln_editor *editor);
 

@@ -231,6 +231,24 @@ static void binary_operators_match_with_every_broadcast(void **state) {
     }
 }
 
+static void selections_match_with_every_broadcast(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        for (int32_t channels = 1; channels <= 131; channels += 5) {
+            trial t = trial_begin(*f);
+            int32_t dims[3][2] = {{3, channels}, {3, channels}, {3, channels}};
+            for (size_t d = 0; d < 2; d++)
+                dims[trial_random(&t, 3)][d] = trial_random(&t, 3) ? 1 : dims[0][d];
+            uint8_t conditions[3 * 131];
+            for (size_t i = 0; i < LN_COUNT(conditions); i++)
+                conditions[i] = (uint8_t)(i < 2 ? i : trial_random(&t, 2) * trial_random(&t, 256));
+            int32_t condition = sketch_constant(t.builder, LINNET_BOOL, conditions, dims[0], 2);
+            int32_t a = trial_input(&t, dims[1], 2), b = trial_input(&t, dims[2], 2);
+            trial_check(&t, trial_move(&t, "SELECT_V2", INTS(condition, a, b)), "select", "%d channels", channels);
+        }
+    }
+}
+
 static void functions_of_one_value_match(void **state) {
     (void)state;
     static const char *const ops[] = {"HARD_SWISH", "RELU",   "RELU6", "LEAKY_RELU", "LOGISTIC", "TANH", "GELU", "GELU",
@@ -301,6 +319,32 @@ static void transposes_match_on_every_remainder(void **state) {
     }
 }
 
+/* From channels last to channels first and back, as exporters put them around an operator. */
+static void transposes_cancel_around_a_function(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        for (int32_t form = 0; form < 4; form++) {
+            trial t = trial_begin(*f);
+            int32_t width = form & 1 ? 30 : 4, x = trial_input(&t, INTS(2, 3, width, 17));
+            x = trial_move(&t, "TRANSPOSE", INTS(x, trial_ints(&t, INTS(0, 3, 1, 2))));
+            x = trial_move(&t, "RESHAPE", INTS(x, trial_ints(&t, INTS(2, 17, 3 * width))));
+            x = trial_move(&t, "TANH", INTS(x));
+            x = trial_move(&t, "TRANSPOSE", INTS(x, trial_ints(&t, INTS(form & 2 ? 2 : 0, form & 2 ? 0 : 2, 1))));
+            t.absent_kernel = form & 2 ? "transpose" : "strided";
+            trial_check(&t, x, form & 2 ? "strided copy" : "", "form %d", form);
+        }
+    }
+}
+
+static void pictures_turn_to_channels_last_in_bands(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        trial t = trial_begin(*f);
+        int32_t x = trial_input(&t, INTS(2, 3, 23, 25)), order = trial_ints(&t, INTS(0, 2, 3, 1));
+        trial_check(&t, trial_move(&t, "TRANSPOSE", INTS(x, order)), "strided copy", "three channels");
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(depthwise_matches_on_every_remainder),
@@ -318,10 +362,13 @@ int main(void) {
         cmocka_unit_test(a_swish_is_one_step),
         cmocka_unit_test(wide_tables_differ_by_constants_attributes_and_order),
         cmocka_unit_test(binary_operators_match_with_every_broadcast),
+        cmocka_unit_test(selections_match_with_every_broadcast),
         cmocka_unit_test(functions_of_one_value_match),
         cmocka_unit_test(conversions_match_on_every_remainder),
         cmocka_unit_test(resizes_match_on_every_remainder),
         cmocka_unit_test(transposes_match_on_every_remainder),
+        cmocka_unit_test(transposes_cancel_around_a_function),
+        cmocka_unit_test(pictures_turn_to_channels_last_in_bands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

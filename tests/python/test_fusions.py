@@ -55,6 +55,27 @@ def test_a_swish_stays_apart_if_its_gate_is_needed():
     check(s, list(swish(s, s.x)), "swish", None)
 
 
+def transpose(s, x, *order):
+    return s.op("TRANSPOSE", [x, s.constant(np.array(order, np.int32))], "TransposeOptions")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize("function", [None, "TANH"])
+@pytest.mark.parametrize("order", [(0, 2, 3, 1), (3, 2, 0, 1)], ids=["cancelling", "other"])
+def test_two_transposes_are_one_view(order, function, dtype):
+    s = Sketch(dtype, shape=(2, 3, 4, 5))
+    y = transpose(s, s.x, 0, 3, 1, 2)
+    y = s.op(function, [y]) if function else y
+    check(s, [transpose(s, y, *order)], "transposes", [[0, 1, 2] if function else [0, 1]])
+
+
+def test_a_function_is_not_moved_in_front_of_a_slice():
+    s = Sketch(shape=(2, 3, 4, 5))
+    begin, size = (s.constant(np.array(values, np.int32)) for values in ([0, 1, 0, 0], [2, 1, 4, 5]))
+    y = s.op("TANH", [s.op("SLICE", [s.x, begin, size], "SliceOptions")])
+    check(s, [transpose(s, y, 3, 2, 1, 0)], "transposes", None)
+
+
 def test_a_table_stops_at_a_tensor_that_is_needed():
     s = Sketch("int8")
     check(s, list(swish(s, s.x)), "byte_tables", None)

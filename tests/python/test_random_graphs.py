@@ -28,6 +28,7 @@ PASSES = [
     "byte_tables",
     "scaled_softmax",
     "swish",
+    "transposes",
     "multiply_add",
     "epilogues",
 ]

@@ -22,6 +22,7 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_REDUCE_MIN: return &ln_reduce_rule;
     case LN_OP_ARG_MAX:
     case LN_OP_ARG_MIN: return &ln_arg_rule;
+    case LN_OP_FUSED_VIEW: return &ln_fused_view_rule;
     case LN_OP_RFFT2D: return &ln_fft_rule;
     case LN_OP_INSTANCE_NORM:
     case LN_OP_RMS_NORM: return &ln_norm_rule;

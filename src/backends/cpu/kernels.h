@@ -153,6 +153,7 @@ typedef struct ln_rows {
     ln_target out;
     size_t rows, columns;
     const ln_row_params *params;
+    bool c_uniform; /* Only for selections. */
 } ln_rows;
 
 typedef enum ln_row_op {
@@ -222,6 +223,10 @@ typedef enum ln_row_op {
     LN_ROW_QUANTIZE_EVEN_Q16,
     LN_ROW_DEQUANTIZE_Q16,
     LN_ROW_TABLE_Q16,
+    /* `c` has a byte for each element, which picks `a` unless it is 0. By the bits in an element. */
+    LN_ROW_SELECT_8,
+    LN_ROW_SELECT_16,
+    LN_ROW_SELECT_32,
     /* Over whole rows of floats that hold whole numbers, to steps of the output that are not yet rounded. */
     LN_ROW_SUM_STEPS,     /* The exact sum times alpha. */
     LN_ROW_SOFTMAX_STEPS, /* Alpha is the output's scale. */

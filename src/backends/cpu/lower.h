@@ -59,8 +59,8 @@ void ln_narrow_floats(const ln_kernels *half, void *to, const float *from, size_
 
 extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule, ln_matmul_rule, ln_lstm_rule,
     ln_pool_rule, ln_reduce_rule, ln_softmax_rule, ln_arg_rule, ln_fft_rule, ln_elementwise_rule, ln_bilinear_rule,
-    ln_remap_rule, ln_view_rule, ln_reshape_rule, ln_join_rule, ln_norm_rule, ln_row_norm_rule, ln_attention_rule,
-    ln_rotary_rule, ln_epilogue_rule;
+    ln_remap_rule, ln_view_rule, ln_fused_view_rule, ln_reshape_rule, ln_join_rule, ln_norm_rule, ln_row_norm_rule,
+    ln_attention_rule, ln_rotary_rule, ln_epilogue_rule;
 
 /* Whether a CONV_2D has one input channel in each group, and suits ln_depthwise_rule. */
 bool ln_is_depthwise_convolution(const ln_node *node);

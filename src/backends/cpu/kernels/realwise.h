@@ -50,7 +50,10 @@ LN_INLINE void ln_each_real(const ln_rows *block, ln_real_fn *operation, int bat
 }
 
 LN_INLINE void ln_each_pair(const ln_rows *block, ln_real_fn *operation, int batch, int operands) {
-    if (block->a_uniform)
+    /* A long formula hardly notices a test in its loop, and copies of it would be large. */
+    if (batch < LN_BATCH && (block->a_uniform || block->b_uniform))
+        ln_each_real(block, operation, 1, operands, block->a_uniform, block->b_uniform);
+    else if (block->a_uniform)
         ln_each_real(block, operation, batch, operands, true, block->b_uniform);
     else if (block->b_uniform)
         ln_each_real(block, operation, batch, operands, false, true);

@@ -61,6 +61,9 @@ static const struct {
     [LN_ROW_FLIP] = {"flip signedness", 2},
     [LN_ROW_TABLE] = {"table q8", 8},
     [LN_ROW_TABLE_OF_PAIRS] = {"table of pairs q8", 24},
+    [LN_ROW_SELECT_8] = {"select", 6},
+    [LN_ROW_SELECT_16] = {"select", 6},
+    [LN_ROW_SELECT_32] = {"select", 6},
     [LN_ROW_ADD_Q16] = {"add q16", 26},
     [LN_ROW_MUL_Q16] = {"multiply q16", 24},
     [LN_ROW_DIV_Q16] = {"divide q16", 40},
@@ -146,7 +149,8 @@ static void run(const ln_step *step, const ln_tile *tile) {
                 (ln_source){ln_source_from(tile->in[i], starts[i]).data, tile->in[i].pitch * outer->strides[i][inner]};
         run_block(elementwise,
                   (ln_rows){in[0], in[1], in[2], !step->in[0].same_channels, !step->in[1].same_channels,
-                            ln_target_from(tile->out, pixel), rows, ln_length(tile->channels), &elementwise->params},
+                            ln_target_from(tile->out, pixel), rows, ln_length(tile->channels), &elementwise->params,
+                            !step->in[2].same_channels},
                   tile->scratch);
     }
 }

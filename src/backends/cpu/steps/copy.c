@@ -6,8 +6,9 @@
 
 /* The transpose kernels move elements of up to 4 bytes, in squares whose sides have this many bytes. */
 enum { TRANSPOSE_SIDE_BYTES = 16 };
-/* A block with fewer columns is copied column by column, which makes the inner loop the longer one. */
-enum { FEW_COLUMNS = 8 };
+/* A block with fewer columns is copied column by column, which makes the inner loop the longer one. It is cut into
+ * bands that stay in cache meanwhile. */
+enum { FEW_COLUMNS = 8, BAND_ROWS = 256 };
 
 /* For the cost estimates. */
 enum { COPY_OPERATIONS = 3, VIEW_BYTES_PER_CYCLE = 16 };
@@ -25,7 +26,7 @@ typedef struct view_step {
 
 #define COPY_ELEMENTS(size)                                                                                            \
     case size:                                                                                                         \
-        for (size_t i = 0; i < count; i++)                                                                             \
+        _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++)                                                     \
             memcpy(to + (ptrdiff_t)i * to_step, from + (ptrdiff_t)i * from_step, size);                                \
         break
 
@@ -66,8 +67,10 @@ linnet_status ln_add_copy(ln_lowering *l, const ln_value *in, const ln_value *ou
 static void run_view(const ln_step *step, const ln_tile *tile) {
     const view_step *copy = (const view_step *)step;
     int row = copy->rank - 2, column = copy->rank - 1;
+    bool few_columns = !copy->transpose && copy->dims[column] < FEW_COLUMNS;
     for (size_t pixel = tile->pixels.first, rows; pixel < tile->pixels.end; pixel += rows) {
         rows = ln_min(tile->pixels.end - pixel, copy->dims[row] - pixel % copy->dims[row]);
+        rows = few_columns ? ln_min(rows, BAND_ROWS) : rows;
         const char *from = tile->in[0].data + copy->offset;
         char *to = tile->out.data;
         size_t rest = pixel;
@@ -78,7 +81,7 @@ static void run_view(const ln_step *step, const ln_tile *tile) {
         if (copy->transpose)
             copy->transpose((ln_target){to, (size_t)copy->to[row]}, (ln_source){from, (size_t)copy->from[column]},
                             copy->dims[column], rows);
-        else if (copy->dims[column] < FEW_COLUMNS && rows > copy->dims[column])
+        else if (few_columns && rows > copy->dims[column])
             for (ptrdiff_t i = 0; i < (ptrdiff_t)copy->dims[column]; i++)
                 copy_elements(to + i * copy->to[column], copy->to[row], from + i * copy->from[column], copy->from[row],
                               rows, copy->size);
@@ -160,7 +163,7 @@ static bool view_in_place(const ln_view *whole, const ln_tensor *output, ln_valu
     return true;
 }
 
-static linnet_status add_view(ln_lowering *l, const ln_tensor *source, const ln_view *view, const ln_tensor *output) {
+linnet_status ln_add_view(ln_lowering *l, const ln_tensor *source, const ln_view *view, const ln_tensor *output) {
     ln_value in, out;
     LN_TRY(ln_read_dense(l, source, &in));
     out = in;
@@ -180,7 +183,7 @@ static linnet_status lower_view(ln_lowering *l, const ln_node *node) {
         ln_view view;
         const ln_tensor *source;
         ln_view_of(node, i, &view, &source);
-        LN_TRY(add_view(l, source, &view, node->out[i]));
+        LN_TRY(ln_add_view(l, source, &view, node->out[i]));
     }
     return LINNET_OK;
 }
@@ -191,7 +194,7 @@ static const char *declines_reshape(const ln_node *node) {
 
 static linnet_status lower_reshape(ln_lowering *l, const ln_node *node) {
     ln_view view = ln_dense_view(&node->in[0]->shape);
-    return add_view(l, node->in[0], &view, node->out[0]);
+    return ln_add_view(l, node->in[0], &view, node->out[0]);
 }
 
 /* ---- Concatenation ---- */

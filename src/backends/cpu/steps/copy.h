@@ -5,6 +5,8 @@
 #include "backends/cpu/lower.h"
 #include "ops/movement.h"
 
+/* Makes `output` a view of `source`, with a copy only if that is needed. */
+linnet_status ln_add_view(ln_lowering *l, const ln_tensor *source, const ln_view *view, const ln_tensor *output);
 /* Writes a view of a dense value, in row-major order, to another dense value. */
 linnet_status ln_add_view_copy(ln_lowering *l, const ln_value *in, const ln_view *view, const ln_value *out);
 /* The same into a new value with rows of `channels`, which replaces `*value`. */

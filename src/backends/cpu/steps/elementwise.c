@@ -191,10 +191,19 @@ static linnet_status lower_to_kernel(ln_lowering *l, const ln_node *node) {
     return ln_add_on_tensors(l, op, &params, inputs, node->out[0]);
 }
 
+static linnet_status lower_selection(ln_lowering *l, const ln_node *node) {
+    size_t size = ln_type_size(node->out[0]->type);
+    ln_row_op op = size == 1 ? LN_ROW_SELECT_8 : size == 2 ? LN_ROW_SELECT_16 : LN_ROW_SELECT_32;
+    const ln_tensor *inputs[LN_MOST_OPERANDS] = {node->in[1], node->in[2], node->in[0]};
+    return ln_add_on_tensors(l, op, &(ln_row_params){0}, inputs, node->out[0]);
+}
+
 typedef linnet_status lower_fn(ln_lowering *l, const ln_node *node);
 
 /* NULL if there is no way. */
 static lower_fn *choose_way(const ln_node *node) {
+    if (ln_is(node, LN_OP_SELECT_V2))
+        return ln_type_size(node->out[0]->type) <= sizeof(int32_t) ? lower_selection : NULL;
     bool bytes = ln_is_bytes(node->out[0]), has_one_source = ln_table_source(node);
     if (bytes && has_one_source)
         return ln_lower_to_table;
