@@ -35,7 +35,7 @@ def draw(by_threads: dict[int, dict[str, Row]], path: Path) -> None:
 
 
 def cells(row: Row) -> list[str]:
-    marks = ["*" if row.fastest(family) in row.disagreed else "" for family in PEERS]
+    marks = ["*" if row.disagreed.keys() & {"linnet", row.fastest(family)} else "" for family in PEERS]
     ratios = [row.speed_up(family) for family in PEERS]
     return [
         f"{row.median_ms['linnet']:.3g}",

@@ -118,7 +118,7 @@ def disagreement(engine: Engine, work: Workload, in_file_order: bool) -> str | N
 
 
 def open_checked(row: Row, work: Workload, args: argparse.Namespace) -> dict[str, Engine]:
-    """The engines that run the model. A peer that disagrees stays in, marked, so that no ratio is flattered."""
+    """The engines that run the model. One that disagrees stays in, marked, so that no ratio is flattered."""
     engines = {}
     for name in ["linnet", *(peer for peer in args.peers if peer not in row.refused)]:
         work.active_engine.write_text(name)
@@ -132,7 +132,7 @@ def open_checked(row: Row, work: Workload, args: argparse.Namespace) -> dict[str
             engines[name] = engine
         except Exception as error:  # Each runtime has exceptions of its own.
             row.refused[name] = " ".join(str(error).split())[:300]
-        if "linnet" in row.refused | row.disagreed:
+        if "linnet" in row.refused:
             return {}
     return engines
 

@@ -48,7 +48,7 @@ def _heading(titles: Sequence[str]) -> str:
 
 def speed_heading() -> str:
     titles = ["Linnet", "LiteRT", "OpenVINO", "vs LiteRT", "vs OV", "vs faster", "% of peak"]
-    return "Milliseconds a run, and Linnet's speed-up. * marks a peer outside the bounds for agreement.\n" + (
+    return "Milliseconds a run, and Linnet's speed-up. * marks an engine outside the bounds for agreement.\n" + (
         _heading(titles) + " LiteRT's fastest path"
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from shared_data import SHARED, shared
-from tflite_file import TYPE_NAMES
+from tflite_file import TYPE_NAMES, scales_of
 
 PHOTOS = ("orange.png", "cat.bmp", "bird.bmp", "grace_hopper.bmp")
 SOUNDS = ("speech_16khz.wav", "yes_16khz.wav", "no_16khz.wav", "silence_16khz.wav")
@@ -61,6 +61,9 @@ def input_ports(name, model):
         whole_range = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype in (np.int8, np.uint8) else (-1, 1)
         if dtype in (np.int32, np.int64, np.bool_):
             whole_range = (0, 1)  # Ids and masks, for which little else is sure to be valid.
+        if dtype == np.int16 and scales_of(tensor).size == 1:
+            reach = min(1 / scales_of(tensor)[0], np.iinfo(dtype).max)  # Reals from -1 to 1, as for floats.
+            whole_range = (-reach, reach)
         low, high = described[position]["range"] if described else whole_range
         ports.append(Port(tuple(int(size) for size in tensor.shape), dtype, low, high))
     return ports
