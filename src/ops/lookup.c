@@ -1,5 +1,6 @@
 #include "ops/lookup.h"
 
+#include "base/half.h"
 #include "graph/late_scales.h"
 #include "ops/quantize.h"
 
@@ -25,6 +26,11 @@ static linnet_status dequantize(float *y, const ln_tensor *table, size_t first, 
 }
 
 static linnet_status read_reals(float *y, const ln_tensor *table, size_t first, size_t count, linnet_error *err) {
+    if (table->type == LINNET_FLOAT16) {
+        for (size_t i = 0; i < count; i++)
+            y[i] = ln_from_float16(((const uint16_t *)table->data)[first + i]);
+        return LINNET_OK;
+    }
     if (!ln_is_quantized(table)) {
         for (size_t i = 0; i < count; i++)
             y[i] = (float)ln_get_real(table, first + i);

@@ -45,10 +45,9 @@ static void foresee(const ln_subgraph *subgraph, value *values) {
         values[subgraph->outputs[i]].lasting = true;
 }
 
-/* Folding would read the whole of a large table. A runner looks its rows up once instead. */
-static bool has_foldable_inputs(const ln_node *node) {
+static bool has_constant_inputs(const ln_node *node) {
     for (size_t i = 0; i < node->in_count; i++)
-        if (node->in[i] && (!node->in[i]->constant || ln_is_oversized(node->in[i]) || ln_is_read_by_rows(node, i)))
+        if (node->in[i] && !node->in[i]->constant)
             return false;
     return true;
 }
@@ -135,19 +134,28 @@ static linnet_status fold_node(folder *f, ln_node *node) {
     return LINNET_OK;
 }
 
+/* A large table is never read whole: it is either looked up by rows, or too large for a DEQUANTIZE's result. */
+static bool is_large_table(const ln_node *node, size_t input) {
+    return node->in[input] && (ln_is_read_by_rows(node, input) || ln_is_oversized(node->in[input]));
+}
+
 static linnet_status borrow_and_fold(folder *f, ln_node *node) {
+    const ln_tensor **needed;
+    LN_NEW(needed, f->editor->scratch, node->in_count, f->editor->err);
+    for (size_t i = 0; i < node->in_count; i++)
+        needed[i] = is_large_table(node, i) ? NULL : node->in[i];
     size_t borrowed = 0;
-    while (borrowed < node->in_count && ln_borrow_values(node->in[borrowed], f->editor->err) == LINNET_OK)
+    while (borrowed < node->in_count && ln_borrow_values(needed[borrowed], f->editor->err) == LINNET_OK)
         borrowed++;
     linnet_status status = borrowed == node->in_count ? fold_node(f, node) : f->editor->err->status;
     while (borrowed)
-        ln_give_back_values(node->in[--borrowed]);
+        ln_give_back_values(needed[--borrowed]);
     return status;
 }
 
 static linnet_status fold_all(folder *f, ln_subgraph *subgraph) {
     for (size_t n = 0; n < subgraph->node_count; n++)
-        if (may_fold(&subgraph->nodes[n]) && has_foldable_inputs(&subgraph->nodes[n]))
+        if (may_fold(&subgraph->nodes[n]) && has_constant_inputs(&subgraph->nodes[n]))
             LN_TRY(borrow_and_fold(f, &subgraph->nodes[n]));
     /* What is still held has a reader that stayed after all. */
     for (size_t i = 0; i < subgraph->tensor_count; i++) {

@@ -114,6 +114,19 @@ def test_a_large_table_stays_in_the_file(op, tmp_path):
         model(ids_for(op, 0, 30000, 0))
 
 
+def test_constant_ids_are_looked_up_in_a_large_table_ahead_of_time(tmp_path):
+    writer, row = ModelWriter(), np.arange(1024, dtype=np.float32)
+    table = writer.tensor([4096, 1024], np.float32, buffer=writer.buffer(b"x"))
+    found, total = (writer.tensor([1, 1024], np.float32) for _ in range(2))
+    writer.node("GATHER", [table, writer.constant(np.int32([4000]))], [found], "GatherOptions")
+    writer.node("FULLY_CONNECTED", [writer.input([1, 1024], np.float32), found], [total], "FullyConnectedOptions")
+    writer.outputs([total])
+    path = write_sparse_model(tmp_path / "model.tflite", writer, table, 16 * MIB, {4000 * 4096: row.tobytes()})
+    interpreter = linnet.Interpreter(str(path))
+    assert run(interpreter, [np.ones((1, 1024), np.float32)])[0] == row.sum()
+    assert len(interpreter.get_steps()) == 1  # Weights that are not constant are packed by a step of their own.
+
+
 def huge_table(writer, dtype):
     """Of 2^32 + 2^20 elements, so that positions overflow 32 bits with and without a sign."""
     return writer.tensor([2**22 + 2**10, 1024], dtype, buffer=writer.buffer(b"x"), scale=0.5)
