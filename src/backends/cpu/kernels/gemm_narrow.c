@@ -194,16 +194,15 @@ LN_INLINE void add_slice(tile_sums sums, const char *w, ln_source a, tile_shape 
 
 /* The sums of stored inputs times stored weights. */
 LN_INLINE void sum_block(tile_sums sums, const char *w, ln_source a, size_t slices, tile_shape t) {
-    enum { AHEAD_BYTES = 2048 };
+    enum { AHEAD_BYTES = 4096 };
     const ln_vi deficit = ln_vsplati((int32_t)((uint32_t)slices * SLICE_DEFICIT));
     EACH_SUM(i, j) { sums[i][j] = deficit; }
     for (int shift = t.bits == 8 ? 4 : 0;; shift = 0) {
         for (size_t slice = 0; slice < slices; slice++) {
             const char *words = w + slice * (size_t)t.bits * LN_NARROW_PITCH;
-            /* One row takes weights faster than memory delivers them unasked. */
+            /* The core follows the stream by itself, but not into the next page. Asking for every line slows it. */
             if (t.rows == 1)
-                LN_UNROLLED(line, t.bits * LN_NARROW_PITCH / LN_ALIGNMENT)
-                    ln_prefetch_line(words, AHEAD_BYTES + (size_t)line * LN_ALIGNMENT);
+                ln_prefetch_line(words, AHEAD_BYTES);
             add_slice(sums, words, (ln_source){a.data + slice * LN_SLICE_TERMS, a.pitch}, t, shift);
         }
         if (!shift)

@@ -188,9 +188,10 @@ static const char *name_of(ln_lowering *l, const ln_product_job *job, const ln_p
     return ln_arena_text(l->arena, name, strlen(name), l->err);
 }
 
-/* Whether a run's matrices are more than the caches hold. A convolution uses each weight too often to wait for it. */
+/* Whether a run's matrices are more than the caches can be counted on to hold. A convolution uses each weight too often
+ * to wait for it. */
 static bool streams_weights(const ln_lowering *l, const ln_product_job *job) {
-    enum { MOST_CACHED_BYTES = 24 << 20 };
+    enum { MOST_CACHED_BYTES = 8 << 20 };
     return job->is_matrix && job->product.weights->constant && l->plan->weight_bytes > MOST_CACHED_BYTES;
 }
 
