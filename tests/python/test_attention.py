@@ -193,6 +193,11 @@ def test_nan_in_a_visible_place_comes_through(feed, positions):
     assert np.isnan(g.results[0]).any()
 
 
+@pytest.mark.parametrize("positions", [300, 700])
+def test_many_queries_without_a_mask_go_in_large_bands(positions):
+    check(Layer(key_heads=6, positions=positions, keys=100, mask="none", folds_heads=False))
+
+
 def test_few_queries_share_out_their_keys():
     assert "attention merge" in check(Layer(positions=1, key_heads=1, keys=2000, mask="none"))[1]
 

@@ -1,4 +1,4 @@
-/* A band is up to LN_BAND_QUERIES queries of one group, which meet the keys together, a chunk at a time. A running
+/* A band is some queries of one group, which meet the keys together, a chunk at a time. A running
  * softmax (ln_score_block) means that only one chunk's scores ever exist.
  *
  * There are two ways to hold a band in a thread's memory:
@@ -12,7 +12,8 @@
 
 #include "backends/cpu/attention/mask.h"
 
-enum { LN_BAND_QUERIES = 64, LN_FEW_QUERIES = 8 };
+/* Keys are fetched once for a band, but skipped only if they are hidden from all of it. So a mask keeps bands small. */
+enum { LN_FEW_QUERIES = 8, LN_MOST_MASKED_QUERIES = 64, LN_MOST_QUERIES = 256 };
 
 /* A group's keys or values. */
 typedef struct ln_key_matrix {
@@ -27,7 +28,7 @@ typedef struct ln_band {
     const ln_attention_attrs *attrs;
     size_t count;
     ln_key_matrix keys, values;
-    const char *masks[LN_BAND_QUERIES];
+    const char *masks[LN_MOST_MASKED_QUERIES];
 
     /* In the thread's memory. `plain` has a padded row for each query: first the scaled query, and in the end its
      * total of weighted values. The form decides what the others hold. */

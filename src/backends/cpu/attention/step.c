@@ -22,7 +22,7 @@ typedef struct partial_result {
 typedef struct attention_step {
     ln_step step;
     const ln_attention_attrs *attrs;
-    size_t group_bands, shares;
+    size_t band_queries, group_bands, shares;
     size_t band_offset; /* In the thread's memory, behind the bits of the band's blocks. */
 } attention_step;
 
@@ -30,7 +30,7 @@ typedef struct attention_step {
 typedef struct unit {
     ln_band band;
     size_t first_query;
-    const ln_mask_summary *summaries[LN_BAND_QUERIES];
+    const ln_mask_summary *summaries[LN_MOST_MASKED_QUERIES];
     ln_block_bits *words; /* Those of all its queries together. */
 } unit;
 
@@ -85,7 +85,7 @@ static ln_span blocks_of_share(const unit *u, size_t share, size_t shares) {
 static void gather_queries(const unit *u, const ln_tile *tile) {
     const ln_attention_attrs *a = u->band.attrs;
     const ln_query_layout *layout = &a->queries;
-    const float *queries[LN_BAND_QUERIES];
+    const float *queries[LN_MOST_QUERIES];
     for (size_t q = 0; q < u->band.count; q++) {
         queries[q] = (const float *)tile->in[LN_QUERIES].data + ln_view_offset(&layout->starts, u->first_query + q);
         ln_prefetch_rows((ln_source){(const char *)queries[q], 0}, layout->depth_stride == 1,
@@ -164,14 +164,14 @@ static ln_key_matrix matrix_of(const ln_step *step, const ln_tile *tile, size_t 
 
 static void run_unit(const attention_step *s, const ln_tile *tile, size_t group, size_t band, size_t share) {
     const ln_attention_attrs *a = s->attrs;
-    size_t count = ln_min(LN_BAND_QUERIES, a->group_queries - band * LN_BAND_QUERIES);
+    size_t count = ln_min(s->band_queries, a->group_queries - band * s->band_queries);
     unit u = {.band = {.form = ln_form_for(count),
                        .kernels = s->step.kernels,
                        .attrs = a,
                        .count = count,
                        .keys = matrix_of(&s->step, tile, LN_KEYS, &a->keys, group),
                        .values = matrix_of(&s->step, tile, LN_VALUES, &a->values, group)},
-              .first_query = group * a->group_queries + band * LN_BAND_QUERIES,
+              .first_query = group * a->group_queries + band * s->band_queries,
               .words = (ln_block_bits *)tile->scratch};
     ln_lay_out_band(&u.band, tile->scratch + s->band_offset);
     combine_summaries(&u, tile);
@@ -237,6 +237,15 @@ static size_t count_shares(const ln_attention_attrs *a) {
     return shares;
 }
 
+/* As large as leaves enough of them for any number of threads. */
+static size_t size_bands(const ln_attention_attrs *a) {
+    enum { AMPLE_BANDS = 32 };
+    size_t queries = a->has_mask ? LN_MOST_MASKED_QUERIES : LN_MOST_QUERIES;
+    while (queries > LN_MOST_MASKED_QUERIES && a->groups * ln_div_up(a->group_queries, queries) < AMPLE_BANDS)
+        queries /= 2;
+    return queries;
+}
+
 static size_t band_bytes(const ln_attention_attrs *a, size_t count) {
     return ln_lay_out_band(&(ln_band){.form = ln_form_for(count), .attrs = a, .count = count}, NULL);
 }
@@ -269,15 +278,16 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     LN_ADD_STEP(s, l, "attention f32", run_attention, &written);
     s->attrs = a;
     s->shares = shares;
-    s->group_bands = ln_div_up(a->group_queries, LN_BAND_QUERIES);
+    s->band_queries = size_bands(a);
+    s->group_bands = ln_div_up(a->group_queries, s->band_queries);
     s->band_offset = ln_round_up(ln_word_count(a) * sizeof(ln_block_bits), LN_ALIGNMENT);
     for (size_t i = 0; i < LN_STEP_INPUTS; i++)
         s->step.in[i] = (ln_operand){in[i], LN_ALL_PIXELS, false};
     s->step.opaque = true;
     s->step.pixels = a->groups * s->group_bands * shares;
-    size_t last_count = (a->group_queries - 1) % LN_BAND_QUERIES + 1;
+    size_t last_count = (a->group_queries - 1) % s->band_queries + 1;
     s->step.scratch_bytes = ln_size_add(
-        s->band_offset, ln_max(band_bytes(a, ln_min(a->group_queries, LN_BAND_QUERIES)), band_bytes(a, last_count)));
+        s->band_offset, ln_max(band_bytes(a, ln_min(a->group_queries, s->band_queries)), band_bytes(a, last_count)));
     s->step.cycles = estimate_cycles(l, a);
     return shares > 1 ? add_merge(l, s, &out) : LINNET_OK;
 }
