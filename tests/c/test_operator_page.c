@@ -36,29 +36,9 @@ static const char introduction[] =
     "| --- | --- | --- | --- |\n";
 
 /* The inputs that are tried in turn until an operator accepts them; see add_operand. */
-static const char *const forms[] = {"x",
-                                    "xx",
-                                    "xc",
-                                    "xd",
-                                    "xm",
-                                    "xh",
-                                    "xa",
-                                    "xt",
-                                    "xs",
-                                    "xp",
-                                    "ax",
-                                    "scx",
-                                    "xoss",
-                                    "xos",
-                                    "xsa",
-                                    "xb",
-                                    "xbb",
-                                    "xpv",
-                                    "xhq",
-                                    "xea",
-                                    "ul",
-                                    "u",
-                                    "ummmmmmmm---bbbb--rr----"};
+static const char *const forms[] = {"x",   "xx",  "xc",  "xd",  "xm",   "xh",  "xa",  "xt",
+                                    "xs",  "xp",  "ax",  "scx", "xoss", "xos", "xsa", "xb",
+                                    "xbb", "?xx", "xpv", "xhq", "xea",  "ul",  "u",   "ummmmmmmm---bbbb--rr----"};
 
 static int32_t add_value(linnet_builder *b, linnet_type type, bool constant, const int32_t *dims, size_t rank) {
     static const double zeros[2 * 8 * 8];
@@ -83,6 +63,7 @@ static int32_t add_operand(linnet_builder *b, char letter, linnet_type type, lin
     case 'x': return add_value(b, type, false, INTS(4, 4, 4, 8));
     case 'u': return add_value(b, type, false, INTS(1, 1, 8)); /* A sequence of one step. */
     case 'b': return add_value(b, type, true, INTS(8));        /* A bias. */
+    case '?': return add_value(b, LINNET_BOOL, true, INTS(8)); /* Conditions. */
     case 'r': return add_state(b, type);
     case '-': return -1;
     case 'e': return add_ints(b, INTS(8)); /* The size of one part. */

@@ -160,7 +160,7 @@ static bool all_parts_have_kernels(const ln_node *node) {
     return node->part_count || has_kernel(node);
 }
 
-/* A table of int16 takes 128 KiB, and as long to fill as 65,536 elements take to compute. */
+/* A wide table takes up to 128 KiB, and as long to fill as 65,536 elements take to compute. */
 static bool pays_for_wide_table(const ln_node *node) {
     enum { FEWEST_ELEMENTS = 1024 };
     return ln_count(node->out[0]) >= FEWEST_ELEMENTS && !all_parts_have_kernels(node);
@@ -211,7 +211,10 @@ static lower_fn *choose_way(const ln_node *node) {
         return lower_to_kernel;
     if (changes_width(node))
         return lower_through_floats;
-    if (ln_maps_bytes(node) ? node->in_count == 2 : has_one_source && pays_for_wide_table(node))
+    if (ln_maps_bytes(node) && node->in_count == 2)
+        return ln_lower_to_wide_table;
+    bool joins_masks = ln_is(node, LN_OP_LOGICAL_AND) || ln_is(node, LN_OP_LOGICAL_OR);
+    if ((has_one_source || joins_masks) && pays_for_wide_table(node))
         return ln_lower_to_wide_table;
     return has_one_source && !node->part_count ? ln_lower_to_function : NULL;
 }

@@ -13,7 +13,7 @@ linnet_status ln_add_on_tensors(ln_lowering *l, ln_row_op op, const ln_row_param
 
 /* For a node of bytes that has an ln_table_source. */
 linnet_status ln_lower_to_table(ln_lowering *l, const ln_node *node);
-/* For one of int16 that has, or for any that maps two bytes to one. */
+/* For one of int16 that has, or for any that maps two bytes or two bools to one. */
 linnet_status ln_lower_to_wide_table(ln_lowering *l, const ln_node *node);
 /* Computes each int16 as the table would have. For an unfused node with few elements. */
 linnet_status ln_lower_to_function(ln_lowering *l, const ln_node *node);

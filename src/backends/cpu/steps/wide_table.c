@@ -73,6 +73,8 @@ typedef struct filling {
     char *table;
 } filling;
 
+static bool takes_pairs(const ln_node *node) { return ln_type_size(node->out[0]->type) == 1; }
+
 static void fill_shorts(void *context, size_t chunk, size_t thread) {
     (void)thread;
     const filling *job = context;
@@ -104,8 +106,7 @@ static linnet_status fill(const void *context, void *memory, linnet_error *err) 
     filling job = *(const filling *)context;
     job.table = memory;
     linnet_pool *workers = ln_pool_acquire(job.pool);
-    ln_parallel(workers, ENTRY_COUNT / CHUNK, ln_is_bytes(job.formula.nodes[0]->out[0]) ? fill_pairs : fill_shorts,
-                &job);
+    ln_parallel(workers, ENTRY_COUNT / CHUNK, takes_pairs(job.formula.nodes[0]) ? fill_pairs : fill_shorts, &job);
     ln_pool_release(workers);
     return LINNET_OK;
 }
@@ -126,7 +127,7 @@ linnet_status ln_lower_to_wide_table(ln_lowering *l, const ln_node *node) {
         return l->err->status;
     const ln_tensor *pair[LN_MOST_OPERANDS] = {node->in[0], ln_input(node, 1)},
                     *single[LN_MOST_OPERANDS] = {ln_table_source(node)};
-    bool bytes = ln_is_bytes(output);
+    bool bytes = takes_pairs(node);
     return ln_add_on_tensors(l, bytes ? LN_ROW_TABLE_OF_PAIRS : LN_ROW_TABLE_Q16, &(ln_row_params){.table = table},
                              bytes ? pair : single, output);
 }
