@@ -69,6 +69,29 @@ def test_two_transposes_are_one_view(order, function, dtype):
     check(s, [transpose(s, y, *order)], "transposes", [[0, 1, 2] if function else [0, 1]])
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_a_random_chain_of_views_keeps_its_elements(seed):
+    random = np.random.default_rng(seed)
+    s = Sketch("int8", shape=(2, 3, 4, 6))
+    y, shape = s.x, np.array([2, 3, 4, 6])
+    for kind in random.choice(["transpose", "transpose", "reshape", "slice", "function"], 6):
+        if kind == "transpose":
+            order = random.permutation(4)
+            y, shape = transpose(s, y, *order), shape[order]
+        elif kind == "reshape":
+            shape = random.permutation(shape)
+            y = s.op("RESHAPE", [y, s.constant(shape.astype(np.int32))])
+        elif kind == "slice":
+            begin = random.integers(0, 2, 4) * (shape > 2)
+            shape = shape - begin
+            y = s.op("SLICE", [y, *(s.constant(part.astype(np.int32)) for part in (begin, shape))], "SliceOptions")
+        else:
+            y = s.op("NEG", [y])
+    content = s.finish([y])
+    fused, expected = (run(open_linnet(content, backend), s.feeds) for backend in ("cpu", "reference"))
+    np.testing.assert_array_equal(fused, expected)
+
+
 def test_a_function_is_not_moved_in_front_of_a_slice():
     s = Sketch(shape=(2, 3, 4, 5))
     begin, size = (s.constant(np.array(values, np.int32)) for values in ([0, 1, 0, 0], [2, 1, 4, 5]))
