@@ -2,9 +2,6 @@
  * roundings of docs/numerics.md. */
 #include "backends/cpu/kernels/shortwise.h"
 
-/* Its operands are stored values less their zero points, and its result is in steps of the output. */
-typedef ln_vf formula(ln_vf a, ln_vf b, const ln_row_params *p);
-
 LN_INLINE ln_vf load_steps(const char *row, size_t at, size_t count, int32_t zero) {
     return ln_vfloat(ln_load_shorts_as_words(row + 2 * at, count) - zero);
 }
@@ -17,9 +14,9 @@ LN_INLINE void store_steps(char *row, size_t at, size_t count, ln_vf steps, ln_r
 }
 
 /* Computes `count` elements of one row, from column `at` on. */
-typedef void piece_fn(const ln_rows *row, size_t at, size_t count, formula *operation);
+typedef void piece_fn(const ln_rows *row, size_t at, size_t count);
 
-LN_INLINE void each_piece(const ln_rows *block, piece_fn *piece, formula *operation) {
+LN_INLINE void each_piece(const ln_rows *block, piece_fn *piece) {
     const ln_row_params params = *block->params; /* Private copies, which no store can change. */
     ln_rows r = *block;
     r.params = &params;
@@ -30,9 +27,9 @@ LN_INLINE void each_piece(const ln_rows *block, piece_fn *piece, formula *operat
         row.b.data = ln_source_at(r.b, i);
         row.out = ln_target_from(r.out, i);
         for (size_t at = 0; at < whole; at += LN_LANES)
-            piece(&row, at, LN_LANES, operation);
+            piece(&row, at, LN_LANES);
         if (tail)
-            piece(&row, whole, tail, operation);
+            piece(&row, whole, tail);
     }
 }
 
@@ -40,37 +37,28 @@ LN_INLINE ln_vf load_operand(const char *row, bool uniform, size_t at, size_t co
     return uniform ? ln_vfloat(ln_vsplati(*(const int16_t *)row - zero)) : load_steps(row, at, count, zero);
 }
 
-LN_INLINE void binary(const ln_rows *r, size_t at, size_t count, formula *operation) {
-    ln_vf a = load_operand(r->a.data, r->a_uniform, at, count, r->params->zero_a);
-    ln_vf b = load_operand(r->b.data, r->b_uniform, at, count, r->params->zero_b);
-    store_steps(r->out.data, at, count, operation(a, b, r->params), r->params->rounding, false);
-}
-
 LN_INLINE ln_vf scaled(ln_vf a, float factor) { return ln_vmul(a, ln_vsplat(factor)); }
 
-LN_INLINE void requantize(const ln_rows *r, size_t at, size_t count, formula *unused) {
-    (void)unused;
+LN_INLINE void requantize(const ln_rows *r, size_t at, size_t count) {
     ln_vf steps = scaled(load_steps(r->a.data, at, count, r->params->zero_a), r->params->alpha);
     store_steps(r->out.data, at, count, steps, r->params->rounding, false);
 }
 
-LN_INLINE void quantize(const ln_rows *r, size_t at, size_t count, formula *unused) {
-    (void)unused;
+LN_INLINE void quantize(const ln_rows *r, size_t at, size_t count) {
     ln_vf steps = scaled(ln_vload_some(r->a.data + 4 * at, count), r->params->alpha);
     store_steps(r->out.data, at, count, steps, r->params->rounding, false);
 }
 
-LN_INLINE void quantize_even(const ln_rows *r, size_t at, size_t count, formula *unused) {
-    (void)unused;
+LN_INLINE void quantize_even(const ln_rows *r, size_t at, size_t count) {
     store_steps(r->out.data, at, count, ln_vload_some(r->a.data + 4 * at, count), r->params->rounding, true);
 }
 
-LN_INLINE void dequantize(const ln_rows *r, size_t at, size_t count, formula *unused) {
-    (void)unused;
+LN_INLINE void dequantize(const ln_rows *r, size_t at, size_t count) {
     ln_vf reals = scaled(load_steps(r->a.data, at, count, r->params->zero_a), r->params->alpha);
     ln_vstore_some(r->out.data + 4 * at, reals, count);
 }
 
+/* The operands are stored values less their zero points, and the result is in steps of the output. */
 #define BINARY_OPERATIONS(X)                                                                                           \
     X(ADD, ln_vadd(scaled(a, p->alpha), scaled(b, p->scale_b)))                                                        \
     X(MUL, scaled(ln_vmul(a, b), p->alpha))                                                                            \
@@ -80,14 +68,19 @@ LN_INLINE void dequantize(const ln_rows *r, size_t at, size_t count, formula *un
     X(MINIMUM, ln_vmin(a, b))
 
 #define DEFINE(name, value)                                                                                            \
-    LN_INLINE ln_vf formula_##name(ln_vf a, ln_vf b, const ln_row_params *p) { return (void)p, value; }                \
-    static void rows_##name(const ln_rows *block) { each_piece(block, binary, formula_##name); }
+    LN_INLINE void piece_##name(const ln_rows *r, size_t at, size_t count) {                                           \
+        const ln_row_params *p = r->params;                                                                            \
+        const ln_vf a = load_operand(r->a.data, r->a_uniform, at, count, p->zero_a);                                   \
+        const ln_vf b = load_operand(r->b.data, r->b_uniform, at, count, p->zero_b);                                   \
+        store_steps(r->out.data, at, count, value, p->rounding, false);                                                \
+    }                                                                                                                  \
+    static void rows_##name(const ln_rows *block) { each_piece(block, piece_##name); }
 BINARY_OPERATIONS(DEFINE)
 
-static void rows_requantize(const ln_rows *block) { each_piece(block, requantize, NULL); }
-static void rows_quantize(const ln_rows *block) { each_piece(block, quantize, NULL); }
-static void rows_quantize_even(const ln_rows *block) { each_piece(block, quantize_even, NULL); }
-static void rows_dequantize(const ln_rows *block) { each_piece(block, dequantize, NULL); }
+static void rows_requantize(const ln_rows *block) { each_piece(block, requantize); }
+static void rows_quantize(const ln_rows *block) { each_piece(block, quantize); }
+static void rows_quantize_even(const ln_rows *block) { each_piece(block, quantize_even); }
+static void rows_dequantize(const ln_rows *block) { each_piece(block, dequantize); }
 
 #define ENTER(name, value) kernels->rows[LN_ROW_##name##_Q16] = rows_##name;
 LN_INSTALL(rows_q16) {
