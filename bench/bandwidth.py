@@ -2,12 +2,14 @@
 
 import mmap
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from numpy.typing import NDArray
 
 from tflite_file import OP_NAMES
 
@@ -21,9 +23,10 @@ def read_bandwidth(threads: int) -> float:
     """Bytes a second, by the faster of a reduction, which reads one stream, and BLAS, which reads several."""
     parts = np.array_split(np.ones((BYTES_READ // 4 // ROW_FLOATS, ROW_FLOATS), np.float32), threads)
     vector = np.ones(ROW_FLOATS, np.float32)
+    readers: list[Callable[[NDArray[np.float32]], object]] = [np.max, lambda part: part @ vector]
     seconds = []
     with ThreadPoolExecutor(threads) as pool:
-        for reader in [np.max, lambda part: part @ vector] * REPEATS:
+        for reader in readers * REPEATS:
             start = time.perf_counter()
             list(pool.map(reader, parts))
             seconds.append(time.perf_counter() - start)

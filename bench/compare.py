@@ -77,7 +77,7 @@ def entries(source: str, by_signature: bool) -> Iterator[tuple[str, bytes]]:
 def sample_inputs(name: str, model: Any, sample: int) -> list[NDArray[Any]]:
     """A language model's position and mask are those of a cache that is half full."""
     arrays: list[NDArray[Any]] = make_inputs(name, input_ports(name, model), sample)
-    ports = next((entry.inputs for entry in model.signatureDefs or [] if entry.subgraphIndex == 0), [])
+    ports: Any = next((entry.inputs for entry in model.signatureDefs or [] if entry.subgraphIndex == 0), [])
     places = {port.name.decode(): list(model.subgraphs[0].inputs).index(port.tensorIndex) for port in ports}
     if {"input_pos", "mask"} <= places.keys():
         mask, count = arrays[places["mask"]], arrays[places["input_pos"]].size

@@ -27,7 +27,7 @@ def read(buffer: Any) -> NDArray[Any]:
 
 def tokens_at(positions: NDArray[Any]) -> NDArray[Any]:
     """A fixed text without meaning, from tokens that every vocabulary has."""
-    return positions * 7919 % 997 + 3
+    return np.asarray(positions * 7919 % 997 + 3)
 
 
 def step_inputs(start: int, count: int, cache_length: int, mask_type: str) -> dict[str, NDArray[Any]]:

@@ -349,6 +349,8 @@ LINNET_API const linnet_tensor *linnet_runner_input(const linnet_runner *runner,
 LINNET_API const linnet_tensor *linnet_runner_output(const linnet_runner *runner, size_t output);
 /* Whether an output's size depends on values, so that only a run gives it. The others have theirs once prepared. */
 LINNET_API bool linnet_runner_output_is_dynamic(const linnet_runner *runner, size_t output);
+/* The input that an output can update in place, if one buffer is bound as both; -1 if there is none. */
+LINNET_API int linnet_runner_updated_input(const linnet_runner *runner, size_t output);
 /* The position of an input or output, by its name in the signature or else by its tensor's name. */
 LINNET_API int linnet_runner_find_input(const linnet_runner *runner, const char *name);
 LINNET_API int linnet_runner_find_output(const linnet_runner *runner, const char *name);

@@ -35,6 +35,15 @@ bool linnet_runner_output_is_dynamic(const linnet_runner *runner, size_t output)
     return false;
 }
 
+int linnet_runner_updated_input(const linnet_runner *runner, size_t output) {
+    ln_tensor *tensor = (ln_tensor *)linnet_runner_output(runner, output);
+    const ln_tensor *replaced = tensor ? ln_memory_owner(tensor)->replaces : NULL;
+    for (size_t i = 0; replaced && i < linnet_runner_input_count(runner); i++)
+        if (linnet_runner_input(runner, i) == replaced)
+            return (int)i;
+    return -1;
+}
+
 static int find(const linnet_runner *runner, const char *name, const char *const *names, const int32_t *tensors,
                 size_t count) {
     for (size_t i = 0; i < count; i++)

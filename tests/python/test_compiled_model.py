@@ -246,3 +246,15 @@ def test_the_stand_in_heeds_the_options_in_the_environment(monkeypatch):
     monkeypatch.setenv("LINNET_OPTIONS", "memory_limit=1K")
     with pytest.raises(MemoryError):
         stand_in.CompiledModel.from_file(SHAPES / "shapes.tflite")
+
+
+def test_an_output_that_outgrows_its_buffer_shows_the_size_that_it_needs():
+    writer = ModelWriter()
+    flags, found = writer.input([3], np.bool_), writer.tensor([1, 1], np.int64)
+    writer.node("WHERE", [flags], [found])
+    model = linnet.CompiledModel.from_buffer(writer.finish([found]))
+    inputs = [linnet.TensorBuffer.create_from_host_memory(np.array([False, True, True]))]
+    with pytest.raises(RuntimeError, match="16 bytes, but its buffer holds 8"):
+        model.run_by_index(0, inputs, model.create_output_buffers(0))
+    model.run_by_index(0, inputs, outputs := model.create_output_buffers(0))
+    np.testing.assert_equal(outputs[0].read(2, np.int64), [1, 2])

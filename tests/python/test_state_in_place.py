@@ -79,9 +79,29 @@ def test_two_signatures_share_a_cache_that_is_never_copied(front_end):
     np.testing.assert_equal(cache[:4, 0], [1, 2, 3, 0])
 
 
+def as_model(content):
+    model = linnet.Model(content)
+    return model.signature(model.signatures[-1])
+
+
+def as_signature_runner(content):
+    interpreter = linnet.Interpreter(model_content=content)
+    return interpreter.get_signature_runner(min(interpreter.get_signature_list()))
+
+
+@pytest.mark.parametrize("opened", [as_model, as_signature_runner])
+def test_without_out_only_what_differs_is_copied_even_if_the_program_changed_it(opened):
+    decode, cache = opened(small_models.cache_of_rows(LONG, WIDTH)), np.zeros((LONG, WIDTH), np.float32)
+    before = resident_bytes()
+    for turn in range(4):
+        cache[-1 - turn], cache[-1] = turn + 1, 0
+        cache = decode.run(inputs_of(STEPS[1], cache))["cache"]
+    assert resident_bytes() - before < 0.9 * cache.nbytes
+    np.testing.assert_equal([cache[:4, 0], cache[-4:, 0]], [[0, 0, 3, 0], [4, 3, 2, 0]])
+
+
 def test_without_out_no_array_that_the_program_holds_ever_changes():
-    interpreter = linnet.Interpreter(model_content=small_models.cache_of_rows(8))
-    decode, cache = interpreter.get_signature_runner("decode"), np.zeros((8, WIDTH), np.float32)
+    decode, cache = as_signature_runner(small_models.cache_of_rows(8)), np.zeros((8, WIDTH), np.float32)
     held, addresses = [], set()
     for position in range(8):
         if position in (0, 3):
@@ -120,16 +140,6 @@ def test_a_signature_runner_lets_go_of_a_state_at_its_next_call():
     for _ in range(2):
         cache = decode(**inputs_of(STEPS[1], cache))["cache"]
     assert first() is None
-
-
-def as_model(content):
-    model = linnet.Model(content)
-    return model.signature(model.signatures[-1])
-
-
-def as_signature_runner(content):
-    interpreter = linnet.Interpreter(model_content=content)
-    return interpreter.get_signature_runner(min(interpreter.get_signature_list()))
 
 
 @pytest.mark.parametrize("opened", [as_model, as_signature_runner])

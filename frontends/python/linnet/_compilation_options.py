@@ -146,10 +146,10 @@ def _backends(options: Options) -> list[str]:
     allowed = HardwareAccelerator(options.hardware_accelerators)
     if allowed == HardwareAccelerator.NPU:
         refuse_npu("HardwareAccelerator.NPU")
-    if HardwareAccelerator.NPU in allowed:
+    if allowed & HardwareAccelerator.NPU:
         _options.warn("running without the NPU: Linnet has no backend for one")
-    backends = ["opencl"] if HardwareAccelerator.GPU in allowed else []
-    if HardwareAccelerator.CPU in allowed:
+    backends = ["opencl"] if allowed & HardwareAccelerator.GPU else []
+    if allowed & HardwareAccelerator.CPU:
         backends.append("reference" if options.cpu_options.kernel_mode == CpuKernelMode.REFERENCE else "cpu")
     if not backends:
         raise RuntimeError("no hardware accelerator is allowed: choose HardwareAccelerator.CPU, GPU or both")

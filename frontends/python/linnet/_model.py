@@ -53,6 +53,7 @@ class Model:
         self._session.program()  # Compiles it.
         self._strict_shapes, self._options = strict_shapes, options
         self._lock = CallLock()
+        self._recyclers = _targets.new_recyclers()
         self._main, *signatures = entries(self._session)
         self._signatures = {entry.key: entry for entry in signatures}
         self._enter(None)
@@ -66,7 +67,8 @@ class Model:
         self._outputs = _by_name(entry.outputs, twin.outputs)
         self._input_tensors = tuple(self._inputs.values())
         self._output_tensors = tuple(dict.fromkeys(self._outputs.values()))
-        self._no_targets = (None,) * len(self._output_tensors)
+        states = {index: self._recyclers[name] for name, index in self._outputs.items() if name in self._inputs}
+        self._default_targets = tuple(map(states.get, self._output_tensors))
         with self._lock.turn():
             self._declared = {
                 index: _tensors.declared_shape(self._session, self._subgraph, index)
@@ -116,7 +118,7 @@ class Model:
                     f"the model's inputs are {list(self._inputs)}, but got {len(arrays)} in order and {list(named)}"
                 )
             arrays += tuple(named[name] for name in rest)
-        results = self._run(arrays, self._no_targets)
+        results = self._run(arrays, self._default_targets)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run(
@@ -131,8 +133,8 @@ class Model:
             raise ValueError(f"the model's inputs are {list(self._inputs)}, but got {list(inputs)}")
         values = tuple(inputs[name] for name in self._inputs)
         if not out:
-            return dict(zip(self._outputs, self._run(values, self._no_targets), strict=True))
-        targets = tuple(map(_targets.by_tensor(out, self._outputs).get, self._output_tensors))
+            return dict(zip(self._outputs, self._run(values, self._default_targets), strict=True))
+        targets = tuple(map(_targets.by_tensor(out, self._outputs).get, self._output_tensors, self._default_targets))
         return _targets.deliver(dict(zip(self._outputs, self._run(values, targets), strict=True)), out)
 
     def reset(self) -> None:

@@ -5,9 +5,8 @@ skips both copies: it may be a language model's cache, which takes longer to cop
 arrays then stand in for its tensors.
 """
 
-import collections
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -18,31 +17,6 @@ from linnet._locks import CallLock
 from linnet._native import Session
 from linnet._records import TensorDetails
 from linnet._session import Entry
-from linnet._shapes import Shape
-
-
-class _Loan:
-    """The base of an array, which hands the memory back once the array and all its views are gone."""
-
-    def __init__(self, memory: NDArray[Any], give_back: Callable[[NDArray[Any]], None]) -> None:
-        self.__array_interface__ = memory.__array_interface__
-        self._memory, self._give_back = memory, give_back
-
-    def __del__(self) -> None:
-        self._give_back(self._memory)
-
-
-class _Recycler:
-    """Makes arrays in the memory of one that the program has dropped. Fresh pages cost more than the copy into them."""
-
-    def __init__(self) -> None:
-        self._spare: collections.deque[NDArray[Any]] = collections.deque(maxlen=1)
-
-    def __call__(self, shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
-        memory = self._spare.pop() if self._spare else None
-        if memory is None or (memory.shape, memory.dtype) != (shape, dtype):
-            memory = np.empty(shape, dtype)
-        return np.asarray(_Loan(memory, self._spare.append))
 
 
 class SharedByRunners:
@@ -51,7 +25,7 @@ class SharedByRunners:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.lock = CallLock()
-        self.recyclers: dict[str, _Recycler] = collections.defaultdict(_Recycler)  # By the name of a state.
+        self.recyclers = _targets.new_recyclers()
         self.stand_ins: dict[int, dict[int, NDArray[Any]]] = {}  # By subgraph and index: the arrays of the last call.
 
     def stand_in(self, subgraph: int, index: SupportsIndex) -> NDArray[Any] | None:

@@ -31,12 +31,12 @@ class CompiledModel(_compiled_model.CompiledModel):
 
 
 class QualcommOptions:
-    def __new__(cls, *arguments: object, **keywords: object) -> NoReturn:  # type: ignore[misc]
+    def __new__(cls, *arguments: object, **keywords: object) -> NoReturn:
         refuse_npu("QualcommOptions")
 
 
 class IntelOpenVinoOptions:
-    def __new__(cls, *arguments: object, **keywords: object) -> NoReturn:  # type: ignore[misc]
+    def __new__(cls, *arguments: object, **keywords: object) -> NoReturn:
         refuse_npu("IntelOpenVinoOptions")
 
 

@@ -1,13 +1,45 @@
-"""The argument `out`: arrays of the caller's that a run writes its outputs into."""
+"""Where a run writes its outputs: into the arrays of the argument `out`, or into recycled or new ones."""
 
+import collections
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-# By tensor index: the array to fill, a function like np.empty that makes one, or None for np.empty itself.
-Targets: TypeAlias = dict[int, NDArray[Any] | Callable[..., NDArray[Any]] | None]
+from linnet._shapes import Shape
+
+
+class _Loan:
+    """The base of an array, which hands the memory back once the array and all its views are gone."""
+
+    def __init__(self, memory: NDArray[Any], give_back: Callable[[NDArray[Any]], None]) -> None:
+        self.__array_interface__ = memory.__array_interface__
+        self._memory, self._give_back = memory, give_back
+
+    def __del__(self) -> None:
+        self._give_back(self._memory)
+
+
+class Recycler:
+    """Makes a state's new array in the memory of one that the program has dropped, which has nearly its values."""
+
+    def __init__(self) -> None:
+        self._spare: collections.deque[NDArray[Any]] = collections.deque(maxlen=1)
+
+    def __call__(self, shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+        memory = self._spare.pop() if self._spare else None
+        if memory is None or (memory.shape, memory.dtype) != (shape, dtype):
+            memory = np.zeros(shape, dtype)
+        return np.asarray(_Loan(memory, self._spare.append))
+
+
+Targets: TypeAlias = dict[int, NDArray[Any] | Recycler]  # By tensor index.
+
+
+def new_recyclers() -> dict[str, Recycler]:
+    """By the name of a state, which is an input and an output of one name. A model's signatures share them."""
+    return collections.defaultdict(Recycler)
 
 
 def by_tensor(out: Mapping[str, NDArray[Any]], outputs: Mapping[str, int]) -> Targets:

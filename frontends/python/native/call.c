@@ -84,8 +84,31 @@ static const Py_buffer *hold_target(call *c, const linnet_tensor *tensor, PyObje
     return buffer;
 }
 
+/* Writes only the blocks that differ. Reading costs less than writing, and pages of zeros that are never written take
+ * no memory. */
+static void copy_changes(char *to, const char *from, size_t bytes) {
+    enum { BLOCK = 1024 };
+    for (size_t start = 0; start < bytes; start += BLOCK) {
+        size_t length = bytes - start < BLOCK ? bytes - start : BLOCK;
+        if (memcmp(to + start, from + start, length) != 0)
+            memcpy(to + start, from + start, length);
+    }
+}
+
+/* If the output is an update of an input, the run would copy that whole. But recycled memory holds an earlier version
+ * of it, so it is cheaper to bring that up to date, and let the run update it in place. */
+static bool continue_in(const call *c, size_t output, const Py_buffer *recycled) {
+    int input = linnet_runner_updated_input(c->owner->runner, output);
+    for (Py_ssize_t i = 0; input >= 0 && i < PyTuple_Size(c->inputs); i++)
+        if (find_input(c, i) == (size_t)input && c->buffers[i].len == recycled->len) {
+            copy_changes(recycled->buf, c->buffers[i].buf, (size_t)recycled->len);
+            return bind_input(c, (size_t)input, recycled);
+        }
+    return true;
+}
+
 /* Gives the array that the run will fill, or None if the output has to be read afterwards. The target is that array,
- * or a function that makes it, or None for a new one. */
+ * or a function like numpy.empty that recycles one, or None for a new one. */
 static PyObject *bind_output_array(call *c, Py_ssize_t i) {
     const session *self = c->owner;
     size_t output = find_output(c, i);
@@ -93,10 +116,14 @@ static PyObject *bind_output_array(call *c, Py_ssize_t i) {
     if (!tensor || dtype_of(self, tensor) == Py_None || linnet_runner_output_is_dynamic(self->runner, output))
         return Py_NewRef(Py_None);
     PyObject *target = PyTuple_GetItem(c->targets, i);
-    PyObject *maker = target == Py_None ? self->new_array : PyCallable_Check(target) ? target : NULL;
-    PyObject *array = maker ? new_array_like(self, tensor, maker) : Py_NewRef(target);
+    if (!target)
+        return NULL;
+    bool is_recycled = PyCallable_Check(target);
+    PyObject *array = is_recycled         ? new_array_like(self, tensor, target)
+                      : target == Py_None ? new_array_like(self, tensor, self->new_array)
+                                          : Py_NewRef(target);
     const Py_buffer *buffer = array ? hold_target(c, tensor, array) : NULL;
-    if (!buffer || !bind_output(c, output, buffer))
+    if (!buffer || !bind_output(c, output, buffer) || (is_recycled && !continue_in(c, output, buffer)))
         Py_CLEAR(array);
     return array;
 }
