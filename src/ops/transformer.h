@@ -49,14 +49,21 @@ typedef struct ln_attention_attrs {
 
 /* ---- Normalization: (x - mean) / sqrt(variance + epsilon) * gain + bias, over each run of `length` values.
  *
- * The gain and the bias may be omitted, and have `length` elements. ---- */
+ * The gain and the bias may be omitted. ---- */
 
 extern const ln_op ln_op_normalization;
+
+/* Value number i has weight number i / piece % count. Either pieces are single values and `count` is the length of a
+ * run, or a run is whole pieces, as a group is whole channels. */
+typedef struct ln_weight_layout {
+    size_t count, piece;
+} ln_weight_layout;
 
 typedef struct ln_normalization_attrs {
     size_t length;
     bool centers; /* If not, the mean counts as 0, which is RMS normalization. */
     float epsilon;
+    ln_weight_layout weights; /* Of the gain and the bias; zeros if there is neither. */
 } ln_normalization_attrs;
 
 /* ---- Rotary embedding. Each vector is a low and a high half, and becomes

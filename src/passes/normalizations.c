@@ -1,23 +1,26 @@
-/* Finds RMS, layer and group normalization over a tensor's last axes. With r for 1 / sqrt(variance + epsilon), they are
- * written in these ways, and the first three may be followed by a gain and a bias:
+/* Finds RMS, layer and group normalization over runs of a tensor's elements. With r for 1 / sqrt(variance + epsilon),
+ * each exporter has its own way to write (x - mean) * r * gain + bias, such as
  *
- *     x * r                                            RMS
- *     (x - mean) * r                                   the textbook's
- *     x * r + (0 - r * mean)                           PyTorch's exporter
- *     x * (r * gain) + (bias - mean * (r * gain))      Keras
+ *     (x * r + (0 - r * mean)) * gain + bias
+ *     x * (r * gain) + (bias - mean * (r * gain))
  *
- * The mean and r are statistics: they have one value for each run of x. Converters put reshapes anywhere, so a tensor
- * counts as what is in front of its reshapes, and shapes matter only where a node broadcasts. */
+ * So this finds an r, takes x from its variance, multiplies the expression out, and compares the terms.
+ *
+ * Converters put reshapes anywhere, so a tensor counts as what is in front of its reshapes. How it is broadcast on its
+ * way to the result is a view, whose walk has an element for each of the result's. */
 #include "ops/reduce.h"
 #include "ops/transformer.h"
 #include "passes/arithmetic.h"
 #include "passes/passes.h"
 #include "passes/trail.h"
 
+enum { MOST_VISITS = 32 }; /* Of each search. It bounds their depth too. */
+
 typedef struct norm {
     const ln_editor *editor;
-    ln_tensor *x, *gain, *bias;
-    ln_tensor *mean; /* NULL for RMS. */
+    size_t visits;
+    ln_tensor *x;
+    const ln_node *root; /* It computes r, or if it is a SQRT the inverse of r. */
     ln_normalization_attrs attrs;
 } norm;
 
@@ -32,36 +35,26 @@ static const ln_node *source_of(const norm *n, ln_tensor *tensor) {
     return ln_writer(n->editor, before_reshapes(n, tensor));
 }
 
-static bool are_alike(const norm *n, ln_tensor *a, ln_tensor *b) {
-    return before_reshapes(n, a) == before_reshapes(n, b);
-}
-
 /* If x is read in several shapes, the fused node starts in front of them all. */
 static bool is_x(norm *n, ln_tensor *tensor) {
-    if (!are_alike(n, tensor, n->x))
+    if (before_reshapes(n, tensor) != before_reshapes(n, n->x))
         return false;
     n->x = tensor == n->x ? tensor : before_reshapes(n, tensor);
     return true;
 }
 
-/* ---- How an input of a binary node is broadcast ---- */
+static ln_view view_of_input(const ln_node *node, size_t input) {
+    return ln_broadcast_view(&node->in[input]->shape, &node->out[0]->shape);
+}
 
-/* Whether each run of the output meets an element of its own. */
-static bool is_by_run(const norm *n, const ln_node *node, size_t input) {
-    ln_view view = ln_broadcast_view(&node->in[input]->shape, &node->out[0]->shape);
+/* Whether each run meets an element of its own. */
+static bool is_by_run(const norm *n, ln_view view) {
     size_t stride;
     return ln_take_axis(&view, n->attrs.length, &stride) && (stride == 0 || n->attrs.length == 1) &&
            ln_view_is_dense(&view);
 }
 
-/* Whether every run of the output meets all of it. */
-static bool is_by_place_in_run(const norm *n, const ln_node *node, size_t input) {
-    ln_view view = ln_broadcast_view(&node->in[input]->shape, &node->out[0]->shape);
-    size_t stride;
-    return ln_count(node->in[input]) == n->attrs.length && ln_take_axis(&view, n->attrs.length, &stride) && stride == 1;
-}
-
-/* ---- Statistics ---- */
+/* ---- From r back to x ---- */
 
 /* The length of the runs that a reduction combines; 0 if it does not combine runs. */
 static size_t reduced_run(const ln_node *reduction) {
@@ -73,28 +66,33 @@ static size_t reduced_run(const ln_node *reduction) {
     return length * ln_count(reduction->out[0]) == ln_count(reduction->in[0]) ? length : 0;
 }
 
-/* The tensor whose means over runs a statistic has, as a MEAN or as a scaled SUM; NULL if it has none. */
-static ln_tensor *averaged_by(const norm *n, ln_tensor *statistic, size_t *length) {
-    const ln_node *node = source_of(n, statistic);
-    ln_tensor *sum;
+/* The tensor of whose runs `means` has the means, as a MEAN or as a scaled SUM; NULL if there is none. */
+static ln_tensor *averaged_by(const norm *n, ln_tensor *means, size_t *length) {
+    const ln_node *node = source_of(n, means);
+    ln_tensor *sums;
     float factor;
-    bool scaled = ln_is_scaling(node, &sum, &factor);
+    bool scaled = ln_is_scaling(node, &sums, &factor);
     if (scaled)
-        node = source_of(n, sum);
+        node = source_of(n, sums);
     if (!ln_is_plain(node, scaled ? LN_OP_SUM : LN_OP_MEAN) || !(*length = reduced_run(node)))
         return NULL;
     return !scaled || factor == 1 / (float)*length ? node->in[0] : NULL;
 }
 
-/* If a binary node's input number `input` is the mean of its other input, this takes those as the norm's. */
-static bool read_mean(norm *n, const ln_node *node, size_t input) {
+static bool is_mean(norm *n, ln_tensor *tensor, const ln_view *view) {
     size_t length;
-    ln_tensor *x = averaged_by(n, node->in[input], &length);
-    if (!x || length != n->attrs.length || !are_alike(n, x, node->in[1 - input]) || !is_by_run(n, node, input))
-        return false;
-    n->x = x;
-    n->mean = node->in[input];
-    return is_x(n, node->in[1 - input]);
+    ln_tensor *averaged = averaged_by(n, tensor, &length);
+    return averaged && length == n->attrs.length && is_by_run(n, *view) && is_x(n, averaged);
+}
+
+/* If input number `mean` of a binary node is the mean of the other, this takes that other as x. */
+static bool read_centering(norm *n, const ln_node *node, size_t mean) {
+    norm centered = *n;
+    const ln_view view = view_of_input(node, mean);
+    centered.x = node->in[1 - mean];
+    centered.attrs.centers = is_mean(&centered, node->in[mean], &view);
+    *n = centered.attrs.centers ? centered : *n;
+    return centered.attrs.centers;
 }
 
 /* If a node squares a tensor, this takes that as x. */
@@ -108,135 +106,177 @@ static bool read_square(norm *n, const ln_node *node) {
     return ln_count(n->x) == ln_count(node->out[0]) && is_x(n, node->in[node->in_count - 1]);
 }
 
-/* From variance + epsilon, finds x, and its mean if that is taken off. */
+/* From variance + epsilon, finds x and the attributes that concern it. */
 static bool read_variance(norm *n, ln_tensor *sum) {
     ln_tensor *variance, *squares;
-    n->mean = n->gain = n->bias = NULL;
+    n->attrs.centers = false;
     if (!ln_has_scalar_operand(source_of(n, sum), LN_OP_ADD, &variance, &n->attrs.epsilon) ||
         !(squares = averaged_by(n, variance, &n->attrs.length)))
         return false;
     const ln_node *squaring = source_of(n, squares);
     if (ln_is_plain(squaring, LN_OP_SQUARED_DIFFERENCE))
-        return read_mean(n, squaring, 1) || read_mean(n, squaring, 0);
+        return read_centering(n, squaring, 1) || read_centering(n, squaring, 0);
     if (!read_square(n, squaring))
         return false;
-    const ln_node *centering = source_of(n, n->x);
-    if (ln_is_plain(centering, LN_OP_SUB))
-        read_mean(n, centering, 1);
+    const ln_node *difference = source_of(n, n->x);
+    if (ln_is_plain(difference, LN_OP_SUB))
+        read_centering(n, difference, 1);
     return true;
 }
 
-/* Whether a binary node's input number `input` is r. */
-static bool read_factor(norm *n, const ln_node *node, size_t input) {
-    const ln_node *root = source_of(n, node->in[input]);
-    ln_tensor *sum = NULL;
+static bool is_arithmetic(const ln_node *node) {
+    return ln_is_plain(node, LN_OP_ADD) || ln_is_plain(node, LN_OP_SUB) || ln_is_plain(node, LN_OP_MUL) ||
+           ln_is_plain(node, LN_OP_DIV) || ln_is_plain(node, LN_OP_NEG);
+}
+
+/* Searches an expression for r. */
+static bool find_root(norm *n, const ln_node *node) {
+    ln_tensor *base;
     float exponent;
-    if (ln_is_plain(root, LN_OP_RSQRT))
-        sum = root->in[0];
-    else if (!ln_has_scalar_operand(root, LN_OP_POW, &sum, &exponent) || exponent != -0.5f)
+    n->root = node;
+    if (ln_is_plain(node, LN_OP_RSQRT) || ln_is_plain(node, LN_OP_SQRT))
+        return read_variance(n, node->in[0]);
+    if (ln_has_scalar_operand(node, LN_OP_POW, &base, &exponent))
+        return exponent == -0.5f && read_variance(n, base);
+    if (!is_arithmetic(node) || ++n->visits > MOST_VISITS)
         return false;
-    return read_variance(n, sum) && is_by_run(n, node, input);
+    /* The later input first: the earlier one may be x, with the normalizations of other layers in it. */
+    const ln_node *first = source_of(n, node->in[0]), *last = source_of(n, node->in[node->in_count - 1]);
+    bool swapped = first && (!last || first > last);
+    return find_root(n, swapped ? first : last) || find_root(n, swapped ? last : first);
 }
 
-/* ---- The ways to write it ---- */
+/* ---- Multiplying out ---- */
 
-/* Whether a tensor is x, less its mean if the variance has that taken off. */
-static bool is_centered(norm *n, ln_tensor *tensor) {
-    if (!n->mean)
-        return is_x(n, tensor);
-    const ln_node *sub = source_of(n, tensor);
-    norm again = *n;
-    return ln_is_plain(sub, LN_OP_SUB) && read_mean(&again, sub, 1) && is_x(n, again.x);
-}
+enum { X = 1, MEAN = 2, R = 4, MOST_TERMS = 3 };
 
-/* x * r or (x - mean) * r, also as a quotient. */
-static bool read_product(norm *n, const ln_node *node) {
-    if (ln_is_plain(node, LN_OP_DIV)) {
-        const ln_node *root = source_of(n, node->in[1]);
-        return ln_is_plain(root, LN_OP_SQRT) && read_variance(n, root->in[0]) && is_by_run(n, node, 1) &&
-               is_centered(n, node->in[0]);
-    }
-    for (size_t i = 0; ln_is_plain(node, LN_OP_MUL) && i < 2; i++)
-        if (read_factor(n, node, i) && is_centered(n, node->in[1 - i]))
-            return true;
-    return false;
-}
+/* A number, times some of x, the mean and r, and perhaps times a tensor of weights. */
+typedef struct term {
+    float number;
+    unsigned factors;
+    ln_tensor *weights;
+    ln_weight_layout layout;
+} term;
 
-/* Whether a product's input number `input` is r, or r * gain with an element for each of x's. */
-static bool read_multiplier(norm *n, const ln_node *product, size_t input) {
-    if (read_factor(n, product, input))
+typedef struct polynomial {
+    size_t count;
+    term terms[MOST_TERMS];
+} polynomial;
+
+static bool append(polynomial *sum, term t) {
+    if (t.number == 0 && !t.factors && !t.weights)
         return true;
-    const ln_node *mul = source_of(n, product->in[input]);
-    for (size_t i = 0; ln_is_plain(mul, LN_OP_MUL) && i < 2; i++)
-        if (read_factor(n, mul, i) && is_by_place_in_run(n, mul, 1 - i)) {
-            n->gain = mul->in[1 - i];
-            return true;
-        }
-    return false;
-}
-
-/* Whether a tensor is mean * multiplier. Without a gain, that is a statistic. */
-static bool is_scaled_mean(const norm *n, ln_tensor *tensor, ln_tensor *multiplier) {
-    const ln_node *mul = source_of(n, tensor);
-    for (size_t i = 0; n->mean && ln_is_plain(mul, LN_OP_MUL) && i < 2; i++)
-        if (are_alike(n, mul->in[i], n->mean) && are_alike(n, mul->in[1 - i], multiplier))
-            return ln_count(tensor) == ln_count(multiplier) && (!n->gain || is_by_run(n, mul, i));
-    return false;
-}
-
-/* Whether a sum's input number `input` is 0 - mean * multiplier, or the same with a bias. */
-static bool read_shift(norm *n, const ln_node *add, size_t input, ln_tensor *multiplier) {
-    const ln_node *sub = source_of(n, add->in[input]);
-    float zero;
-    if (!ln_is_plain(sub, LN_OP_SUB) || !is_scaled_mean(n, sub->in[1], multiplier))
+    if (sum->count == MOST_TERMS)
         return false;
-    if (ln_read_scalar(sub->in[0], &zero) && zero == 0)
-        return n->gain || is_by_run(n, add, input);
-    n->bias = sub->in[0];
-    return is_by_place_in_run(n, sub, 0) && (n->gain || is_by_run(n, sub, 1));
+    sum->terms[sum->count++] = t;
+    return true;
 }
 
-/* x * multiplier + shift. */
-static bool read_sum(norm *n, const ln_node *add) {
-    for (size_t i = 0; ln_is_plain(add, LN_OP_ADD) && i < 2; i++) {
-        const ln_node *mul = source_of(n, add->in[i]);
-        for (size_t j = 0; ln_is_plain(mul, LN_OP_MUL) && j < 2; j++)
-            if (read_multiplier(n, mul, j) && is_x(n, mul->in[1 - j]) && read_shift(n, add, 1 - i, mul->in[j]))
-                return true;
+/* Adds a * b to a sum. False if some term would have a factor twice. */
+static bool add_product(polynomial *sum, const polynomial *a, const polynomial *b) {
+    for (const term *s = a->terms; s < a->terms + a->count; s++)
+        for (const term *t = b->terms; t < b->terms + b->count; t++) {
+            term product = s->weights ? *s : *t;
+            product.number = s->number * t->number;
+            product.factors = s->factors | t->factors;
+            if (s->factors & t->factors || (s->weights && t->weights) || !append(sum, product))
+                return false;
+        }
+    return true;
+}
+
+static polynomial single(float number, unsigned factors) { return (polynomial){1, {{number, factors, NULL, {0}}}}; }
+
+/* Weights must have an element for each place in a run, or one for each of equal pieces of the runs. */
+static bool lay_out_weights(const norm *n, ln_view view, size_t count, ln_weight_layout *layout) {
+    size_t stride;
+    view = ln_simplified_view(&view);
+    *layout = (ln_weight_layout){count, view.rank && !view.strides[view.rank - 1] ? ln_inner_extent(&view) : 1};
+    return (layout->piece == 1 ? count == n->attrs.length : n->attrs.length % layout->piece == 0) &&
+           ln_take_axis(&view, layout->piece, &stride) && ln_take_axis(&view, count, &stride) && stride == 1;
+}
+
+static bool expand(norm *n, ln_tensor *tensor, const ln_view *view, polynomial *result);
+
+static bool expand_input(norm *n, const ln_node *node, size_t input, ln_view view, polynomial *result) {
+    const ln_view broadcast = view_of_input(node, input);
+    if (!ln_compose_views(&view, &broadcast))
+        return false;
+    bool divides = ln_is(node, LN_OP_DIV) && input == 1, inverts = ln_is(n->root, LN_OP_SQRT);
+    if (source_of(n, node->in[input]) != n->root)
+        return !divides && expand(n, node->in[input], &view, result);
+    *result = single(1, R);
+    return divides == inverts && is_by_run(n, view);
+}
+
+static bool expand_node(norm *n, const ln_node *node, const ln_view *view, polynomial *result) {
+    const polynomial one = single(1, 0), minus_one = single(-1, 0);
+    polynomial a, b = minus_one;
+    if (!is_arithmetic(node) || ++n->visits > MOST_VISITS || !expand_input(n, node, 0, *view, &a) ||
+        (node->in_count == 2 && !expand_input(n, node, 1, *view, &b)))
+        return false;
+    result->count = 0;
+    if (ln_is(node, LN_OP_ADD) || ln_is(node, LN_OP_SUB))
+        return add_product(result, &a, &one) && add_product(result, &b, ln_is(node, LN_OP_ADD) ? &one : &minus_one);
+    return add_product(result, &a, &b);
+}
+
+static bool has_factors(const polynomial *p) {
+    unsigned factors = 0;
+    for (size_t i = 0; i < p->count; i++)
+        factors |= p->terms[i].factors;
+    return factors;
+}
+
+/* Whatever has nothing to do with x is taken whole, as weights. */
+static bool expand(norm *n, ln_tensor *tensor, const ln_view *view, polynomial *result) {
+    *result = single(1, 0);
+    term *only = result->terms;
+    if (ln_read_scalar(tensor, &only->number))
+        return true;
+    only->factors = ln_view_is_dense(view) && is_x(n, tensor) ? X : is_mean(n, tensor, view) ? MEAN : 0;
+    if (only->factors)
+        return true;
+    polynomial expanded;
+    if (expand_node(n, source_of(n, tensor), view, &expanded) && has_factors(&expanded)) {
+        *result = expanded;
+        return true;
     }
-    return false;
+    only->weights = before_reshapes(n, tensor);
+    return lay_out_weights(n, *view, ln_count(tensor), &only->layout);
 }
 
-static bool read_bare_norm(norm *n, const ln_node *node) { return read_product(n, node) || read_sum(n, node); }
+/* ---- Comparing ---- */
 
-static bool read_norm_with_gain(norm *n, const ln_node *node) {
-    for (size_t i = 0; ln_is_plain(node, LN_OP_MUL) && i < 2; i++)
-        if (read_bare_norm(n, source_of(n, node->in[i])) && !n->gain && !n->bias &&
-            is_by_place_in_run(n, node, 1 - i)) {
-            n->gain = node->in[1 - i];
-            return true;
-        }
-    return read_bare_norm(n, node);
+/* NULL if there is no term with these factors and that number. */
+static const term *term_of(const polynomial *p, float number, unsigned factors) {
+    for (const term *t = p->terms; t < p->terms + p->count; t++)
+        if (t->number == number && t->factors == factors)
+            return t;
+    return NULL;
 }
 
-/* With one run, a residual has the shape of a bias, and is taken for one. */
-static bool read_norm(norm *n, const ln_node *node) {
-    for (size_t i = 0; ln_is_plain(node, LN_OP_ADD) && i < 2; i++)
-        if (read_norm_with_gain(n, source_of(n, node->in[i])) && !n->bias && is_by_place_in_run(n, node, 1 - i)) {
-            n->bias = node->in[1 - i];
-            return true;
-        }
-    return read_norm_with_gain(n, node);
+static bool lie_alike(const term *a, const term *b) {
+    return a->layout.count == b->layout.count && a->layout.piece == b->layout.piece;
 }
 
-/* Broadcasting only adds elements. So if the result has as many as x, no node on the way has repeated x. */
 static linnet_status fuse(ln_editor *editor, ln_node *last) {
     norm n = {.editor = editor};
-    if (last->out_count != 1 || !ln_count(last->out[0]) || !read_norm(&n, last) ||
-        ln_count(n.x) != ln_count(last->out[0]))
+    if (!is_arithmetic(last) || !ln_count(last->out[0]) || !find_root(&n, last))
         return LINNET_OK;
-    n.attrs.centers = n.mean;
-    ln_tensor *inputs[] = {n.x, n.gain, n.bias};
+    const ln_view whole = ln_dense_view(&last->out[0]->shape);
+    polynomial p;
+    n.visits = 0;
+    if (!expand_node(&n, last, &whole, &p) || ln_count(n.x) != ln_count(last->out[0]))
+        return LINNET_OK;
+
+    const term *scaled = term_of(&p, 1, X | R), *shift = term_of(&p, -1, MEAN | R), *bias = term_of(&p, 1, 0);
+    if (!scaled || (shift != NULL) != n.attrs.centers || p.count != 1u + (shift != NULL) + (bias != NULL) ||
+        (shift && (shift->weights != scaled->weights || !lie_alike(shift, scaled))) ||
+        (bias && (!bias->weights || (scaled->weights && !lie_alike(bias, scaled)))))
+        return LINNET_OK;
+    n.attrs.weights = bias ? bias->layout : scaled->layout;
+    ln_tensor *inputs[] = {n.x, scaled->weights, bias ? bias->weights : NULL};
     return ln_fuse(editor, last, &(ln_fusion){&ln_op_normalization, &n.attrs, inputs, LN_COUNT(inputs)});
 }
 

@@ -82,10 +82,33 @@ def test_statistics_that_are_broadcast_across_their_runs_are_no_normalization(sp
     assert not any("norm" in kernel for kernel in g.kernels_if_right([getattr(g, spelling)()]))
 
 
-def test_a_gain_for_each_run_stays_outside():
+@ISAS
+@pytest.mark.parametrize("groups", [1, 3, 6])
+def test_group_normalization_has_a_gain_for_each_channel(groups, options):
+    g, grouped = FloatGraph(), (2, groups, 6 // groups, 1)
+    x = g.fed(g.normal(2, 6, 5, 7) + 2)
+    runs = g.reshape(x, *grouped[:3], 35)
+    mean = g.reduce("MEAN", runs, [2, 3], True)
+    centered = g.op("SUB", runs, mean)
+    r = g.op("RSQRT", g.op("ADD", g.reduce("MEAN", g.op("MUL", centered, centered), [2, 3], True), EPSILON))
+    multiplier = g.op("MUL", r, g.normal(*grouped[1:]))
+    shift = g.op("ADD", g.op("MUL", g.op("MUL", mean, -1.0), multiplier), g.normal(*grouped[1:]))
+    y = g.op("ADD", g.op("MUL", x, g.reshape(multiplier, 2, 6, 1, 1)), g.reshape(shift, 2, 6, 1, 1))
+    assert g.kernels_if_right([y], **options) == ["layer norm f32"]
+
+
+@pytest.mark.parametrize(("operator", "shape"), [("MUL", (6, 6)), ("MUL", ()), ("SUB", (6,)), ("DIV", (6,))])
+def test_other_arithmetic_stays_outside(operator, shape):
     g = Norms((6, 6), [1])
-    g.gain = g.normal(6, 1)
-    assert g.kernels_if_right([g.rms()]) == ["rms norm f32", "multiply f32"]
+    kernels = g.kernels_if_right([g.op(operator, g.rms_of_a_reshape(), g.normal(*shape))])
+    assert (kernels[0], len(kernels)) == ("rms norm f32", 2)
+
+
+def test_normalizations_in_a_row_are_one_step_each():
+    g = Norms((4, 6), [1])
+    for spelling in SPELLINGS:
+        g.x = g.op("ADD", g.x, getattr(g, spelling)())
+    assert sum("norm" in kernel for kernel in g.kernels_if_right([g.x])) == len(SPELLINGS)
 
 
 def halves(g, x, shape, swapped=False):

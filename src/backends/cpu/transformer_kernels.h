@@ -3,6 +3,7 @@
 #define LN_BACKENDS_CPU_TRANSFORMER_KERNELS_H
 
 #include "backends/cpu/operands.h"
+#include "ops/transformer.h"
 
 /* Rows of attention's working memory are padded to whole vectors of any instruction set. */
 static inline size_t ln_padded_floats(size_t count) { return ln_round_up(count, 16); }
@@ -42,9 +43,8 @@ typedef struct ln_attention_kernels {
 typedef struct ln_norm_rows {
     ln_source in;
     ln_target out;
-    size_t rows, columns;
-    bool centers;
-    float epsilon;
+    size_t rows, first_row; /* The second counts from the tensor's start. */
+    const ln_normalization_attrs *attrs;
     const float *gain, *bias; /* May be NULL. */
 } ln_norm_rows;
 

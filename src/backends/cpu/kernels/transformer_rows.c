@@ -29,28 +29,45 @@ LN_INLINE float mean_distance(const float *row, size_t count, float center, bool
     return (float)total / (float)count;
 }
 
-LN_INLINE void scale_some(const ln_norm_rows *n, float *out, const float *row, size_t at, size_t count, float mean,
-                          float factor) {
-    ln_vf y = ln_vmul(ln_vsub(ln_vload_some(row + at, count), ln_vsplat(mean)), ln_vsplat(factor));
-    if (n->gain)
-        y = ln_vmul(y, ln_vload_some(n->gain + at, count));
-    if (n->bias)
-        y = ln_vadd(y, ln_vload_some(n->bias + at, count));
+/* What is done to some values: (x - mean) * factor + shift, and then the gain and the bias of each, if not NULL. */
+typedef struct scaling {
+    float mean, factor, shift;
+    const float *gain, *bias;
+} scaling;
+
+LN_INLINE void scale_some(float *out, const float *in, size_t at, size_t count, scaling s) {
+    ln_vf y =
+        ln_vfma(ln_vsplat(s.shift), ln_vsub(ln_vload_some(in + at, count), ln_vsplat(s.mean)), ln_vsplat(s.factor));
+    if (s.gain)
+        y = ln_vmul(y, ln_vload_some(s.gain + at, count));
+    if (s.bias)
+        y = ln_vadd(y, ln_vload_some(s.bias + at, count));
     ln_vstore_some(out + at, y, count);
 }
 
-static void normalize(const ln_norm_rows *block) {
-    const ln_norm_rows n = *block;
-    const size_t tail = n.columns % LN_LANES, whole = n.columns - tail;
-    for (size_t i = 0; i < n.rows; i++) {
-        const float *row = (const float *)ln_source_at(n.in, i);
-        float *out = (float *)ln_target_from(n.out, i).data;
-        const float mean = n.centers ? mean_distance(row, n.columns, 0, false) : 0;
-        const float factor = 1 / sqrtf(mean_distance(row, n.columns, mean, true) + n.epsilon);
-        for (size_t at = 0; at < whole; at += LN_LANES)
-            scale_some(&n, out, row, at, LN_LANES, mean, factor);
-        if (tail)
-            scale_some(&n, out, row, whole, tail, mean, factor);
+static void scale(float *out, const float *in, size_t count, const scaling *how) {
+    const scaling s = *how;
+    const size_t tail = count % LN_LANES, whole = count - tail;
+    for (size_t at = 0; at < whole; at += LN_LANES)
+        scale_some(out, in, at, LN_LANES, s);
+    if (tail)
+        scale_some(out, in, whole, tail, s);
+}
+
+static void normalize(const ln_norm_rows *n) {
+    const size_t length = n->attrs->length, piece = n->attrs->weights.piece;
+    for (size_t i = 0; i < n->rows; i++) {
+        const float *row = (const float *)ln_source_at(n->in, i);
+        float *out = (float *)ln_target_from(n->out, i).data;
+        const float mean = n->attrs->centers ? mean_distance(row, length, 0, false) : 0;
+        const float factor = 1 / sqrtf(mean_distance(row, length, mean, true) + n->attrs->epsilon);
+        if (piece <= 1)
+            scale(out, row, length, &(scaling){mean, factor, -0.0f, n->gain, n->bias});
+        for (size_t at = 0; piece > 1 && at < length; at += piece) {
+            const size_t w = ((n->first_row + i) * length + at) / piece % n->attrs->weights.count;
+            const scaling s = {mean, n->gain ? factor * n->gain[w] : factor, n->bias ? n->bias[w] : 0, NULL, NULL};
+            scale(out + at, row + at, piece, &s);
+        }
     }
 }
 

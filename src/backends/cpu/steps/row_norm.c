@@ -11,13 +11,11 @@ typedef struct norm_step {
 } norm_step;
 
 static void run_norm(const ln_step *step, const ln_tile *tile) {
-    const ln_normalization_attrs *a = ((const norm_step *)step)->attrs;
     step->kernels->normalize(&(ln_norm_rows){.in = ln_source_from(tile->in[VALUES], tile->pixels.first),
                                              .out = ln_target_from(tile->out, tile->pixels.first),
                                              .rows = ln_length(tile->pixels),
-                                             .columns = a->length,
-                                             .centers = a->centers,
-                                             .epsilon = a->epsilon,
+                                             .first_row = tile->pixels.first,
+                                             .attrs = ((const norm_step *)step)->attrs,
                                              .gain = (const float *)tile->in[GAIN].data,
                                              .bias = (const float *)tile->in[BIAS].data});
 }
