@@ -402,7 +402,8 @@ typedef struct linnet_step {
     const char *fallback; /* Why the preferred backend did not take it; NULL if it did. */
     size_t subgraph;
     size_t node_count;
-    const int32_t *nodes;   /* The file's nodes that it computes. None for a step that only moves data. */
+    const int32_t *nodes; /* The file's nodes that it computes. None for a step that only moves data. */
+    /* With the `profile` option, a run corrects these two for what attention has skipped. */
     uint64_t multiply_adds; /* Of the direct algorithm, in one execution. */
     uint64_t bytes;         /* Read and written, weights included, in one execution. */
     uint64_t nanoseconds;   /* With the `profile` option: the time it took in the last run. */

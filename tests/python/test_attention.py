@@ -247,3 +247,18 @@ def test_shapes_that_are_computed_do_not_prevent_the_fusion():
     x = g.fed(g.normal(2, 9, 8))
     k = g.op("RESHAPE", x, g.op("SHAPE", x, options="ShapeOptions", outType=2, dtype=np.int32))
     assert g.kernels_if_right([g.matmul(g.softmax(g.matmul(x, k, adj_y=True)), x)]) == ["attention f32"]
+
+
+@pytest.mark.parametrize("positions", [1, 40])
+def test_a_profile_leaves_out_the_work_that_the_mask_hides(positions):
+    g = FloatGraph(0)
+    content = g.finish([int(attention(g, Layer(positions=positions, keys=2000, pattern="window")))])
+    steps = []
+    for profile in (False, True):
+        interpreter = open_linnet(content, profile=profile)
+        for _ in range(2):
+            run(interpreter, g.feeds)
+        steps += [step for step in interpreter.get_steps() if step.kernel == "attention f32"]
+    whole, done = steps
+    assert 40 / 2000 <= done.multiply_adds / whole.multiply_adds <= 160 / 2000
+    assert 40 / 2000 <= done.bytes / whole.bytes <= 0.15

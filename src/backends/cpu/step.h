@@ -65,6 +65,7 @@ typedef struct ln_tile {
     ln_source in[LN_STEP_INPUTS];
     ln_target out;
     char *scratch;
+    bool profiled;
 } ln_tile;
 
 static inline const char *ln_input_row(const ln_tile *tile, size_t pixel) {
@@ -78,6 +79,8 @@ typedef struct ln_step ln_step;
 struct ln_step {
     void (*run)(const ln_step *step, const ln_tile *tile);
     ln_span (*reach)(const ln_step *step, ln_span pixels);
+    /* For a step whose work depends on values: after a profiled run, puts what it really did in `listing`. */
+    void (*list_work)(ln_step *step);
     const ln_kernels *kernels;
     const char *name;
     ln_operand in[LN_STEP_INPUTS];

@@ -24,12 +24,14 @@ typedef struct attention_step {
     const ln_attention_attrs *attrs;
     size_t band_queries, group_bands, shares;
     size_t band_offset; /* In the thread's memory, behind the bits of the band's blocks. */
+    /* What a profiled run has visited so far, in pairs of a query and a key. */
+    _Atomic uint64_t scores;
 } attention_step;
 
 /* A band while it is computed. */
 typedef struct unit {
     ln_band band;
-    size_t first_query;
+    size_t first_query, visited_keys;
     const ln_mask_summary *summaries[LN_MOST_MASKED_QUERIES];
     ln_block_bits *words; /* Those of all its queries together. */
 } unit;
@@ -103,7 +105,7 @@ static void gather_queries(const unit *u, const ln_tile *tile) {
 }
 
 /* Leaves each query's greatest score, sum of weights and total in the band. */
-static void attend(const unit *u, const ln_tile *tile, ln_span blocks) {
+static void attend(unit *u, const ln_tile *tile, ln_span blocks) {
     const ln_band *band = &u->band;
     for (size_t q = 0; q < ln_padded_floats(band->count); q++) {
         band->greatest[q] = -FLT_MAX; /* With -infinity, a first chunk that is hidden would give NaN. */
@@ -116,9 +118,11 @@ static void attend(const unit *u, const ln_tile *tile, ln_span blocks) {
         bool masks = false;
         for (end = first; end < limit && is_visible(u, end); end++)
             masks |= is_altered(u, end);
-        if (end > first)
-            band->form->attend(
-                band, (ln_span){first * LN_BLOCK_KEYS, ln_min(end * LN_BLOCK_KEYS, band->attrs->key_count)}, masks);
+        if (end == first)
+            continue;
+        ln_span keys = {first * LN_BLOCK_KEYS, ln_min(end * LN_BLOCK_KEYS, band->attrs->key_count)};
+        band->form->attend(band, keys, masks);
+        u->visited_keys += ln_length(keys);
     }
     band->form->finish(band);
 }
@@ -183,12 +187,27 @@ static void run_unit(const attention_step *s, const ln_tile *tile, size_t group,
         attend(&u, tile, blocks);
     }
     write_unit(s, &u, tile, share);
+    if (tile->profiled)
+        atomic_fetch_add(&((attention_step *)s)->scores, (uint64_t)count * u.visited_keys);
 }
 
 static void run_attention(const ln_step *step, const ln_tile *tile) {
     const attention_step *s = (const attention_step *)step;
     for (size_t i = tile->pixels.first; i < tile->pixels.end; i++)
         run_unit(s, tile, i / s->shares / s->group_bands, i / s->shares % s->group_bands, i % s->shares);
+}
+
+/* Keys, values and the mask count by the share of the scores that were computed. */
+static void list_work(ln_step *step) {
+    attention_step *s = (attention_step *)step;
+    const ln_attention_attrs *a = s->attrs;
+    uint64_t scores = atomic_exchange(&s->scores, 0), skippable = 0;
+    double share = (double)scores / ((double)a->groups * (double)a->group_queries * (double)a->key_count);
+    for (size_t i = LN_KEYS; i <= LN_MASK; i++)
+        skippable += ln_value_bytes(&step->in[i].value);
+    step->listing->multiply_adds = scores * (a->keys.depth + a->values.depth);
+    step->listing->bytes = ln_value_bytes(&step->in[LN_QUERIES].value) + ln_value_bytes(&step->out) +
+                           (uint64_t)(share * (double)skippable);
 }
 
 /* ---- Merging. A pixel is a query. ---- */
@@ -280,6 +299,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     s->shares = shares;
     s->band_queries = size_bands(a);
     s->group_bands = ln_div_up(a->group_queries, s->band_queries);
+    s->step.list_work = list_work;
     s->band_offset = ln_round_up(ln_word_count(a) * sizeof(ln_block_bits), LN_ALIGNMENT);
     for (size_t i = 0; i < LN_STEP_INPUTS; i++)
         s->step.in[i] = (ln_operand){in[i], LN_ALL_PIXELS, false};

@@ -125,7 +125,7 @@ static void run_tile(void *context, size_t task, size_t thread) {
     ln_trace_band(stage, band, holds_band_before ? held : NULL, &trace);
 
     ln_target outputs[LN_STAGE_STEPS];
-    ln_tile tile = {.round = stage->round, .scratch = memory + stage->scratch_offset};
+    ln_tile tile = {.round = stage->round, .scratch = memory + stage->scratch_offset, .profiled = stage->run->profile};
     for (size_t m = 0; m < stage->member_count; m++) {
         const ln_member *member = &stage->members[m];
         ln_step *step = member->step;
@@ -165,6 +165,8 @@ static void share_time(const ln_stage *stage, uint64_t elapsed) {
         ln_step *step = stage->members[m].step;
         step->listing->nanoseconds += (uint64_t)((double)elapsed * (double)step->sampled_ns / sampled);
         step->sampled_ns = 0;
+        if (step->list_work)
+            step->list_work(step);
     }
 }
 
