@@ -74,24 +74,28 @@ static void drop_pages(const ln_file *file, page_range range) {
     LN_POISON(address_of(file, range.first), bytes_in(file, range));
 }
 
-static bool is_as_opened(const ln_file *file, page_range range) {
+static bool is_as_opened(const ln_file *file, page_range range, const uint8_t *contents) {
     const ln_pager *pager = file->pager;
     ln_file_info now;
     if (!pager->has_digests)
         return ln_describe_file(pager->fd, &now) && now.changed == pager->changed;
     for (size_t i = range.first; i < range.end; i++)
-        if (digest_of(file, i, address_of(file, i)) != pager->pages[i].digest)
+        if (digest_of(file, i, contents + (i - range.first) * pager->page_bytes) != pager->pages[i].digest)
             return false;
     return true;
 }
 
-static linnet_status read_pages(const ln_file *file, page_range range, linnet_error *err) {
+static linnet_status read_pages_to(const ln_file *file, page_range range, uint8_t *to, linnet_error *err) {
     const ln_pager *pager = file->pager;
+    LN_TRY(read_exactly(pager->fd, pager->offset + range.first * pager->page_bytes, to, bytes_in(file, range), err));
+    return is_as_opened(file, range, to) ? LINNET_OK : file_changed(err);
+}
+
+static linnet_status read_pages(const ln_file *file, page_range range, linnet_error *err) {
     uint8_t *to = address_of(file, range.first);
     LN_UNPOISON(to, bytes_in(file, range));
     ln_prefault(to, bytes_in(file, range));
-    LN_TRY(read_exactly(pager->fd, pager->offset + range.first * pager->page_bytes, to, bytes_in(file, range), err));
-    return is_as_opened(file, range) ? LINNET_OK : file_changed(err);
+    return read_pages_to(file, range, to, err);
 }
 
 /* Takes the next pages that nobody holds, at most `most`, off the front of `rest`. False if there are none. */
@@ -129,10 +133,15 @@ static linnet_status hold(const ln_file *file, page_range range, bool keep, linn
     return status;
 }
 
-linnet_status ln_keep_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err) {
-    page_range range = pages_of(file, start, bytes);
+/* Leaves out the first pages, as far as they are kept. */
+static page_range unkept_end(const ln_file *file, page_range range) {
     while (range.first < range.end && atomic_load(&file->pager->pages[range.first].holders) & KEPT)
         range.first++;
+    return range;
+}
+
+linnet_status ln_keep_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err) {
+    page_range range = unkept_end(file, pages_of(file, start, bytes));
     return range.first < range.end ? hold(file, range, true, err) : LINNET_OK;
 }
 
@@ -159,6 +168,27 @@ void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes) {
         atomic_fetch_sub(&file->pager->pages[i].holders, 1);
     drop_unheld(file, range);
     ln_unlock(&file->pager->lock);
+}
+
+/* Only whole pages can be checked against their digests. */
+size_t ln_window_bytes(const ln_file *file, size_t piece_bytes) {
+    size_t page_bytes = file && file->pager ? file->pager->page_bytes : 0;
+    return page_bytes ? (ln_div_up(piece_bytes, page_bytes) + 1) * page_bytes : 0;
+}
+
+linnet_status ln_open_window(const ln_file *file, const void *start, size_t bytes, void *window, const void **found,
+                             linnet_error *err) {
+    page_range range = pages_of(file, start, bytes);
+    *found = start;
+    if (unkept_end(file, range).first == range.end)
+        return LINNET_OK;
+    *found = (uint8_t *)window + ((const uint8_t *)start - address_of(file, range.first));
+    return read_pages_to(file, range, window, err);
+}
+
+void ln_close_window(const ln_file *file, const void *start, size_t bytes) {
+    if (file && file->mapped)
+        drop_mapped(file, start, bytes);
 }
 
 linnet_status ln_copy_bytes(const ln_file *file, const void *start, size_t bytes, void *to, linnet_error *err) {

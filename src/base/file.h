@@ -40,6 +40,15 @@ linnet_status ln_keep_bytes(const ln_file *file, const void *start, size_t bytes
 /* Makes them readable until they are given back. After a failure there is nothing to give back. */
 linnet_status ln_borrow_bytes(const ln_file *file, const void *start, size_t bytes, linnet_error *err);
 void ln_give_back_bytes(const ln_file *file, const void *start, size_t bytes);
+/* For much that is read once, a piece at a time. Borrowing would have the system find and clear pages for each piece,
+ * and take them away again, which costs more than the reading. A window is memory of the caller's that the pieces pass
+ * through instead. */
+size_t ln_window_bytes(const ln_file *file, size_t piece_bytes); /* 0 if the file needs none. */
+/* `*found` is where the bytes are until ln_close_window, or until the window is used again. */
+linnet_status ln_open_window(const ln_file *file, const void *start, size_t bytes, void *window, const void **found,
+                             linnet_error *err);
+void ln_close_window(const ln_file *file, const void *start, size_t bytes);
+
 /* Copies bytes, and leaves none of them in memory that were not there before. */
 linnet_status ln_copy_bytes(const ln_file *file, const void *start, size_t bytes, void *to, linnet_error *err);
 /* Reads bytes a piece at a time, whether they are the file's or not, and gives a digest of them. */

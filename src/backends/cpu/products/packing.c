@@ -33,8 +33,8 @@ static void pack_columns(const ln_packer *p, const char *bias_data, const char *
 
 /* ---- Constant weights ----
  *
- * They are packed in portions of whole panels. Each borrows its own part of the file, so that a large layer is never in
- * memory twice. */
+ * They are packed in portions of whole panels. Each reads its own part of the file through its thread's window, so that
+ * a large layer is never in memory twice. */
 
 enum { PORTION_BYTES = 128 * 1024 };
 
@@ -47,6 +47,8 @@ typedef struct constant_job {
     size_t portion_panels;
     atomic_flag failed;
     linnet_error *err;
+    char *windows; /* One for each thread. */
+    size_t window_bytes;
 } constant_job;
 
 /* Whether each column's weights lie together, and the columns one behind the other. */
@@ -58,11 +60,12 @@ static size_t bytes_of_elements(const ln_tensor *tensor, size_t count) {
     return (size_t)((uint64_t)count * linnet_type_bits(tensor->type) / 8);
 }
 
-/* The part of the weights that some columns are made from, as a tensor to borrow. */
+/* The part of the weights that some columns are made from. It is empty if all the weights are borrowed instead. */
 static ln_tensor source_of_columns(const constant_job *job, ln_span columns) {
     const ln_filter *f = &job->packer->filter;
     ln_tensor part = job->weights;
-    if (!has_whole_columns(f))
+    part.bytes = has_whole_columns(f) ? part.bytes : 0;
+    if (!part.bytes)
         return part;
     size_t skipped = f->first / f->column_stride;
     size_t first = bytes_of_elements(&part, (skipped + columns.first) * f->column_stride);
@@ -73,7 +76,6 @@ static ln_tensor source_of_columns(const constant_job *job, ln_span columns) {
 }
 
 static void pack_portion(void *context, size_t task, size_t thread) {
-    (void)thread;
     constant_job *job = context;
     const ln_packer *p = job->packer;
     const ln_packed *packed = &p->packed;
@@ -83,16 +85,33 @@ static void pack_portion(void *context, size_t task, size_t thread) {
     ln_span columns = {panels.first * width, ln_min(panels.end * width, packed->padded_columns)};
     const ln_tensor source = source_of_columns(job, columns);
     linnet_error cause;
-    if (ln_borrow_values(&source, &cause) != LINNET_OK) {
+    const void *found;
+    char *window = job->windows ? job->windows + thread * job->window_bytes : NULL;
+    if (ln_open_window(source.file, source.data, source.bytes, window, &found, &cause) != LINNET_OK) {
         if (!atomic_flag_test_and_set(&job->failed))
             *job->err = cause;
         return;
     }
+    ln_tensor weights = job->weights;
+    weights.data = (void *)((uintptr_t)weights.data + ((uintptr_t)found - (uintptr_t)source.data));
     char *matrix = job->memory + batch * packed->weights.pitch;
     ln_prefault(matrix + columns.first * packed->column_bytes, ln_length(columns) * packed->column_bytes);
     for (size_t panel = panels.first; panel < panels.end; panel++)
-        pack_panel(p, &job->weights, batch, panel, matrix);
-    ln_give_back_values(&source);
+        pack_panel(p, &weights, batch, panel, matrix);
+    ln_close_window(source.file, source.data, source.bytes);
+}
+
+static linnet_status run_portions(constant_job *job, linnet_pool *workers, size_t portions) {
+    const ln_packer *p = job->packer;
+    /* A later portion may start within a byte, and so have one more. */
+    ln_tensor first = source_of_columns(job, (ln_span){0, job->portion_panels * p->packed.kernel->panel});
+    job->window_bytes = first.bytes ? ln_window_bytes(first.file, first.bytes + 1) : 0;
+    size_t bytes = ln_size_mul(job->window_bytes, workers ? ln_pool_threads(workers) : 1);
+    if (bytes && !(job->windows = ln_alloc(job->heap, bytes, job->err)))
+        return LINNET_OUT_OF_MEMORY;
+    ln_parallel(workers, portions, pack_portion, job);
+    ln_free(job->heap, job->windows, bytes);
+    return atomic_flag_test_and_set(&job->failed) ? job->err->status : LINNET_OK;
 }
 
 static linnet_status pack_portions(constant_job *job) {
@@ -103,10 +122,10 @@ static linnet_status pack_portions(constant_job *job) {
     job->portion_panels = ln_div_up(PORTION_BYTES, p->packed.kernel->panel * p->packed.column_bytes);
     size_t portions = p->filter.batches * ln_div_up(ln_panel_count(&p->packed), job->portion_panels);
     linnet_pool *workers = ln_value_bytes(&p->packed.weights) > PORTION_BYTES ? ln_pool_acquire(job->pool) : NULL;
-    ln_parallel(workers, portions, pack_portion, job);
+    linnet_status status = run_portions(job, workers, portions);
     ln_pool_release(workers);
     ln_give_back_values(shared);
-    return atomic_flag_test_and_set(&job->failed) ? job->err->status : LINNET_OK;
+    return status;
 }
 
 /* The floats exist only while they are packed. */
@@ -131,7 +150,7 @@ static linnet_status dequantize_and_pack(constant_job *job) {
 static linnet_status fill_weights(const void *context, void *memory, linnet_error *err) {
     const constant_job *given = context;
     const ln_packer *p = given->packer;
-    constant_job job = {p, given->pool, given->heap, *p->product.weights, memory, 0, ATOMIC_FLAG_INIT, err};
+    constant_job job = {p, given->pool, given->heap, *p->product.weights, memory, 0, ATOMIC_FLAG_INIT, err, NULL, 0};
     if (p->packing->wants_floats && job.weights.stands_for_floats)
         return dequantize_and_pack(&job);
     const ln_tensor *scales = ln_stored_scales(p->product.weights);
