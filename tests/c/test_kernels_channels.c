@@ -352,7 +352,7 @@ static void transposes_cancel_around_a_function(void **state) {
     }
 }
 
-static void pictures_turn_to_channels_last_in_bands(void **state) {
+static void pictures_turn_to_channels_last(void **state) {
     (void)state;
     EACH_FLAVOUR(f) {
         trial t = trial_begin(*f);
@@ -385,7 +385,7 @@ int main(void) {
         cmocka_unit_test(resizes_match_on_every_remainder),
         cmocka_unit_test(transposes_match_on_every_remainder),
         cmocka_unit_test(transposes_cancel_around_a_function),
-        cmocka_unit_test(pictures_turn_to_channels_last_in_bands),
+        cmocka_unit_test(pictures_turn_to_channels_last),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

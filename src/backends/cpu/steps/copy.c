@@ -6,9 +6,10 @@
 
 /* The transpose kernels move elements of up to 4 bytes, in squares whose sides have this many bytes. */
 enum { TRANSPOSE_SIDE_BYTES = 16 };
-/* A block with fewer columns is copied column by column, which makes the inner loop the longer one. It is cut into
- * bands that stay in cache meanwhile. */
-enum { FEW_COLUMNS = 8, BAND_ROWS = 256 };
+/* A block with fewer columns is copied column by column, which makes the inner loop the longer one. */
+enum { FEW_COLUMNS = 8 };
+/* Models from PyTorch start by interleaving the planes of a picture. */
+enum { PICTURE_PLANES = 3 };
 
 /* For the cost estimates. */
 enum { COPY_OPERATIONS = 3, VIEW_BYTES_PER_CYCLE = 16 };
@@ -22,11 +23,12 @@ typedef struct view_step {
     ptrdiff_t from[2 * LINNET_MAX_RANK + 1], to[2 * LINNET_MAX_RANK + 1]; /* Strides in bytes. */
     size_t offset, size;
     void (*transpose)(ln_target to, ln_source from, size_t rows, size_t columns); /* NULL if blocks need none. */
+    bool interleaves; /* A block is a picture's planes, of elements that the transpose kernels could move. */
 } view_step;
 
 #define COPY_ELEMENTS(size)                                                                                            \
     case size:                                                                                                         \
-        _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++)                                                     \
+        for (size_t i = 0; i < count; i++)                                                                             \
             memcpy(to + (ptrdiff_t)i * to_step, from + (ptrdiff_t)i * from_step, size);                                \
         break
 
@@ -49,6 +51,24 @@ static void copy_elements(char *to, ptrdiff_t to_step, const char *from, ptrdiff
     }
 }
 
+static inline void interleave(char *to, const char *from, ptrdiff_t plane_bytes, size_t pixels, size_t size) {
+    for (size_t i = 0; i < pixels; i++, from += size, to += PICTURE_PLANES * size) {
+        memcpy(to, from, size);
+        memcpy(to + size, from + plane_bytes, size);
+        memcpy(to + 2 * size, from + 2 * plane_bytes, size);
+    }
+}
+
+/* Constant sizes make single moves. */
+static void interleave_planes(char *to, const char *from, ptrdiff_t plane_bytes, size_t pixels, size_t size) {
+    if (size == 1)
+        interleave(to, from, plane_bytes, pixels, 1);
+    else if (size == 2)
+        interleave(to, from, plane_bytes, pixels, 2);
+    else
+        interleave(to, from, plane_bytes, pixels, 4);
+}
+
 static void run_rows(const ln_step *step, const ln_tile *tile) {
     copy_elements(ln_target_from(tile->out, tile->pixels.first).data, (ptrdiff_t)tile->out.pitch,
                   ln_source_at(tile->in[0], tile->pixels.first), (ptrdiff_t)tile->in[0].pitch, ln_length(tile->pixels),
@@ -67,10 +87,8 @@ linnet_status ln_add_copy(ln_lowering *l, const ln_value *in, const ln_value *ou
 static void run_view(const ln_step *step, const ln_tile *tile) {
     const view_step *copy = (const view_step *)step;
     int row = copy->rank - 2, column = copy->rank - 1;
-    bool few_columns = !copy->transpose && copy->dims[column] < FEW_COLUMNS;
     for (size_t pixel = tile->pixels.first, rows; pixel < tile->pixels.end; pixel += rows) {
         rows = ln_min(tile->pixels.end - pixel, copy->dims[row] - pixel % copy->dims[row]);
-        rows = few_columns ? ln_min(rows, BAND_ROWS) : rows;
         const char *from = tile->in[0].data + copy->offset;
         char *to = tile->out.data;
         size_t rest = pixel;
@@ -81,7 +99,9 @@ static void run_view(const ln_step *step, const ln_tile *tile) {
         if (copy->transpose)
             copy->transpose((ln_target){to, (size_t)copy->to[row]}, (ln_source){from, (size_t)copy->from[column]},
                             copy->dims[column], rows);
-        else if (few_columns && rows > copy->dims[column])
+        else if (copy->interleaves)
+            interleave_planes(to, from, copy->from[column], rows, copy->size);
+        else if (copy->dims[column] < FEW_COLUMNS && rows > copy->dims[column])
             for (ptrdiff_t i = 0; i < (ptrdiff_t)copy->dims[column]; i++)
                 copy_elements(to + i * copy->to[column], copy->to[row], from + i * copy->from[column], copy->from[row],
                               rows, copy->size);
@@ -118,9 +138,11 @@ linnet_status ln_add_view_copy(ln_lowering *l, const ln_value *in, const ln_view
     for (int d = 0; d < row; d++)
         if (copy->from[d] == (ptrdiff_t)copy->size)
             swap_dims(copy, d, row);
-    bool transposes = (copy->size == 1 || copy->size == 2 || copy->size == 4) &&
-                      copy->from[row] == (ptrdiff_t)copy->size && copy->from[row + 1] > 0 &&
+    bool turns = (copy->size == 1 || copy->size == 2 || copy->size == 4) && copy->from[row] == (ptrdiff_t)copy->size;
+    bool transposes = turns && copy->from[row + 1] > 0 &&
                       ln_min(copy->dims[row], copy->dims[row + 1]) * copy->size >= TRANSPOSE_SIDE_BYTES;
+    copy->interleaves =
+        turns && copy->dims[row + 1] == PICTURE_PLANES && copy->to[row] == PICTURE_PLANES * copy->from[row];
     if (transposes)
         copy->transpose = copy->size == 4 ? l->kernels->transpose : l->kernels->transpose_narrow[copy->size - 1];
     size_t elements = ln_value_bytes(out) / copy->size;
