@@ -9,6 +9,7 @@
 #   make test-cross    the tests of those builds, under qemu; ARGS goes to pytest
 #   make bench    Linnet beside LiteRT and OpenVINO; try ARGS=--help
 #                 bench-kernels and bench-scaling are the smaller benchmarks
+#                 bench-ops times single operators beside LiteRT
 #                 bench-llm times language models beside LiteRT, and measures their memory
 #                 bench-real-weights checks SmolLM2's and Whisper's results against LiteRT's
 #                 bench-delegate times Linnet inside LiteRT, beside Linnet by itself
@@ -37,7 +38,7 @@ STATIC := static aarch64-static armv7-static musl aarch64-musl armv7-musl
 PORTS := aarch64 armv7 armv7-softfp android $(STATIC)
 WHEELS := aarch64-wheel armv7-wheel
 
-.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-llm bench-real-weights bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs bench-costs coverage fuzz docs lint clean
+.PHONY: all demo test test-cross $(PORTS) $(WHEELS) bench bench-ops bench-llm bench-real-weights bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-gstreamer bench-arm bench-loops bench-graphs bench-costs coverage fuzz docs lint clean
 .NOTPARALLEL:
 
 all:
@@ -82,6 +83,7 @@ test-cross:
 	$(PYTEST) --junit-xml build/aarch64/pytest.xml -m emulated $(ARGS)
 
 bench: SCRIPT := compare
+bench-ops: SCRIPT := ops
 bench-llm: SCRIPT := llm
 bench-real-weights: SCRIPT := real_weights
 bench-kernels: SCRIPT := kernels
@@ -90,7 +92,7 @@ bench-delegate: SCRIPT := delegate
 bench-cache: SCRIPT := weight_cache
 bench-arm: SCRIPT := arm
 bench-opencl: SCRIPT := opencl
-bench bench-llm bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-arm:
+bench bench-ops bench-llm bench-kernels bench-scaling bench-delegate bench-cache bench-opencl bench-arm:
 	@scripts/setup $(if $(filter arm,$(SCRIPT)),qemu,bench)
 	$(CONFIGURE) $(WITH_PYTHON)
 	cmake --build --preset release --target linnet_python linnet_cli linnet

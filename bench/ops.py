@@ -1,0 +1,207 @@
+"""Times single operators and small blocks beside LiteRT, and checks that their results agree.
+
+The cases are those of op-speed.zip in the test data. Run it with `make bench-ops`; ARGS="..." passes options.
+"""
+
+import argparse
+import dataclasses
+import io
+import json
+import re
+import statistics
+import sys
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import linnet
+from agreement import disagreement, output_bounds
+from compare import describe_machine, quiet, wait_for_idle_threads
+from engines import open_litert
+from peers import Arrays, InterpreterEngine
+from shared_data import SHARED
+from tflite_file import unpack
+
+ARCHIVE = SHARED / "op-speed.zip"
+LEVEL_RATIO = 1.1
+SLOW_RATIO = 1.5
+WORST_LISTED = 20
+# LiteRT's paths round differently, so a result has to agree with one of them. The first is the one that is timed.
+LITERT_KERNELS = ("AUTO", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "BUILTIN_REF")
+
+
+@dataclasses.dataclass
+class Case:
+    name: str
+    content: bytes
+    inputs: Sequence[NDArray[Any] | Sequence[float]] | None = None
+    """For each input its values, or the lowest and highest value of noise. The default is noise that suits its type."""
+
+
+@dataclasses.dataclass
+class Result:
+    case: str
+    linnet_us: float = 0
+    litert_us: float = 0
+    steps: str = ""
+    in_reference: bool = False
+    problem: str | None = None
+
+    @property
+    def ratio(self) -> float:
+        return self.linnet_us / self.litert_us if self.litert_us else np.inf
+
+    def __str__(self) -> str:
+        figures = f"{self.ratio:7.2f}{'*' if self.problem else ' '}{self.linnet_us:10.1f}{self.litert_us:10.1f}"
+        return f"{figures}  {self.case:64} {self.steps}"
+
+
+def archived_cases(patterns: Sequence[str]) -> Iterator[Case]:
+    with zipfile.ZipFile(ARCHIVE) as files:
+        for entry in json.loads(files.read("cases.json")):
+            name = entry["case"]
+            if any(re.search(pattern, name) for pattern in patterns):
+                inputs = [
+                    np.load(io.BytesIO(files.read(f"{name}/{source}"))) if isinstance(source, str) else source
+                    for source in entry["inputs"]
+                ]
+                yield Case(name, files.read(f"{name}/model.tflite"), inputs)
+
+
+def usual_range(dtype: np.dtype[Any]) -> Sequence[float]:
+    if dtype.kind in "iu":
+        return (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.itemsize <= 2 else (1, 99)
+    return (0, 1) if dtype.kind == "b" else (-3, 3)
+
+
+def make_inputs(case: Case, ports: Sequence[Any]) -> Arrays:
+    random = np.random.default_rng(0)
+
+    def values(port: Any, source: Any) -> Any:
+        if isinstance(source, np.ndarray):
+            return source
+        dtype = np.dtype(port["dtype"])
+        low, high = source or usual_range(dtype)
+        if dtype.kind in "biu":
+            return random.integers(int(low), int(high), port["shape"], dtype, endpoint=True)
+        return np.asarray(low + (high - low) * random.random(port["shape"], np.float32), dtype)
+
+    return [values(port, source) for port, source in zip(ports, case.inputs or [None] * len(ports), strict=True)]
+
+
+def find_problem(case: Case, inputs: Arrays, actual: Arrays, litert: InterpreterEngine) -> str | None:
+    bounds = output_bounds(unpack(case.content))
+    problems = []
+    for kernels in LITERT_KERNELS:
+        engine = litert if kernels == "AUTO" else InterpreterEngine(open_litert(case.content, kernels))
+        outputs = zip(actual, engine.run(inputs), bounds, strict=True)
+        problems.append(next(filter(None, (disagreement(*output) for output in outputs)), None))
+        if not problems[-1]:
+            return None
+    return problems[0]
+
+
+def time_in_turn(invokes: Sequence[Callable[[], object]], args: argparse.Namespace) -> list[float]:
+    """The median microseconds of each."""
+    times: list[list[float]] = [[] for _ in invokes]
+    for _ in range(args.rounds):
+        for invoke, own in zip(invokes, times, strict=True):
+            if args.threads > 1:
+                wait_for_idle_threads()
+            invoke()  # Refills the caches.
+            end = time.perf_counter() + args.block_ms / 1e3
+            while True:
+                start = time.perf_counter()
+                invoke()
+                own.append(time.perf_counter() - start)
+                if start + own[-1] > end:
+                    break
+    return [statistics.median(own) * 1e6 for own in times]
+
+
+def measure(case: Case, args: argparse.Namespace) -> Result:
+    result = Result(case.name)
+    try:
+        options = dict(setting.split("=", 1) for setting in args.option)
+        interpreter = linnet.Interpreter(model_content=case.content, num_threads=args.threads, options=options)
+        ours = InterpreterEngine(interpreter)
+        litert = InterpreterEngine(open_litert(case.content, "AUTO", num_threads=args.threads))
+        inputs = make_inputs(case, interpreter.get_input_details())
+        result.problem = find_problem(case, inputs, ours.run(inputs), litert)
+        result.linnet_us, result.litert_us = time_in_turn([ours.invoke, litert.invoke], args)
+        steps = interpreter.get_steps()
+        result.steps = ", ".join(dict.fromkeys(f"{step.backend}:{step.kernel}" for step in steps))
+        result.in_reference = any(step.backend == "reference" for step in steps)
+    except (RuntimeError, ValueError) as error:
+        result.problem = " ".join(str(error).split())
+    return result
+
+
+def summary(results: Sequence[Result]) -> str:
+    ratios = [result.ratio for result in results]
+    level = sum(ratio <= LEVEL_RATIO for ratio in ratios)
+    return (
+        f"{len(results)} cases: {level} ({level / len(results):.1%}) take at most {LEVEL_RATIO} times LiteRT's time, "
+        f"and {sum(ratio > SLOW_RATIO for ratio in ratios)} over {SLOW_RATIO} times. "
+        f"Median {statistics.median(ratios):.2f}, highest {max(ratios):.2f}. "
+        f"{sum(result.in_reference for result in results)} use reference code, "
+        f"and {sum(bool(result.problem) for result in results)} fail or disagree."
+    )
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("cases", nargs="*", default=[""], metavar="WORD", help="patterns for the cases' names, or .tflite files")
+    add("--threads", type=int, default=1, metavar="N")
+    add("--option", action="append", default=[], metavar="NAME=VALUE", help="one of Linnet's options")
+    add("--rounds", type=int, default=5, help="blocks of runs for each engine, taken in turn")
+    add("--block-ms", type=float, default=5, help="the length of a block")
+    add("--json", type=Path, metavar="FILE", help="also write every figure here")
+    add("--verbose", action="store_true", help="show what the runtimes write to stderr")
+    args = parser.parse_args()
+    if args.rounds < 1 or args.threads < 1 or not all("=" in setting for setting in args.option):
+        parser.error("--rounds and --threads take numbers from 1, and --option takes NAME=VALUE")
+    args.files = [Path(word) for word in args.cases if word.endswith(".tflite")]
+    args.patterns = [word for word in args.cases if not word.endswith(".tflite")]
+    if args.patterns and not ARCHIVE.exists():
+        parser.error(f"{ARCHIVE} does not exist; set LINNET_TEST_DATA to the test data")
+    return args
+
+
+def chosen_cases(args: argparse.Namespace) -> Iterator[Case]:
+    if args.patterns:
+        yield from archived_cases(args.patterns)
+    yield from (Case(path.stem, path.read_bytes()) for path in args.files)
+
+
+def main() -> int:
+    args = parse_arguments()
+    machine = describe_machine([])
+    print(", ".join(f"{name}: {value}" for name, value in machine.items()))
+    print("Linnet's time over LiteRT's, and microseconds a run. * marks a case that fails or disagrees.")
+    print(f"{'ratio':>7} {'Linnet':>10}{'LiteRT':>10}  {'case':64} backend:kernel")
+    results = []
+    with quiet(not args.verbose):
+        for case in chosen_cases(args):
+            results.append(measure(case, args))
+            print(results[-1], flush=True)
+    if not results:
+        sys.exit("no case matches")
+
+    if len(results) > 2 * WORST_LISTED:
+        print("", "The highest ratios:", *sorted(results, key=lambda result: -result.ratio)[:WORST_LISTED], sep="\n")
+    print("", *(f"{result.case}: {result.problem}" for result in results if result.problem), summary(results), sep="\n")
+    if args.json:
+        figures = {"machine": machine, "threads": args.threads, "options": args.option, "results": results}
+        args.json.write_text(json.dumps(figures, indent=1, default=dataclasses.asdict) + "\n")
+    return int(any(result.problem for result in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
