@@ -106,22 +106,24 @@ def find_problem(case: Case, inputs: Arrays, actual: Arrays, litert: Interpreter
     return problems[0]
 
 
+def time_block(invoke: Callable[[], object], args: argparse.Namespace) -> float:
+    """Microseconds a run. One thread is timed by its CPU time, to which other programs on the machine add little."""
+    clock = time.thread_time if args.threads == 1 else time.perf_counter
+    if args.threads > 1:
+        wait_for_idle_threads()
+    invoke()  # Refills the caches.
+    start, runs, batch = clock(), 0, 1
+    while True:
+        for _ in range(batch):
+            invoke()
+        runs, batch = runs + batch, runs // 2 + 1
+        if (elapsed := clock() - start) >= args.block_ms / 1e3:
+            return elapsed / runs * 1e6
+
+
 def time_in_turn(invokes: Sequence[Callable[[], object]], args: argparse.Namespace) -> list[float]:
-    """The median microseconds of each."""
-    times: list[list[float]] = [[] for _ in invokes]
-    for _ in range(args.rounds):
-        for invoke, own in zip(invokes, times, strict=True):
-            if args.threads > 1:
-                wait_for_idle_threads()
-            invoke()  # Refills the caches.
-            end = time.perf_counter() + args.block_ms / 1e3
-            while True:
-                start = time.perf_counter()
-                invoke()
-                own.append(time.perf_counter() - start)
-                if start + own[-1] > end:
-                    break
-    return [statistics.median(own) * 1e6 for own in times]
+    rounds = [[time_block(invoke, args) for invoke in invokes] for _ in range(args.rounds)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def measure(case: Case, args: argparse.Namespace) -> Result:
@@ -160,8 +162,8 @@ def parse_arguments() -> argparse.Namespace:
     add("cases", nargs="*", default=[""], metavar="WORD", help="patterns for the cases' names, or .tflite files")
     add("--threads", type=int, default=1, metavar="N")
     add("--option", action="append", default=[], metavar="NAME=VALUE", help="one of Linnet's options")
-    add("--rounds", type=int, default=5, help="blocks of runs for each engine, taken in turn")
-    add("--block-ms", type=float, default=5, help="the length of a block")
+    add("--rounds", type=int, default=7, help="blocks of runs for each engine, taken in turn")
+    add("--block-ms", type=float, default=2, help="the least length of a block")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
     add("--verbose", action="store_true", help="show what the runtimes write to stderr")
     args = parser.parse_args()
