@@ -19,7 +19,7 @@ struct ln_kernels;
 typedef struct ln_tuning {
     unsigned cpu_features; /* Those that kernels may use, if the machine has them. */
     size_t cache_bytes;    /* 0 for the machine's. Tests set it, to see large layers' schedules on small ones. */
-    bool winograd;
+    bool winograd, skip_zeros;
     bool favor_memory;
     bool half;   /* Whether float32 tensors may be kept in float16. */
     bool fuse;   /* Whether a step may take over the nodes behind it. */

@@ -182,6 +182,8 @@ static const struct option {
     OPTION("precision", "choice", "fp32", tuning.half, parse_precision,
            "fp32 or fp16: whether float32 weights and activations may be kept in float16, where the device gains by "
            "it. Reductions and normalizations stay in float32."),
+    OPTION("skip_zeros", "bool", "true", tuning.skip_zeros, parse_bool,
+           "Whether float products may leave out inputs that are zero, which makes a run's time depend on its data."),
     OPTION("winograd", "bool", "true", tuning.winograd, parse_bool,
            "Whether convolutions may use Winograd's algorithm, which takes more memory and rounds floats differently."),
     OPTION("part", "text", "", part, parse_text,

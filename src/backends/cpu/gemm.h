@@ -130,6 +130,21 @@ static inline double ln_group_cycles(const ln_gemm_kernel *kernel, size_t column
  * give each of a few columns two lanes, or use a matrix unit. */
 enum { LN_GEMM_PLAIN, LN_GEMM_THIN, LN_GEMM_PAIRED, LN_GEMM_MATRIX_UNIT, LN_FLOAT_KERNELS };
 
+/* What a sparse kernel needs beside an ln_gemm, which has one chunk of one strip, and several panels side by side. */
+typedef struct ln_sparse_gemm {
+    size_t panel_pitch;
+    const uint64_t *nonzero; /* For each row, a bit for each term whose input is not zero. */
+    float *sums;             /* Dense rows, which carry the sums from chunk to chunk. */
+    bool is_last;            /* The results go to `out` instead. */
+    const void *next_chunk;  /* Weights to prefetch. */
+} ln_sparse_gemm;
+
+typedef struct ln_sparse_kernel {
+    uint64_t (*nonzero_terms)(const char *inputs, size_t count);
+    void (*multiply)(const ln_gemm *gemm, const ln_sparse_gemm *sparse);
+    size_t columns, chunk_terms; /* It takes exactly so many columns, and at most so many terms. */
+} ln_sparse_kernel;
+
 /* Float inputs by narrow weights, which become exactly the floats that they stand for. */
 typedef struct ln_weight_only_kernels {
     /* For rows of one strip. It reads the weights again for each row. */

@@ -19,11 +19,11 @@ linnet_instruction_set(portable EXCEPT AARCH64 SIMD PORTABLE
 set(avx2 -mavx2 -mfma -mf16c)
 set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 linnet_instruction_set(avx2 ON X86_64 NEEDS AVX2 SIMD AVX2 FLAGS ${avx2}
-  FAMILIES gemm_f32 ${common} ${dot} winograd_q8)
+  FAMILIES gemm_f32 sparse_f32 ${common} ${dot} winograd_q8)
 linnet_instruction_set(avxvnni ON X86_64 NEEDS AVX2 AVXVNNI SIMD AVX2 FLAGS ${avx2} -mavxvnni
   FAMILIES ${dot})
 linnet_instruction_set(avx512 ON X86_64 NEEDS AVX2 AVX512 SIMD AVX512 FLAGS ${avx512}
-  FAMILIES gemm_f32 ${common} ${dot} winograd_q8)
+  FAMILIES gemm_f32 sparse_f32 ${common} ${dot} winograd_q8)
 linnet_instruction_set(avx512vnni ON X86_64 NEEDS AVX2 AVX512 AVX512VNNI ALLOWS AVX512VBMI
   SIMD AVX512 FLAGS ${avx512} -mavx512vnni
   FAMILIES ${dot})

@@ -265,6 +265,7 @@ typedef struct ln_kernels {
     ln_gemm_kernel gemm_q8, gemm_i16;          /* gemm_q8 may be gemm_i16, and want its bytes widened. */
     ln_gemm_kernel gemm_narrow;                /* ln_q8 by the panels of ln_narrow_layout. */
     ln_weight_only_kernels weight_only;
+    ln_sparse_kernel sparse_f32; /* Only x86 has it. */
     /* terms[i] = factor * the sum of row i, as gemm_q8 reads it, from strips of `count` bytes; under 2^16 in all. */
     void (*row_terms)(int32_t *terms, const ln_gemm *gemm, size_t count, int32_t factor);
 

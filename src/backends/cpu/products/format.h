@@ -22,12 +22,14 @@ struct ln_format {
     /* Packs the weights, and sets what else the step needs. `packer` comes with all but its packing. */
     linnet_status (*prepare)(ln_lowering *l, const ln_product_job *job, ln_packer *packer, ln_product_step *step);
 
-    /* The rest is called during a run, in this order. The first two may be NULL. */
+    /* The rest is called during a run, in this order. All but the last may be NULL. */
 
     /* Says more about a block that begins at a pixel, before its rows are gathered. */
     void (*describe_block)(const ln_product_step *step, const ln_tile *tile, size_t pixel, ln_product_block *block);
     /* Does what all panels of a block share. */
     void (*begin_block)(const ln_product_step *step, const ln_product_block *block, ln_gemm *gemm);
+    /* May compute the block's first panels in a way of its own. Gives the first column that is left. */
+    size_t (*multiply_ahead)(const ln_product_step *step, const ln_product_block *block, const ln_gemm *gemm);
     /* `gemm` comes with the block's whole rows, the panel that starts at `column`, and the place of the results. */
     void (*multiply_panel)(const ln_product_step *step, const ln_product_block *block, size_t column, ln_gemm *gemm);
 };

@@ -207,7 +207,7 @@ static void describe_to_scheduler(const ln_product_job *job, bool streamed, ln_p
     step->in[LN_PRODUCT_WEIGHTS] = (ln_operand){p->packed.weights, LN_ALL_PIXELS, false};
     step->in[LN_PRODUCT_COLUMNS] = (ln_operand){p->packed.columns, LN_ALL_PIXELS, false};
     step->opaque = job->scatter.pixel_stride;
-    step->channel_granule = rows->copies > 1 ? 0 : kernel->panel;
+    step->channel_granule = rows->copies > 1 ? 0 : ln_max(kernel->panel, p->skipping.columns);
     step->tile_rows = kernel->tile_rows;
     step->row_pixels = rows->pointwise ? 0 : rows->width;
     step->weight_bytes = p->packed.weights.channels;

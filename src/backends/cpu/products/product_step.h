@@ -27,6 +27,12 @@ typedef struct ln_repair {
     size_t taps_at, results_at;
 } ln_repair;
 
+/* What ln_multiply_skipping_zeros needs. */
+typedef struct ln_zero_skipping {
+    size_t columns; /* At a time; 0 if the step never skips. */
+    size_t nonzero_at, sums_at;
+} ln_zero_skipping;
+
 typedef struct ln_product_step {
     ln_step step;
     const ln_format *format;
@@ -42,6 +48,7 @@ typedef struct ln_product_step {
     ln_range range;
     ln_gemm gemm; /* With what stays the same from block to block. */
     ln_repair repair;
+    ln_zero_skipping skipping;
 } ln_product_step;
 
 /* Some rows, against the columns of a tile. */

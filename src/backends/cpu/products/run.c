@@ -13,7 +13,8 @@ void ln_multiply_block(const ln_product_step *p, const ln_product_block *block) 
     }
     if (p->format->begin_block)
         p->format->begin_block(p, block, &gemm);
-    for (size_t column = block->columns.first; column < block->columns.end; column += kernel->panel) {
+    size_t column = p->format->multiply_ahead ? p->format->multiply_ahead(p, block, &gemm) : block->columns.first;
+    for (; column < block->columns.end; column += kernel->panel) {
         gemm.n = ln_min(kernel->panel, block->columns.end - column);
         gemm.panel = block->weights + column * packed->column_bytes;
         gemm.group_pitch = ln_panel_width(packed, column) * kernel->group * kernel->weight_size;

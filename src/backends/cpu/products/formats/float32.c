@@ -1,6 +1,8 @@
 /* Float32 inputs by float32 weights. Weights that the file has in a narrower form are widened as they are packed. */
 #include "backends/cpu/products/formats/float32.h"
 
+#include "backends/cpu/products/zero_skipping.h"
+
 void ln_read_float_weights(const ln_packer *p, const ln_panel *panel, size_t strip, size_t index, size_t count,
                            void *to) {
     (void)strip;
@@ -66,6 +68,7 @@ static linnet_status prepare(ln_lowering *l, const ln_product_job *job, ln_packe
         ln_limit_chunks(step, ln_float_chunk_terms(l, kernel) / kernel->group);
     LN_TRY(ln_guard_against_nan(l, job, step));
     packer->packing = &ln_float32_packing;
+    ln_plan_zero_skipping(l, job, packer, step);
     return ln_pack(l, packer, &step->packed);
 }
 
@@ -85,4 +88,5 @@ const ln_format ln_float32_format = {.name = "f32",
                                      .kernels = kernels_for,
                                      .packs_copies = ln_always_packs_copies,
                                      .prepare = prepare,
+                                     .multiply_ahead = ln_multiply_skipping_zeros,
                                      .multiply_panel = multiply_panel};
