@@ -44,12 +44,45 @@ static void weights_that_arrive_as_inputs_are_packed_by_the_run(void **state) {
     EACH_FLAVOUR(f) {
         if (f == FLOAT16_WEIGHTS)
             continue;
-        check_fully_connected(f, 5, 37, 70, true);
+        check_fully_connected(f, 9, 37, 70, true);
         trial t = trial_begin(f);
         t.weights_are_inputs = true;
         int32_t x = trial_input(&t, INTS(1, 6, 7, 5));
         trial_check(&t, trial_convolution(&t, x, (trial_window){3, 3, 1, 1, true}, 5, 19), "pack weights",
                     "convolution");
+    }
+}
+
+static void few_rows_read_varying_weights_where_they_lie(void **state) {
+    (void)state;
+    static const flavour flavours[] = {FLOAT32, INT8};
+    static const int32_t sizes[][4] = {{1, 1, 1, 1}, {37, 4, 4, 4}, {2, 1, 67, 131}, {3, 7, 256, 19}, {1, 2, 5, 64}};
+    for (size_t i = 0; i < 4 * LN_COUNT(sizes); i++) {
+        const int32_t *size = sizes[i / 4], batches = size[0], rows = size[1], depth = size[2], columns = size[3];
+        const bool transposed = i % 2;
+        trial t = trial_begin(flavours[i / 2 % 2]);
+        int32_t x = trial_input(&t, INTS(batches, rows, depth));
+        int32_t w = trial_input(&t, INTS(batches, transposed ? columns : depth, transposed ? depth : columns));
+        int32_t y = trial_node(&t, "BATCH_MATMUL", INTS(x, w));
+        trial_set(&t, "adj_y", transposed);
+        trial_check(&t, y, t.flavour == INT8 ? "matmul q8, unpacked" : "matmul f32, unpacked", "case %zu", i);
+    }
+    trial t = trial_begin(FLOAT32);
+    t.weights_are_inputs = true;
+    int32_t x = trial_input(&t, INTS(3, 37)), other = trial_input(&t, INTS(3, 150));
+    int32_t w = trial_weights(&t, 0, 37, INTS(150, 37));
+    int32_t y = trial_node(&t, "ADD", INTS(trial_node(&t, "FULLY_CONNECTED", INTS(x, w, trial_bias(&t, 150))), other));
+    trial_set(&t, "fused_activation_function", LINNET_ACTIVATION_RELU);
+    trial_check(&t, y, "matmul f32, unpacked", "with a bias and a residual");
+}
+
+static void large_depthwise_filters_have_kernels(void **state) {
+    (void)state;
+    static const flavour flavours[] = {FLOAT32, INT8, UINT8};
+    for (size_t i = 0; i < LN_COUNT(flavours); i++) {
+        trial t = trial_begin(flavours[i]);
+        int32_t x = trial_input(&t, INTS(1, 3, 4, 83));
+        trial_check(&t, trial_depthwise(&t, x, (trial_window){23, 23, 1, 1, true}, 83), "depthwise", "23 by 23");
     }
 }
 
@@ -319,6 +352,8 @@ int main(void) {
         cmocka_unit_test(matrix_kernels_match_on_every_partial_tile),
         cmocka_unit_test(long_sums_are_taken_in_chunks_and_many_rows_in_blocks),
         cmocka_unit_test(weights_that_arrive_as_inputs_are_packed_by_the_run),
+        cmocka_unit_test(few_rows_read_varying_weights_where_they_lie),
+        cmocka_unit_test(large_depthwise_filters_have_kernels),
         cmocka_unit_test(the_lowest_bytes_do_not_overflow),
         cmocka_unit_test(symmetric_depthwise_weights_need_no_widening),
         cmocka_unit_test(convolutions_match_at_every_border),

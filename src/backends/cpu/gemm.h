@@ -130,6 +130,19 @@ static inline double ln_group_cycles(const ln_gemm_kernel *kernel, size_t column
  * give each of a few columns two lanes, or use a matrix unit. */
 enum { LN_GEMM_PLAIN, LN_GEMM_THIN, LN_GEMM_PAIRED, LN_GEMM_MATRIX_UNIT, LN_FLOAT_KERNELS };
 
+/* Rows of floats in a thread's memory may be padded to whole vectors of any instruction set. */
+static inline size_t ln_padded_floats(size_t count) { return ln_round_up(count, 16); }
+
+/* out += rows * matrix. The rows of `out` are padded, and what is added to their padding means nothing. */
+typedef struct ln_few_rows {
+    size_t row_count, columns, depth;
+    ln_source rows;
+    ln_source matrix;
+    bool by_columns; /* The matrix's pitch leads from column to column, and not from row to row. */
+    bool half;       /* It is float16. */
+    ln_target out;
+} ln_few_rows;
+
 /* What a sparse kernel needs beside an ln_gemm, which has one chunk of one strip, and several panels side by side. */
 typedef struct ln_sparse_gemm {
     size_t panel_pitch;

@@ -8,7 +8,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/instruction-sets.cmake)
 
 set(real window_real arithmetic_real)
 set(common ${real} thin_f32 functions_f32 reductions_f32 winograd_f32 fft layout rows_q8 pool_int table shorts weight_only)
-list(APPEND common attention transformer_rows rows_q16 reductions_int select)
+list(APPEND common attention few_rows transformer_rows rows_q16 reductions_int select)
 set(dot gemm_int gemm_narrow depthwise_int add_q8)
 
 # Every AArch64 core has NEON.

@@ -43,6 +43,7 @@ typedef struct ln_depthwise {
     ln_target out;
     ln_range range;
     ln_rounding rounding;
+    size_t first_tap, end_tap; /* The others meet only padding, and the float kernel leaves them out. */
 } ln_depthwise;
 
 typedef struct ln_depthwise_kernel {
@@ -265,6 +266,7 @@ typedef struct ln_kernels {
     ln_gemm_kernel gemm_q8, gemm_i16;          /* gemm_q8 may be gemm_i16, and want its bytes widened. */
     ln_gemm_kernel gemm_narrow;                /* ln_q8 by the panels of ln_narrow_layout. */
     ln_weight_only_kernels weight_only;
+    void (*multiply_few_rows)(const ln_few_rows *product);
     ln_sparse_kernel sparse_f32; /* Only x86 has it. */
     /* terms[i] = factor * the sum of row i, as gemm_q8 reads it, from strips of `count` bytes; under 2^16 in all. */
     void (*row_terms)(int32_t *terms, const ln_gemm *gemm, size_t count, int32_t factor);

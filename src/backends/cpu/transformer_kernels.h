@@ -5,9 +5,6 @@
 #include "backends/cpu/operands.h"
 #include "ops/transformer.h"
 
-/* Rows of attention's working memory are padded to whole vectors of any instruction set. */
-static inline size_t ln_padded_floats(size_t count) { return ln_round_up(count, 16); }
-
 /* One turn of a running softmax. Scores become weights, which are relative to the greatest score so far. If that has
  * grown, the sums of the earlier weights and the totals of the earlier values shrink to match. */
 typedef struct ln_score_block {
@@ -21,22 +18,11 @@ typedef struct ln_score_block {
     float *totals;          /* `depth` for each query. */
 } ln_score_block;
 
-/* out += rows * matrix. The rows of `out` are padded, and what is added to their padding means nothing. */
-typedef struct ln_few_rows {
-    size_t row_count, columns, depth;
-    ln_source rows;
-    ln_source matrix;
-    bool by_columns; /* The matrix's pitch leads from column to column, and not from row to row. */
-    bool half;       /* It is float16. */
-    ln_target out;
-} ln_few_rows;
-
 typedef struct ln_attention_kernels {
     /* Scores and totals have a padded row for each query. */
     void (*weigh_rows)(const ln_score_block *block);
     /* They have a column for each query, and the queries fill whole vectors. */
     void (*weigh_columns)(const ln_score_block *block);
-    void (*multiply_few_rows)(const ln_few_rows *product);
 } ln_attention_kernels;
 
 /* See ln_op_normalization. */

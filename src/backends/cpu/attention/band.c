@@ -44,7 +44,7 @@ static void multiply_rows(const ln_band *band, ln_few_rows product, const ln_key
     product.by_columns = summed == 1;
     product.matrix = (ln_source){key_at(m, key), (product.by_columns ? kept : summed) * m->size};
     product.half = m->size < sizeof(float);
-    band->kernels->attention.multiply_few_rows(&product);
+    band->kernels->multiply_few_rows(&product);
 }
 
 static void attend_rows(const ln_band *band, ln_span keys, bool masks) {

@@ -9,7 +9,7 @@ LN_INLINE void depthwise_pixels(const ln_depthwise *d, size_t first, int pixels,
     size_t at = first * d->step + SIZE * channel;
     LN_UNROLLED(i, pixels)
         sums[i] = ln_vload(weights);
-    for (size_t t = 0; t < d->tap_count; t++) {
+    for (size_t t = d->first_tap; t < d->end_tap; t++) {
         ln_vf w = ln_vload(weights + (t + 1) * LN_LANES);
         LN_UNROLLED(i, pixels)
             sums[i] = ln_vfma(sums[i], ln_vload_some(d->taps[t] + at + (size_t)i * d->step, count), w);
@@ -28,10 +28,29 @@ LN_INLINE void depthwise_vector(const ln_depthwise *d, size_t channel, size_t co
         depthwise_pixels(d, pixel, 1, channel, count, weights);
 }
 
+/* A lone pixel, as at the borders, has only its channels to keep several sums going. */
+enum { LONE_VECTORS = 4, LONE_CHANNELS = LONE_VECTORS * LN_LANES };
+
+LN_INLINE void depthwise_lone_pixel(const ln_depthwise *d, size_t channel, const ln_real *weights) {
+    const size_t block = (d->tap_count + 1) * LN_LANES;
+    ln_vf sums[LONE_VECTORS];
+    LN_UNROLLED(j, LONE_VECTORS)
+        sums[j] = ln_vload(weights + (size_t)j * block);
+    for (size_t t = d->first_tap; t < d->end_tap; t++)
+        LN_UNROLLED(j, LONE_VECTORS)
+            sums[j] = ln_vfma(sums[j], ln_vload(d->taps[t] + SIZE * channel + (size_t)j * LN_BYTES),
+                              ln_vload(weights + (size_t)j * block + (t + 1) * LN_LANES));
+    LN_UNROLLED(j, LONE_VECTORS)
+        ln_vstore(d->out.data + SIZE * channel + (size_t)j * LN_BYTES, ln_vclamp(sums[j], d->range));
+}
+
 static void depthwise(const ln_depthwise *row) {
     const ln_depthwise d = *row;
     const ln_real *weights = d.weights;
     size_t channel = 0;
+    for (; d.pixels == 1 && channel + LONE_CHANNELS <= d.channels;
+         channel += LONE_CHANNELS, weights += (d.tap_count + 1) * LONE_CHANNELS)
+        depthwise_lone_pixel(&d, channel, weights);
     for (; channel + LN_LANES <= d.channels; channel += LN_LANES, weights += (d.tap_count + 1) * LN_LANES)
         depthwise_vector(&d, channel, LN_LANES, weights);
     if (channel < d.channels)

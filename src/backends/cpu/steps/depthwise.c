@@ -5,8 +5,9 @@
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/depthwise_weights.h"
 
-enum { MOST_TAPS = 500 }; /* A sum of this many products of int16 by int8 cannot overflow 32 bits. */
-enum { TAP_GROUP = 4 };   /* The kernels read the pointers to taps in groups, so the list is padded to whole groups. */
+/* Sums of so many products by a byte cannot overflow 32 bits. */
+enum { MOST_INT16_TAPS = 500, MOST_BYTE_TAPS = 30000 };
+enum { TAP_GROUP = 4 }; /* The kernels read the pointers to taps in groups, so the list is padded to whole groups. */
 
 typedef struct depthwise_step {
     ln_step step;
@@ -120,8 +121,12 @@ static void convolve_piece(const depthwise_step *depthwise, const ln_tile *tile,
     ln_target out = depthwise->layout.form == LN_SHORTS
                         ? (ln_target){tile->scratch + depthwise->sums_at, channels * sizeof(int32_t)}
                         : ln_target_from(tile->out, piece->pixel);
-    for (size_t tap_y = 0; tap_y < (size_t)window->y.filter; tap_y++)
+    ln_span inside = {0, 0};
+    for (size_t tap_y = 0; tap_y < (size_t)window->y.filter; tap_y++) {
         rows[tap_y] = input_row(depthwise, tile, piece, tap_y);
+        if (rows[tap_y])
+            inside = (ln_span){inside.end ? inside.first : tap_y, tap_y + 1};
+    }
     ln_depthwise row = {taps,
                         depthwise->layout.taps,
                         pitch * (size_t)window->x.stride,
@@ -130,7 +135,9 @@ static void convolve_piece(const depthwise_step *depthwise, const ln_tile *tile,
                         first_block(depthwise, tile),
                         out,
                         depthwise->range,
-                        depthwise->rounding};
+                        depthwise->rounding,
+                        inside.first * (size_t)window->x.filter,
+                        inside.end * (size_t)window->x.filter};
     for (size_t x = piece->x.first; x < piece->x.end; x += row.pixels) {
         row.pixels = x == inner.first && ln_length(inner) ? ln_length(inner) : 1;
         row.out = ln_target_from(out, x - piece->x.first);
@@ -161,7 +168,8 @@ static ln_span reach(const ln_step *step, ln_span pixels) {
 static const char *declines(const ln_node *node) {
     ln_product product = ln_product_of(node);
     const int32_t *dims = product.weights->shape.dims;
-    if (product.kind != LN_PRODUCT_FLOAT && product.kind != LN_PRODUCT_HYBRID && (int64_t)dims[1] * dims[2] > MOST_TAPS)
+    int64_t most_taps = product.kind == LN_PRODUCT_Q8 ? MOST_BYTE_TAPS : MOST_INT16_TAPS;
+    if (product.kind != LN_PRODUCT_FLOAT && product.kind != LN_PRODUCT_HYBRID && (int64_t)dims[1] * dims[2] > most_taps)
         return "the filter has too many taps";
     return ln_declines_product(&product);
 }
