@@ -23,6 +23,7 @@ static trial begin(void) {
     trial t = trial_begin(FLOAT32);
     t.install_kernels = install;
     t.always = true;
+    t.least_input = -6; /* Three in four are negative. */
     sparse_calls = 0;
     return t;
 }
@@ -36,7 +37,7 @@ static int32_t rectified_input(trial *t, const int32_t *dims, size_t rank) {
 
 static void matrices_skip_zeros_at_every_edge(void **state) {
     (void)state;
-    static const int32_t sizes[][3] = {{24, 128, 32}, {101, 131, 49}, {50, 279, 65}, {30, 128, 203}};
+    static const int32_t sizes[][3] = {{24, 128, 32}, {101, 131, 49}, {51, 247, 65}, {31, 64, 203}};
     for (size_t i = 0; i < LN_COUNT(sizes); i++) {
         const int32_t rows = sizes[i][0], columns = sizes[i][1], depth = sizes[i][2];
         trial t = begin();

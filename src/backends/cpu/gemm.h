@@ -153,9 +153,10 @@ typedef struct ln_sparse_gemm {
 } ln_sparse_gemm;
 
 typedef struct ln_sparse_kernel {
-    uint64_t (*nonzero_terms)(const char *inputs, size_t count);
+    /* Fills `nonzero` for one chunk. */
+    void (*mark)(uint64_t *nonzero, const char *const *rows, size_t row_count, size_t first_term, size_t terms);
     void (*multiply)(const ln_gemm *gemm, const ln_sparse_gemm *sparse);
-    size_t columns, chunk_terms; /* It takes exactly so many columns, and at most so many terms. */
+    size_t columns, chunk_terms; /* It takes so many columns or half as many, and at most so many terms. */
 } ln_sparse_kernel;
 
 /* Float inputs by narrow weights, which become exactly the floats that they stand for. */

@@ -4,8 +4,8 @@
 
 /* With fewer rows the weights arrive too slowly, and with shorter strips the sums are mostly loaded and stored. */
 enum { FEWEST_ROWS = 24, FEWEST_STRIP_TERMS = 32, SAMPLED_ROWS = 4 };
-/* The share of zeros from which the sparse kernel is clearly the faster. */
-static const double least_zeros = 0.35;
+/* The share of zeros from which the sparse kernel is clearly the faster, with all its columns and with half of them. */
+static const double least_zeros = 0.38, least_zeros_if_narrow = 0.6;
 
 /* Behind the panels, one for each. */
 static bool *finite_panels(const ln_packed *packed, const char *weights) {
@@ -31,7 +31,7 @@ void ln_plan_zero_skipping(ln_lowering *l, const ln_product_job *job, ln_packer 
     const ln_sparse_kernel *kernel = &l->kernels->sparse_f32;
     const ln_packed *packed = &packer->packed;
     if (!l->cpu->host->tuning->skip_zeros || !kernel->multiply || !job->product.weights->constant ||
-        packed->kernel != &l->kernels->gemm_f32[LN_GEMM_PLAIN] || step->columns < kernel->columns ||
+        packed->kernel != &l->kernels->gemm_f32[LN_GEMM_PLAIN] || step->columns < kernel->columns / 2 ||
         packed->groups < FEWEST_STRIP_TERMS)
         return;
     packer->packing = &checked_packing;
@@ -55,33 +55,35 @@ static chunking chunks_of(const ln_product_step *step) {
     return (chunking){ln_div_up(step->packed.groups, length), length};
 }
 
-/* Writes the bits of a row's inputs that are not zero, chunk by chunk, a block's rows apart. */
-static void mark_row(const ln_product_step *step, const ln_gemm *gemm, chunking chunks, size_t row, uint64_t *nonzero) {
-    for (size_t strip = 0; strip < gemm->strips; strip++) {
-        const char *inputs = gemm->rows[strip * gemm->table_pitch + row];
+/* `nonzero` has the words of all the block's rows, for one chunk after another. */
+static void mark_rows(const ln_product_step *step, const ln_gemm *gemm, chunking chunks, ln_span rows,
+                      uint64_t *nonzero) {
+    for (size_t strip = 0; strip < gemm->strips; strip++)
         for (size_t first = 0; first < gemm->groups; first += chunks.length, nonzero += gemm->m)
-            nonzero[row] = step->step.kernels->sparse_f32.nonzero_terms(inputs + first * sizeof(float),
-                                                                        ln_min(chunks.length, gemm->groups - first));
-    }
+            step->step.kernels->sparse_f32.mark(nonzero + rows.first,
+                                                gemm->rows + strip * gemm->table_pitch + rows.first, ln_length(rows),
+                                                first, ln_min(chunks.length, gemm->groups - first));
 }
 
-static bool has_enough_zeros(const ln_product_step *step, const ln_gemm *gemm, chunking chunks, uint64_t *nonzero) {
+/* The share of zeros in a few rows. */
+static double sample_zeros(const ln_product_step *step, const ln_gemm *gemm, chunking chunks, uint64_t *nonzero) {
     size_t count = 0;
     for (size_t sample = 0; sample < SAMPLED_ROWS; sample++) {
         size_t row = (2 * sample + 1) * gemm->m / (2 * (size_t)SAMPLED_ROWS);
-        mark_row(step, gemm, chunks, row, nonzero);
+        mark_rows(step, gemm, chunks, (ln_span){row, row + 1}, nonzero);
         for (size_t chunk = 0; chunk < gemm->strips * chunks.count; chunk++)
             count += (size_t)__builtin_popcountll(nonzero[chunk * gemm->m + row]);
     }
-    return (double)count <= (1 - least_zeros) * (double)(SAMPLED_ROWS * gemm->strips * gemm->groups);
+    return 1 - (double)count / (double)(SAMPLED_ROWS * gemm->strips * gemm->groups);
 }
 
 static void multiply_columns(const ln_product_step *step, const ln_product_block *block, const ln_gemm *whole,
-                             chunking chunks, size_t column) {
+                             chunking chunks, size_t column, size_t width) {
     const ln_packed *packed = &step->packed;
     const size_t term_bytes = packed->kernel->panel * sizeof(float);
     const char *weights = block->weights + column * packed->column_bytes;
     ln_gemm gemm = *whole;
+    gemm.n = width;
     gemm.bias = (const float *)ln_column_biases(packed, block->column_data) + column;
     gemm.out = (ln_target){block->out.data + (column - block->columns.first) * sizeof(float), block->out.pitch};
     gemm.epilogue = ln_epilogue_at(step, block, column);
@@ -96,26 +98,29 @@ static void multiply_columns(const ln_product_step *step, const ln_product_block
             gemm.panel = weights + (strip * whole->groups + first) * term_bytes;
             gemm.start = strip || first ? LN_START_FROM_OUTPUT : LN_START_FROM_BIAS;
             sparse.is_last = strip + 1 == whole->strips && first + gemm.groups == whole->groups;
-            sparse.next_chunk = sparse.is_last ? weights + step->skipping.columns * packed->column_bytes
+            sparse.next_chunk = sparse.is_last ? weights + width * packed->column_bytes
                                                : (const char *)gemm.panel + gemm.groups * term_bytes;
             step->step.kernels->sparse_f32.multiply(&gemm, &sparse);
         }
 }
 
 size_t ln_multiply_skipping_zeros(const ln_product_step *step, const ln_product_block *block, const ln_gemm *gemm) {
-    const size_t width = step->skipping.columns, panel = step->packed.kernel->panel;
+    const size_t wide = step->skipping.columns, narrow = wide / 2, panel = step->packed.kernel->panel;
     size_t column = block->columns.first;
-    if (!width || gemm->m < FEWEST_ROWS || ln_length(block->columns) < width)
+    if (!wide || gemm->m < FEWEST_ROWS || ln_length(block->columns) < narrow)
         return column;
     const chunking chunks = chunks_of(step);
     uint64_t *nonzero = (uint64_t *)(block->scratch + step->skipping.nonzero_at);
-    if (!has_enough_zeros(step, gemm, chunks, nonzero))
+    const double zeros = sample_zeros(step, gemm, chunks, nonzero);
+    const size_t least_width = zeros >= least_zeros_if_narrow ? narrow : zeros >= least_zeros ? wide : SIZE_MAX;
+    if (ln_length(block->columns) < least_width)
         return column;
-    for (size_t row = 0; row < gemm->m; row++)
-        mark_row(step, gemm, chunks, row, nonzero);
-    const bool *finite = finite_panels(&step->packed, block->weights);
-    for (; column + width <= block->columns.end && !memchr(finite + column / panel, false, width / panel);
-         column += width)
-        multiply_columns(step, block, gemm, chunks, column);
+    mark_rows(step, gemm, chunks, (ln_span){0, gemm->m}, nonzero);
+    for (size_t width; block->columns.end - column >= least_width; column += width) {
+        width = block->columns.end - column >= wide ? wide : narrow;
+        if (memchr(finite_panels(&step->packed, block->weights) + column / panel, false, width / panel))
+            break;
+        multiply_columns(step, block, gemm, chunks, column, width);
+    }
     return column;
 }
