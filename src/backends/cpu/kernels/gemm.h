@@ -9,6 +9,18 @@ enum { LN_TILE_ROWS = 8 };
 /* Computes rows from `first` on, as many as `height` or as are left, by `vectors` of columns. */
 typedef void ln_tile_fn(const ln_gemm *gemm, size_t first, int height, int vectors);
 
+/* The first tile to pass over a panel would wait for main memory. So each of a panel's tiles asks for a part of the
+ * weights that lie behind it, which are needed next, at an eighth of the speed at which it reads its own. This gives
+ * the offset from the panel at which a tile starts to, for a strip. It goes on by LN_PREFETCH_RATE for each byte of
+ * inputs. */
+enum { LN_PREFETCH_PARTS = 8, LN_PREFETCH_RATE = LN_PANEL_VECTORS * LN_LANES / LN_PREFETCH_PARTS };
+
+LN_INLINE const char *ln_weights_to_prefetch(const ln_gemm *g, size_t first_row, size_t strip) {
+    const size_t strip_bytes = g->groups * g->group_pitch, part = first_row / LN_USUAL_TILE_ROWS % LN_PREFETCH_PARTS;
+    const size_t offset = g->strips * strip_bytes + (part * g->strips + strip) * strip_bytes / LN_PREFETCH_PARTS;
+    return (const char *)((uintptr_t)g->panel + offset - g->skip * LN_PREFETCH_RATE);
+}
+
 LN_INLINE void ln_walk_rows(const ln_gemm *gemm, ln_tile_fn *tile, int vectors) {
     const int height = vectors == LN_PANEL_VECTORS ? LN_USUAL_TILE_ROWS : LN_TILE_ROWS;
     const ln_gemm g = *gemm; /* A private copy, which no store through `out` can change. */

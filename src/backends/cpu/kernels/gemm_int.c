@@ -87,8 +87,11 @@ LN_INLINE void tile(const ln_gemm *g, size_t first, int height, int vectors, int
         const char *a[LN_TILE_ROWS];
         LN_UNROLLED(i, height)
             a[i] = g->rows[strip * g->table_pitch + first + (size_t)i];
+        const char *ahead = ln_weights_to_prefetch(g, first, strip);
         size_t k = g->skip;
         do {
+            if (vectors == LN_PANEL_VECTORS && height == LN_USUAL_TILE_ROWS)
+                ln_prefetch_line(ahead, k * LN_PREFETCH_RATE);
             ln_vi weights[4];
             LN_UNROLLED(j, vectors) {
                 const char *from = w + (size_t)j * vector_bytes;
