@@ -24,10 +24,19 @@
 
 /* These run in this order whenever a segment is planned, with the shapes known and before nodes are placed on backends.
  * They change nodes only with ln_fuse. A pattern must come before any that matches a part of it. */
-#define LN_FUSIONS(X)                                                                                                  \
-    X(attention)                                                                                                       \
-    X(normalizations)                                                                                                  \
-    X(rotary) X(gates) X(byte_tables) X(scaled_softmax) X(swish) X(transposes) X(multiply_add) X(epilogues)
+/* clang-format off */
+#define LN_FUSIONS(X) \
+    X(attention) \
+    X(normalizations) \
+    X(rotary) \
+    X(gates) \
+    X(byte_tables) \
+    X(scaled_softmax) \
+    X(swish) \
+    X(transposes) \
+    X(multiply_add) \
+    X(epilogues)
+/* clang-format on */
 
 typedef linnet_status ln_pass_fn(ln_editor *editor);
 
