@@ -196,12 +196,16 @@ static void blockwise_weights_match_with_a_residual(void **state) {
 
 static void groups_read_their_own_channels(void **state) {
     (void)state;
+    /* Groups, and each one's inputs and outputs. Narrow ones are joined, all or some at a time. */
+    static const int32_t shapes[][3] = {{3, 5, 7}, {12, 4, 4}, {2, 2, 2}, {9, 3, 1}, {2, 8, 70}};
     EACH_FLAVOUR(f) {
-        for (int32_t size = 1; size <= 3; size += 2) {
+        for (size_t i = 0; i < 2 * LN_COUNT(shapes); i++) {
+            const int32_t *shape = shapes[i / 2], size = i % 2 ? 3 : 1;
             trial t = trial_begin(f);
-            int32_t x = trial_input(&t, INTS(2, 5, 6, 15));
-            trial_check(&t, trial_convolution(&t, x, (trial_window){size, size, 1, 1, true}, 5, 21), "", "size %d",
-                        size);
+            t.weights_are_inputs = i == 3 && f != FLOAT16_WEIGHTS;
+            int32_t x = trial_input(&t, INTS(2, 5, 6, shape[0] * shape[1]));
+            int32_t y = trial_convolution(&t, x, (trial_window){size, size, 1, 1, true}, shape[1], shape[0] * shape[2]);
+            trial_check(&t, y, "", "%d groups, size %d", shape[0], size);
         }
     }
 }

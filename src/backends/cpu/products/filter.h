@@ -17,6 +17,9 @@ typedef struct ln_filter {
     size_t copies, shift;
     size_t blank; /* Not 0 if all weights are to be zero. */
     size_t batches, batch_stride;
+    /* Not 0 for a grouped convolution. Its copies and batches are groups, one after another: each has the next columns,
+     * with their biases and scales. */
+    size_t grouped;
 } ln_filter;
 
 /* Rows of `depth` weights, one after another. */
@@ -39,8 +42,13 @@ static inline size_t ln_filter_depth(const ln_filter *f) { return f->depth + (f-
 /* The weights that meet in one result. */
 static inline size_t ln_filter_terms(const ln_filter *f) { return ln_filter_strips(f) * f->depth; }
 
+/* Which column of the weights one of the copies' columns is. */
+static inline size_t ln_source_column(const ln_filter *f, size_t column) {
+    return column % (f->grouped ? ln_filter_columns(f) : f->columns);
+}
+
 static inline size_t ln_filter_channel(const ln_filter *f, size_t column) {
-    return f->first_channel + column % (f->channels ? f->channels : f->columns);
+    return f->first_channel + (f->channels ? column % f->channels : ln_source_column(f, column));
 }
 
 static inline size_t ln_strip_start(const ln_filter *f, size_t batch, size_t column, size_t strip) {

@@ -13,10 +13,10 @@ typedef struct gatherer {
 
 static void fill_with_padding(const ln_indirection *rows, char *to, int32_t padding) {
     if (rows->input.element_size == sizeof(int16_t) && padding)
-        for (size_t i = 0; i < rows->read_bytes / sizeof(int16_t); i++)
+        for (size_t i = 0; i < ln_padding_bytes(rows) / sizeof(int16_t); i++)
             ((int16_t *)to)[i] = (int16_t)padding;
     else
-        memset(to, padding, rows->read_bytes);
+        memset(to, padding, ln_padding_bytes(rows));
 }
 
 /* A strip that is not wholly inside its line: padding, or a copy with padding around it. */
@@ -98,18 +98,31 @@ ln_span ln_product_reach(const ln_step *step, ln_span pixels) {
     return ln_window_reach(&window, pixels);
 }
 
-size_t ln_gather_rows(const ln_product_step *p, const ln_tile *tile, ln_span pixels, int32_t padding) {
+/* For a table that points at no copies. */
+static void move_to_next_group(const ln_indirection *rows, const char **table, size_t count) {
+    const size_t bytes = rows->tap_bytes;
+    for (const char **strip = table; strip < table + rows->strips * rows->table_pitch; strip += rows->table_pitch)
+        for (size_t i = 0; i < count; i += LN_GEMM_OVERRUN)
+            for (size_t j = 0; j < LN_GEMM_OVERRUN; j++) /* A fixed count is vectorized. */
+                strip[i + j] += bytes;
+}
+
+size_t ln_gather_rows(const ln_product_step *p, const ln_tile *tile, ln_span pixels, size_t group, int32_t padding) {
     const ln_indirection *rows = &p->rows;
+    if (group && rows->strip_bytes == rows->read_bytes) {
+        move_to_next_group(rows, (const char **)tile->scratch, ln_length(pixels));
+        return ln_length(pixels);
+    }
     const ln_source value = tile->in[LN_PRODUCT_INPUT];
     size_t pixel_pitch = rows->input.pixel_pitch, image_pixels = (size_t)rows->window.y.in * (size_t)rows->window.x.in;
-    gatherer g = {
-        .rows = rows,
-        .table = (const char **)tile->scratch,
-        .zeros = tile->scratch + rows->zeros_at,
-        .patches = tile->scratch + rows->patches_at,
-        .in = {(const char *)((uintptr_t)value.data + rows->input_offset), pixel_pitch ? pixel_pitch : value.pitch},
-        .image_pitch = pixel_pitch ? value.pitch : image_pixels * value.pitch,
-        .window = rows->window};
+    gatherer g = {.rows = rows,
+                  .table = (const char **)tile->scratch,
+                  .zeros = tile->scratch + rows->zeros_at,
+                  .patches = tile->scratch + rows->patches_at,
+                  .in = {(const char *)((uintptr_t)value.data + group * rows->tap_bytes),
+                         pixel_pitch ? pixel_pitch : value.pitch},
+                  .image_pitch = pixel_pitch ? value.pitch : image_pixels * value.pitch,
+                  .window = rows->window};
     size_t count = ln_length(pixels);
     if (rows->pointwise) {
         for (size_t i = 0; i < count; i++)

@@ -14,21 +14,32 @@ linnet_status ln_read_unless_constant(ln_lowering *l, const ln_tensor *tensor, l
     return tensor && !tensor->constant ? ln_read_dense(l, tensor, &operand->value) : LINNET_OK;
 }
 
+/* The packer with the biases and scales of one batch, in `room` if those differ between batches. */
+static const ln_packer *for_batch(const ln_packer *p, size_t batch, ln_packer *room) {
+    if (!p->filter.grouped)
+        return p;
+    *room = *p;
+    room->filter.first_channel = batch * ln_filter_columns(&p->filter);
+    return room;
+}
+
 static void pack_panel(const ln_packer *p, const ln_tensor *weights, size_t batch, size_t panel, char *matrix) {
     size_t first = panel * p->packed.kernel->panel;
-    p->packing->pack_panel(p, &(ln_panel){.weights = weights,
-                                          .batch = batch,
-                                          .first_column = first,
-                                          .width = ln_panel_width(&p->packed, first),
-                                          .matrix = matrix,
-                                          .data = matrix + first * p->packed.column_bytes});
+    ln_packer room;
+    p->packing->pack_panel(for_batch(p, batch, &room), &(ln_panel){.weights = weights,
+                                                                   .batch = batch,
+                                                                   .first_column = first,
+                                                                   .width = ln_panel_width(&p->packed, first),
+                                                                   .matrix = matrix,
+                                                                   .data = matrix + first * p->packed.column_bytes});
 }
 
 /* `bias_data` is NULL for a constant bias. */
-static void pack_columns(const ln_packer *p, const char *bias_data, const char *matrix, char *columns) {
+static void pack_columns(const ln_packer *p, const char *bias_data, size_t batch, const char *matrix, char *columns) {
     const ln_tensor bias = p->product.bias ? ln_tensor_at(p->product.bias, bias_data) : (ln_tensor){0};
     memset(columns, 0, p->packed.columns.channels);
-    p->packing->pack_columns(p, p->product.bias ? &bias : NULL, matrix, columns);
+    ln_packer room;
+    p->packing->pack_columns(for_batch(p, batch, &room), p->product.bias ? &bias : NULL, matrix, columns);
 }
 
 /* ---- Constant weights ----
@@ -166,7 +177,8 @@ static linnet_status fill_columns(const void *context, void *memory, linnet_erro
     const ln_packer *p = context;
     const ln_source matrices = {p->packed.weights.storage->data, p->packed.weights.pitch};
     for (size_t batch = 0; batch < p->filter.batches; batch++)
-        pack_columns(p, NULL, ln_source_from(matrices, batch).data, (char *)memory + batch * p->packed.columns.pitch);
+        pack_columns(p, NULL, batch, ln_source_from(matrices, batch).data,
+                     (char *)memory + batch * p->packed.columns.pitch);
     return LINNET_OK;
 }
 
@@ -204,7 +216,7 @@ static void run_pack_weights(const ln_step *step, const ln_tile *tile) {
 
 static void run_pack_columns(const ln_step *step, const ln_tile *tile) {
     for (size_t batch = tile->pixels.first; batch < tile->pixels.end; batch++)
-        pack_columns(&((const packing_step *)step)->packer, tile->in[0].data, ln_source_at(tile->in[1], batch),
+        pack_columns(&((const packing_step *)step)->packer, tile->in[0].data, batch, ln_source_at(tile->in[1], batch),
                      ln_target_from(tile->out, batch).data);
 }
 

@@ -21,7 +21,8 @@ static void read_stretch(const ln_packer *p, const ln_panel *panel, ln_read_weig
         memset(to, 0, ln_length(terms) * size);
     if (!has_weights)
         return;
-    size_t index = ln_strip_start(f, panel->batch, column % f->columns, strip) + (first - lead) * f->element_stride;
+    size_t index =
+        ln_strip_start(f, panel->batch, ln_source_column(f, column), strip) + (first - lead) * f->element_stride;
     read(p, panel, strip, index, end - first, to + (first - terms.first) * size);
 }
 

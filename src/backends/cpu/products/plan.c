@@ -39,14 +39,15 @@ static choice cheapest_kernel(const ln_lowering *l, const ln_product_job *job, s
     const ln_window *w = &job->window;
     bool joined = can_join_taps(job);
     size_t taps = joined ? (size_t)w->x.filter + (copies - 1) * (size_t)w->x.stride : 1;
-    size_t strips = (size_t)w->y.filter * (joined ? 1 : (size_t)w->x.filter), columns = copies * job->filter.columns;
+    size_t strips = (size_t)w->y.filter * (joined ? 1 : (size_t)w->x.filter),
+           columns = copies * ln_filter_columns(&job->filter);
     ln_kernel_list list = job->format->kernels(l->kernels, job);
     choice best = {NULL, copies, INFINITY};
     for (const ln_gemm_kernel *kernel = list.kernels; kernel < list.kernels + list.count; kernel++) {
         if (!kernel->run || (kernel->one_panel_only && columns > kernel->panel) ||
             (kernel->sums_depend_on_lane && copies > 1))
             continue;
-        double cycles = row_cycles(kernel, columns, strips, taps * job->filter.depth) / (double)copies;
+        double cycles = row_cycles(kernel, columns, strips, taps * ln_filter_depth(&job->filter)) / (double)copies;
         if (cycles < best.pixel_cycles)
             best = (choice){kernel, copies, cycles};
     }
@@ -57,12 +58,31 @@ double ln_pixel_cycles(const ln_lowering *l, const ln_product_job *job) {
     return cheapest_kernel(l, job, 1).pixel_cycles;
 }
 
+static bool packs_copies(const ln_product_job *job) {
+    return job->format->packs_copies && job->format->packs_copies(job);
+}
+
+/* Groups that are narrower than a vector become copies: one matrix, with zeros where they would meet each other's
+ * inputs. Floats stay apart, since zero times NaN is NaN. */
+static ln_filter join_groups(const ln_lowering *l, const ln_product_job *job) {
+    ln_filter f = job->filter;
+    if (!f.grouped || job->product.kind == LN_PRODUCT_FLOAT || !packs_copies(job))
+        return f;
+    f.copies = ln_max(l->kernels->lanes / f.columns, 1);
+    while (f.batches % f.copies)
+        f.copies--;
+    f.shift = f.depth;
+    f.batches /= f.copies;
+    f.batch_stride *= f.copies;
+    return f;
+}
+
 static size_t most_copies(const ln_lowering *l, const ln_product_job *job) {
     enum { MOST_COPIES = 16, MOST_VECTORS = 3, FEWEST_ROWS = 8 };
     bool dense_results =
         ln_is_dense(&job->out) && (!job->residual.storage || ln_is_dense(&job->residual)) && !job->scatter.pixel_stride;
-    bool packable = job->product.weights->constant && job->filter.batches == 1 && job->format->packs_copies &&
-                    job->format->packs_copies(job);
+    bool packable =
+        job->product.weights->constant && job->filter.batches == 1 && !job->filter.grouped && packs_copies(job);
     if (!dense_results || !packable || !can_join_taps(job))
         return 1;
     return ln_min(ln_min(MOST_COPIES, MOST_VECTORS * l->kernels->lanes / job->filter.columns),
@@ -113,9 +133,9 @@ static ln_indirection plan_rows(const ln_product_job *job, choice chosen, ln_fil
                            .width = (size_t)job->window.x.out,
                            .copies = chosen.copies,
                            .input = job->input,
-                           .input_offset = job->first_input_channel * job->input.element_size,
+                           .groups = job->filter.grouped ? job->filter.batches : 1,
                            .taps_per_strip = 1,
-                           .tap_bytes = job->filter.depth * job->input.element_size};
+                           .tap_bytes = ln_filter_depth(&job->filter) * job->input.element_size};
     if (should_join_taps(job, chosen))
         join_taps(&rows, filter);
     rows.pointwise = ln_is_pointwise(&rows.window) && !job->input.pixel_pitch && !job->scatter.pixel_stride;
@@ -145,14 +165,14 @@ static size_t boundary_pixels(const ln_product_job *job, const ln_indirection *r
     size_t image = (size_t)rows->window.y.out * rows->width;
     if (rows->copies > 1 || job->scatter.pixel_stride)
         return rows->width;
-    return job->input.pixel_pitch || job->filter.batches > 1 ? image : image * (size_t)rows->window.batches;
+    return job->input.pixel_pitch || job->filter.batches > rows->groups ? image : image * (size_t)rows->window.batches;
 }
 
 /* Every panel passes over a block's inputs, which should stay in cache meanwhile. */
 static void size_blocks(const ln_lowering *l, ln_product_step *p) {
     enum { MOST_USUAL_ROWS = 96 };
     size_t tile_rows = p->packed.kernel->tile_rows, granule = ln_block_granule(tile_rows);
-    size_t row_bytes = ln_max(p->rows.tap_bytes * (size_t)p->rows.window.x.stride, 1);
+    size_t row_bytes = ln_max(p->rows.groups * p->rows.tap_bytes * (size_t)p->rows.window.x.stride, 1);
     p->usual_rows = ln_max(ln_min(MOST_USUAL_ROWS, l->cpu->cache_bytes / 2 / row_bytes) / granule, 1) * granule;
     p->most_rows = ln_min(ln_largest_block(p->usual_rows, tile_rows), p->step.pixels);
 }
@@ -171,7 +191,7 @@ static void reserve_for_rows(ln_product_step *p) {
     ln_indirection *rows = &p->rows;
     rows->table_pitch = p->most_rows + LN_GEMM_OVERRUN;
     ln_reserve_scratch(p, rows->strips, rows->table_pitch * sizeof(const char *));
-    rows->zeros_at = ln_reserve_scratch(p, !rows->pointwise, rows->read_bytes);
+    rows->zeros_at = ln_reserve_scratch(p, !rows->pointwise, ln_padding_bytes(rows));
     rows->patches_at = ln_reserve_scratch(p, ln_size_mul(most_patched_rows(p), rows->strips), rows->read_bytes);
 }
 
@@ -207,17 +227,19 @@ static void describe_to_scheduler(const ln_product_job *job, bool streamed, ln_p
     step->in[LN_PRODUCT_WEIGHTS] = (ln_operand){p->packed.weights, LN_ALL_PIXELS, false};
     step->in[LN_PRODUCT_COLUMNS] = (ln_operand){p->packed.columns, LN_ALL_PIXELS, false};
     step->opaque = job->scatter.pixel_stride;
-    step->channel_granule = rows->copies > 1 ? 0 : ln_max(kernel->panel, p->skipping.columns);
+    step->channel_granule = rows->copies > 1 || rows->groups > 1 ? 0 : ln_max(kernel->panel, p->skipping.columns);
     step->tile_rows = kernel->tile_rows;
     step->row_pixels = rows->pointwise ? 0 : rows->width;
-    step->weight_bytes = p->packed.weights.channels;
-    step->cycles = (double)step->pixels / (double)rows->copies *
+    step->weight_bytes = rows->groups * p->packed.weights.channels;
+    step->cycles = (double)step->pixels * (double)rows->groups / (double)rows->copies *
                        row_cycles(kernel, rows->copies * p->columns, rows->strips, p->packed.groups * kernel->group) +
                    (double)step->weight_bytes / (streamed ? STREAMED_BYTES_PER_CYCLE : CACHED_BYTES_PER_CYCLE);
 }
 
 /* The steps that pack weights which are not constant come first, so the step itself is planned apart and added last. */
-linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
+linnet_status ln_add_product(ln_lowering *l, const ln_product_job *given) {
+    ln_product_job joined = *given, *job = &joined;
+    joined.filter = join_groups(l, given);
     choice chosen = choose_kernel(l, job);
     ln_packer packer = {.kernels = l->kernels,
                         .product = job->product,
@@ -227,7 +249,7 @@ linnet_status ln_add_product(ln_lowering *l, const ln_product_job *job) {
     ln_product_step plan = {.format = job->format,
                             .rows = plan_rows(job, chosen, &packer.filter),
                             .scatter = job->scatter,
-                            .columns = job->filter.columns,
+                            .columns = ln_filter_columns(&job->filter),
                             .range = ln_activation_range(job->product.activation)};
     plan.packed = packer.packed = ln_lay_out_panels(chosen.kernel, &packer.filter);
     plan.step.pixels = (size_t)job->window.batches * (size_t)job->window.y.out * plan.rows.width;

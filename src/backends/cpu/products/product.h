@@ -35,9 +35,8 @@ typedef struct ln_product_job {
     ln_filter filter; /* With one strip for each tap; they are joined where that is better. */
     bool is_matrix;   /* The node multiplies matrices, and is no convolution. */
     ln_value in, out;
-    ln_value residual;          /* Added before the activation, if it has a storage. For float results only. */
-    size_t first_input_channel; /* A group of a convolution reads `filter.depth` channels from here on. */
-    ln_scatter scatter;         /* All 0 if the window's outputs are all of `out`. */
+    ln_value residual;  /* Added before the activation, if it has a storage. For float results only. */
+    ln_scatter scatter; /* All 0 if the window's outputs are all of `out`. */
     const ln_column_group *column_groups; /* NULL if all channels have all taps. */
     size_t column_group_count;
 

@@ -13,7 +13,7 @@ typedef struct ln_indirection {
     size_t copies;    /* The neighbouring pixels that make one row of the GEMM. */
     bool pointwise;   /* Each row is the input's pixel of the same number. */
     ln_input_layout input;
-    size_t input_offset; /* To the first channel that is read. */
+    size_t groups; /* Of a convolution, each of which reads the next `tap_bytes` of a pixel; else 1. */
     size_t strips, taps_per_strip, tap_bytes, strip_bytes;
     size_t read_bytes; /* Of each strip, by a kernel that reads whole groups. */
     size_t table_pitch;
@@ -40,7 +40,7 @@ typedef struct ln_product_step {
     ln_packed packed;
     ln_indirection rows;
     ln_scatter scatter;
-    size_t columns;               /* Of one pixel. */
+    size_t columns;               /* Of one pixel and group. */
     size_t usual_rows, most_rows; /* In a block. */
     size_t boundary_pixels;       /* No block crosses a multiple of this: a row, an image, or all pixels. */
     size_t chunk_groups;          /* For ln_next_chunk. */
@@ -104,9 +104,15 @@ static inline ln_gemm_epilogue ln_epilogue_at(const ln_product_step *step, const
 
 /* ---- Between the step's own files ---- */
 
+/* The zeros that stand for the padding must last for all groups. */
+static inline size_t ln_padding_bytes(const ln_indirection *rows) {
+    return (rows->groups - 1) * rows->tap_bytes + rows->read_bytes;
+}
+
 ln_span ln_product_reach(const ln_step *step, ln_span pixels);
-/* Fills the table for some pixels, which with several copies lie in one row. Gives the table's rows. */
-size_t ln_gather_rows(const ln_product_step *step, const ln_tile *tile, ln_span pixels, int32_t padding);
+/* Fills the table for some pixels, which with several copies lie in one row. Gives the table's rows. Groups are
+ * gathered in order, from 0 on. */
+size_t ln_gather_rows(const ln_product_step *step, const ln_tile *tile, ln_span pixels, size_t group, int32_t padding);
 void ln_multiply_block(const ln_product_step *step, const ln_product_block *block);
 void ln_repair_pixels(const ln_product_step *step, const ln_tile *tile, const ln_product_block *done, ln_span pixels);
 void ln_run_product(const ln_step *step, const ln_tile *tile);

@@ -46,7 +46,7 @@ void ln_repair_pixels(const ln_product_step *p, const ln_tile *tile, const ln_pr
             if (!ln_length(columns) || !p->step.kernels->has_nan(out, ln_length(columns)))
                 continue;
             ln_product_block again = *done;
-            again.rows = ln_gather_rows(p, tile, (ln_span){pixels.first + i, pixels.first + i + 1}, 0);
+            again.rows = ln_gather_rows(p, tile, (ln_span){pixels.first + i, pixels.first + i + 1}, 0, 0);
             again.out.data = tile->scratch + repair->results_at;
             again.residual = ln_source_from(done->residual, i);
             keep_own_taps(p, tile->scratch, group);

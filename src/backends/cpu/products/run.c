@@ -53,8 +53,16 @@ static ln_target place_of_results(const ln_product_step *p, const ln_tile *tile,
                        tile->out.pitch * scatter->pixel_stride};
 }
 
-static void run_block(const ln_product_step *p, const ln_tile *tile, ln_span pixels) {
-    size_t matrix = p->packed.weights.pixels > 1 ? pixels.first / p->boundary_pixels : 0;
+/* The columns of one of several groups. */
+static void aim_at_group(const ln_product_step *p, size_t group, ln_product_block *block) {
+    size_t offset = group * p->columns * p->step.out.size;
+    block->columns = (ln_span){0, p->columns};
+    block->out.data += offset;
+    block->residual.data = block->residual.data ? block->residual.data + offset : NULL;
+}
+
+static void run_block(const ln_product_step *p, const ln_tile *tile, ln_span pixels, size_t group) {
+    size_t matrix = p->packed.weights.pixels > p->rows.groups ? pixels.first / p->boundary_pixels : group;
     ln_product_block block = {.scratch = tile->scratch,
                               .columns = tile->channels,
                               .weights = ln_source_at(tile->in[LN_PRODUCT_WEIGHTS], matrix),
@@ -64,7 +72,9 @@ static void run_block(const ln_product_step *p, const ln_tile *tile, ln_span pix
                               .padding = p->rows.input.padding};
     if (p->format->describe_block)
         p->format->describe_block(p, tile, pixels.first, &block);
-    block.rows = ln_gather_rows(p, tile, pixels, block.padding);
+    if (p->rows.groups > 1)
+        aim_at_group(p, group, &block);
+    block.rows = ln_gather_rows(p, tile, pixels, group, block.padding);
     if (p->rows.copies > 1)
         multiply_copies(p, block, ln_length(pixels));
     else
@@ -81,6 +91,7 @@ void ln_run_product(const ln_step *step, const ln_tile *tile) {
         size_t left = ln_min(boundary, tile->pixels.end) - first;
         size_t rows = ln_next_block(ln_div_up(left, copies), p->usual_rows, p->packed.kernel->tile_rows);
         pixels = (ln_span){first, first + ln_min(left, rows * copies)};
-        run_block(p, tile, pixels);
+        for (size_t group = 0; group < p->rows.groups; group++)
+            run_block(p, tile, pixels, group);
     }
 }

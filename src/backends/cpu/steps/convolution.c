@@ -43,25 +43,18 @@ static linnet_status lower_convolution(ln_lowering *l, const ln_node *node) {
     ln_product_job job;
     LN_TRY(ln_start_convolution(l, node, &job));
     LN_TRY(ln_write_product_output(l, node, &job));
-    size_t groups = ln_shape_last(&job.product.input->shape) / job.filter.depth, columns = job.filter.columns / groups;
+    size_t groups = ln_shape_last(&job.product.input->shape) / job.filter.depth;
     bool added = false;
     if (groups == 1)
         LN_TRY(ln_try_winograd(l, &job, &added));
     if (added)
         return LINNET_OK;
+    job.filter.grouped = groups > 1;
+    job.filter.batches = groups;
+    job.filter.columns /= groups;
+    job.filter.batch_stride = groups > 1 ? job.filter.columns * job.filter.column_stride : 0;
     LN_TRY(ln_read_product_input(l, &job));
-    for (size_t group = 0; group < groups; group++) {
-        ln_product_job part = job;
-        part.filter.columns = columns;
-        part.filter.first_channel = group * columns;
-        part.filter.first = part.filter.first_channel * job.filter.column_stride;
-        part.first_input_channel = group * job.filter.depth;
-        part.out = ln_channel_slice(job.out, group * columns, columns);
-        if (job.residual.storage)
-            part.residual = ln_channel_slice(job.residual, group * columns, columns);
-        LN_TRY(ln_add_product(l, &part));
-    }
-    return LINNET_OK;
+    return ln_add_product(l, &job);
 }
 
 const ln_rule ln_convolution_rule = {declines, lower_convolution, ln_multiplies_halves};
