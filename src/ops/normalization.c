@@ -1,4 +1,6 @@
 /* Operators that rescale each row along the last axis: the softmaxes, and L2 and local response normalization. */
+#include "ops/normalization.h"
+
 #include "ops/elementary.h"
 #include "ops/softmax.h"
 
@@ -18,23 +20,20 @@ static linnet_status row_infer(ln_node *node, linnet_error *err) {
     return ln_infer_same_shape(node, err);
 }
 
-static float beta_of(const ln_node *node) {
-    return ln_is(node, LN_OP_SOFTMAX) ? ((const ln_softmax_attrs *)node->attrs)->beta : 1;
-}
-
 static linnet_status softmax_check(const ln_node *node, linnet_error *err) {
-    if (!isfinite(beta_of(node)) || (beta_of(node) < 0 && ln_is_quantized(node->in[0])))
-        return ln_fail(err, LINNET_BAD_MODEL, "beta is %g", beta_of(node));
+    if (!isfinite(ln_softmax_beta(node)) || (ln_softmax_beta(node) < 0 && ln_is_quantized(node->in[0])))
+        return ln_fail(err, LINNET_BAD_MODEL, "beta is %g", ln_softmax_beta(node));
     return row_check(node, err);
 }
 
 int32_t ln_softmax_weight(const ln_node *node, int32_t distance) {
-    return (int32_t)(ln_exp(-((double)beta_of(node) * ln_scale(node->in[0])) * distance) * LN_SOFTMAX_ONE + 0.5);
+    return (int32_t)(ln_exp(-((double)ln_softmax_beta(node) * ln_scale(node->in[0])) * distance) * LN_SOFTMAX_ONE +
+                     0.5);
 }
 
 static void real_softmax_row(const ln_node *node, size_t first, size_t end) {
     const ln_tensor *x = node->in[0];
-    double beta = beta_of(node), peak = -INFINITY, sum = 0;
+    double beta = ln_softmax_beta(node), peak = -INFINITY, sum = 0;
     for (size_t i = first; i < end; i++)
         peak = fmax(peak, beta * ln_get_real(x, i));
     for (size_t i = first; i < end; i++)
@@ -114,14 +113,13 @@ static double sum_of_squares(const ln_tensor *x, size_t first, size_t end) {
 
 static linnet_status l2_reference(const ln_node *node, linnet_error *err) {
     (void)err;
-    const double least_norm = 1e-6;
     const ln_tensor *x = node->in[0];
     ln_tensor *y = node->out[0];
     size_t length = ln_shape_last(&x->shape), count = ln_count(x);
     ln_rounding rounding = ln_is_quantized(x) ? ln_rounding_for(y, LN_ACT_NONE) : (ln_rounding){0};
     for (size_t first = 0; first < count; first += length) {
         double norm = sqrt(sum_of_squares(x, first, first + length));
-        norm = norm < least_norm ? least_norm : norm;
+        norm = norm < LN_LEAST_NORM ? LN_LEAST_NORM : norm;
         for (size_t i = first; i < first + length; i++) {
             if (ln_is_quantized(x)) {
                 float steps = (float)(ln_get_int(x, i) - ln_zero(x)) * ln_multiplier(1, 1, norm * ln_scale(y));
@@ -146,13 +144,8 @@ const ln_op ln_op_l2_normalization = {
     .reference = l2_reference,
 };
 
-typedef struct response_attrs {
-    int32_t radius;
-    float bias, alpha, beta;
-} response_attrs;
-
 static linnet_status response_check(const ln_node *node, linnet_error *err) {
-    const response_attrs *attrs = node->attrs;
+    const ln_response_attrs *attrs = node->attrs;
     if (attrs->radius < 0)
         return ln_fail(err, LINNET_BAD_MODEL, "the radius is %d", attrs->radius);
     return row_check(node, err);
@@ -160,7 +153,7 @@ static linnet_status response_check(const ln_node *node, linnet_error *err) {
 
 static linnet_status response_reference(const ln_node *node, linnet_error *err) {
     (void)err;
-    const response_attrs *attrs = node->attrs;
+    const ln_response_attrs *attrs = node->attrs;
     const ln_tensor *x = node->in[0];
     size_t length = ln_shape_last(&x->shape), count = ln_count(x), radius = (size_t)attrs->radius;
     for (size_t i = 0; i < count; i++) {
@@ -174,10 +167,10 @@ static linnet_status response_reference(const ln_node *node, linnet_error *err) 
 }
 
 static const ln_attr response_attr_table[] = {
-    LN_ATTR("radius", INT, response_attrs, radius, 0),
-    LN_ATTR("bias", FLOAT, response_attrs, bias, 0),
-    LN_ATTR("alpha", FLOAT, response_attrs, alpha, 0),
-    LN_ATTR("beta", FLOAT, response_attrs, beta, 0),
+    LN_ATTR("radius", INT, ln_response_attrs, radius, 0),
+    LN_ATTR("bias", FLOAT, ln_response_attrs, bias, 0),
+    LN_ATTR("alpha", FLOAT, ln_response_attrs, alpha, 0),
+    LN_ATTR("beta", FLOAT, ln_response_attrs, beta, 0),
     {0},
 };
 
@@ -185,7 +178,7 @@ const ln_op ln_op_local_response_normalization = {
     .code = LN_OP_LOCAL_RESPONSE_NORMALIZATION,
     LN_ARITY(1, 1, 1),
     .types = REAL_TYPES,
-    LN_ATTRS(LN_LocalResponseNormalizationOptions, response_attrs, response_attr_table),
+    LN_ATTRS(LN_LocalResponseNormalizationOptions, ln_response_attrs, response_attr_table),
     .check = response_check,
     .infer = row_infer,
     .reference = response_reference,

@@ -1,4 +1,6 @@
 /* Operators that run along one axis: ARG_MAX, ARG_MIN and CUMSUM. */
+#include "ops/scan.h"
+
 #include <math.h>
 
 #include "ops/movement.h"
@@ -70,12 +72,8 @@ static linnet_status arg_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-typedef struct cumsum_attrs {
-    bool exclusive, reverse;
-} cumsum_attrs;
-
 static void sum_line(const ln_node *node, size_t first, size_t step, size_t length) {
-    const cumsum_attrs *attrs = node->attrs;
+    const ln_cumsum_attrs *attrs = node->attrs;
     const ln_tensor *x = node->in[0];
     bool is_real = ln_type_in(x->type, LN_FLOAT_TYPES);
     double real_sum = 0;
@@ -112,15 +110,15 @@ const ln_op ln_op_arg_max = {ARG_EXTREME(ARG_MAX)};
 const ln_op ln_op_arg_min = {ARG_EXTREME(ARG_MIN)};
 
 static const ln_attr cumsum_table[] = {
-    LN_ATTR("exclusive", BOOL, cumsum_attrs, exclusive, 0),
-    LN_ATTR("reverse", BOOL, cumsum_attrs, reverse, 0),
+    LN_ATTR("exclusive", BOOL, ln_cumsum_attrs, exclusive, 0),
+    LN_ATTR("reverse", BOOL, ln_cumsum_attrs, reverse, 0),
     {0},
 };
 
 const ln_op ln_op_cumsum = {
     .code = LN_OP_CUMSUM,
     LN_ARITY(2, 2, 1),
-    LN_ATTRS(LN_CumsumOptions, cumsum_attrs, cumsum_table),
+    LN_ATTRS(LN_CumsumOptions, ln_cumsum_attrs, cumsum_table),
     .types = LN_FLOAT_TYPES | LN_INDEX_TYPES,
     .check = ln_check_movement,
     .infer = ln_infer_same_shape,

@@ -8,6 +8,11 @@ typedef struct ln_softmax_attrs {
     float beta;
 } ln_softmax_attrs;
 
+/* 1 for any other operator. */
+static inline float ln_softmax_beta(const ln_node *node) {
+    return ln_is(node, LN_OP_SOFTMAX) ? ((const ln_softmax_attrs *)node->attrs)->beta : 1;
+}
+
 enum { LN_SOFTMAX_ONE = 1 << 23 };
 
 /* The weight of a quantized input that is `distance` steps below its row's greatest: its exponential, in units of

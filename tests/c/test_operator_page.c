@@ -93,7 +93,7 @@ static void set_required_attrs(linnet_builder *b, const ln_op *op) {
     for (size_t i = 0; i < LN_COUNT(required); i++)
         if (ln_find_attr(op, required[i].name))
             linnet_builder_set_int(b, required[i].name, required[i].value, NULL);
-    if (op->code == LN_OP_TRANSPOSE_CONV_BIAS)
+    if (op->custom_name && ln_find_attr(op, "padding"))
         linnet_builder_set_int(b, "padding", 1, NULL);
     if (op->code == LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM)
         linnet_builder_set_int(b, "fused_activation_function", LINNET_ACTIVATION_TANH, NULL);
@@ -111,10 +111,11 @@ static bool cpu_takes_form(const ln_op *op, const char *form, linnet_type type, 
         if (form[i] == 'x' || form[i] == 'u')
             inputs[input_count++] = operands[i];
     }
-    int32_t output = add_value(b, result, false, NO_INTS);
-    linnet_builder_add_node(b, ln_op_name(op), operands, count, &output, 1, NULL);
+    const bool gives_indices = op->code == LN_OP_TOPK_V2 || op->code == LN_OP_MAX_POOL_ARGMAX;
+    const int32_t outputs[] = {add_value(b, result, false, NO_INTS), add_value(b, LINNET_INT32, false, NO_INTS)};
+    linnet_builder_add_node(b, ln_op_name(op), operands, count, outputs, gives_indices ? 2 : 1, NULL);
     set_required_attrs(b, op);
-    sketch_ends(b, inputs, input_count, &output, 1);
+    sketch_ends(b, inputs, input_count, outputs, 1);
     linnet_model *model = sketch_finish(b);
     linnet_program *program;
     linnet_runner *runner = NULL;

@@ -15,13 +15,20 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_PRODUCT_WITH_EPILOGUE: return &ln_epilogue_rule;
     case LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM: return &ln_lstm_rule;
     case LN_OP_AVERAGE_POOL_2D:
+    case LN_OP_L2_POOL_2D:
+    case LN_OP_MAX_POOL_ARGMAX:
     case LN_OP_MAX_POOL_2D: return &ln_pool_rule;
     case LN_OP_MEAN:
     case LN_OP_SUM:
+    case LN_OP_REDUCE_PROD:
+    case LN_OP_REDUCE_ANY:
+    case LN_OP_REDUCE_ALL:
     case LN_OP_REDUCE_MAX:
     case LN_OP_REDUCE_MIN: return &ln_reduce_rule;
     case LN_OP_ARG_MAX:
     case LN_OP_ARG_MIN: return &ln_arg_rule;
+    case LN_OP_TOPK_V2: return &ln_top_k_rule;
+    case LN_OP_CUMSUM: return &ln_cumsum_rule;
     case LN_OP_FUSED_VIEW: return &ln_fused_view_rule;
     case LN_OP_RFFT2D: return &ln_fft_rule;
     case LN_OP_INSTANCE_NORM:
@@ -29,7 +36,10 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_NORMALIZATION: return &ln_row_norm_rule;
     case LN_OP_ATTENTION: return &ln_attention_rule;
     case LN_OP_ROTARY: return &ln_rotary_rule;
-    case LN_OP_SOFTMAX: return &ln_softmax_rule;
+    case LN_OP_L2_NORMALIZATION:
+    case LN_OP_LOCAL_RESPONSE_NORMALIZATION:
+    case LN_OP_LOG_SOFTMAX:
+    case LN_OP_SOFTMAX: return &ln_rowwise_rule;
     case LN_OP_RESIZE_BILINEAR: return &ln_bilinear_rule;
     case LN_OP_RESIZE_NEAREST_NEIGHBOR:
     case LN_OP_PAD:

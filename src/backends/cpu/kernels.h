@@ -4,6 +4,8 @@
 #define LN_BACKENDS_CPU_KERNELS_H
 
 #include "backends/cpu/gemm.h"
+#include "backends/cpu/line_kernels.h"
+#include "backends/cpu/reduction_kernels.h"
 #include "backends/cpu/transformer_kernels.h"
 #include "ops/resize.h"
 
@@ -67,21 +69,6 @@ typedef struct ln_sliding {
     ln_range range;
 } ln_sliding;
 
-/* Combines a rectangle of pixels, for each of a row of windows. */
-typedef struct ln_pool {
-    const char *first;
-    size_t height, width, row_pitch, column_pitch;
-    size_t step, pixels, channels;
-    ln_target out;
-    int32_t divisor; /* Unless it is 0, integer sums are first divided by it exactly, with ties away from zero. */
-    float scale;     /* Sums are multiplied by it. */
-    ln_range range;
-    int32_t zero; /* The input's. */
-    ln_rounding rounding;
-} ln_pool;
-
-typedef enum ln_combine { LN_COMBINE_SUM, LN_COMBINE_MAX, LN_COMBINE_MIN, LN_COMBINE_COUNT } ln_combine;
-
 /* Interpolates along one row of floats, with no fused multiply-add. The result is dense. */
 typedef struct ln_lerp {
     ln_source in;
@@ -138,10 +125,6 @@ typedef struct ln_row_params {
     ln_rounding rounding;
     const uint8_t *table; /* By the operand's bits. Those of a second operand are the higher ones. */
     struct {
-        const int32_t *weights; /* By the distance from the row's greatest value. The last is 0, as are all beyond. */
-        size_t count;
-    } softmax;
-    struct {
         int16_t low[2], high[2]; /* A factor for `a` and for `b`, as low + (high << LN_ADD_SPLIT). */
         int32_t offset, shift;
     } sum;
@@ -194,11 +177,6 @@ typedef enum ln_row_op {
     LN_ROW_MAGNITUDE, /* Of complex numbers. */
     LN_ROW_TO_HALF,   /* These two exist only beside kernels for float16. */
     LN_ROW_FROM_HALF,
-    /* Float, over whole rows. The first three are in the order of ln_combine, and give one value times alpha. */
-    LN_ROW_SUM,
-    LN_ROW_MAX,
-    LN_ROW_MIN,
-    LN_ROW_SOFTMAX,
     /* ln_q8. */
     LN_ROW_ADD_Q8,
     LN_ROW_MUL_Q8,
@@ -228,9 +206,6 @@ typedef enum ln_row_op {
     LN_ROW_SELECT_8,
     LN_ROW_SELECT_16,
     LN_ROW_SELECT_32,
-    /* Over whole rows of floats that hold whole numbers, to steps of the output that are not yet rounded. */
-    LN_ROW_SUM_STEPS,     /* The exact sum times alpha. */
-    LN_ROW_SOFTMAX_STEPS, /* Alpha is the output's scale. */
     LN_ROW_OP_COUNT
 } ln_row_op;
 
@@ -248,14 +223,15 @@ typedef struct ln_lstm_cell {
     ln_range state_range;
 } ln_lstm_cell;
 
-/* The first length / 2 + 1 frequencies of up to a vector's worth of rows, each of `count` samples and then zeros. */
-typedef struct ln_real_fft {
+/* Transforms lines of `count` samples and then zeros. A real transform takes up to a vector's worth of rows, and gives
+ * the first length / 2 + 1 frequencies. A complex one takes any number of columns. `n` is the floats in a line. */
+typedef struct ln_fft_lines {
     ln_source in;
     ln_target out;
-    size_t rows, count, length;
-    const float *roots; /* e^(-2 pi i k / length) for k below length / 2. */
-    void *scratch;      /* length + 2 vectors. */
-} ln_real_fft;
+    size_t lines, count, length;
+    const float *roots; /* e^(-2 pi i k / n) for k below n / 2. */
+    void *scratch;      /* n + 2 vectors. */
+} ln_fft_lines;
 
 typedef struct ln_kernels {
     const char *isa;
@@ -280,9 +256,8 @@ typedef struct ln_kernels {
     ln_depthwise_kernel depthwise_q8_wide;            /* Groups of two int16 weights. */
     /* int16 inputs by one vector of int32 weights for each tap, to int32 sums. There is no bias. */
     void (*depthwise_i16)(const ln_depthwise *row);
-    void (*pool_f32[LN_COMBINE_COUNT])(const ln_pool *row);
-    void (*pool_q8[LN_COMBINE_COUNT])(const ln_pool *row);
-    void (*pool_i16[LN_COMBINE_COUNT])(const ln_pool *row);
+    ln_reduction_kernels reduce;
+    ln_line_kernels lines;
     void (*lerp)(const ln_lerp *row);
 
     ln_winograd_kernel winograd_f32, winograd_q8;
@@ -296,7 +271,8 @@ typedef struct ln_kernels {
     void (*normalize)(const ln_norm_rows *block);
     void (*rotate)(const ln_rotation *block);
     void (*lstm_cell)(const ln_lstm_cell *cell);
-    void (*real_fft)(const ln_real_fft *transform, const struct ln_kernels *kernels);
+    void (*real_fft)(const ln_fft_lines *rows, const struct ln_kernels *kernels);
+    void (*complex_fft)(const ln_fft_lines *columns);
 
     /* to[column][row] = from[row][column], for 32-bit elements. */
     void (*transpose)(ln_target to, ln_source from, size_t rows, size_t columns);

@@ -166,6 +166,11 @@ linnet_status ln_read_value(ln_lowering *l, const ln_tensor *tensor, ln_value *v
     return LINNET_OK;
 }
 
+linnet_status ln_read_either_sign(ln_lowering *l, const ln_tensor *tensor, ln_value *value, bool *flipped) {
+    *flipped = ln_is_flipped(tensor) && !ln_location_of(l, tensor)->value.storage;
+    return (*flipped ? ln_own_value : ln_read_value)(l, tensor, value);
+}
+
 linnet_status ln_read_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *value) {
     ln_value *found;
     LN_TRY(find(l, tensor, &found));

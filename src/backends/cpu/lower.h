@@ -58,9 +58,10 @@ linnet_status ln_fits_half(ln_lowering *l, const ln_tensor *constant, bool *fits
 void ln_narrow_floats(const ln_kernels *half, void *to, const float *from, size_t count);
 
 extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule, ln_matmul_rule, ln_lstm_rule,
-    ln_pool_rule, ln_reduce_rule, ln_softmax_rule, ln_arg_rule, ln_fft_rule, ln_elementwise_rule, ln_bilinear_rule,
+    ln_pool_rule, ln_reduce_rule, ln_rowwise_rule, ln_arg_rule, ln_fft_rule, ln_elementwise_rule, ln_bilinear_rule,
     ln_remap_rule, ln_view_rule, ln_fused_view_rule, ln_reshape_rule, ln_join_rule, ln_norm_rule, ln_row_norm_rule,
     ln_attention_rule, ln_rotary_rule, ln_epilogue_rule;
+extern const ln_rule ln_top_k_rule, ln_cumsum_rule;
 
 /* Whether a CONV_2D has one input channel in each group, and suits ln_depthwise_rule. */
 bool ln_is_depthwise_convolution(const ln_node *node);
@@ -79,6 +80,9 @@ ln_rounding ln_native_rounding(const ln_tensor *output, int32_t activation);
 
 linnet_status ln_read_value(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
 linnet_status ln_read_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
+/* For a step that takes bytes of either signedness, which saves flipping them. `flipped` says that they are not ln_q8,
+ * and then they are dense. */
+linnet_status ln_read_either_sign(ln_lowering *l, const ln_tensor *tensor, ln_value *value, bool *flipped);
 /* Where to compute a tensor: where it is wanted in the end, if that is known and will do. */
 linnet_status ln_write_value(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
 linnet_status ln_write_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
@@ -116,15 +120,6 @@ linnet_status ln_add_unary(ln_lowering *l, ln_row_op op, const ln_row_params *pa
 /* An operand with fewer pixels than the result has one for each of as many equal runs of the result's. */
 linnet_status ln_add_broadcast(ln_lowering *l, ln_row_op op, const ln_row_params *params, const ln_value *in,
                                size_t count, const ln_value *out);
-/* Combines equal runs of pixels into one each. The node gives the types. */
-linnet_status ln_add_column_reduction(ln_lowering *l, const ln_node *node, ln_combine how, bool averages,
-                                      int32_t activation, ln_value in, const ln_value *out);
-/* Runs a kernel that needs whole rows, with about `operations` for each vector. */
-linnet_status ln_add_row_step(ln_lowering *l, const char *name, void (*kernel)(const ln_rows *),
-                              const ln_row_params *params, const ln_value *in, const ln_value *out, double operations);
-/* The same for quantized values. The kernel gets them as floats less `zero_a`, and `rounding` is for its results. */
-linnet_status ln_add_quantized_row_step(ln_lowering *l, const char *name, ln_row_op op, const ln_row_params *params,
-                                        const ln_value *in, const ln_value *out, double operations);
 linnet_status ln_add_copy(ln_lowering *l, const ln_value *in, const ln_value *out);
 
 #endif

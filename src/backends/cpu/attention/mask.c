@@ -18,13 +18,15 @@ typedef struct summary_step {
 
 static bool hides(const ln_mask *mask, char flag) { return (flag != 0) == mask->hiding_value; }
 
-static float extreme(const ln_kernels *kernels, ln_row_op op, const char *values, size_t count) {
+static float extreme(const ln_kernels *kernels, ln_combine how, const char *values, size_t count) {
     float found;
-    kernels->rows[op](&(ln_rows){.a.data = values,
-                                 .out.data = (char *)&found,
-                                 .rows = 1,
-                                 .columns = count,
-                                 .params = &(ln_row_params){.alpha = 1}});
+    kernels->reduce.real_rows(&(ln_pool){.how = how,
+                                         .first = values,
+                                         .width = count,
+                                         .pixels = 1,
+                                         .out.data = (char *)&found,
+                                         .scale = 1,
+                                         .range = {-INFINITY, INFINITY}});
     return found;
 }
 
@@ -32,8 +34,8 @@ static float extreme(const ln_kernels *kernels, ln_row_op op, const char *values
 static ln_range range_of_block(const summary_step *s, const char *block, size_t count) {
     const ln_mask *mask = &s->attrs->mask;
     if (!mask->is_bool)
-        return (ln_range){extreme(s->step.kernels, LN_ROW_MIN, block, count),
-                          extreme(s->step.kernels, LN_ROW_MAX, block, count)};
+        return (ln_range){extreme(s->step.kernels, LN_COMBINE_MIN, block, count),
+                          extreme(s->step.kernels, LN_COMBINE_MAX, block, count)};
     size_t hidden = 0;
     for (size_t i = 0; i < count; i++)
         hidden += hides(mask, block[i]);

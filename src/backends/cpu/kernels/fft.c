@@ -1,4 +1,4 @@
-/* The Fourier transform of real rows, one row in each lane. Pairs of samples are taken as complex numbers and
+/* Fourier transforms, with one line in each lane. Pairs of real samples are taken as complex numbers and
  * transformed at half the length; the spectra of the even and the odd samples are then told apart and joined. */
 #include "backends/cpu/simd/simd.h"
 
@@ -58,13 +58,42 @@ static void unfold(complex_lanes *z, size_t count, const float *roots) {
     }
 }
 
-static void real_fft(const ln_real_fft *f, const ln_kernels *kernels) {
-    size_t written = f->rows == LN_LANES ? f->count : 0;
+static void real_fft(const ln_fft_lines *f, const ln_kernels *kernels) {
+    size_t written = f->lines == LN_LANES ? f->count : 0;
     memset((ln_vf *)f->scratch + written, 0, (f->length - written) * LN_BYTES);
-    kernels->transpose((ln_target){f->scratch, LN_BYTES}, f->in, f->rows, f->count);
+    kernels->transpose((ln_target){f->scratch, LN_BYTES}, f->in, f->lines, f->count);
     transform(f->scratch, f->length / 2, f->roots);
     unfold(f->scratch, f->length / 2, f->roots);
-    kernels->transpose(f->out, (ln_source){f->scratch, LN_BYTES}, f->length + 2, f->rows);
+    kernels->transpose(f->out, (ln_source){f->scratch, LN_BYTES}, f->length + 2, f->lines);
 }
 
-LN_INSTALL(fft) { kernels->real_fft = real_fft; }
+LN_INLINE complex_lanes zipped(complex_lanes z) {
+    return (complex_lanes){(ln_vf)ln_vzip32((ln_vi)z.re, (ln_vi)z.im, false),
+                           (ln_vf)ln_vzip32((ln_vi)z.re, (ln_vi)z.im, true)};
+}
+
+/* Three zips restore the order of two vectors. So two take the real parts from the imaginary ones, and one more joins
+ * them again. */
+static void complex_fft(const ln_fft_lines *f) {
+    complex_lanes *z = f->scratch;
+    for (size_t first = 0; first < 2 * f->lines; first += (size_t)2 * LN_LANES) {
+        const size_t floats = 2 * f->lines - first, low = ln_min(floats, LN_LANES),
+                     high = ln_min(floats - low, LN_LANES);
+        for (size_t i = 0; i < f->count; i++) {
+            const float *from = (const float *)ln_source_at(f->in, i) + first;
+            z[i] = zipped(zipped((complex_lanes){ln_vload_some(from, low), ln_vload_some(from + low, high)}));
+        }
+        memset(z + f->count, 0, (f->length - f->count) * sizeof *z);
+        transform(z, f->length, f->roots);
+        for (size_t i = 0; i < f->length; i++) {
+            float *to = (float *)ln_target_from(f->out, i).data + first;
+            ln_vstore_some(to, zipped(z[i]).re, low);
+            ln_vstore_some(to + low, zipped(z[i]).im, high);
+        }
+    }
+}
+
+LN_INSTALL(fft) {
+    kernels->real_fft = real_fft;
+    kernels->complex_fft = complex_fft;
+}

@@ -1,4 +1,4 @@
-/* Float kernels that combine neighbouring pixels channel by channel: depthwise convolution, pools and resizing. */
+/* Float kernels that combine neighbouring pixels channel by channel: depthwise convolution and resizing. */
 #include "backends/cpu/simd/simd.h"
 
 enum { SIZE = sizeof(ln_real), NARROW = LN_BYTES == 16 };
@@ -141,48 +141,7 @@ static void slide_5_by_1(const ln_sliding *row) { slide(row, 5, 1); }
 static void slide_7_by_1(const ln_sliding *row) { slide(row, 7, 1); }
 static void slide_5_by_2(const ln_sliding *row) { slide(row, 5, 2); }
 
-LN_INLINE void pool_vectors(const ln_pool *p, const char *from, char *to, int vectors, size_t tail, ln_combine how) {
-    ln_vf results[4];
-    LN_UNROLLED(j, vectors)
-        results[j] = ln_vsplat(how == LN_COMBINE_SUM ? 0 : how == LN_COMBINE_MAX ? -INFINITY : INFINITY);
-    for (size_t y = 0; y < p->height; y++)
-        for (size_t x = 0; x < p->width; x++)
-            LN_UNROLLED(j, vectors) {
-                const char *at = from + y * p->row_pitch + x * p->column_pitch + (size_t)j * LN_BYTES;
-                ln_vf input = j + 1 < vectors ? ln_vload(at) : ln_vload_some(at, tail);
-                results[j] = how == LN_COMBINE_SUM   ? ln_vadd(input, results[j])
-                             : how == LN_COMBINE_MAX ? ln_vlarger(input, results[j])
-                                                     : ln_vsmaller(input, results[j]);
-            }
-    LN_UNROLLED(j, vectors) {
-        ln_vf result = how == LN_COMBINE_SUM ? ln_vmul(results[j], ln_vsplat(p->scale)) : results[j];
-        ln_vstore_some(to + (size_t)j * LN_BYTES, ln_vclamp(result, p->range), j + 1 < vectors ? LN_LANES : tail);
-    }
-}
-
-LN_INLINE void pool(const ln_pool *row, ln_combine how) {
-    const ln_pool p = *row;
-    for (size_t pixel = 0; pixel < p.pixels; pixel++) {
-        const char *from = p.first + pixel * p.step;
-        char *to = p.out.data + pixel * p.out.pitch;
-        size_t c = 0;
-        for (; c + (size_t)4 * LN_LANES <= p.channels; c += (size_t)4 * LN_LANES)
-            pool_vectors(&p, from + SIZE * c, to + SIZE * c, 4, LN_LANES, how);
-        if (c + (size_t)2 * LN_LANES <= p.channels) {
-            pool_vectors(&p, from + SIZE * c, to + SIZE * c, 2, LN_LANES, how);
-            c += (size_t)2 * LN_LANES;
-        }
-        for (; c < p.channels; c += LN_LANES)
-            pool_vectors(&p, from + SIZE * c, to + SIZE * c, 1, ln_min(LN_LANES, p.channels - c), how);
-    }
-}
-
-static void pool_max(const ln_pool *row) { pool(row, LN_COMBINE_MAX); }
-
 #ifndef LN_SIMD_HALF
-static void pool_sum(const ln_pool *row) { pool(row, LN_COMBINE_SUM); }
-static void pool_min(const ln_pool *row) { pool(row, LN_COMBINE_MIN); }
-
 LN_INLINE void lerp_vectors(const ln_lerp *l, size_t channel, int vectors, size_t count) {
     const char *in = l->in.data + SIZE * channel;
     float *out = l->out + channel;
@@ -222,10 +181,7 @@ LN_INSTALL(window_real) {
     kernels->sliding_f32[1][0] = slide_5_by_1;
     kernels->sliding_f32[1][1] = slide_5_by_2;
     kernels->sliding_f32[2][0] = slide_7_by_1;
-    kernels->pool_f32[LN_COMBINE_MAX] = pool_max;
 #ifndef LN_SIMD_HALF
-    kernels->pool_f32[LN_COMBINE_SUM] = pool_sum;
-    kernels->pool_f32[LN_COMBINE_MIN] = pool_min;
     kernels->lerp = lerp;
 #endif
 }

@@ -1,5 +1,5 @@
 /* INSTANCE_NORM and RMS_NORM, as reductions and element-wise steps. */
-#include "backends/cpu/lower.h"
+#include "backends/cpu/steps/reduce.h"
 #include "ops/circle.h"
 
 static const char *declines(const ln_node *node) {
@@ -9,7 +9,7 @@ static const char *declines(const ln_node *node) {
 }
 
 /* For the cost estimates. */
-enum { SUM_OPERATIONS = 2, FACTOR_CYCLES = 10 };
+enum { FACTOR_CYCLES = 10 };
 
 /* Below this, a mean of squares may have lost terms to underflow. */
 static const float least_accurate_mean = 0x1p-100f;
@@ -26,13 +26,13 @@ static linnet_status apply(ln_lowering *l, ln_row_op op, ln_value *value, const 
 /* Replaces a value by its means: over each pixel's channels for RMS_NORM, else over each image's pixels. */
 static linnet_status take_mean(ln_lowering *l, const ln_node *node, ln_value *value) {
     const ln_value in = *value;
-    if (ln_is(node, LN_OP_INSTANCE_NORM)) {
-        LN_TRY(ln_new_value(l, (size_t)node->in[0]->shape.dims[0], in.channels, in.size, value));
-        return ln_add_column_reduction(l, node, LN_COMBINE_SUM, true, LN_ACT_NONE, in, value);
-    }
-    LN_TRY(ln_new_value(l, in.pixels, 1, in.size, value));
-    return ln_add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM],
-                           &(ln_row_params){.alpha = 1 / (float)in.channels}, &in, value, SUM_OPERATIONS);
+    const bool by_image = ln_is(node, LN_OP_INSTANCE_NORM);
+    const int32_t images = by_image ? node->in[0]->shape.dims[0] : 1;
+    const ln_shape shape = {3, {images, (int32_t)in.pixels / images, (int32_t)in.channels}};
+    const ln_reduction mean = {
+        .how = LN_COMBINE_SUM, .type = LINNET_FLOAT32, .averages = true, .range = unbounded.range};
+    LN_TRY(ln_new_value(l, by_image ? (size_t)images : in.pixels, by_image ? in.channels : 1, in.size, value));
+    return ln_add_reduction(l, &mean, &shape, 1u << (by_image ? 1 : 2), in, value);
 }
 
 /* Turns each mean of squares into the factor that normalizes its values. Its inputs are the means and those values. */

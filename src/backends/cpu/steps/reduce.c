@@ -1,284 +1,359 @@
-/* Pools and reductions. A reduction over any axes but the last is a pool whose window is a run of pixels. */
+/* Reductions along any axes. Neighbouring axes that are both reduced or both kept count as one. Each pass then takes
+ * the longest reduced axis that is left, and sees its input as [outer, length, inner]:
+ *
+ *     inner > 1   columns  vectors run along the inner axis. If that is narrow, several pixels lie side by side
+ *     inner = 1   rows     vectors run along the row. Short rows are transposed, and become columns
+ *
+ * A long axis is cut into parts, and a later pass reduces their results. That bounds the rounding error of floats,
+ * keeps sums of 8 and 16 bits within 32, and gives threads something to share. */
+#include "backends/cpu/steps/reduce.h"
+
 #include "ops/reduce.h"
-#include "backends/cpu/lower.h"
-#include "backends/cpu/steps/geometry.h"
 
-/* Long float sums are made in levels. That bounds their rounding error, and gives threads something to share. */
-enum { PIXELS_PER_PARTIAL_SUM = 256 };
+enum {
+    VECTORS_TOGETHER = 4, /* As many as the kernels for columns take. */
+    TERMS_PER_PART = 256,
+    FEWEST_TERMS_SIDE_BY_SIDE = 16, /* With fewer, the further pass does not pay. */
+    LONGEST_TRANSPOSED_ROW = 16,
+    TRANSPOSED_ROWS = 256,
+    ROW_CYCLES = 10
+};
 
-/* For the cost estimates: operations on each vector. A sum of bytes must be widened, and requantized at the end. */
-enum { TAP_OPERATIONS = 2, OUTPUT_OPERATIONS = 2, ROW_OPERATIONS = 2 };
-enum { BYTE_SUM_TAP_OPERATIONS = 3, BYTE_SUM_OUTPUT_OPERATIONS = 14 };
+/* ---- 64-bit totals. They are rare, and take one element at a time. ---- */
 
-typedef struct pool_step {
-    ln_step step;
-    ln_window window;
-    void (*kernel)(const ln_pool *row);
-    ln_pool constants;
-    double in_scale, out_scale;
-    bool narrow;                  /* The input is one dense column of pixels that are narrower than a vector. */
-    bool averages;                /* Over the taps that fall inside the input. */
-    size_t most_taps_to_multiply; /* The average of more taps needs an exact division. */
-} pool_step;
-
-/* Narrow pixels would leave lanes idle. So the first pass takes `lanes` neighbouring pixels as one wide pixel, and the
- * second combines the parts of its result with the pixels that were left over. */
-static void run_narrow_column(const pool_step *pool, ln_pool row, char *scratch) {
-    size_t together = pool->step.kernels->lanes, rest = row.height % together, bytes = row.row_pitch;
-    for (; row.pixels; row.pixels--, row.first += row.step, row.out.data += row.out.pitch) {
-        pool->kernel(&(ln_pool){.first = row.first,
-                                .height = row.height / together,
-                                .width = 1,
-                                .row_pitch = together * bytes,
-                                .pixels = 1,
-                                .channels = together * row.channels,
-                                .out.data = scratch,
-                                .scale = 1,
-                                .range = {-INFINITY, INFINITY}});
-        memcpy(scratch + together * bytes, row.first + (row.height - rest) * bytes, rest * bytes);
-        ln_pool across = row;
-        across.first = scratch;
-        across.height = together + rest;
-        across.pixels = 1;
-        pool->kernel(&across);
-    }
+static void combine_in_64_bits(const ln_pool *p) {
+    for (size_t pixel = 0; pixel < p->pixels; pixel++)
+        for (size_t c = 0; c < p->channels; c++) {
+            const char *from = p->first + pixel * p->step + c * p->size;
+            uint64_t sum = 0, product = 1;
+            int64_t least = INT64_MAX, greatest = INT64_MIN;
+            if (p->size == sizeof(int32_t))
+                for (size_t x = 0; x < p->width; x++)
+                    sum += (uint64_t) * (const int32_t *)(from + x * p->column_pitch);
+            else if (p->how == LN_COMBINE_SUM)
+                for (size_t x = 0; x < p->width; x++)
+                    sum += *(const uint64_t *)(from + x * p->column_pitch);
+            else
+                for (size_t x = 0; x < p->width; x++) {
+                    const int64_t value = *(const int64_t *)(from + x * p->column_pitch);
+                    product *= (uint64_t)value;
+                    least = value < least ? value : least;
+                    greatest = value > greatest ? value : greatest;
+                }
+            const int64_t totals[] = {[LN_COMBINE_SUM] = (int64_t)sum,
+                                      [LN_COMBINE_PRODUCT] = (int64_t)product,
+                                      [LN_COMBINE_MAX] = greatest,
+                                      [LN_COMBINE_MIN] = least};
+            ((int64_t *)ln_target_from(p->out, pixel).data)[c] = totals[p->how];
+        }
 }
 
-static void run_pool(const ln_step *step, const ln_tile *tile) {
-    enum { FEWEST_WIDE_PIXELS = 4 }; /* With fewer, the two passes over a narrow column do not pay. */
-    const pool_step *pool = (const pool_step *)step;
-    const ln_window *window = &pool->window;
-    ln_pool row = pool->constants;
-    row.column_pitch = tile->in[0].pitch;
-    row.row_pitch = row.column_pitch * (size_t)window->x.in;
-    row.step = row.column_pitch * (size_t)window->x.stride;
-    row.channels = ln_length(tile->channels);
-    ln_span whole = ln_inner_outputs(&window->x, 0, (size_t)window->x.filter - 1);
-    ln_row_piece piece;
-    for (ln_span rest = tile->pixels; ln_next_piece(&rest, (size_t)window->y.out, (size_t)window->x.out, &piece);) {
-        ln_span taps_y = ln_inner_taps(&window->y, piece.y), inner = ln_intersect(piece.x, whole);
-        size_t top = piece.batch * (size_t)window->y.in + (size_t)ln_tap_position(&window->y, piece.y, taps_y.first);
-        for (size_t x = piece.x.first; x < piece.x.end; x += row.pixels) {
-            ln_span taps_x = ln_inner_taps(&window->x, x);
-            row.pixels = x == inner.first && ln_length(inner) ? ln_length(inner) : 1;
-            row.height = ln_length(taps_y);
-            row.width = ln_length(taps_x);
-            row.first = ln_source_at(tile->in[0],
-                                     top * (size_t)window->x.in + (size_t)ln_tap_position(&window->x, x, taps_x.first));
-            row.out = ln_target_from(tile->out, piece.pixel + x - piece.x.first);
-            size_t terms = pool->averages ? row.height * row.width : 1;
-            row.divisor = terms > pool->most_taps_to_multiply ? (int32_t)terms : 0;
-            row.scale = row.divisor ? 1 : ln_multiplier(pool->in_scale, 1, pool->out_scale * (double)terms);
-            if (pool->narrow && row.height >= FEWEST_WIDE_PIXELS * step->kernels->lanes)
-                run_narrow_column(pool, row, tile->scratch);
-            else
-                pool->kernel(&row);
-        }
-    }
+/* ---- One pass ---- */
+
+/* Each output pixel holds the results of one part, for `side_by_side` input pixels. The last part takes the rest. */
+typedef struct layout {
+    size_t length, inner;
+    size_t side_by_side, parts, part_length;
+} layout;
+
+typedef struct pass_step {
+    ln_step step;
+    layout layout;
+    ln_pool constants;
+    ln_pool_kernel *columns, *rows;
+} pass_step;
+
+static ln_span input_pixels(const layout *cut, size_t pixel) {
+    const size_t line = pixel / cut->parts, part = pixel % cut->parts, first = line * cut->length;
+    return (ln_span){first + part * cut->part_length,
+                     first + (part + 1 == cut->parts ? cut->length : (part + 1) * cut->part_length)};
 }
 
 static ln_span reach(const ln_step *step, ln_span pixels) {
-    return ln_window_reach(&((const pool_step *)step)->window, pixels);
+    const layout *cut = &((const pass_step *)step)->layout;
+    return (ln_span){input_pixels(cut, pixels.first).first, input_pixels(cut, pixels.end - 1).end};
 }
 
-static linnet_status add_pool(ln_lowering *l, ln_combine how, const ln_window *window, const ln_value *in,
-                              const ln_value *out, pool_step **added) {
-    static const char *const names[][LN_COMBINE_COUNT] = {{"sum pool q8", "max pool q8", "min pool q8"},
-                                                          {"sum pool q16", "max pool q16", "min pool q16"},
-                                                          {"sum pool f32", "max pool f32", "min pool f32"}};
-    bool bytes = in->size == 1, reals = in->size == l->kernels->real_size;
-    pool_step *pool;
-    LN_ADD_STEP(pool, l, names[reals ? 2 : !bytes][how], run_pool, out);
-    pool->window = *window;
-    pool->kernel = (bytes ? l->kernels->pool_q8 : reals ? l->kernels->pool_f32 : l->kernels->pool_i16)[how];
-    pool->narrow =
-        reals && window->x.in == 1 && in->channels < l->kernels->lanes && in->pitch == in->channels * in->size;
-    pool->step.scratch_bytes = pool->narrow ? 2 * l->kernels->lanes * in->pitch : 0;
-    pool->constants.range = ln_activation_range(LN_ACT_NONE);
-    pool->in_scale = pool->out_scale = 1;
-    pool->most_taps_to_multiply = SIZE_MAX;
-    pool->step.reach = reach;
-    pool->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, true};
-    assert(in->size > 0);
-    pool->step.channel_granule = ln_vector_bytes(l->kernels) / in->size;
-    pool->step.row_pixels = (size_t)window->x.out;
-    double taps = fmin(window->y.filter, window->y.in) * fmin(window->x.filter, window->x.in);
-    pool->step.cycles =
-        ln_vector_cycles(l, out,
-                         bytes && how == LN_COMBINE_SUM ? BYTE_SUM_TAP_OPERATIONS * taps + BYTE_SUM_OUTPUT_OPERATIONS
-                                                        : TAP_OPERATIONS * taps + OUTPUT_OPERATIONS);
-    *added = pool;
-    return LINNET_OK;
-}
-
-/* AVERAGE_POOL_2D averages stored values, with ties away from zero. A multiplier that is 2^-22 too large carries each
- * tie outwards. With the rounding errors it adds at most 6 * 2^-24 of the quotient. No other quotient is nearer to a
- * tie than 1 / (2 * taps), so none of them is carried across as long as quotient * taps is at most 2^20. */
-static void average_stored_values(pool_step *pool, const ln_tensor *output, int32_t activation) {
-    ln_range steps = ln_rounding_for(output, activation).steps;
-    float zero = (float)ln_zero(output);
-    pool->constants.zero = ln_flip_offset(output);
-    pool->constants.rounding = (ln_rounding){{steps.low + zero, steps.high + zero}, ln_flip_offset(output)};
-    pool->in_scale = 1 + 0x1p-22;
-    pool->most_taps_to_multiply = ((size_t)1 << 20) / (ln_is_bytes(output) ? 256 : 32768);
-}
-
-static void set_types(pool_step *pool, const ln_node *node, int32_t activation) {
-    const ln_tensor *input = node->in[0], *output = node->out[0];
-    pool->constants.range = ln_activation_range(activation);
-    if (input->type == LINNET_FLOAT32)
-        return;
-    if (ln_is(node, LN_OP_AVERAGE_POOL_2D)) {
-        average_stored_values(pool, output, activation);
-        return;
+static void run_columns(const ln_step *step, const ln_tile *tile) {
+    const pass_step *pass = (const pass_step *)step;
+    const layout *cut = &pass->layout;
+    ln_pool pool = pass->constants;
+    pool.column_pitch = cut->side_by_side * tile->in[0].pitch;
+    pool.step = cut->length * tile->in[0].pitch;
+    pool.pixels = cut->parts == 1 ? ln_length(tile->pixels) : 1;
+    for (size_t pixel = tile->pixels.first; pixel < tile->pixels.end; pixel += pool.pixels) {
+        const ln_span inputs = input_pixels(cut, pixel);
+        const size_t left_over = ln_length(inputs) % cut->side_by_side * cut->inner;
+        pool.first = ln_source_at(tile->in[0], inputs.first);
+        pool.out = ln_target_from(tile->out, pixel);
+        pool.width = ln_length(inputs) / cut->side_by_side;
+        if (left_over) { /* The first channels have one more term. */
+            ln_pool longer = pool;
+            longer.width++;
+            longer.channels = left_over;
+            pass->columns(&longer);
+            pool.first += left_over * pool.size;
+            pool.out.data += left_over * step->out.size;
+        }
+        pool.channels = ln_length(tile->channels) - left_over;
+        pass->columns(&pool);
     }
-    pool->constants.zero = ln_native_zero(input);
-    pool->constants.rounding = ln_native_rounding(output, activation);
-    pool->in_scale = ln_scale(input);
-    pool->out_scale = ln_scale(output);
 }
 
-/* Windows of `length` pixels that follow each other down a single column; the last may be shorter. */
-static ln_window column_windows(size_t batches, size_t pixels, size_t length) {
-    return (ln_window){
-        .batches = (int32_t)batches,
-        .y = {(int32_t)pixels, (int32_t)ln_div_up(pixels, length), (int32_t)length, (int32_t)length, 1, 0},
-        .x = {1, 1, 1, 1, 1, 0}};
+static void run_rows(const ln_step *step, const ln_tile *tile) {
+    const pass_step *pass = (const pass_step *)step;
+    ln_pool pool = pass->constants;
+    pool.first = ln_source_at(tile->in[0], tile->pixels.first);
+    pool.out = ln_target_from(tile->out, tile->pixels.first);
+    pool.width = pass->layout.length;
+    pool.column_pitch = pool.size;
+    pool.step = tile->in[0].pitch;
+    pool.pixels = ln_length(tile->pixels);
+    pool.channels = 1;
+    pass->rows(&pool);
 }
 
-linnet_status ln_add_column_reduction(ln_lowering *l, const ln_node *node, ln_combine how, bool averages,
-                                      int32_t activation, ln_value in, const ln_value *out) {
-    size_t count = in.pixels / out->pixels, pixels = count;
-    pool_step *pool;
-    while (in.size == sizeof(float) && pixels >= (size_t)2 * PIXELS_PER_PARTIAL_SUM) {
-        ln_window window = column_windows(out->pixels, pixels, PIXELS_PER_PARTIAL_SUM);
-        ln_value whole = in;
-        pixels = (size_t)window.y.out;
-        LN_TRY(ln_new_value(l, out->pixels * pixels, in.channels, in.size, &in));
-        LN_TRY(add_pool(l, how, &window, &whole, &in, &pool));
+static void run_short_rows(const ln_step *step, const ln_tile *tile) {
+    const pass_step *pass = (const pass_step *)step;
+    ln_pool pool = pass->constants;
+    pool.first = tile->scratch;
+    pool.width = pass->layout.length;
+    pool.column_pitch = TRANSPOSED_ROWS * pool.size;
+    pool.pixels = 1;
+    for (size_t first = tile->pixels.first; first < tile->pixels.end; first += TRANSPOSED_ROWS) {
+        pool.channels = ln_min(TRANSPOSED_ROWS, tile->pixels.end - first);
+        pool.out = ln_target_from(tile->out, first);
+        (pool.size == 4 ? step->kernels->transpose : step->kernels->transpose_narrow[pool.size - 1])(
+            (ln_target){tile->scratch, pool.column_pitch}, ln_source_from(tile->in[0], first), pool.channels,
+            pool.width);
+        pass->columns(&pool);
     }
-    ln_window window = column_windows(out->pixels, pixels, pixels);
-    LN_TRY(add_pool(l, how, &window, &in, out, &pool));
-    set_types(pool, node, activation);
-    /* After partial sums, the window's taps are fewer than the terms, so the division goes into the scale instead. */
-    pool->averages = averages && pixels == count;
-    pool->out_scale *= averages && pixels != count ? (double)count : 1;
+}
+
+static bool runs_along_rows(const layout *cut) { return cut->inner == 1 && cut->side_by_side == 1 && cut->parts == 1; }
+static size_t input_channels(const layout *cut) { return runs_along_rows(cut) ? cut->length : cut->inner; }
+
+static layout choose_layout(const ln_lowering *l, const ln_reduction *r, const ln_value *in, size_t length,
+                            size_t inner) {
+    const layout whole = {length, inner, 1, 1, length};
+    if (r->how == LN_COMBINE_PRODUCT && r->type == LINNET_FLOAT32) /* Its factors must keep their order. */
+        return whole;
+    size_t together = 1;
+    if (in->size <= sizeof(int32_t) && (inner != in->channels || ln_is_dense(in))) {
+        const size_t lanes = ln_vector_bytes(l->kernels) / in->size;
+        /* Some pixels fill whole vectors, and more of them keep all the kernel's accumulators busy. */
+        while (together * inner < VECTORS_TOGETHER * lanes && length / (2 * together) >= FEWEST_TERMS_SIDE_BY_SIDE)
+            together *= 2;
+    }
+    const size_t parts = ln_max(length / (together * TERMS_PER_PART), 1);
+    return inner == 1 && parts == 1 ? whole : (layout){length, inner, together, parts, together * TERMS_PER_PART};
+}
+
+static void set_up_rows(const ln_lowering *l, pass_step *pass, const ln_value *in) {
+    ln_step *step = &pass->step;
+    const bool transposes = in->channels <= LONGEST_TRANSPOSED_ROW && in->pixels >= l->kernels->lanes &&
+                            pass->columns != combine_in_64_bits && ln_is_dense(&step->out);
+    step->run = transposes ? run_short_rows : run_rows;
+    step->scratch_bytes = transposes ? TRANSPOSED_ROWS * in->channels * in->size : 0;
+    step->in[0] = (ln_operand){*in, LN_SAME_PIXELS, false};
+    step->cycles = ln_vector_cycles(l, in, LN_TAP_OPERATIONS) + (transposes ? 1 : ROW_CYCLES) * (double)in->pixels;
+}
+
+static void set_up_columns(const ln_lowering *l, pass_step *pass, const ln_value *in) {
+    ln_step *step = &pass->step;
+    const bool keeps_channels = pass->layout.side_by_side == 1;
+    step->reach = reach;
+    step->in[0] = (ln_operand){*in, LN_SOME_PIXELS, keeps_channels};
+    step->channel_granule = keeps_channels ? ln_vector_bytes(l->kernels) / in->size : 0;
+    step->cycles = ln_vector_cycles(l, in, LN_TAP_OPERATIONS) / (double)pass->layout.side_by_side;
+}
+
+static linnet_status add_pass(ln_lowering *l, const ln_reduction *r, const layout *cut, const ln_pool *constants,
+                              const ln_value *in, const ln_value *out) {
+    const ln_reduction_kernels *kernels = &l->kernels->reduce;
+    const bool reals = r->type == LINNET_FLOAT32, wide = out->size == sizeof(int64_t);
+    pass_step *pass;
+    LN_ADD_STEP(pass, l,
+                runs_along_rows(cut) ? (reals ? "reduce rows f32" : "reduce rows")
+                                     : (reals ? "reduce columns f32" : "reduce columns"),
+                run_columns, out);
+    pass->layout = *cut;
+    pass->constants = *constants;
+    pass->columns = wide ? combine_in_64_bits : reals ? kernels->real_columns : kernels->integer_columns;
+    pass->rows = wide ? combine_in_64_bits : reals ? kernels->real_rows : kernels->integer_rows;
+    (runs_along_rows(cut) ? set_up_rows : set_up_columns)(l, pass, in);
     return LINNET_OK;
 }
 
-static const char *declines_type(const ln_node *node, size_t terms) {
-    const ln_tensor *input = node->in[0], *output = node->out[0];
-    if (input->type == LINNET_FLOAT32 && output->type == LINNET_FLOAT32)
-        return NULL;
-    if (!ln_type_in(input->type, LN_QUANTIZED_TYPES) || output->type != input->type || input->quant.count != 1 ||
-        output->quant.count != 1)
-        return "there is no CPU kernel for this type";
-    return terms < (size_t)1 << (31 - linnet_type_bits(input->type)) ? NULL : "the sums are too long for 32 bits";
+/* ---- The last step for integers, if their totals are not yet the results ---- */
+
+typedef struct finish_step {
+    ln_step step;
+    ln_reduction reduction;
+    size_t terms;
+} finish_step;
+
+static void run_rounding(const ln_step *step, const ln_tile *tile) {
+    const finish_step *finish = (const finish_step *)step;
+    ln_sums block = ln_sums_for(&finish->reduction, finish->terms);
+    block.in = ln_source_from(tile->in[0], tile->pixels.first);
+    block.out = ln_target_from(tile->out, tile->pixels.first);
+    block.rows = ln_length(tile->pixels);
+    block.columns = ln_length(tile->channels);
+    ln_round_sums(step->kernels, block);
 }
 
-static const char *declines_pool(const ln_node *node) {
-    ln_window window = ln_window_of(node);
-    return declines_type(node, ln_min((size_t)window.y.filter, (size_t)window.y.in) *
-                                   ln_min((size_t)window.x.filter, (size_t)window.x.in));
+static int64_t result_of(const finish_step *finish, int64_t total) {
+    const ln_reduction *r = &finish->reduction;
+    const int64_t terms = (int64_t)finish->terms;
+    if (!ln_rounds_sums(r))
+        return total / terms;
+    total -= terms * r->zero;
+    return ln_round_even(r->ties_away ? (float)round((double)total / (double)terms)
+                                      : (float)total * ln_sums_for(r, finish->terms).scale,
+                         r->rounding);
 }
 
-static bool covers_whole_input(const ln_window_axis *axis) {
-    return axis->out == 1 && ln_length(ln_inner_taps(axis, 0)) == (size_t)axis->in;
+static void run_wide_rounding(const ln_step *step, const ln_tile *tile) {
+    for (size_t pixel = tile->pixels.first; pixel < tile->pixels.end; pixel++) {
+        const int64_t *totals = (const int64_t *)ln_source_at(tile->in[0], pixel);
+        ln_tensor row = {.type = ((const finish_step *)step)->reduction.type,
+                         .data = ln_target_from(tile->out, pixel).data};
+        for (size_t c = 0; c < ln_length(tile->channels); c++)
+            ln_set_int(&row, c, result_of((const finish_step *)step, totals[c]));
+    }
 }
 
-static linnet_status lower_pool(ln_lowering *l, const ln_node *node) {
-    ln_window window = ln_window_of(node);
-    bool averages = ln_is(node, LN_OP_AVERAGE_POOL_2D);
-    ln_combine how = averages ? LN_COMBINE_SUM : LN_COMBINE_MAX;
-    int32_t activation = ((const ln_window_attrs *)node->attrs)->activation;
-    ln_value in, out;
-    LN_TRY(ln_read_value(l, node->in[0], &in));
-    LN_TRY(ln_write_value(l, node->out[0], &out));
-    if (covers_whole_input(&window.y) && covers_whole_input(&window.x))
-        return ln_add_column_reduction(l, node, how, averages, activation, in, &out);
-    pool_step *pool;
-    LN_TRY(add_pool(l, how, &window, &in, &out, &pool));
-    set_types(pool, node, activation);
-    pool->averages = averages;
+static linnet_status add_finish(ln_lowering *l, const ln_reduction *r, size_t terms, const ln_value *totals,
+                                const ln_value *out) {
+    finish_step *finish;
+    LN_ADD_STEP(finish, l, "round sums", totals->size == sizeof(int64_t) ? run_wide_rounding : run_rounding, out);
+    finish->reduction = *r;
+    finish->terms = terms;
+    finish->step.in[0] = (ln_operand){*totals, LN_SAME_PIXELS, true};
+    finish->step.channel_granule = ln_vector_bytes(l->kernels) / out->size;
+    finish->step.cycles =
+        (double)(out->pixels * out->channels) * LN_ROUNDING_OPERATIONS / 2 / (double)l->kernels->lanes;
     return LINNET_OK;
 }
 
-enum { OUTER, REDUCED, INNER, PART_COUNT };
+/* ---- The chain of passes ---- */
 
-/* The input as [outer, reduced, inner]. False if the reduced axes do not stand together. */
-static bool split_axes(const ln_node *node, size_t parts[PART_COUNT]) {
-    const ln_shape *shape = &node->in[0]->shape;
-    uint32_t axes = ln_reduced_axes(node);
-    size_t part = OUTER;
-    parts[OUTER] = parts[REDUCED] = parts[INNER] = 1;
+/* Kept and reduced axes in turn: those at odd places are reduced. */
+typedef struct axis_list {
+    size_t sizes[LINNET_MAX_RANK + 2], count;
+} axis_list;
+
+static axis_list merge_axes(const ln_shape *shape, uint32_t axes) {
+    axis_list list = {{1}, 1};
     for (int d = 0; d < shape->rank; d++) {
-        bool reduced = axes >> d & 1;
         if (shape->dims[d] == 1)
             continue;
-        if (reduced && part == INNER)
-            return false;
-        part = reduced ? REDUCED : part != OUTER ? INNER : OUTER;
-        parts[part] *= (size_t)shape->dims[d];
+        if ((axes >> d & 1) == list.count % 2)
+            list.sizes[list.count++] = 1;
+        list.sizes[list.count - 1] *= (size_t)shape->dims[d];
     }
-    return true;
+    return list;
 }
 
-static ln_combine combination_of(const ln_node *node) {
-    return ln_is(node, LN_OP_REDUCE_MAX)   ? LN_COMBINE_MAX
-           : ln_is(node, LN_OP_REDUCE_MIN) ? LN_COMBINE_MIN
-                                           : LN_COMBINE_SUM;
+static size_t product(const axis_list *list, size_t first, size_t step) {
+    size_t result = 1;
+    for (size_t i = first; i < list->count; i += step)
+        result *= list->sizes[i];
+    return result;
 }
 
-static const char *declines_reduction(const ln_node *node) {
-    size_t parts[PART_COUNT];
-    if (!split_axes(node, parts))
-        return "the reduced axes do not stand together";
-    return declines_type(node, parts[REDUCED]);
+static size_t longest_reduced_axis(const axis_list *list) {
+    size_t longest = 1;
+    for (size_t i = 3; i < list->count; i += 2)
+        longest = list->sizes[i] > list->sizes[longest] ? i : longest;
+    return longest;
 }
 
-static linnet_status reduce_quantized_rows(ln_lowering *l, const ln_node *node, const ln_value *in,
-                                           const ln_value *out) {
-    const ln_tensor *input = node->in[0], *output = node->out[0];
-    const char *name = in->size == 1 ? "reduce rows q8" : "reduce rows q16";
-    ln_combine how = combination_of(node);
-    if (how != LN_COMBINE_SUM) { /* An extreme keeps its stored value. */
-        ln_range stored = in->size == 1 ? (ln_range){LN_Q8_MIN, LN_Q8_MAX} : (ln_range){INT16_MIN, INT16_MAX};
-        return ln_add_quantized_row_step(
-            l, name, LN_ROW_SUM + how, &(ln_row_params){.alpha = 1, .rounding.steps = stored}, in, out, ROW_OPERATIONS);
+/* Gives a value rows of another length, and copies it if it must. */
+static linnet_status regroup(ln_lowering *l, ln_value *value, size_t channels) {
+    if (value->channels == channels)
+        return LINNET_OK;
+    if (!ln_is_dense(value)) {
+        const ln_value spaced = *value;
+        LN_TRY(ln_new_value(l, spaced.pixels, spaced.channels, spaced.size, value));
+        LN_TRY(ln_add_copy(l, &spaced, value));
     }
-    double terms = ln_is(node, LN_OP_MEAN) ? (double)in->channels : 1;
-    ln_row_params params = {.alpha = ln_multiplier(ln_scale(input), 1, ln_scale(output) * terms),
-                            .zero_a = ln_native_zero(input),
-                            .rounding = ln_native_rounding(output, LN_ACT_NONE)};
-    return ln_add_quantized_row_step(l, name, LN_ROW_SUM_STEPS, &params, in, out, ROW_OPERATIONS);
+    *value = ln_with_channels(*value, channels);
+    return LINNET_OK;
 }
 
-static linnet_status lower_reduction(ln_lowering *l, const ln_node *node) {
-    size_t parts[PART_COUNT];
-    split_axes(node, parts);
-    ln_combine how = combination_of(node);
-    bool averages = ln_is(node, LN_OP_MEAN), along_rows = parts[INNER] == 1;
-    size_t channels = along_rows ? parts[REDUCED] : parts[INNER];
-    bool in_rows = channels == ln_shape_last(&node->in[0]->shape),
-         out_rows = parts[INNER] == ln_shape_last(&node->out[0]->shape);
+/* Where a step with rows of `channels` writes the results. If that is not `out`, they are copied later. */
+static linnet_status place_results(ln_lowering *l, const ln_value *out, size_t channels, ln_value *place) {
+    if (out->channels != channels && !ln_is_dense(out))
+        return ln_new_value(l, out->pixels * out->channels / channels, channels, out->size, place);
+    *place = out->channels == channels ? *out : ln_with_channels(*out, channels);
+    return LINNET_OK;
+}
+
+/* The size of what a pass makes of elements of `size`. */
+static size_t total_size(const ln_reduction *r, size_t size, size_t terms) {
+    if (r->type == LINNET_FLOAT32 || r->how != LN_COMBINE_SUM)
+        return size;
+    if (size < sizeof(int32_t))
+        return sizeof(int32_t);
+    const bool needs_64_bits = ln_rounds_sums(r) ? terms >= ln_terms_for_32_bits(r->type) : r->averages;
+    return needs_64_bits ? sizeof(int64_t) : size;
+}
+
+linnet_status ln_add_reduction(ln_lowering *l, const ln_reduction *r, const ln_shape *shape, uint32_t axes, ln_value in,
+                               const ln_value *out) {
+    axis_list list = merge_axes(shape, axes);
+    if (list.count == 1) /* Nothing is reduced, but the values may still be converted. */
+        list = (axis_list){{1, 1, list.sizes[0]}, 3};
+    const size_t terms = product(&list, 1, 2);
+    const bool needs_finish = ln_rounds_sums(r) || (r->averages && r->type != LINNET_FLOAT32);
+    ln_reduction rest = *r;
+    for (bool is_last = false; !is_last; rest.input_is_flipped = false) {
+        const size_t axis = longest_reduced_axis(&list), size = total_size(r, in.size, terms);
+        const layout cut = choose_layout(l, r, &in, list.sizes[axis], product(&list, axis + 1, 1));
+        const size_t lines = product(&list, 0, 1) / (cut.length * cut.inner);
+        list.sizes[axis] = cut.parts * cut.side_by_side;
+        is_last = product(&list, 1, 2) == 1 && total_size(r, size, terms) == size;
+
+        ln_pool constants = ln_pool_for(&rest, in.size);
+        if (r->type == LINNET_FLOAT32 && !is_last)
+            constants.range = ln_activation_range(LN_ACT_NONE);
+        if (r->averages && is_last)
+            constants.scale = (float)(1 / (double)terms);
+        ln_value totals;
+        LN_TRY(regroup(l, &in, input_channels(&cut)));
+        LN_TRY(is_last && !needs_finish
+                   ? place_results(l, out, cut.inner, &totals)
+                   : ln_new_value(l, lines * cut.parts, cut.side_by_side * cut.inner, size, &totals));
+        LN_TRY(add_pass(l, r, &cut, &constants, &in, &totals));
+        in = totals;
+    }
+    if (in.storage == out->storage)
+        return LINNET_OK;
+    LN_TRY(regroup(l, &in, out->channels));
+    return needs_finish ? add_finish(l, r, terms, &in, out) : ln_add_copy(l, &in, out);
+}
+
+static const char *declines(const ln_node *node) {
+    const ln_tensor *input = node->in[0];
+    if (ln_type_in(input->type, LN_QUANTIZED_TYPES)) {
+        if (ln_is(node, LN_OP_REDUCE_PROD))
+            return "there is no CPU kernel for this type";
+        return input->quant.count == 1 && node->out[0]->quant.count == 1 ? NULL : "it does not have one scale";
+    }
+    if (input->type != LINNET_FLOAT32)
+        return ln_type_in(input->type, LN_FLOAT_TYPES) ? "there is no CPU kernel for this type" : NULL;
+    const bool takes_passes = merge_axes(&input->shape, ln_reduced_axes(node)).count > 3;
+    return ln_is(node, LN_OP_REDUCE_PROD) && takes_passes ? "the reduced axes do not stand together" : NULL;
+}
+
+static linnet_status lower(ln_lowering *l, const ln_node *node) {
+    ln_reduction reduction;
     ln_value in, out;
-    LN_TRY((in_rows ? ln_read_value : ln_read_dense)(l, node->in[0], &in));
-    LN_TRY((out_rows ? ln_write_value : ln_write_dense)(l, node->out[0], &out));
-    in = in_rows ? in : ln_with_channels(in, channels);
-    out = out_rows ? out : ln_with_channels(out, parts[INNER]);
-    if (!along_rows)
-        return ln_add_column_reduction(l, node, how, averages, LN_ACT_NONE, in, &out);
-    if (node->in[0]->type != LINNET_FLOAT32)
-        return reduce_quantized_rows(l, node, &in, &out);
-    ln_row_params params = {.alpha = averages ? 1 / (float)parts[REDUCED] : 1};
-    return ln_add_row_step(l, "reduce rows f32", l->kernels->rows[LN_ROW_SUM + how], &params, &in, &out,
-                           ROW_OPERATIONS);
+    LN_TRY(ln_begin_reduction(l, node, &reduction, &in));
+    LN_TRY(ln_write_value(l, node->out[0], &out));
+    return ln_add_reduction(l, &reduction, &node->in[0]->shape, ln_reduced_axes(node), in, &out);
 }
 
-static ln_half_use pools_halves(const ln_kernels *half, const ln_node *node) {
-    (void)half;
-    return ln_is(node, LN_OP_MAX_POOL_2D) ? LN_HALF_FOLLOWS : LN_HALF_NEVER;
-}
-
-const ln_rule ln_pool_rule = {declines_pool, lower_pool, pools_halves};
-const ln_rule ln_reduce_rule = {declines_reduction, lower_reduction, NULL};
+const ln_rule ln_reduce_rule = {declines, lower, NULL};

@@ -1,0 +1,188 @@
+/* Pools and reductions of floats. */
+#include "backends/cpu/simd/simd.h"
+
+enum { SIZE = sizeof(ln_real), TOGETHER = 4, STRIDE = TOGETHER * LN_LANES };
+
+LN_INLINE float identity(ln_combine how) {
+    return how == LN_COMBINE_SUM ? 0 : how == LN_COMBINE_MAX ? -INFINITY : INFINITY;
+}
+
+LN_INLINE ln_vf combine(ln_vf input, ln_vf total, ln_combine how) {
+    return how == LN_COMBINE_SUM   ? ln_vadd(input, total)
+           : how == LN_COMBINE_MAX ? ln_vlarger(input, total)
+                                   : ln_vsmaller(input, total);
+}
+
+/* ---- Columns ---- */
+
+LN_INLINE void pool_vectors(const ln_pool *p, const char *from, char *to, int vectors, size_t tail, ln_combine how) {
+    ln_vf results[TOGETHER];
+    LN_UNROLLED(j, vectors)
+        results[j] = ln_vsplat(identity(how));
+    for (size_t y = 0; y < p->height; y++)
+        for (size_t x = 0; x < p->width; x++)
+            LN_UNROLLED(j, vectors) {
+                const char *at = from + y * p->row_pitch + x * p->column_pitch + (size_t)j * LN_BYTES;
+                results[j] = combine(j + 1 < vectors ? ln_vload(at) : ln_vload_some(at, tail), results[j], how);
+            }
+    LN_UNROLLED(j, vectors) {
+        ln_vf result = how == LN_COMBINE_SUM ? ln_vmul(results[j], ln_vsplat(p->scale)) : results[j];
+        ln_vstore_some(to + (size_t)j * LN_BYTES, ln_vclamp(result, p->range), j + 1 < vectors ? LN_LANES : tail);
+    }
+}
+
+LN_INLINE void pool(const ln_pool *row, ln_combine how) {
+    const ln_pool p = *row;
+    for (size_t pixel = 0; pixel < p.pixels; pixel++) {
+        const char *from = p.first + pixel * p.step;
+        char *to = p.out.data + pixel * p.out.pitch;
+        size_t c = 0;
+        for (; c + STRIDE <= p.channels; c += STRIDE)
+            pool_vectors(&p, from + SIZE * c, to + SIZE * c, TOGETHER, LN_LANES, how);
+        if (c + STRIDE / 2 <= p.channels) {
+            pool_vectors(&p, from + SIZE * c, to + SIZE * c, TOGETHER / 2, LN_LANES, how);
+            c += STRIDE / 2;
+        }
+        for (; c < p.channels; c += LN_LANES)
+            pool_vectors(&p, from + SIZE * c, to + SIZE * c, 1, ln_min(LN_LANES, p.channels - c), how);
+    }
+}
+
+#ifdef LN_SIMD_HALF
+static void real_columns(const ln_pool *row) { pool(row, LN_COMBINE_MAX); }
+
+LN_INSTALL(reduce_real) { kernels->reduce.real_columns = real_columns; }
+#else
+#include "backends/cpu/kernels/doubles.h"
+
+/* Products and squares soon leave the range of float32, so they are kept in float64. */
+LN_INLINE void pool_in_doubles(const ln_pool *row, ln_combine how) {
+    const ln_pool p = *row;
+    for (size_t pixel = 0; pixel < p.pixels; pixel++)
+        for (size_t c = 0; c < p.channels; c += LN_LANES) {
+            const size_t count = ln_min(LN_LANES, p.channels - c);
+            const char *from = p.first + pixel * p.step + SIZE * c;
+            ln_doubles total = ln_splat_doubles(how == LN_COMBINE_PRODUCT);
+            for (size_t y = 0; y < p.height; y++)
+                for (size_t x = 0; x < p.width; x++) {
+                    ln_doubles input = ln_to_doubles(ln_vload_some(from + y * p.row_pitch + x * p.column_pitch, count));
+                    LN_UNROLLED(i, 2) {
+                        total.half[i] = how == LN_COMBINE_PRODUCT ? total.half[i] * input.half[i]
+                                                                  : total.half[i] + input.half[i] * input.half[i];
+                    }
+                }
+            if (how == LN_COMBINE_ROOT_MEAN_SQUARE)
+                LN_UNROLLED(i, 2)
+                    total.half[i] = ln_root_of_doubles(total.half[i] * (1 / (double)(p.height * p.width)));
+            ln_vstore_some(ln_target_from(p.out, pixel).data + SIZE * c, ln_vclamp(ln_from_doubles(total), p.range),
+                           count);
+        }
+}
+
+/* The first of equal maxima, or the last NaN. As floats, taps are a tenth larger, as MediaPipe has them. */
+static void find_taps(const ln_pool *row) {
+    const ln_pool p = *row;
+    for (size_t pixel = 0; pixel < p.pixels; pixel++)
+        for (size_t c = 0; c < p.channels; c += LN_LANES) {
+            const size_t count = ln_min(LN_LANES, p.channels - c);
+            const char *from = p.first + pixel * p.step + SIZE * c;
+            ln_vf greatest = ln_vsplat(-INFINITY), taps = (ln_vf)ln_vsplati(p.taps.first);
+            for (size_t y = 0; y < p.height; y++)
+                for (size_t x = 0; x < p.width; x++) {
+                    const ln_vf input = ln_vload_some(from + y * p.row_pitch + x * p.column_pitch, count);
+                    const ln_vi wins = ln_vless(greatest, input) | ~ln_vless_or_equal(input, input);
+                    const int32_t tap = p.taps.first + (int32_t)y * p.taps.per_row + (int32_t)x;
+                    greatest = ln_vselect(wins, input, greatest);
+                    taps = ln_vselect(wins, (ln_vf)ln_vsplati(tap), taps);
+                }
+            ln_vstore_some(ln_target_from(p.out, pixel).data + SIZE * c,
+                           p.taps.as_floats ? ln_vadd(ln_vfloat((ln_vi)taps), ln_vsplat(0.1f)) : taps, count);
+        }
+}
+
+static void real_columns(const ln_pool *row) {
+    switch (row->how) {
+    case LN_COMBINE_SUM: pool(row, LN_COMBINE_SUM); break;
+    case LN_COMBINE_MAX: pool(row, LN_COMBINE_MAX); break;
+    case LN_COMBINE_MIN: pool(row, LN_COMBINE_MIN); break;
+    case LN_COMBINE_PRODUCT: pool_in_doubles(row, LN_COMBINE_PRODUCT); break;
+    case LN_COMBINE_ROOT_MEAN_SQUARE: pool_in_doubles(row, LN_COMBINE_ROOT_MEAN_SQUARE); break;
+    case LN_COMBINE_TAP_OF_MAX: find_taps(row); break;
+    }
+}
+
+/* ---- Rows ---- */
+
+LN_INLINE float combine_row(const float *row, size_t count, ln_combine how) {
+    ln_vf partial[TOGETHER];
+    LN_UNROLLED(j, TOGETHER)
+        partial[j] = ln_vsplat(identity(how));
+    size_t at = 0;
+    for (; at + STRIDE <= count; at += STRIDE)
+        LN_UNROLLED(j, TOGETHER)
+            partial[j] = combine(ln_vloaded_once(ln_vload(row + at + (size_t)j * LN_LANES)), partial[j], how);
+    for (; at < count; at += LN_LANES)
+        partial[0] = combine(ln_vload_filled(row + at, ln_min(LN_LANES, count - at), identity(how)), partial[0], how);
+    const ln_vf lanes = combine(combine(partial[0], partial[1], how), combine(partial[2], partial[3], how), how);
+    if (how == LN_COMBINE_SUM)
+        return ln_vtotal(lanes);
+    const float zero_or_nan = ln_vtotal(ln_vclamp(lanes, (ln_range){0, 0}));
+    return zero_or_nan + (how == LN_COMBINE_MAX ? ln_vgreatest(lanes) : -ln_vgreatest(ln_vnegate(lanes)));
+}
+
+LN_INLINE void combine_rows(const ln_pool *rows, ln_combine how) {
+    const ln_pool p = *rows;
+    for (size_t i = 0; i < p.pixels; i++) {
+        const float total = combine_row((const float *)(p.first + i * p.step), p.width, how);
+        *(float *)ln_target_from(p.out, i).data = ln_clamp_float(total * p.scale, p.range);
+    }
+}
+
+/* Factors keep their order: large and small ones that alternate would overflow in some lanes and vanish in others.
+ * Several rows at once hide the latency instead. */
+static void multiply_rows(const ln_pool *p) {
+    enum { ROWS = 6 };
+    for (size_t first = 0; first < p->pixels; first += ROWS) {
+        const float *rows[ROWS];
+        double products[ROWS];
+        LN_UNROLLED(i, ROWS) {
+            rows[i] = (const float *)(p->first + ln_min(first + (size_t)i, p->pixels - 1) * p->step);
+            products[i] = 1;
+        }
+        for (size_t x = 0; x < p->width; x++)
+            LN_UNROLLED(i, ROWS)
+                products[i] *= rows[i][x];
+        LN_UNROLLED(i, ROWS)
+            *(float *)ln_target_from(p->out, ln_min(first + (size_t)i, p->pixels - 1)).data = (float)products[i];
+    }
+}
+
+static void real_rows(const ln_pool *rows) {
+    switch (rows->how) {
+    case LN_COMBINE_SUM: combine_rows(rows, LN_COMBINE_SUM); break;
+    case LN_COMBINE_MAX: combine_rows(rows, LN_COMBINE_MAX); break;
+    case LN_COMBINE_MIN: combine_rows(rows, LN_COMBINE_MIN); break;
+    default: multiply_rows(rows);
+    }
+}
+
+static ln_range extremes(const float *values, size_t count) {
+    const size_t whole = (count - 1) / LN_LANES * LN_LANES;
+    ln_vf least = ln_vload_filled(values + whole, count - whole, values[0]), greatest = least;
+    ln_vi poison = (ln_vi)ln_vsub(least, least); /* Zero, unless a value is not finite. */
+    for (size_t at = 0; at < whole; at += LN_LANES) {
+        ln_vf x = ln_vload(values + at);
+        least = ln_vmin(x, least);
+        greatest = ln_vmax(x, greatest);
+        poison |= (ln_vi)ln_vsub(x, x);
+    }
+    float spoiled = ln_vtotal((ln_vf)poison);
+    return (ln_range){spoiled - ln_vgreatest(-least), spoiled + ln_vgreatest(greatest)};
+}
+
+LN_INSTALL(reduce_real) {
+    kernels->reduce.real_columns = real_columns;
+    kernels->reduce.real_rows = real_rows;
+    kernels->extremes = extremes;
+}
+#endif
