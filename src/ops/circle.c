@@ -3,6 +3,7 @@
 
 #include "ops/broadcast.h"
 #include "ops/elementary.h"
+#include "ops/recurrent_layer.h"
 
 static linnet_status check_floats(const ln_node *node, linnet_error *err) {
     for (size_t i = 1; i < node->in_count; i++)
@@ -194,6 +195,24 @@ static gru_sizes gru_sizes_of(const ln_node *node) {
                        time_axis};
 }
 
+ln_recurrent_layer ln_gru_layer_of(const ln_node *node) {
+    const gru_sizes s = gru_sizes_of(node);
+    ln_recurrent_layer layer = {.kind = LN_GRU_CELL,
+                                .input = node->in[GRU_INPUT],
+                                .output_state = node->in[GRU_STATE],
+                                .activation = LN_ACT_TANH,
+                                .sequence = {s.batches, s.steps, s.time_axis == 0},
+                                .cells = s.cells,
+                                .outputs = s.cells};
+    for (size_t g = 0; g < LN_GRU_GATES; g++)
+        layer.gates[g] = (ln_gate_tensors){.weights = node->in[GRU_INPUT_WEIGHTS],
+                                           .recurrent_weights = node->in[GRU_STATE_WEIGHTS],
+                                           .bias = node->in[GRU_INPUT_BIAS],
+                                           .recurrent_bias = node->in[GRU_STATE_BIAS],
+                                           .first_row = g * s.cells};
+    return layer;
+}
+
 static linnet_status gru_check(const ln_node *node, linnet_error *err) {
     int32_t activation = ((const gru_attrs *)node->attrs)->activation;
     if (activation != LN_ACT_NONE && activation != LN_ACT_TANH)
@@ -295,6 +314,7 @@ const ln_op ln_op_gru = {
     .code = LN_OP_GRU,
     LN_ARITY(GRU_OPERANDS, GRU_OPERANDS, 1),
     .optional_inputs = LN_INPUT(GRU_INPUT_BIAS) | LN_INPUT(GRU_STATE_BIAS),
+    .weight_inputs = LN_INPUT(GRU_INPUT_WEIGHTS) | LN_INPUT(GRU_STATE_WEIGHTS),
     .types = LN_TYPE(FLOAT32),
     LN_ATTRS(LN_GRUOptions, gru_attrs, gru_attr_table),
     .check = gru_check,

@@ -4,17 +4,15 @@
 
 #include "base/base.h"
 
-/* ln 2 in two parts. The first has 32 bits, so its product with any exponent is exact. */
-static const double ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;
+const double ln_inverse_factorials[LN_EXPM1_TERMS] = {
+    1.0,         1.0 / 2,      1.0 / 6,       1.0 / 24,       1.0 / 120,       1.0 / 720,       1.0 / 5040,
+    1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800};
 
 /* Taylor's series, for |x| up to about ln 2 / 2. */
 static double expm1_near_zero(double x) {
-    static const double inverse_factorials[] = {
-        1.0,         1.0 / 2,      1.0 / 6,       1.0 / 24,       1.0 / 120,       1.0 / 720,       1.0 / 5040,
-        1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800};
     double sum = 0;
-    for (size_t i = LN_COUNT(inverse_factorials); i-- > 0;)
-        sum = (sum + inverse_factorials[i]) * x;
+    for (size_t i = LN_EXPM1_TERMS; i-- > 0;)
+        sum = (sum + ln_inverse_factorials[i]) * x;
     return sum;
 }
 
@@ -22,10 +20,10 @@ double ln_exp(double x) {
     if (!(fabs(x) < 750))
         return x > 0 ? INFINITY : x < 0 ? 0 : x;
     double halvings = floor(x * M_LOG2E + 0.5);
-    return ldexp(1 + expm1_near_zero(x - halvings * ln2_high - halvings * ln2_low), (int)halvings);
+    return ldexp(1 + expm1_near_zero(x - halvings * LN_LN2_HIGH - halvings * LN_LN2_LOW), (int)halvings);
 }
 
-double ln_expm1(double x) { return fabs(x) < 0.35 ? expm1_near_zero(x) : ln_exp(x) - 1; }
+double ln_expm1(double x) { return fabs(x) < LN_EXPM1_SERIES_REACH ? expm1_near_zero(x) : ln_exp(x) - 1; }
 
 double ln_logarithm(double x) {
     if (!(x > 0) || isinf(x))
@@ -40,7 +38,7 @@ double ln_logarithm(double x) {
     double s = (mantissa - 1) / (mantissa + 1), sum = 0;
     for (int power = 21; power > 0; power -= 2)
         sum = sum * s * s + 1.0 / power;
-    return exponent * ln2_high + (exponent * ln2_low + 2 * s * sum);
+    return exponent * LN_LN2_HIGH + (exponent * LN_LN2_LOW + 2 * s * sum);
 }
 
 double ln_tanh(double x) {

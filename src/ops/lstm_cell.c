@@ -3,20 +3,12 @@
 #include "ops/elementary.h"
 #include "ops/lstm_layer.h"
 
-/* All zeroed in a float or hybrid layer. */
-typedef struct grids {
-    ln_grid input_term[LN_GATE_COUNT], recurrent_term[LN_GATE_COUNT], sum[LN_GATE_COUNT];
-    ln_grid argument, unit, cell, hidden;
-    int32_t hidden_zero;
-} grids;
-
 typedef struct cell {
-    const ln_lstm_layer *layer;
-    const ln_lstm_attrs *attrs;
+    const ln_recurrent_layer *layer;
     bool integer, symmetric;
     size_t cells, outputs, batch;
-    grids grids;
-    ln_operand input, auxiliary, previous;
+    ln_lstm_grids grids;
+    ln_factor input, auxiliary, previous;
     double *gates; /* [LN_GATE_COUNT][cells] */
     float *hidden;
     int16_t *steps;
@@ -26,8 +18,8 @@ const ln_tensor *ln_lstm_intermediate(const ln_node *node, size_t index) {
     return &node->source->subgraphs[node->subgraph].tensors[((const int32_t *)node->intermediates.items)[index]];
 }
 
-static grids integer_grids(const ln_node *node, const ln_lstm_layer *layer) {
-    grids g = {.argument = ln_int16_grid(0x1p-12), .unit = ln_int16_grid(0x1p-15)};
+ln_lstm_grids ln_lstm_integer_grids(const ln_node *node, const ln_recurrent_layer *layer) {
+    ln_lstm_grids g = {.argument = LN_LSTM_ARGUMENT_GRID, .unit = LN_LSTM_UNIT_GRID};
     bool narrow = node->intermediates.count == LN_LSTM_NARROW_INTERMEDIATES;
     for (size_t i = layer->gates[LN_GATE_INPUT].weights ? 0 : 1; i < LN_GATE_COUNT; i++) {
         bool scaled = narrow || layer->gates[i].norm;
@@ -53,7 +45,7 @@ static grids integer_grids(const ln_node *node, const ln_lstm_layer *layer) {
 }
 
 static double activate(const cell *c, double x) {
-    return c->integer || c->attrs->activation == LN_ACT_TANH ? ln_tanh(x) : ln_activate((float)x, c->attrs->activation);
+    return c->integer || c->layer->activation == LN_ACT_TANH ? ln_tanh(x) : ln_activate((float)x, c->layer->activation);
 }
 
 static double clip(double x, double limit) { return limit <= 0 ? x : x > limit ? limit : x < -limit ? -limit : x; }
@@ -68,8 +60,8 @@ static double bias_value(const cell *c, const ln_tensor *bias, size_t i, double 
 }
 
 static double gate_sum(const cell *c, size_t g, size_t i) {
-    const ln_lstm_gate *gate = &c->layer->gates[g];
-    const grids *on = &c->grids;
+    const ln_gate_tensors *gate = &c->layer->gates[g];
+    const ln_lstm_grids *on = &c->grids;
     double input = ln_row_product(gate->weights, i, &c->input);
     if (!gate->norm)
         input += bias_value(c, gate->bias, i, (double)c->input.scale * ln_channel_scale(gate->weights, i));
@@ -84,17 +76,21 @@ static double gate_sum(const cell *c, size_t g, size_t i) {
                           : sum;
 }
 
-static void normalize(const cell *c, const ln_lstm_gate *gate, double *values) {
+ln_moments ln_gate_moments(const double *values, size_t count) {
     double mean = 0, variance = 0;
-    for (size_t i = 0; i < c->cells; i++)
+    for (size_t i = 0; i < count; i++)
         mean += values[i];
-    mean /= (double)c->cells;
-    for (size_t i = 0; i < c->cells; i++)
+    mean /= (double)count;
+    for (size_t i = 0; i < count; i++)
         variance += (values[i] - mean) * (values[i] - mean);
-    double deviation = sqrt(variance / (double)c->cells + 1e-8);
+    return (ln_moments){mean, sqrt(variance / (double)count + LN_LSTM_NORM_EPSILON)};
+}
+
+static void normalize(const cell *c, const ln_gate_tensors *gate, double *values) {
+    const ln_moments moments = ln_gate_moments(values, c->cells);
     for (size_t i = 0; i < c->cells; i++) {
-        double scaled = (values[i] - mean) / deviation * ln_recurrent_weight(gate->norm, i, i);
-        double bias = bias_value(c, gate->bias, i, ln_channel_scale(gate->norm, i) * 0x1p-10);
+        double scaled = (values[i] - moments.mean) / moments.deviation * ln_recurrent_weight(gate->norm, i, i);
+        double bias = bias_value(c, gate->bias, i, ln_channel_scale(gate->norm, i) * LN_LSTM_NORMALIZED_STEP);
         values[i] = ln_snap(scaled + bias, c->grids.argument);
     }
 }
@@ -116,7 +112,7 @@ static void update_cell_state(const cell *c) {
     for (size_t i = 0; i < c->cells; i++) {
         double kept = ln_snap(forget[i] * cell_value(c, i), c->grids.cell);
         double added = ln_snap((input ? input[i] : 1 - forget[i]) * candidate[i], c->grids.cell);
-        double value = clip(kept + added, c->attrs->cell_clip);
+        double value = clip(kept + added, c->layer->cell_clip);
         if (c->integer)
             ln_set_int(c->layer->cell_state, c->batch * c->cells + i, (int64_t)ln_grid_steps(value, c->grids.cell));
         else
@@ -125,25 +121,24 @@ static void update_cell_state(const cell *c) {
 }
 
 static void project(const cell *c) {
-    const ln_lstm_layer *layer = c->layer;
-    ln_operand hidden = {.count = c->cells, .steps = c->steps, .scale = (float)c->grids.hidden.step};
+    const ln_recurrent_layer *layer = c->layer;
+    ln_factor hidden = {.count = c->cells, .steps = c->steps, .scale = (float)c->grids.hidden.step};
     if (!c->integer)
-        hidden = ln_operand_of(&(ln_tensor){.type = LINNET_FLOAT32, .data = c->hidden}, 0, c->cells, layer->projection,
-                               c->symmetric, c->steps);
+        hidden = ln_factor_of(&(ln_tensor){.type = LINNET_FLOAT32, .data = c->hidden}, 0, c->cells, layer->projection,
+                              c->symmetric, c->steps);
     for (size_t i = 0; i < c->outputs; i++) {
         double step = (double)hidden.scale * ln_channel_scale(layer->projection, i);
         double value = ln_row_product(layer->projection, i, &hidden) + bias_value(c, layer->projection_bias, i, step);
         size_t at = c->batch * c->outputs + i;
-        ln_store_value(layer->output_state, at, c->integer ? value : clip(value, c->attrs->proj_clip));
-        if (c->integer) { /* LiteRT clips the stored integer, zero point and all. */
-            double limit = trunc((double)c->attrs->proj_clip / ln_scale(layer->output_state));
-            ln_set_int(layer->output_state, at, (int64_t)clip(ln_get_real(layer->output_state, at), limit));
-        }
+        ln_store_value(layer->output_state, at, c->integer ? value : clip(value, layer->projection_clip));
+        if (c->integer)
+            ln_set_int(layer->output_state, at,
+                       (int64_t)clip(ln_get_real(layer->output_state, at), ln_lstm_stored_limit(layer)));
     }
 }
 
 static void update_output_state(const cell *c) {
-    const ln_lstm_layer *layer = c->layer;
+    const ln_recurrent_layer *layer = c->layer;
     const double *gate = open_gate(c, LN_GATE_OUTPUT);
     for (size_t i = 0; i < c->cells; i++) {
         double value = gate[i] * ln_snap(activate(c, cell_value(c, i)), c->grids.unit);
@@ -163,37 +158,35 @@ static void update_output_state(const cell *c) {
 
 static size_t width(const ln_tensor *input) { return input ? ln_shape_last(&input->shape) : 0; }
 
-size_t ln_lstm_scratch_bytes(const ln_lstm_layer *layer) {
+size_t ln_lstm_scratch_bytes(const ln_recurrent_layer *layer) {
     size_t per_cell = LN_GATE_COUNT * sizeof(double) + sizeof(float) + sizeof(int16_t);
     size_t steps = ln_size_add(width(layer->input) + width(layer->auxiliary_input), ln_lstm_outputs(layer));
     return ln_size_add(ln_size_mul(ln_lstm_cells(layer), per_cell), ln_size_mul(steps, sizeof(int16_t)));
 }
 
-void ln_lstm_run(const ln_node *node, const ln_lstm_layer *layer, ln_tensor *output, size_t first_column) {
-    const ln_lstm_attrs *attrs = node->attrs;
+void ln_lstm_run(const ln_node *node, const ln_recurrent_layer *layer, ln_tensor *output, size_t first_column) {
     const ln_tensor *weights = layer->gates[LN_GATE_FORGET].weights;
-    cell c = {.layer = layer, .attrs = attrs, .cells = ln_lstm_cells(layer), .outputs = ln_lstm_outputs(layer)};
+    cell c = {.layer = layer, .cells = layer->cells, .outputs = layer->outputs};
     c.integer = layer->input->type != LINNET_FLOAT32;
-    c.symmetric = !attrs->asymmetric_quantize_inputs;
+    c.symmetric = layer->symmetric;
     if (c.integer)
-        c.grids = integer_grids(node, layer);
+        c.grids = ln_lstm_integer_grids(node, layer);
     c.gates = node->scratch;
     c.hidden = (float *)(c.gates + LN_GATE_COUNT * c.cells);
     c.steps = (int16_t *)(c.hidden + c.cells);
     size_t inputs = width(layer->input), extras = width(layer->auxiliary_input), size = ln_type_size(output->type);
     int16_t *room = c.steps + c.cells;
-    /* LSTM has no attribute for it, and reads a sequence as time-major. */
-    ln_sequence sequence = ln_sequence_of(layer->input, attrs->time_major || ln_is(node, LN_OP_LSTM));
+    const ln_sequence sequence = layer->sequence;
     for (c.batch = 0; c.batch < sequence.batches; c.batch++)
         for (size_t step = 0; step < sequence.steps; step++) {
             if (!ln_spend(node->watch, (uint64_t)LN_GATE_COUNT * c.cells * (inputs + extras + c.outputs)))
                 return;
             size_t row = ln_sequence_row(sequence, c.batch, layer->backward ? sequence.steps - 1 - step : step);
-            c.input = ln_operand_of(layer->input, row, inputs, weights, c.symmetric, room);
+            c.input = ln_factor_of(layer->input, row, inputs, weights, c.symmetric, room);
             if (extras)
-                c.auxiliary = ln_operand_of(layer->auxiliary_input, row, extras, weights, c.symmetric, room + inputs);
+                c.auxiliary = ln_factor_of(layer->auxiliary_input, row, extras, weights, c.symmetric, room + inputs);
             c.previous =
-                ln_operand_of(layer->output_state, c.batch, c.outputs, weights, c.symmetric, room + inputs + extras);
+                ln_factor_of(layer->output_state, c.batch, c.outputs, weights, c.symmetric, room + inputs + extras);
             update_cell_state(&c);
             update_output_state(&c);
             memcpy((char *)output->data + (row * width(output) + first_column) * size,

@@ -7,9 +7,9 @@ ln_sequence ln_sequence_of(const ln_tensor *input, bool time_major) {
     return (ln_sequence){(size_t)dims[time_major], (size_t)dims[!time_major], time_major};
 }
 
-ln_operand ln_operand_of(const ln_tensor *tensor, size_t row, size_t count, const ln_tensor *weights, bool symmetric,
-                         int16_t *room) {
-    ln_operand x = {.count = count, .steps = room, .scale = ln_scale(tensor)};
+ln_factor ln_factor_of(const ln_tensor *tensor, size_t row, size_t count, const ln_tensor *weights, bool symmetric,
+                       int16_t *room) {
+    ln_factor x = {.count = count, .steps = room, .scale = ln_scale(tensor)};
     if (tensor->type != LINNET_FLOAT32) {
         for (size_t i = 0; i < count; i++)
             room[i] = (int16_t)(ln_get_int(tensor, row * count + i) - ln_zero(tensor));
@@ -21,7 +21,7 @@ ln_operand ln_operand_of(const ln_tensor *tensor, size_t row, size_t count, cons
     return x;
 }
 
-int64_t ln_row_steps(const ln_tensor *weights, size_t row, const ln_operand *x) {
+int64_t ln_row_steps(const ln_tensor *weights, size_t row, const ln_factor *x) {
     enum { CHUNK = 32 }; /* A fixed length vectorizes, and its sum fits 32 bits. */
     int64_t sum = 0;
     size_t i = 0, first = row * x->count;
@@ -40,7 +40,7 @@ int64_t ln_row_steps(const ln_tensor *weights, size_t row, const ln_operand *x) 
     return sum;
 }
 
-double ln_row_product(const ln_tensor *weights, size_t row, const ln_operand *x) {
+double ln_row_product(const ln_tensor *weights, size_t row, const ln_factor *x) {
     if (!x->count)
         return 0;
     if (weights->type == LINNET_FLOAT32)

@@ -19,16 +19,16 @@ static inline size_t ln_sequence_row(ln_sequence s, size_t batch, size_t step) {
 }
 
 /* A vector that matrices will multiply: floats for float32 weights, else steps of `scale`. */
-typedef struct ln_operand {
+typedef struct ln_factor {
     size_t count;
     const float *floats;
     const int16_t *steps;
     float scale;
-} ln_operand;
+} ln_factor;
 
 /* One row of a tensor, in the form that suits `weights`. `room` holds `count` elements. */
-ln_operand ln_operand_of(const ln_tensor *tensor, size_t row, size_t count, const ln_tensor *weights, bool symmetric,
-                         int16_t *room);
+ln_factor ln_factor_of(const ln_tensor *tensor, size_t row, size_t count, const ln_tensor *weights, bool symmetric,
+                       int16_t *room);
 /* LiteRT ignores the zero point of weights with one scale, and cannot run those with several. */
 static inline bool ln_has_row_offsets(const ln_tensor *weights) {
     return weights->quant.count > 1 && (weights->type != LINNET_UINT8 || ln_has_zero_points(weights));
@@ -39,9 +39,9 @@ static inline double ln_recurrent_weight(const ln_tensor *weights, size_t row, s
 }
 
 /* The exact sum of a row of integer weights times steps. */
-int64_t ln_row_steps(const ln_tensor *weights, size_t row, const ln_operand *x);
+int64_t ln_row_steps(const ln_tensor *weights, size_t row, const ln_factor *x);
 /* A row of any weights times the vector, as a real number. */
-double ln_row_product(const ln_tensor *weights, size_t row, const ln_operand *x);
+double ln_row_product(const ln_tensor *weights, size_t row, const ln_factor *x);
 
 /* An element of a float or quantized activation tensor, as a real number. */
 static inline double ln_real_value(const ln_tensor *t, size_t index) {

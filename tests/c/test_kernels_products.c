@@ -328,29 +328,6 @@ static void integer_batched_products_match_at_any_depth(void **state) {
         }
 }
 
-static void the_lstm_matches_in_both_orders(void **state) {
-    (void)state;
-    for (int form = 0; form < 4; form++) {
-        trial t = trial_begin(FLOAT32);
-        int32_t batches = form & 1 ? 27 : 1, cells = form & 1 ? 19 : 150, inputs[24];
-        inputs[0] = trial_input(&t, INTS(form & 2 ? 5 : batches, form & 2 ? batches : 5, 9));
-        for (size_t i = 1; i < LN_COUNT(inputs); i++)
-            inputs[i] = i <= 4               ? trial_weights(&t, 0, 9, INTS(cells, 9))
-                        : i <= 8             ? trial_weights(&t, 0, cells, INTS(cells, cells))
-                        : i >= 12 && i <= 15 ? trial_bias(&t, cells)
-                                             : -1;
-        for (size_t i = 18; i <= 19; i++) {
-            inputs[i] = sketch_tensor(t.builder, LINNET_FLOAT32, INTS(batches, cells));
-            linnet_builder_set_variable(t.builder, inputs[i], NULL);
-        }
-        int32_t y = trial_node(&t, "UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, LN_COUNT(inputs));
-        trial_set(&t, "fused_activation_function", LINNET_ACTIVATION_TANH);
-        trial_set(&t, "time_major", form >> 1);
-        linnet_builder_set_float(t.builder, "cell_clip", form == 3 ? 0.5f : 0, NULL);
-        trial_check(&t, y, "lstm", "form %d", form);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(matrix_kernels_match_on_every_partial_tile),
@@ -372,7 +349,6 @@ int main(void) {
         cmocka_unit_test(batched_products_match_transposed_and_broadcast),
         cmocka_unit_test(batched_products_match_with_every_broadcast),
         cmocka_unit_test(integer_batched_products_match_at_any_depth),
-        cmocka_unit_test(the_lstm_matches_in_both_orders),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,7 +13,14 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_FULLY_CONNECTED:
     case LN_OP_BATCH_MATMUL: return &ln_matmul_rule;
     case LN_OP_PRODUCT_WITH_EPILOGUE: return &ln_epilogue_rule;
-    case LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM: return &ln_lstm_rule;
+    case LN_OP_LSTM:
+    case LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM:
+    case LN_OP_BIDIRECTIONAL_SEQUENCE_LSTM:
+    case LN_OP_RNN:
+    case LN_OP_UNIDIRECTIONAL_SEQUENCE_RNN:
+    case LN_OP_BIDIRECTIONAL_SEQUENCE_RNN: return &ln_recurrent_rule;
+    case LN_OP_GRU: return &ln_gru_rule;
+    case LN_OP_SVDF: return &ln_svdf_rule;
     case LN_OP_AVERAGE_POOL_2D:
     case LN_OP_L2_POOL_2D:
     case LN_OP_MAX_POOL_ARGMAX:

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/line_kernels.h"
+#include "backends/cpu/recurrent_kernels.h"
 #include "backends/cpu/reduction_kernels.h"
 #include "backends/cpu/transformer_kernels.h"
 #include "ops/resize.h"
@@ -216,13 +217,6 @@ static inline ln_row_op ln_quantize_even_op(size_t size) {
 }
 static inline ln_row_op ln_dequantize_op(size_t size) { return size == 1 ? LN_ROW_DEQUANTIZE : LN_ROW_DEQUANTIZE_Q16; }
 
-typedef struct ln_lstm_cell {
-    const float *gates; /* Input, forget, cell and output, `gate_stride` floats apart. */
-    size_t gate_stride, count;
-    float *state, *out;
-    ln_range state_range;
-} ln_lstm_cell;
-
 /* Transforms lines of `count` samples and then zeros. A real transform takes up to a vector's worth of rows, and gives
  * the first length / 2 + 1 frequencies. A complex one takes any number of columns. `n` is the floats in a line. */
 typedef struct ln_fft_lines {
@@ -270,7 +264,7 @@ typedef struct ln_kernels {
     ln_attention_kernels attention;
     void (*normalize)(const ln_norm_rows *block);
     void (*rotate)(const ln_rotation *block);
-    void (*lstm_cell)(const ln_lstm_cell *cell);
+    ln_recurrent_kernels recurrent;
     void (*real_fft)(const ln_fft_lines *rows, const struct ln_kernels *kernels);
     void (*complex_fft)(const ln_fft_lines *columns);
 

@@ -215,3 +215,16 @@ linnet_status ln_deliver(ln_lowering *l, const ln_tensor *tensor) {
         return add_conversion(l, computed, &own);
     return ln_is_flipped(tensor) ? add_flip(l, computed, &own) : ln_add_copy(l, computed, &own);
 }
+
+linnet_status ln_update_variable(ln_lowering *l, const ln_tensor *variable, size_t channels, ln_value *value) {
+    ln_location_of(l, variable)->value = (ln_value){0}; /* Any copy that readers have is out of date. */
+    LN_TRY(ln_own_value(l, variable, value));
+    *value = ln_with_channels(*value, channels);
+    return LINNET_OK;
+}
+
+linnet_status ln_assign_variable(ln_lowering *l, const ln_tensor *variable, const ln_value *value) {
+    ln_value own;
+    LN_TRY(ln_update_variable(l, variable, value->channels, &own));
+    return ln_is_flipped(variable) ? add_flip(l, value, &own) : ln_add_copy(l, value, &own);
+}

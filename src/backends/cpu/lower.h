@@ -57,11 +57,12 @@ linnet_status ln_fits_half(ln_lowering *l, const ln_tensor *constant, bool *fits
 /* It may work in place. */
 void ln_narrow_floats(const ln_kernels *half, void *to, const float *from, size_t count);
 
-extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule, ln_matmul_rule, ln_lstm_rule,
+extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule, ln_matmul_rule, ln_gru_rule,
     ln_pool_rule, ln_reduce_rule, ln_rowwise_rule, ln_arg_rule, ln_fft_rule, ln_elementwise_rule, ln_bilinear_rule,
     ln_remap_rule, ln_view_rule, ln_fused_view_rule, ln_reshape_rule, ln_join_rule, ln_norm_rule, ln_row_norm_rule,
     ln_attention_rule, ln_rotary_rule, ln_epilogue_rule;
 extern const ln_rule ln_top_k_rule, ln_cumsum_rule;
+extern const ln_rule ln_recurrent_rule, ln_svdf_rule;
 
 /* Whether a CONV_2D has one input channel in each group, and suits ln_depthwise_rule. */
 bool ln_is_depthwise_convolution(const ln_node *node);
@@ -88,6 +89,10 @@ linnet_status ln_write_value(ln_lowering *l, const ln_tensor *tensor, ln_value *
 linnet_status ln_write_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
 /* Says that a tensor is some memory that is computed anyway. */
 void ln_alias_value(ln_lowering *l, const ln_tensor *tensor, const ln_value *value);
+/* Adds the step that stores a value in a variable. */
+linnet_status ln_assign_variable(ln_lowering *l, const ln_tensor *variable, const ln_value *value);
+/* A variable's own memory, in rows of `channels` and in its own signedness, for a step that changes it in place. */
+linnet_status ln_update_variable(ln_lowering *l, const ln_tensor *variable, size_t channels, ln_value *value);
 linnet_status ln_new_value(ln_lowering *l, size_t pixels, size_t channels, size_t size, ln_value *value);
 /* Over memory that outlasts the plan. */
 linnet_status ln_fixed_value(ln_lowering *l, const void *data, size_t bytes, ln_value *value);

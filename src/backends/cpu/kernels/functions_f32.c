@@ -67,24 +67,7 @@ static void rows_magnitude(const ln_rows *block) {
     }
 }
 
-static void lstm_cell(const ln_lstm_cell *cell) {
-    const ln_lstm_cell c = *cell;
-    for (size_t at = 0; at < c.count; at += LN_LANES) {
-        size_t count = ln_min(LN_LANES, c.count - at);
-        ln_vf gates[4];
-        LN_UNROLLED(g, 4) {
-            ln_vf sum = ln_vload_some(c.gates + (size_t)g * c.gate_stride + at, count);
-            gates[g] = g == 2 ? ln_vtanh(sum) : ln_vlogistic(sum);
-        }
-        ln_vf state = ln_vfma(ln_vmul(gates[0], gates[2]), gates[1], ln_vload_some(c.state + at, count));
-        state = ln_vclamp(state, c.state_range);
-        ln_vstore_some(c.state + at, state, count);
-        ln_vstore_some(c.out + at, ln_vmul(gates[3], ln_vtanh(state)), count);
-    }
-}
-
 LN_INSTALL(functions_f32) {
     OPERATIONS(LN_ENTER_ROWS)
     kernels->rows[LN_ROW_MAGNITUDE] = rows_magnitude;
-    kernels->lstm_cell = lstm_cell;
 }

@@ -1,4 +1,4 @@
-/* What the LSTM, Winograd's algorithm and the other float formats take from the float32 one. */
+/* What Winograd's algorithm and the other float formats take from the float32 one. */
 #ifndef LN_BACKENDS_CPU_PRODUCTS_FORMATS_FLOAT32_H
 #define LN_BACKENDS_CPU_PRODUCTS_FORMATS_FLOAT32_H
 
