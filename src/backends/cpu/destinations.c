@@ -11,8 +11,11 @@ enum { NARROWEST_ROW_BYTES = 16 }; /* Narrower rows are computed faster apart an
 /* The first wish for a tensor holds. */
 static void wish(const ln_lowering *l, const ln_tensor *tensor, ln_value destination) {
     ln_location *location = ln_location_of(l, tensor);
-    if (location->computed_here && !location->destination.storage && location->in_half == ln_in_half(l))
-        location->destination = destination;
+    bool needs_flip = ln_is_flipped(tensor) && ln_is_as_stored(location) != l->as_stored;
+    bool can_follow = needs_flip ? !tensor->variable : location->computed_here && location->in_half == ln_in_half(l);
+    ln_value *wished = needs_flip ? &location->converted_destination : &location->destination;
+    if (can_follow && !wished->storage)
+        *wished = destination;
 }
 
 /* Each input is one run of the output's bytes. */
@@ -60,7 +63,7 @@ static void wish_for_reshape(const ln_lowering *l, const ln_node *reshape) {
 /* One in another signedness or precision than its own has to be converted anyway. */
 static linnet_status wish_for_own_memory(ln_lowering *l, const ln_tensor *tensor) {
     ln_location *location = ln_location_of(l, tensor);
-    if (!ln_escapes(l->partition, tensor) || ln_is_flipped(tensor) || location->in_half)
+    if (!ln_escapes(l->partition, tensor) || ln_is_flipped(tensor) != location->as_stored || location->in_half)
         return LINNET_OK;
     return ln_own_value(l, tensor, &location->destination);
 }
@@ -71,7 +74,7 @@ linnet_status ln_choose_destinations(ln_lowering *l, ln_node *const *nodes, size
             LN_TRY(wish_for_own_memory(l, nodes[n]->out[i]));
     for (size_t n = count; n-- > 0;) {
         const ln_rule *rule = ln_rule_for(nodes[n]);
-        ln_set_precision(l, ln_location_of(l, nodes[n]->out[0])->in_half);
+        ln_enter_node(l, nodes[n]);
         if (rule == &ln_join_rule)
             LN_TRY(wish_for_join(l, nodes[n]));
         else if (rule == &ln_reshape_rule)

@@ -120,9 +120,15 @@ static linnet_status add_conversion(ln_lowering *l, const ln_value *in, const ln
     return status;
 }
 
-/* Fills `converted`: a constant's now, and any other's by a step. */
+/* Fills `converted`: a float constant's now, and any other's by a step. */
 static linnet_status convert(ln_lowering *l, ln_location *location) {
     const ln_tensor *tensor = location->tensor;
+    if (ln_is_bytes(tensor)) {
+        location->converted = location->converted_destination;
+        if (!location->converted.storage)
+            LN_TRY(ln_new_value_like(l, tensor, &location->converted));
+        return add_flip(l, &location->value, &location->converted);
+    }
     LN_TRY(ln_new_value_like(l, tensor, &location->converted));
     if (!tensor->constant)
         return add_conversion(l, &location->value, &location->converted);
@@ -135,24 +141,14 @@ static linnet_status convert(ln_lowering *l, ln_location *location) {
 
 /* ---- Reading ---- */
 
-/* Fills `value` for a tensor that comes from outside the partition. */
-static linnet_status bring_in(ln_lowering *l, ln_location *location) {
-    ln_value own;
-    LN_TRY(ln_own_value(l, location->tensor, &own));
-    location->value = own;
-    if (!ln_is_flipped(location->tensor))
-        return LINNET_OK;
-    LN_TRY(ln_new_value_like(l, location->tensor, &location->value));
-    return add_flip(l, &own, &location->value);
-}
-
-/* Points at whichever of the tensor's `value` and `converted` has the current precision. */
+/* Points at whichever of the tensor's `value` and `converted` has the current precision and signedness. */
 static linnet_status find(ln_lowering *l, const ln_tensor *tensor, ln_value **found) {
     ln_location *location = ln_location_of(l, tensor);
     *found = &location->value;
     if (!location->value.storage)
-        LN_TRY(bring_in(l, location));
-    if (location->value.size == element_size(l, tensor))
+        LN_TRY(ln_own_value(l, tensor, &location->value));
+    bool has_right_sign = !ln_is_flipped(tensor) || ln_is_as_stored(location) == l->as_stored;
+    if (has_right_sign && location->value.size == element_size(l, tensor))
         return LINNET_OK;
     *found = &location->converted;
     /* A variable may have changed since it was converted. */
@@ -164,11 +160,6 @@ linnet_status ln_read_value(ln_lowering *l, const ln_tensor *tensor, ln_value *v
     LN_TRY(find(l, tensor, &found));
     *value = *found;
     return LINNET_OK;
-}
-
-linnet_status ln_read_either_sign(ln_lowering *l, const ln_tensor *tensor, ln_value *value, bool *flipped) {
-    *flipped = ln_is_flipped(tensor) && !ln_location_of(l, tensor)->value.storage;
-    return (*flipped ? ln_own_value : ln_read_value)(l, tensor, value);
 }
 
 linnet_status ln_read_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *value) {
@@ -183,13 +174,28 @@ linnet_status ln_read_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *v
     return LINNET_OK;
 }
 
+linnet_status ln_read_either_sign(ln_lowering *l, const ln_tensor *tensor, ln_value *value, bool *flipped) {
+    const ln_location *location = ln_location_of(l, tensor);
+    *flipped = l->as_stored = ln_is_as_stored(location) && !location->converted.storage;
+    linnet_status status = (*flipped ? ln_read_dense : ln_read_value)(l, tensor, value);
+    l->as_stored = false;
+    return status;
+}
+
 /* ---- Writing ---- */
+
+static void note_computed(const ln_lowering *l, ln_location *location, const ln_value *value) {
+    location->value = *value;
+    location->computed_here = true;
+    location->as_stored = l->as_stored;
+}
 
 linnet_status ln_write_value(ln_lowering *l, const ln_tensor *tensor, ln_value *value) {
     ln_location *location = ln_location_of(l, tensor);
     if (!location->destination.storage)
         LN_TRY(ln_new_value_like(l, tensor, &location->destination));
-    *value = location->value = location->destination;
+    *value = location->destination;
+    note_computed(l, location, value);
     return LINNET_OK;
 }
 
@@ -201,19 +207,31 @@ linnet_status ln_write_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *
     return LINNET_OK;
 }
 
+linnet_status ln_write_either_sign(ln_lowering *l, const ln_tensor *tensor, ln_value *value, bool *flipped) {
+    ln_location *location = ln_location_of(l, tensor);
+    *flipped = ln_is_flipped(tensor) && tensor == l->node->out[0] && !location->destination.storage &&
+               ln_escapes(l->partition, tensor);
+    if (*flipped)
+        LN_TRY(ln_own_value(l, tensor, &location->destination));
+    LN_TRY(ln_write_value(l, tensor, value));
+    location->as_stored = *flipped;
+    return LINNET_OK;
+}
+
 void ln_alias_value(ln_lowering *l, const ln_tensor *tensor, const ln_value *value) {
-    ln_location_of(l, tensor)->value = *value;
+    note_computed(l, ln_location_of(l, tensor), value);
 }
 
 linnet_status ln_deliver(ln_lowering *l, const ln_tensor *tensor) {
-    const ln_value *computed = &ln_location_of(l, tensor)->value;
+    const ln_location *location = ln_location_of(l, tensor);
+    const ln_value *computed = &location->value;
     ln_value own;
     LN_TRY(ln_own_value(l, tensor, &own));
     if (computed->storage == own.storage)
         return LINNET_OK;
     if (computed->size != own.size)
         return add_conversion(l, computed, &own);
-    return ln_is_flipped(tensor) ? add_flip(l, computed, &own) : ln_add_copy(l, computed, &own);
+    return ln_is_flipped(tensor) && !location->as_stored ? add_flip(l, computed, &own) : ln_add_copy(l, computed, &own);
 }
 
 linnet_status ln_update_variable(ln_lowering *l, const ln_tensor *variable, size_t channels, ln_value *value) {

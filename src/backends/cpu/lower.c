@@ -1,5 +1,5 @@
 /* Turns a partition's nodes into steps, in three passes:
- *  1. precision.c decides which nodes run in float16.
+ *  1. precision.c decides which nodes run in float16, and signedness.c which take bytes as they are stored.
  *  2. destinations.c decides where their outputs are best computed.
  *  3. Each node's rule adds its steps. It gets its inputs and outputs from locations.c. */
 #include "backends/cpu/locations.h"
@@ -40,6 +40,7 @@ static linnet_status list_node(ln_lowering *l, ln_node *node, node_list *list) {
         return LINNET_OK;
     }
     list->nodes[list->count++] = node;
+    ln_choose_signedness(l, node);
     for (size_t i = 0; i < node->out_count; i++)
         ln_location_of(l, node->out[i])->computed_here = true;
     return LINNET_OK;
@@ -82,7 +83,7 @@ static linnet_status attribute_steps(ln_lowering *l, ln_node *node, ln_step *fir
 static linnet_status lower_node(ln_lowering *l, ln_node *node) {
     ln_step **first = l->last_step ? &l->last_step->next : &l->first_step;
     l->node = node;
-    ln_set_precision(l, ln_location_of(l, node->out[0])->in_half);
+    ln_enter_node(l, node);
     if (ln_rule_for(node)->lower(l, node) != LINNET_OK)
         return ln_blame_node(node, l->err);
     LN_TRY(attribute_steps(l, node, *first));

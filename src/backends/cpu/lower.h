@@ -16,6 +16,7 @@ typedef struct ln_cpu {
 typedef struct ln_lowering {
     ln_cpu *cpu;
     const ln_kernels *kernels; /* For the node being lowered; they decide its precision. */
+    bool as_stored;            /* That node only moves bytes, and gets them in their own signedness. */
     const ln_partition *partition;
     ln_plan *plan;
     ln_arena *arena;
@@ -75,6 +76,10 @@ linnet_status ln_lower_partition(ln_lowering *l);
 
 static inline bool ln_is_bytes(const ln_tensor *t) { return ln_type_in(t->type, LN_BYTE_TYPES); }
 static inline bool ln_is_flipped(const ln_tensor *t) { return ln_is_bytes(t) && t->type != LN_Q8_TYPE; }
+/* For a rule that may get bytes as they are stored: whether this time it gets and gives them flipped. */
+static inline bool ln_holds_flipped(const ln_lowering *l, const ln_tensor *t) {
+    return ln_is_flipped(t) && !l->as_stored;
+}
 static inline int32_t ln_flip_offset(const ln_tensor *t) { return !ln_is_flipped(t) ? 0 : LN_Q8_MIN ? -128 : 128; }
 static inline int32_t ln_native_zero(const ln_tensor *t) { return ln_zero(t) + ln_flip_offset(t); }
 ln_rounding ln_native_rounding(const ln_tensor *output, int32_t activation);
@@ -87,6 +92,8 @@ linnet_status ln_read_either_sign(ln_lowering *l, const ln_tensor *tensor, ln_va
 /* Where to compute a tensor: where it is wanted in the end, if that is known and will do. */
 linnet_status ln_write_value(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
 linnet_status ln_write_dense(ln_lowering *l, const ln_tensor *tensor, ln_value *value);
+/* The same for a step that gives bytes of either signedness. `flipped` says that they must not be ln_q8. */
+linnet_status ln_write_either_sign(ln_lowering *l, const ln_tensor *tensor, ln_value *value, bool *flipped);
 /* Says that a tensor is some memory that is computed anyway. */
 void ln_alias_value(ln_lowering *l, const ln_tensor *tensor, const ln_value *value);
 /* Adds the step that stores a value in a variable. */
