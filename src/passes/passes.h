@@ -20,6 +20,7 @@
     X(idle_casts)                                                                                                      \
     X(fuse_padding)                                                                                                    \
     X(fuse_activations)                                                                                                \
+    X(order_variables)                                                                                                 \
     X(constant_arguments)
 
 /* These run in this order whenever a segment is planned, with the shapes known and before nodes are placed on backends.
