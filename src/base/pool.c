@@ -10,6 +10,10 @@
 /* How long an idle worker spins: long enough to bridge a serial step within a run, and the gap between runs in a loop.
  * Waking from sleep takes 50 microseconds or more. */
 enum { SPIN_WITHIN_RUN_NS = 1000000, SPIN_BETWEEN_RUNS_NS = 200000, SPINS_PER_YIELD = 512 };
+/* Waking the workers and letting them spin takes several hundred microseconds of CPU time, more than a small model
+ * needs for a frame. So a pool of the default size leaves a burst of work to the caller until that is seen to be long.
+ * A burst ends with a pause. */
+enum { SHORT_BURST_US = 1500, PAUSE_US = 2000 };
 /* Few models gain from more threads than this, so a large machine is not taken over unasked. */
 enum { MOST_DEFAULT_THREADS = 8 };
 
@@ -31,6 +35,8 @@ struct linnet_pool {
     atomic_int process;
     atomic_bool taken, stopping;
     atomic_uint sleepers;
+    bool saves_power;
+    atomic_uint burst_start, last_busy; /* In microseconds, which may wrap. */
     ln_mutex lock;
     ln_condition wake;
     _Alignas(LN_ALIGNMENT) atomic_uint state;
@@ -128,12 +134,14 @@ linnet_status ln_pool_create_on(const ln_cores *cores, size_t threads, const ln_
     *out = NULL;
     if (threads > LN_MAX_THREADS)
         return ln_fail(err, LINNET_BAD_ARGUMENT, "%zu threads are more than the limit of %d", threads, LN_MAX_THREADS);
+    bool is_default = !threads;
     threads = threads ? threads : ln_min(cores->count, MOST_DEFAULT_THREADS);
     linnet_pool *pool = ln_alloc_owner(allocator, 0, pool_bytes(threads), err);
     if (!pool)
         return LINNET_OUT_OF_MEMORY;
     pool->threads = threads;
     pool->cores = *cores;
+    pool->saves_power = is_default && threads > 1;
     atomic_init(&pool->references, 1);
     atomic_init(&pool->process, ln_process_id());
     if (!start_workers(pool)) {
@@ -199,6 +207,21 @@ linnet_pool *ln_pool_acquire(linnet_pool *pool) {
     if (atomic_load(&pool->sleepers))
         announce(pool, 0);
     return pool;
+}
+
+static unsigned microseconds(uint64_t nanoseconds) { return (unsigned)(nanoseconds / 1000); }
+
+bool ln_pool_is_worth_waking(linnet_pool *pool, uint64_t now_ns, uint64_t work_ns) {
+    if (!pool->saves_power)
+        return true;
+    unsigned now = microseconds(now_ns);
+    if (now - atomic_load_explicit(&pool->last_busy, memory_order_relaxed) > PAUSE_US)
+        atomic_store_explicit(&pool->burst_start, now, memory_order_relaxed);
+    return now - atomic_load_explicit(&pool->burst_start, memory_order_relaxed) + work_ns / 1000 > SHORT_BURST_US;
+}
+
+void ln_pool_note_busy(linnet_pool *pool, uint64_t now_ns) {
+    atomic_store_explicit(&pool->last_busy, microseconds(now_ns), memory_order_relaxed);
 }
 
 void ln_pool_release(linnet_pool *acquired) {

@@ -18,6 +18,11 @@ size_t ln_pool_threads(const linnet_pool *pool);
 linnet_pool *ln_pool_acquire(linnet_pool *pool);
 void ln_pool_release(linnet_pool *acquired);
 
+/* Whether work that would take one thread about so long should acquire the pool. One whose size was chosen for the user
+ * says no to a little work after a pause. Either way, the caller says when the work has ended. Times are ln_now's. */
+bool ln_pool_is_worth_waking(linnet_pool *pool, uint64_t now_ns, uint64_t work_ns);
+void ln_pool_note_busy(linnet_pool *pool, uint64_t now_ns);
+
 /* `thread` is below ln_pool_threads, and no two calls with the same one overlap. */
 typedef void ln_task_fn(void *context, size_t task, size_t thread);
 /* Runs tasks 0 to count - 1 and returns when all are done; with a NULL pool, on this thread. Each thread starts on its

@@ -212,6 +212,31 @@ static void workers_keep_to_the_fast_cores_and_the_caller_stays_as_it_was(void *
 
 #define ON_NEW_MACHINE(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
 
+/* Gives whether the workers would join work that starts so many microseconds into the test. */
+static bool is_shared(linnet_pool *pool, uint64_t start_us, uint64_t work_us) {
+    const uint64_t start_ns = (UINT32_MAX - 20000 + start_us) * 1000; /* The pool's clock wraps meanwhile. */
+    bool shared = ln_pool_is_worth_waking(pool, start_ns, work_us * 1000);
+    ln_pool_note_busy(pool, start_ns + work_us * 1000);
+    return shared;
+}
+
+static void a_default_pool_sleeps_through_short_runs_with_pauses(void **state) {
+    (void)state;
+    linnet_pool *chosen, *asked;
+    expect_ok(ln_pool_create_on(&(ln_cores){.count = 2}, 0, &(ln_allocator){0}, &chosen, &error));
+    expect_ok(ln_pool_create_on(&(ln_cores){.count = 2}, 2, &(ln_allocator){0}, &asked, &error));
+    for (uint64_t frame = 0; frame < 5; frame++) {
+        assert_false(is_shared(chosen, frame * 8000, 300));
+        assert_false(is_shared(chosen, frame * 8000 + 400, 300));
+        assert_true(is_shared(asked, frame * 8000, 300));
+    }
+    assert_true(is_shared(chosen, 50000, 5000));
+    for (uint64_t turn = 0; turn < 30; turn++)
+        assert_int_equal(is_shared(chosen, 70000 + turn * 200, 150), turn >= 7);
+    linnet_pool_destroy(chosen);
+    linnet_pool_destroy(asked);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_NEW_MACHINE(the_slowest_kind_of_core_is_left_out),
@@ -222,6 +247,7 @@ int main(void) {
         ON_NEW_MACHINE(the_cache_is_a_fast_cores_share_of_the_second_level),
         ON_NEW_MACHINE(an_unlisted_cache_is_guessed_from_the_design),
         cmocka_unit_test(workers_keep_to_the_fast_cores_and_the_caller_stays_as_it_was),
+        cmocka_unit_test(a_default_pool_sleeps_through_short_runs_with_pauses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -184,10 +184,15 @@ static linnet_status run_stage(ln_stage *stage, linnet_pool *workers, const ln_r
 }
 
 linnet_status ln_run_schedule(const ln_schedule *schedule, linnet_pool *pool, const ln_run *run) {
-    linnet_pool *workers = schedule->parallel ? ln_pool_acquire(pool) : NULL;
+    enum { CYCLES_PER_NANOSECOND = 3 };
+    uint64_t work_ns = (uint64_t)fmin(schedule->cycles / CYCLES_PER_NANOSECOND, UINT32_MAX);
+    bool shared = schedule->parallel && ln_pool_is_worth_waking(pool, ln_now(), work_ns);
+    linnet_pool *workers = shared ? ln_pool_acquire(pool) : NULL;
     linnet_status status = LINNET_OK;
     for (size_t i = 0; status == LINNET_OK && i < schedule->stage_count; i++)
         status = run_stage(&schedule->stages[i], workers, run);
     ln_pool_release(workers);
+    if (schedule->parallel)
+        ln_pool_note_busy(pool, ln_now());
     return status;
 }

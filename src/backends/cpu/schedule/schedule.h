@@ -26,6 +26,7 @@ typedef struct ln_schedule {
     size_t stage_count;
     struct ln_stage *stages;
     bool parallel; /* Whether any stage is. */
+    double cycles; /* Of all steps, on one core. */
 } ln_schedule;
 
 /* Groups steps into the stages that are estimated to run fastest, and plans their memory. Logs each stage and the
