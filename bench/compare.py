@@ -1,4 +1,4 @@
-"""Times Linnet beside LiteRT and OpenVINO on two suites of models, after checking that their results agree.
+"""Times Linnet beside LiteRT and OpenVINO on suites of models, after checking that their results agree.
 
 Run it with `make bench`, which builds Linnet and sets the paths; ARGS="..." passes options.
 """
@@ -29,14 +29,15 @@ from numpy.typing import NDArray
 
 import report
 from language_model import step_inputs
-from model_agreement import cut_before_choosers, litert_results, model_disagreement
-from model_files import choose_models, modern_suite, speed_suite
+from model_agreement import content_for_litert, cut_before_choosers, litert_results, model_disagreement
+from model_files import choose_models, modern_suite, published_suite, speed_suite
 from model_zoo import PHOTOS, input_ports, make_inputs, model_bytes
 from peers import PEERS, Engine, InterpreterEngine, open_engine
 from report import Row
 from tflite_file import pack, unpack
 
-SUITES = {"speed": speed_suite, "modern": modern_suite}
+SUITES = {"speed": speed_suite, "modern": modern_suite, "published": published_suite}
+PROFILED_RUNS = 9
 SETTLED_SECONDS = 0.005
 LONGEST_WAIT_SECONDS = 1
 STARTUP_REPEATS = 3
@@ -93,6 +94,7 @@ class Workload:
     def __init__(self, name: str, content: bytes, folder: Path) -> None:
         self.name, self.size = name, len(content)
         model = unpack_whole(content)
+        content = content_for_litert(model, content)
         self.samples = [sample_inputs(name, model, sample) for sample in range(len(PHOTOS))]
         self.path = self.checked_path = folder / "model.tflite"
         self.path.write_bytes(content)
@@ -158,6 +160,20 @@ def time_block(invoke: Callable[[], object], seconds: float) -> float:
     return statistics.median(times) * 1e3
 
 
+def reference_share(work: Workload, threads: int, options: Mapping[str, str]) -> float:
+    """The part of Linnet's time in reference code, in a typical run. The runtime's own steps are not timed."""
+    engine = open_engine("linnet", str(work.path), threads, work.samples[0], {**options, "profile": "true"})
+    assert isinstance(engine, InterpreterEngine)
+    engine.run(work.samples[0])
+    shares = []
+    for _ in range(PROFILED_RUNS):
+        engine.invoke()
+        steps = engine.interpreter.get_steps()
+        in_reference = sum(step.nanoseconds for step in steps if step.backend == "reference")
+        shares.append(in_reference / max(sum(step.nanoseconds for step in steps), 1))
+    return float(statistics.median(shares))
+
+
 def measure_speed(row: Row, engines: Mapping[str, Engine], work: Workload, args: argparse.Namespace) -> None:
     names = list(engines)
     blocks: dict[str, list[float]] = {name: [] for name in names}
@@ -176,6 +192,7 @@ def measure_speed(row: Row, engines: Mapping[str, Engine], work: Workload, args:
     if all(peaks):
         floor = sum(step.multiply_adds / peaks[step.integer] for step in ours.interpreter.get_steps()) / row.threads
         row.share_of_peak = floor * 1e3 / row.median_ms["linnet"]
+    row.reference_share = reference_share(work, row.threads, args.option)
     row.isa = ours.interpreter.get_program_info().isa
 
 
@@ -226,7 +243,7 @@ def fill_row_apart(row: Row, work: Workload, args: argparse.Namespace) -> Row:
 
 
 def measure(source: str, args: argparse.Namespace) -> Iterator[Row]:
-    suite = "speed" if source in speed_suite() else "modern" if source in modern_suite() else "files"
+    suite = next((name for name in args.suites if source in SUITES[name]()), "files")
     for name, content in entries(source, by_signature=suite != "speed"):
         with tempfile.TemporaryDirectory() as folder:
             work = Workload(name, content, Path(folder))
@@ -246,7 +263,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--models", nargs="+", default=[""], metavar="WORD", help="patterns for the suites' names, or .tflite files")
-    add("--suites", nargs="+", choices=SUITES, default=list(SUITES), help="modern has transformers and recent exports")
+    add("--suites", nargs="+", choices=SUITES, default=["speed", "modern"], help="see docs/building.md")
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N")
     add("--peers", nargs="*", choices=PEERS, help="default: all, or with --startup LiteRT's interpreter")
     add("--option", action="append", default=[], metavar="NAME=VALUE", help="one of Linnet's options")
@@ -262,7 +279,7 @@ def parse_arguments() -> argparse.Namespace:
     if args.peers is None:
         args.peers = ["litert"] if args.startup else PEERS
 
-    names = [name for suite in args.suites for name in SUITES[suite]()]
+    names = list(dict.fromkeys(name for suite in args.suites for name in SUITES[suite]()))
     args.models = choose_models(parser, args.models, names)
     return args
 
@@ -280,7 +297,7 @@ def main() -> int:
                 print(report.startup_line(row) if args.startup else report.speed_line(row), flush=True)
 
     summaries = report.summarize(rows)
-    print("", *report.remarks(rows), "", *summaries, sep="\n")
+    print("", *report.remarks(rows), "", *summaries, "", *report.shortfalls(rows), sep="\n")
     if args.json:
         tables = {"rows": rows, "summaries": summaries}
         figures = {"machine": machine, "options": args.option, **tables}

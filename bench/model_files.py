@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from model_zoo import model_bytes
+from model_zoo import MODELS, model_bytes
 from random_llm import random_llm
 from shared_data import SHARED
 
@@ -27,6 +27,11 @@ def _modern_models() -> list[str]:
 def modern_suite() -> list[str]:
     """Transformers and other recent exports."""
     return [name for name in _modern_models() if not re.search(_ONLY_FOR_BENCH_LLM, name)]
+
+
+def published_suite() -> list[str]:
+    """All published models that run, from microseconds up."""
+    return [name for name in MODELS if not name.startswith("refuse_")]
 
 
 def language_models() -> list[str]:

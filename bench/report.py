@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 LARGE_MODEL_BYTES = 3_000_000
+SMALL_MODEL_MS = 1
+MOST_REFERENCE_SHARE = 0.02
 STARTUP_FIGURES = ("first_result_ms", "peak_mib", "added_mib")
 
 
@@ -22,6 +24,7 @@ class Row:
     disagreed: dict[str, str] = field(default_factory=dict)
     isa: str = ""
     share_of_peak: float = 0
+    reference_share: float = 0
 
     def fastest(self, family: str) -> str | None:
         """Among the peers whose names start so."""
@@ -47,7 +50,7 @@ def _heading(titles: Sequence[str]) -> str:
 
 
 def speed_heading() -> str:
-    titles = ["Linnet", "LiteRT", "OpenVINO", "vs LiteRT", "vs OV", "vs faster", "% of peak"]
+    titles = ["Linnet", "LiteRT", "OpenVINO", "vs LiteRT", "vs OV", "vs faster", "% of peak", "% in ref."]
     return "Milliseconds a run, and Linnet's speed-up. * marks an engine outside the bounds for agreement.\n" + (
         _heading(titles) + " LiteRT's fastest path"
     )
@@ -55,9 +58,10 @@ def speed_heading() -> str:
 
 def speed_line(row: Row) -> str:
     engines = ["linnet", row.fastest("litert") or "", "openvino"]
-    cells = [_cell(row.median_ms.get(name), 3, "*" if name in row.disagreed else " ") for name in engines]
+    cells = [_cell(row.median_ms.get(name), 4, "*" if name in row.disagreed else " ") for name in engines]
     cells += [_cell(row.speed_up(family), 2) for family in ("litert", "openvino", "")]
-    return f"{row.model:38}{row.threads:7}{''.join(cells)}{_cell(100 * row.share_of_peak, 0)} {engines[1]}"
+    cells += [_cell(100 * row.share_of_peak, 0), _cell(100 * row.reference_share, 1)]
+    return f"{row.model:38}{row.threads:7}{''.join(cells)} {engines[1]}"
 
 
 def startup_heading() -> str:
@@ -89,6 +93,17 @@ def remarks(rows: Sequence[Row]) -> list[str]:
     ]
 
 
+def shortfalls(rows: Sequence[Row]) -> list[str]:
+    """Names the timed models that are slower than in LiteRT, and those with much time in reference code."""
+    timed = [(f"{row.model} at {row.threads}", row) for row in rows if "linnet" in row.median_ms]
+    slower = [f"{name} ({ratio:.2f})" for name, row in timed if (ratio := row.speed_up("litert")) and ratio < 1]
+    on_reference = [
+        f"{name} ({row.reference_share:.0%})" for name, row in timed if row.reference_share > MOST_REFERENCE_SHARE
+    ]
+    lists = {"slower than LiteRT": slower, f"over {MOST_REFERENCE_SHARE:.0%} in reference code": on_reference}
+    return [f"{title}: {', '.join(names) or 'none'}" for title, names in lists.items() if timed]
+
+
 @dataclass
 class Summary:
     suite: str
@@ -112,8 +127,10 @@ def _ratios(row: Row) -> dict[str, float | None]:
     both_ran = row.fastest("litert") and row.fastest("openvino")
     agreeing = replace(row, median_ms={name: ms for name, ms in row.median_ms.items() if name not in row.disagreed})
     both_agreed = agreeing.fastest("litert") and agreeing.fastest("openvino")
+    is_small = row.median_ms.get(row.fastest("litert") or "", SMALL_MODEL_MS) < SMALL_MODEL_MS
     ratios = {
         "speed-up over LiteRT": row.speed_up("litert"),
+        f"speed-up over LiteRT, where it takes under {SMALL_MODEL_MS} ms": row.speed_up("litert") if is_small else None,
         "speed-up over OpenVINO": row.speed_up("openvino"),
         "speed-up over the faster peer, where both run": row.speed_up("") if both_ran else None,
         "speed-up over the faster peer, where both run and agree": agreeing.speed_up("") if both_agreed else None,
