@@ -36,9 +36,16 @@ static const char introduction[] =
     "| --- | --- | --- | --- |\n";
 
 /* The inputs that are tried in turn until an operator accepts them; see add_operand. */
-static const char *const forms[] = {"x",   "xx",  "xc",  "xd",  "xm",   "xh",  "xa",  "xt",
-                                    "xs",  "xp",  "ax",  "scx", "xoss", "xos", "xsa", "xb",
-                                    "xbb", "?xx", "xpv", "xhq", "xea",  "ul",  "u",   "ummmmmmmm---bbbb--rr----"};
+static const char *const forms[] = {"x",    "xx",  "xc",  "xd", "xm",  "xh",  "xa",  "xt",  "xs",  "xp", "ax", "scx",
+                                    "xoss", "xos", "xsa", "xb", "xbb", "?xx", "xpv", "xhq", "xea", "ul", "u"};
+/* Likewise for the recurrent layers. */
+static const char *const recurrent_forms[] = {"ummmmmmmm---BBBB--rC",
+                                              "ummmmmmmm---BBBB--mmmmmmmm---BBBB--rrrr",
+                                              "Rmmbr",
+                                              "ummbr",
+                                              "ummbrmmbr",
+                                              "Rmm-M",
+                                              "uG-G-R"};
 
 static int32_t add_value(linnet_builder *b, linnet_type type, bool constant, const int32_t *dims, size_t rank) {
     static const double zeros[2 * 8 * 8];
@@ -48,8 +55,8 @@ static int32_t add_value(linnet_builder *b, linnet_type type, bool constant, con
     return tensor;
 }
 
-static int32_t add_state(linnet_builder *b, linnet_type type) {
-    int32_t tensor = add_value(b, type, false, INTS(1, 8));
+static int32_t add_state(linnet_builder *b, linnet_type type, int32_t width) {
+    int32_t tensor = add_value(b, type, false, INTS(1, width));
     linnet_builder_set_variable(b, tensor, NULL);
     return tensor;
 }
@@ -64,7 +71,12 @@ static int32_t add_operand(linnet_builder *b, char letter, linnet_type type, lin
     case 'u': return add_value(b, type, false, INTS(1, 1, 8)); /* A sequence of one step. */
     case 'b': return add_value(b, type, true, INTS(8));        /* A bias. */
     case '?': return add_value(b, LINNET_BOOL, true, INTS(8)); /* Conditions. */
-    case 'r': return add_state(b, type);
+    case 'R': return add_value(b, type, false, INTS(1, 8));    /* One row. */
+    case 'r': return add_state(b, type, 8);
+    case 'M': return add_state(b, type, 8 * 8);                                                 /* An SVDF's memory. */
+    case 'C': return add_state(b, type == LINNET_FLOAT32 ? type : LINNET_INT16, 8);             /* A cell state. */
+    case 'B': return add_value(b, type == LINNET_FLOAT32 ? type : LINNET_INT32, true, INTS(8)); /* A gate's bias. */
+    case 'G': return add_value(b, weights, true, INTS(3 * 8, 8));                               /* A GRU's matrices. */
     case '-': return -1;
     case 'e': return add_ints(b, INTS(8)); /* The size of one part. */
     case 'v': return add_value(b, type, true, NO_INTS);
@@ -88,15 +100,18 @@ static void set_required_attrs(linnet_builder *b, const ln_op *op) {
     static const struct {
         const char *name;
         int value;
-    } required[] = {{"stride_w", 1},   {"stride_h", 1},   {"filter_width", 2}, {"filter_height", 2},
-                    {"block_size", 2}, {"num_splits", 1}, {"values_count", 1}, {"num", 1}};
+    } required[] = {{"stride_w", 1},   {"stride_h", 1},     {"filter_width", 2}, {"filter_height", 2},
+                    {"block_size", 2}, {"num_splits", 1},   {"values_count", 1}, {"num", 1},
+                    {"rank", 1},       {"merge_outputs", 1}};
     for (size_t i = 0; i < LN_COUNT(required); i++)
         if (ln_find_attr(op, required[i].name))
             linnet_builder_set_int(b, required[i].name, required[i].value, NULL);
     if (op->custom_name && ln_find_attr(op, "padding"))
         linnet_builder_set_int(b, "padding", 1, NULL);
-    if (op->code == LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM)
-        linnet_builder_set_int(b, "fused_activation_function", LINNET_ACTIVATION_TANH, NULL);
+    if (op->code == LN_OP_LSTM || op->code == LN_OP_UNIDIRECTIONAL_SEQUENCE_LSTM) {
+        int32_t scaled = add_value(b, LINNET_INT16, false, NO_INTS);
+        linnet_builder_set_intermediates(b, INTS(scaled, scaled, scaled, scaled, scaled), NULL);
+    }
     if (ln_find_attr(op, "beta"))
         linnet_builder_set_float(b, "beta", 1, NULL);
 }
@@ -104,11 +119,11 @@ static void set_required_attrs(linnet_builder *b, const ln_op *op) {
 static bool cpu_takes_form(const ln_op *op, const char *form, linnet_type type, linnet_type weights, linnet_type result,
                            const linnet_options *options) {
     linnet_builder *b = sketch_begin();
-    int32_t operands[LN_LSTM_INPUT_COUNT], inputs[2];
+    int32_t operands[2 * LN_LSTM_INPUT_COUNT], inputs[2];
     size_t count = strlen(form), input_count = 0;
     for (size_t i = 0; i < count; i++) {
         operands[i] = add_operand(b, form[i], type, weights);
-        if (form[i] == 'x' || form[i] == 'u')
+        if (form[i] == 'R' || form[i] == 'x' || form[i] == 'u')
             inputs[input_count++] = operands[i];
     }
     const bool gives_indices = op->code == LN_OP_TOPK_V2 || op->code == LN_OP_MAX_POOL_ARGMAX;
@@ -141,12 +156,13 @@ static bool cpu_takes(const ln_op *op, linnet_type type, linnet_type weights, co
         return false;
     const linnet_type results[] = {type, LINNET_FLOAT32, LINNET_INT8, LINNET_INT32, LINNET_BOOL, LINNET_COMPLEX64};
     bool hybrid = type == LINNET_FLOAT32 && weights != type;
-    for (size_t f = 0; f < LN_COUNT(forms); f++) {
-        size_t count = strlen(forms[f]);
-        if (count < op->min_inputs || count > op->max_inputs || (hybrid && !strpbrk(forms[f], "cdm")))
+    for (size_t f = 0; f < LN_COUNT(forms) + LN_COUNT(recurrent_forms); f++) {
+        const char *form = f < LN_COUNT(forms) ? forms[f] : recurrent_forms[f - LN_COUNT(forms)];
+        size_t count = strlen(form);
+        if (count < op->min_inputs || count > op->max_inputs || (hybrid && !strpbrk(form, "cdm")))
             continue;
         for (size_t r = 0; r < LN_COUNT(results); r++)
-            if (cpu_takes_form(op, forms[f], type, weights, results[r], options))
+            if (cpu_takes_form(op, form, type, weights, results[r], options))
                 return true;
     }
     return false;
@@ -185,7 +201,7 @@ static void print_row(FILE *page, const ln_op *op, const linnet_options *options
     print_types(page, op->types);
     fputs("| ", page);
     print_types(page, on_cpu);
-    if (op->traits & LN_TAKES_FLOAT16_WEIGHTS && cpu_takes(op, LINNET_FLOAT32, LINNET_INT8, options))
+    if (op->weight_inputs && cpu_takes(op, LINNET_FLOAT32, LINNET_INT8, options))
         fputs("hybrid ", page);
     fputs("| ", page);
     for (const ln_attr *attr = op->attrs; attr && attr->name; attr++)

@@ -1,5 +1,7 @@
 """Branches, loops and calls, and the state that variables and tables keep across runs and signatures."""
 
+import itertools
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -197,6 +199,47 @@ def test_run_run_reset_run_gives_the_first_result_again(backend):
         expect(interpreter, [X], 100 + 0 * X)
         expect(interpreter, [X], 100 + X)
         interpreter.reset_all_variables()
+
+
+def delay_lines(layers):
+    """Each layer adds its input to those of the two runs before, which it keeps in a variable."""
+    m, scales = ModelWriter(), {"scale": 1.0, "zero_point": 0}
+    x = m.input([1, 16], np.int8, **scales)
+
+    def add(name, inputs, options=None, **fields):
+        output = m.tensor([], np.int8, **scales)
+        m.node(name, inputs, [output], options, **fields)
+        return output
+
+    m.node("CALL_ONCE", [], [], "CallOnceOptions", initSubgraphIndex=1)
+    for layer in range(layers):
+        variable = handle(m, str(layer))
+        window = add("CONCATENATION", [add("READ_VARIABLE", [variable]), x], "ConcatenationOptions")
+        newest = add("SLICE", [window, m.constant(I32([1, 0])), m.constant(I32([2, 16]))])
+        m.node("ASSIGN_VARIABLE", [variable, newest], [])
+        x = add("SUM", [window, m.constant(I32([0]))], "ReducerOptions", keepDims=True)
+    m.outputs([x])
+    m.subgraph()
+    for layer in range(layers):
+        m.node("ASSIGN_VARIABLE", [handle(m, str(layer)), m.constant(np.zeros((2, 16), np.int8), **scales)], [])
+    return m.finish()
+
+
+def test_the_layers_of_a_streaming_model_run_together(backend):
+    interpreter, impulse = open_linnet(delay_lines(3), backend), np.arange(-8, 8, dtype=np.int8)[None]
+    for turn, response in enumerate([1, 3, 6, 7, 6, 3, 1, 0]):
+        expect(interpreter, [impulse * (turn == 0)], impulse * response)
+    by_runtime = [step.kernel == "runtime" for step in interpreter.get_steps() if step.subgraph == 0]
+    assert [key for key, _ in itertools.groupby(by_runtime)] == [True, False, True]
+
+
+def test_a_read_stays_behind_an_assignment_and_between_two(backend):
+    m = ModelWriter()
+    x, reads = m.input([3], F32), []
+    for _ in range(3):
+        m.node("ASSIGN_VARIABLE", [handle(m, "v"), x := op(m, "ADD", [x, x])], [])
+        reads.append(op(m, "READ_VARIABLE", [handle(m, "v")]))
+    expect(open_linnet(m.finish(reads), backend), [X], 2 * X, 4 * X, 8 * X)
 
 
 def test_a_reset_clears_variable_tensors(backend):

@@ -226,8 +226,9 @@ def test_dead_nodes_go():
 def test_a_node_with_an_effect_is_not_dead():
     s = Sketch()
     s.node("VAR_HANDLE", [], [handle := s.tensor([], "resource")], "VarHandleOptions", sharedName="v")
+    result = s.op("FLOOR", [s.x])
     s.node("ASSIGN_VARIABLE", [handle, s.op("NEG", [s.x])], [])
-    check(s, [s.op("FLOOR", [s.x])], "dead_nodes", None)
+    check(s, [result], "dead_nodes", None)
 
 
 @pytest.mark.parametrize("shared", [False, True])
@@ -235,6 +236,17 @@ def test_a_cast_that_changes_nothing_goes_unless_its_input_is_needed(shared):
     s = Sketch()
     joined = s.op("CONCATENATION", [s.x, s.x], "ConcatenationOptions")
     check(s, [s.op("CAST", [joined]), *[joined] * shared], "idle_casts", None if shared else [[0]])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_bytes_that_are_only_moved_keep_their_signedness(dtype):
+    s = Sketch(dtype)
+    joined = s.op("CONCATENATION", [s.x, s.x], "ConcatenationOptions", axis=2)
+    turned = s.op("TRANSPOSE", [joined, s.ints([0, 2, 1, 3])])
+    interpreter = open_linnet(s.finish([turned]), "cpu")
+    np.testing.assert_array_equal(run(interpreter, s.feeds)[0], np.concatenate(s.feeds * 2, 2).swapaxes(1, 2))
+    assert {step.backend for step in interpreter.get_steps()} == {"cpu"}
+    assert not any("flip" in step.kernel for step in interpreter.get_steps())
 
 
 def test_float16_weights_reach_their_layer_unwidened():

@@ -30,7 +30,7 @@ static void sum_terms(const ln_cells *cells, const ln_cell_row *row, size_t gate
 static void normalize(const ln_cells *cells, const ln_cell_row *row, size_t gate) {
     ln_vf sums = {0}, squares = {0};
     EACH_VECTOR(at, count, row)
-    sums = ln_vadd(sums, get(row, gate, at));
+        sums = ln_vadd(sums, get(row, gate, at));
     const float mean = ln_vtotal(sums) / (float)row->end;
     EACH_VECTOR(at, count, row) {
         ln_vf centred =
@@ -47,12 +47,12 @@ static void normalize(const ln_cells *cells, const ln_cell_row *row, size_t gate
 
 static void apply_logistic(const ln_cell_row *row, size_t gate) {
     EACH_VECTOR(at, count, row)
-    set(row, gate, at, ln_vlogistic(get(row, gate, at)));
+        set(row, gate, at, ln_vlogistic(get(row, gate, at)));
 }
 
 static void apply_activation(const ln_cells *cells, const ln_cell_row *row, size_t gate) {
     EACH_VECTOR(at, count, row)
-    set(row, gate, at, cells->is_tanh ? ln_vtanh(get(row, gate, at)) : ln_vclamp(get(row, gate, at), cells->range));
+        set(row, gate, at, cells->is_tanh ? ln_vtanh(get(row, gate, at)) : ln_vclamp(get(row, gate, at), cells->range));
 }
 
 static void open_gate(const ln_cells *cells, const ln_cell_row *row, size_t gate) {
@@ -80,23 +80,24 @@ static void advance_lstm(const ln_cells *cells, const ln_cell_row *row) {
     apply_activation(cells, row, LN_GATE_CELL);
     open_gate(cells, row, LN_GATE_OUTPUT);
     EACH_VECTOR(at, count, row)
-    ln_vstore_some((float *)row->out + at, ln_vmul(get(row, LN_GATE_OUTPUT, at), get(row, LN_GATE_CELL, at)), count);
+        ln_vstore_some((float *)row->out + at, ln_vmul(get(row, LN_GATE_OUTPUT, at), get(row, LN_GATE_CELL, at)),
+                       count);
 }
 
 static void advance_rnn(const ln_cells *cells, const ln_cell_row *row) {
     sum_terms(cells, row, 0);
     apply_activation(cells, row, 0);
     EACH_VECTOR(at, count, row)
-    ln_vstore_some((float *)row->out + at, get(row, 0, at), count);
+        ln_vstore_some((float *)row->out + at, get(row, 0, at), count);
 }
 
 static void advance_gru(const ln_cells *cells, const ln_cell_row *row) {
     open_gate(cells, row, LN_GRU_UPDATE);
     open_gate(cells, row, LN_GRU_RESET);
     EACH_VECTOR(at, count, row)
-    set(row, LN_GRU_CANDIDATE, at,
-        ln_vfma(load(row->from_input[LN_GRU_CANDIDATE], at, count), get(row, LN_GRU_RESET, at),
-                load(row->from_state[LN_GRU_CANDIDATE], at, count)));
+        set(row, LN_GRU_CANDIDATE, at,
+            ln_vfma(load(row->from_input[LN_GRU_CANDIDATE], at, count), get(row, LN_GRU_RESET, at),
+                    load(row->from_state[LN_GRU_CANDIDATE], at, count)));
     apply_activation(cells, row, LN_GRU_CANDIDATE);
     EACH_VECTOR(at, count, row) {
         ln_vf update = get(row, LN_GRU_UPDATE, at);

@@ -119,7 +119,7 @@ static void open_gate(const ln_cells *cells, const ln_cell_row *row, size_t g) {
         apply_tanh(row, g);
     else
         EACH_VECTOR(at, row)
-    set(row, g, at, snap(1 / (1 + exponential(-get(row, g, at), false)), LN_LSTM_UNIT_GRID));
+            set(row, g, at, snap(1 / (1 + exponential(-get(row, g, at), false)), LN_LSTM_UNIT_GRID));
 }
 
 static void advance_integers(const ln_cells *cells, const ln_cell_row *row) {

@@ -34,7 +34,7 @@ const char *ln_declines_matrices(const ln_matrices *m) {
         const ln_product product = product_of(m, i);
         if (last.weights && last.offset_weights != product.offset_weights)
             return "only some of its gates' weights have zero points";
-        if (m->input->type != LINNET_FLOAT32 && ln_has_row_offsets(weights))
+        if (m->input->type != LINNET_FLOAT32 && ln_has_row_offsets(weights) && ln_has_zero_points(weights))
             return "its integer weights have zero points";
         if (product.kind == LN_PRODUCT_Q8 && ln_shape_last(&weights->shape) > MOST_BYTE_TERMS)
             return "its sums may not fit 32 bits";
