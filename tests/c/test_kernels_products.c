@@ -194,6 +194,18 @@ static void blockwise_weights_match_with_a_residual(void **state) {
     }
 }
 
+static void columns_of_pixels_are_taken_as_rows(void **state) {
+    (void)state;
+    EACH_FLAVOUR(f) {
+        for (int32_t stride = 1; stride <= 2; stride++) {
+            trial t = trial_begin(f);
+            int32_t x = trial_input(&t, INTS(2, 90, 1, 3));
+            int32_t y = trial_convolution(&t, x, (trial_window){7, 1, stride, 1, stride == 1}, 3, 2);
+            trial_check(&t, y, "conv", "stride %d", stride);
+        }
+    }
+}
+
 static void groups_read_their_own_channels(void **state) {
     (void)state;
     /* Groups, and each one's inputs and outputs. Narrow ones are joined, all or some at a time. */
@@ -341,6 +353,7 @@ int main(void) {
         cmocka_unit_test(few_output_channels_fill_the_lanes_with_neighbouring_pixels),
         cmocka_unit_test(float_layers_of_few_columns_have_kernels_of_their_own),
         cmocka_unit_test(blockwise_weights_match_with_a_residual),
+        cmocka_unit_test(columns_of_pixels_are_taken_as_rows),
         cmocka_unit_test(groups_read_their_own_channels),
         cmocka_unit_test(groups_of_one_channel_are_depthwise),
         cmocka_unit_test(large_hybrid_images_are_quantized_in_pieces),

@@ -19,6 +19,7 @@ struct ln_format {
     ln_kernel_list (*kernels)(const ln_kernels *kernels, const ln_product_job *job);
     /* Whether its weights can be packed as copies, with zeros between them; see ln_filter. NULL for never. */
     bool (*packs_copies)(const ln_product_job *job);
+    bool inputs_may_be_nan; /* Then even a weight of zero can spoil a sum. */
     /* Packs the weights, and sets what else the step needs. `packer` comes with all but its packing. */
     linnet_status (*prepare)(ln_lowering *l, const ln_product_job *job, ln_packer *packer, ln_product_step *step);
 

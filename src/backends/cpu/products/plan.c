@@ -63,10 +63,10 @@ static bool packs_copies(const ln_product_job *job) {
 }
 
 /* Groups that are narrower than a vector become copies: one matrix, with zeros where they would meet each other's
- * inputs. Floats stay apart, since zero times NaN is NaN. */
+ * inputs. */
 static ln_filter join_groups(const ln_lowering *l, const ln_product_job *job) {
     ln_filter f = job->filter;
-    if (!f.grouped || job->product.kind == LN_PRODUCT_FLOAT || !packs_copies(job))
+    if (!f.grouped || job->format->inputs_may_be_nan || !packs_copies(job))
         return f;
     f.copies = ln_max(l->kernels->lanes / f.columns, 1);
     while (f.batches % f.copies)

@@ -39,6 +39,20 @@ linnet_status ln_start_convolution(ln_lowering *l, const ln_node *node, ln_produ
     return (has_few_channels ? ln_read_dense : ln_read_value)(l, job->product.input, &job->in);
 }
 
+/* Converters often write a 1-D convolution as a column of pixels. That lies in memory as a row does, along which taps
+ * can be joined. */
+static void turn_column_into_row(ln_product_job *job) {
+    const ln_window_axis across = job->window.x;
+    if (across.in != 1 || across.out != 1 || across.filter != 1 || across.pad)
+        return;
+    job->window.x = job->window.y;
+    job->window.y = across;
+    job->filter.strips_x = job->filter.strips_y;
+    job->filter.strips_y = 1;
+    job->filter.x_stride = job->filter.y_stride;
+    job->filter.y_stride *= (ptrdiff_t)job->filter.strips_x;
+}
+
 static linnet_status lower_convolution(ln_lowering *l, const ln_node *node) {
     ln_product_job job;
     LN_TRY(ln_start_convolution(l, node, &job));
@@ -49,6 +63,7 @@ static linnet_status lower_convolution(ln_lowering *l, const ln_node *node) {
         LN_TRY(ln_try_winograd(l, &job, &added));
     if (added)
         return LINNET_OK;
+    turn_column_into_row(&job);
     job.filter.grouped = groups > 1;
     job.filter.batches = groups;
     job.filter.columns /= groups;

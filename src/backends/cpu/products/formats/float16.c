@@ -52,5 +52,6 @@ const ln_format ln_float16_format = {.name = "f16",
                                      .read_input = ln_take_input_as_it_is,
                                      .kernels = kernels_for,
                                      .packs_copies = ln_always_packs_copies,
+                                     .inputs_may_be_nan = true,
                                      .prepare = prepare,
                                      .multiply_panel = multiply_panel};

@@ -87,6 +87,7 @@ const ln_format ln_float32_format = {.name = "f32",
                                      .read_input = ln_take_input_as_it_is,
                                      .kernels = kernels_for,
                                      .packs_copies = ln_always_packs_copies,
+                                     .inputs_may_be_nan = true,
                                      .prepare = prepare,
                                      .multiply_ahead = ln_multiply_skipping_zeros,
                                      .multiply_panel = multiply_panel};
