@@ -194,6 +194,7 @@ const ln_op ln_op_transpose_conv_bias = {
 const ln_op ln_op_conv_3d = {
     .code = LN_OP_CONV_3D,
     LN_ARITY(2, 3, 1),
+    .weight_inputs = LN_INPUT(1),
     .types = LN_TYPE(FLOAT32),
     CONVOLUTION(LN_Conv3DOptions, conv_3d_attrs),
 };
@@ -201,6 +202,7 @@ const ln_op ln_op_conv_3d = {
 const ln_op ln_op_conv_3d_transpose = {
     .code = LN_OP_CONV_3D_TRANSPOSE,
     TOLD_ITS_SHAPE,
+    .weight_inputs = LN_INPUT(1),
     .types = LN_TYPE(FLOAT32),
     CONVOLUTION(LN_Conv3DOptions, conv_3d_attrs),
 };

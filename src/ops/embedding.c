@@ -6,7 +6,7 @@
 
 static size_t row_length(const ln_tensor *table) { return ln_shape_product(&table->shape, 1, table->shape.rank); }
 
-static linnet_status row_of(const ln_tensor *ids, size_t i, const ln_tensor *table, size_t *row, linnet_error *err) {
+linnet_status ln_row_of(const ln_tensor *ids, size_t i, const ln_tensor *table, size_t *row, linnet_error *err) {
     int64_t id = ln_get_int(ids, i);
     if (id < 0 || id >= table->shape.dims[0])
         return ln_fail(err, LINNET_BAD_INPUT, "id %lld is outside the table of %d rows", (long long)id,
@@ -59,13 +59,18 @@ static bool is_mistyped_int8(const ln_tensor *table) {
            !ln_has_zero_points(table);
 }
 
-static linnet_status lookup_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
-    ln_tensor table = *node->in[1];
-    if (writer->to->type != table.type && is_mistyped_int8(&table))
+ln_tensor ln_table_of(const ln_node *node) {
+    ln_tensor table = *ln_main_tensor(node);
+    if (ln_is(node, LN_OP_EMBEDDING_LOOKUP) && node->out[0]->type != table.type && is_mistyped_int8(&table))
         table.type = LINNET_INT8;
+    return table;
+}
+
+static linnet_status lookup_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
+    const ln_tensor table = ln_table_of(node);
     size_t length = row_length(&table), row;
     for (size_t i = 0; i < ln_count(node->in[0]); i++) {
-        LN_TRY(row_of(node->in[0], i, &table, &row, err));
+        LN_TRY(ln_row_of(node->in[0], i, &table, &row, err));
         LN_TRY(ln_look_up(writer, &table, row * length, length, err));
     }
     return LINNET_OK;
@@ -149,7 +154,7 @@ static linnet_status sparse_reference(const ln_node *node, linnet_error *err) {
     }
     for (size_t i = 0; i < ids; i++) {
         LN_TRY(bucket_of(node, i, &bucket, err));
-        LN_TRY(row_of(node->in[IDS], i, node->in[TABLE], &row, err));
+        LN_TRY(ln_row_of(node->in[IDS], i, node->in[TABLE], &row, err));
         if (!ln_spend(node->watch, length))
             return LINNET_OK;
         double divisor = combiner == COMBINE_SUM ? 1 : combiner == COMBINE_MEAN ? totals[bucket] : sqrt(totals[bucket]);

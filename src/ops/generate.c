@@ -117,26 +117,73 @@ static linnet_status where_check(const ln_node *node, linnet_error *err) {
     return ln_expect_type(node->out[0], LN_INDEX_TYPES, "the output", err);
 }
 
+enum { WHERE_PIECE = 256 };
+
+/* A byte for each of up to WHERE_PIECE elements, which is 0 where they are. It is `room` or the tensor's own memory. */
+static const uint8_t *truths_of(const ln_tensor *x, size_t first, size_t count, uint8_t *room) {
+    if (ln_type_in(x->type, LN_BYTE_TYPES | LN_TYPE(BOOL)))
+        return (const uint8_t *)x->data + first;
+    if (x->type == LINNET_FLOAT32)
+        for (size_t i = 0; i < count; i++)
+            room[i] = ((const float *)x->data)[first + i] != 0;
+    else if (x->type == LINNET_INT32)
+        for (size_t i = 0; i < count; i++)
+            room[i] = ((const int32_t *)x->data)[first + i] != 0;
+    else
+        for (size_t i = 0; i < count; i++)
+            room[i] = ln_get_real(x, first + i) != 0;
+    return room;
+}
+
 static linnet_status where_infer(ln_node *node, linnet_error *err) {
     (void)err;
     const ln_tensor *x = node->in[0];
     int32_t found = 0;
-    for (size_t i = 0, count = ln_count(x); i < count; i++)
-        found += ln_get_real(x, i) != 0;
+    for (size_t first = 0, total = ln_count(x); first < total; first += WHERE_PIECE) {
+        size_t count = ln_min(WHERE_PIECE, total - first);
+        uint8_t room[WHERE_PIECE];
+        const uint8_t *truths = truths_of(x, first, count, room);
+        for (size_t i = 0; i < count; i++)
+            found += truths[i] != 0;
+    }
     node->out[0]->shape = (ln_shape){2, {found, x->shape.rank}};
     return LINNET_OK;
+}
+
+/* Writes the coordinates of some positions, an axis at a time. It uses the positions up. */
+static void write_coordinates(ln_tensor *y, size_t first_row, const ln_shape *shape, uint32_t *positions,
+                              size_t count) {
+    size_t rank = (size_t)shape->rank;
+    for (size_t axis = rank; axis-- > 0;) {
+        uint32_t dim = (uint32_t)shape->dims[axis], above = 0, start = 0;
+        for (size_t i = 0, at = first_row * rank + axis; i < count; i++, at += rank) {
+            if (positions[i] - start >= dim) { /* They ascend, so most need no division. */
+                above = positions[i] / dim;
+                start = above * dim;
+            }
+            if (y->type == LINNET_INT64)
+                ((int64_t *)y->data)[at] = positions[i] - start;
+            else
+                ((int32_t *)y->data)[at] = (int32_t)(positions[i] - start);
+            positions[i] = above;
+        }
+    }
 }
 
 static linnet_status where_reference(const ln_node *node, linnet_error *err) {
     (void)err;
     const ln_tensor *x = node->in[0];
-    size_t rank = (size_t)x->shape.rank;
-    for (size_t i = 0, count = ln_count(x), written = 0; i < count; i++) {
-        if (ln_get_real(x, i) == 0)
-            continue;
-        for (size_t axis = rank, rest = i; axis-- > 0; rest /= (size_t)x->shape.dims[axis])
-            ln_set_int(node->out[0], written + axis, (int64_t)(rest % (size_t)x->shape.dims[axis]));
-        written += rank;
+    for (size_t first = 0, total = ln_count(x), written = 0; first < total; first += WHERE_PIECE) {
+        size_t count = ln_min(WHERE_PIECE, total - first), found = 0;
+        uint8_t room[WHERE_PIECE];
+        const uint8_t *truths = truths_of(x, first, count, room);
+        uint32_t positions[WHERE_PIECE];
+        for (size_t i = 0; i < count; i++) { /* A branch here could not be predicted. */
+            positions[found] = (uint32_t)(first + i);
+            found += truths[i] != 0;
+        }
+        write_coordinates(node->out[0], written, &x->shape, positions, found);
+        written += found;
     }
     return LINNET_OK;
 }

@@ -13,54 +13,59 @@ static linnet_status keep_elements(const ln_tensor *tensor, size_t first, size_t
     return ln_keep_bytes(tensor->file, (const char *)tensor->data + begin, (size_t)(end - begin), err);
 }
 
-/* For elements that share the scale of `group`. */
-static linnet_status dequantize(float *y, const ln_tensor *table, size_t first, size_t count, size_t group,
-                                linnet_error *err) {
-    if (!table->file || !table->late_scales) {
-        ln_dequantize_run(y, table, first, count, table->quant.scales[group], table->quant.zero_points[group]);
+static bool reads_stored_scales(const ln_tensor *table) { return table->file && table->late_scales; }
+
+linnet_status ln_keep_table_run(const ln_tensor *table, size_t first, size_t count, linnet_error *err) {
+    LN_TRY(keep_elements(table, first, count, err));
+    if (!reads_stored_scales(table) || !count)
         return LINNET_OK;
-    }
-    LN_TRY(keep_elements(ln_stored_scales(table), group, 1, err));
-    ln_dequantize_run(y, table, first, count, ln_scale_at(table, group), 0);
-    return LINNET_OK;
+    size_t block = (size_t)table->quant.block_size, first_block = first / block;
+    return keep_elements(ln_stored_scales(table), first_block, (first + count - 1) / block + 1 - first_block, err);
 }
 
-static linnet_status read_reals(float *y, const ln_tensor *table, size_t first, size_t count, linnet_error *err) {
+ln_group_scale ln_table_scale(const ln_tensor *table, size_t group) {
+    return reads_stored_scales(table) ? (ln_group_scale){ln_scale_at(table, group), 0}
+                                      : (ln_group_scale){table->quant.scales[group], table->quant.zero_points[group]};
+}
+
+static void read_reals(float *y, const ln_tensor *table, size_t first, size_t count) {
     if (table->type == LINNET_FLOAT16) {
         for (size_t i = 0; i < count; i++)
             y[i] = ln_from_float16(((const uint16_t *)table->data)[first + i]);
-        return LINNET_OK;
+        return;
     }
     if (!ln_is_quantized(table)) {
         for (size_t i = 0; i < count; i++)
             y[i] = (float)ln_get_real(table, first + i);
-        return LINNET_OK;
+        return;
     }
     ln_scale_groups groups = ln_scale_groups_of(table);
     for (size_t done = 0, length; done < count; done += length) {
         size_t at = first + done;
         length = ln_min(count - done, groups.inner - at % groups.inner);
-        LN_TRY(dequantize(y + done, table, at, length, at / groups.inner % groups.count, err));
+        ln_group_scale group = ln_table_scale(table, at / groups.inner % groups.count);
+        ln_dequantize_run(y + done, table, at, length, group.scale, group.zero);
     }
-    return LINNET_OK;
 }
 
 linnet_status ln_look_up(ln_output_writer *writer, const ln_tensor *table, size_t first, size_t count,
                          linnet_error *err) {
     ln_tensor *output = writer->to;
-    LN_TRY(keep_elements(table, first, count, err));
+    LN_TRY(ln_keep_table_run(table, first, count, err));
     if (output->type == table->type) {
         ln_write_run(writer, table, first, 1, count);
         return LINNET_OK;
     }
     size_t at = writer->written;
     writer->written += count;
-    if (output->type == LINNET_FLOAT32)
-        return read_reals((float *)output->data + at, table, first, count, err);
+    if (output->type == LINNET_FLOAT32) {
+        read_reals((float *)output->data + at, table, first, count);
+        return LINNET_OK;
+    }
     for (size_t done = 0; done < count; done += PIECE_ELEMENTS) {
         float piece[PIECE_ELEMENTS];
         size_t length = ln_min(count - done, PIECE_ELEMENTS);
-        LN_TRY(read_reals(piece, table, first + done, length, err));
+        read_reals(piece, table, first + done, length);
         for (size_t i = 0; i < length; i++)
             ln_set_real(output, at + done + i, piece[i]);
     }

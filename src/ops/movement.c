@@ -28,6 +28,20 @@ static inline void copy_sized(char *to, size_t at, size_t to_step, const char *f
         memcpy(to + at * size, from + first * size, size);
 }
 
+/* What is written doubles until it is long enough for the fastest copy, and then stays in cache as the source. */
+void ln_repeat_bytes(void *start, size_t size, size_t count) {
+    enum { LONG_RUN = 8192 };
+    char *bytes = start;
+    if (size == 1 || memcmp(bytes, bytes + 1, size - 1) == 0) {
+        memset(bytes, *bytes, size * count);
+        return;
+    }
+    for (size_t done = size, run = size, total = size * count; done < total; done += run) {
+        run = ln_min(run < LONG_RUN ? done : run, total - done);
+        memcpy(bytes + done, bytes, run);
+    }
+}
+
 static void copy_strided(ln_tensor *to, size_t at, size_t to_step, const ln_tensor *from, size_t first, size_t step,
                          size_t count) {
     size_t size = ln_type_size(to->type);
@@ -35,6 +49,11 @@ static void copy_strided(ln_tensor *to, size_t at, size_t to_step, const ln_tens
         return;
     if (size && to_step == 1 && step == 1) {
         memcpy((char *)to->data + at * size, (const char *)from->data + first * size, count * size);
+        return;
+    }
+    if (size && to_step == 1 && step == 0) {
+        ln_repeat_bytes(memmove((char *)to->data + at * size, (const char *)from->data + first * size, size), size,
+                        count);
         return;
     }
     switch (size) {
@@ -74,7 +93,7 @@ static void clear_spare_bits(ln_tensor *tensor) {
 }
 
 void ln_fill(ln_tensor *to, const ln_tensor *value) {
-    size_t count = ln_count(to), size = ln_type_size(to->type);
+    size_t count = ln_count(to);
     if (count == 0)
         return;
     if (!value) {
@@ -85,10 +104,7 @@ void ln_fill(ln_tensor *to, const ln_tensor *value) {
         clear_spare_bits(to);
         ln_copy_run(to, 0, value, 0, 1, 1);
     }
-    if (size == 1)
-        memset(to->data, *(const uint8_t *)to->data, count);
-    else
-        ln_copy_run(to, 1, to, 0, 0, count - 1);
+    ln_copy_run(to, 1, to, 0, 0, count - 1);
 }
 
 void ln_write_run(ln_output_writer *writer, const ln_tensor *from, size_t first, size_t step, size_t count) {
@@ -113,8 +129,10 @@ void ln_write_view(ln_output_writer *writer, const ln_tensor *from, const ln_vie
 }
 
 linnet_status ln_measure_outputs(ln_node *node, ln_write_fn *write, linnet_error *err) {
+    ln_part_cursor cursor = {0};
     for (size_t i = 0; i < node->out_count && node->out[i]->type == LINNET_STRING; i++) {
-        ln_output_writer writer = {.to = node->out[i], .output = i, .measuring = true, .watch = node->watch};
+        ln_output_writer writer = {
+            .to = node->out[i], .output = i, .cursor = &cursor, .measuring = true, .watch = node->watch};
         LN_TRY(ln_size_tensor(writer.to, err));
         if (ln_count(writer.to))
             LN_TRY(write(node, &writer, err));
@@ -126,10 +144,11 @@ linnet_status ln_measure_outputs(ln_node *node, ln_write_fn *write, linnet_error
 }
 
 linnet_status ln_write_outputs(const ln_node *node, ln_write_fn *write, linnet_error *err) {
+    ln_part_cursor cursor = {0};
     for (size_t i = 0; i < node->out_count; i++)
         if (ln_count(node->out[i])) {
             clear_spare_bits(node->out[i]);
-            LN_TRY(write(node, &(ln_output_writer){.to = node->out[i], .output = i}, err));
+            LN_TRY(write(node, &(ln_output_writer){.to = node->out[i], .output = i, .cursor = &cursor}, err));
         }
     return LINNET_OK;
 }

@@ -26,6 +26,16 @@ void ln_narrow_view(ln_view *view, int axis, int64_t first, int64_t step, int64_
  */
 bool ln_view_of(const ln_node *node, size_t output, ln_view *view, const ln_tensor **source);
 
+/* Where a walk over a node's outputs stands. Without it, SPLIT_V would add up the sizes of all parts to find each. */
+typedef struct ln_part_cursor {
+    bool started;
+    size_t output;
+    int64_t first, rest; /* Where that part begins, and the size of the one that takes the rest. */
+} ln_part_cursor;
+
+/* The same as ln_view_of, for outputs in ascending order. Start with a zeroed cursor. */
+bool ln_next_view(const ln_node *node, size_t output, ln_part_cursor *cursor, ln_view *view, const ln_tensor **source);
+
 /* The axis of the output along which CONCATENATION or PACK joins its inputs. */
 int ln_join_axis(const ln_node *node);
 
@@ -44,14 +54,17 @@ typedef struct ln_mirror_pad_attrs {
 void ln_copy_view(ln_tensor *to, const ln_view *target, const ln_tensor *from, const ln_view *source);
 /* to[at + i] = from[first + i * step]. */
 void ln_copy_run(ln_tensor *to, size_t at, const ln_tensor *from, size_t first, size_t step, size_t count);
+/* Makes `count` copies, at least one, of the `size` bytes at `start`, which are the first of them. */
+void ln_repeat_bytes(void *start, size_t size, size_t count);
 /* Sets every element to the first one of `value`, which may be `to`; or to what stands for zero if that is NULL. */
 void ln_fill(ln_tensor *to, const ln_tensor *value);
 
 /* Produces an output from first to last. The size of a string output is found by a dry run of the same code. */
 typedef struct ln_output_writer {
     ln_tensor *to;
-    size_t output;  /* Which of the node's outputs `to` is. */
-    size_t written; /* Elements. */
+    size_t output;          /* Which of the node's outputs `to` is. */
+    size_t written;         /* Elements. */
+    ln_part_cursor *cursor; /* Shared by the writers of all outputs. */
     bool measuring;
     size_t characters;
     ln_watch *watch; /* Only for the dry run, whose time no memory limit bounds. */

@@ -84,6 +84,8 @@ struct ln_op {
     const ln_attr *attrs;
     size_t attrs_size, state_size;
     linnet_status (*check)(const ln_node *node, linnet_error *err); /* May be NULL. */
+    /* NULL, or the working memory that `infer` itself needs. It finds that in the node's `scratch`. */
+    size_t (*shape_scratch_bytes)(const ln_node *node);
     /* A node with a string output has every input treated as a value input, and sets that output's `bytes` too. */
     linnet_status (*infer)(ln_node *node, linnet_error *err);
     linnet_status (*reference)(const ln_node *node, linnet_error *err);

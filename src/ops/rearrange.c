@@ -77,7 +77,8 @@ static linnet_status reverse_sequence_reference(const ln_node *node, linnet_erro
     const reverse_sequence_attrs *attrs = node->attrs;
     const ln_tensor *x = node->in[0];
     ln_tensor *y = node->out[0];
-    ln_copy(y->data, x->data, y->bytes);
+    if (ln_type_in(y->type, LN_PACKED_TYPES)) /* The last byte may have bits that belong to no element. */
+        ln_copy(y->data, x->data, y->bytes);
     for (int32_t batch = 0; batch < x->shape.dims[attrs->batch_dim]; batch++) {
         int64_t length = ln_get_int(node->in[1], (size_t)batch);
         if (length < 0 || length > x->shape.dims[attrs->seq_dim])
@@ -85,7 +86,9 @@ static linnet_status reverse_sequence_reference(const ln_node *node, linnet_erro
                            (long long)length, x->shape.dims[attrs->seq_dim]);
         ln_view source = ln_dense_view(&x->shape);
         ln_narrow_view(&source, attrs->batch_dim, batch, 1, 1);
-        ln_view target = source;
+        ln_view target = source, rest = source;
+        ln_narrow_view(&rest, attrs->seq_dim, length, 1, x->shape.dims[attrs->seq_dim] - length);
+        ln_copy_view(y, &rest, x, &rest);
         ln_narrow_view(&source, attrs->seq_dim, length - 1, -1, length);
         ln_narrow_view(&target, attrs->seq_dim, 0, 1, length);
         ln_copy_view(y, &target, x, &source);

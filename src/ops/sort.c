@@ -96,7 +96,6 @@ static linnet_status top_k_reference(const ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-/* One to one, so that different keys keep different hashes. */
 static uint64_t hash_of(uint64_t key) {
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
     key = (key ^ key >> 32) * odd;
@@ -104,45 +103,31 @@ static uint64_t hash_of(uint64_t key) {
     return key ^ key >> 32;
 }
 
-/* Counts the different values whose hashes lie in [low, high]. False if they are too many for a table on the stack. */
-static bool count_distinct_between(const ln_tensor *x, uint64_t low, uint64_t high, size_t *distinct) {
-    enum { SLOTS = 2048, ROOM = SLOTS * 3 / 4 };
-    uint64_t hashes[SLOTS];
-    bool used[SLOTS] = {false};
-    *distinct = 0;
-    for (size_t i = 0, count = ln_count(x); i < count; i++) {
-        uint64_t hash = hash_of(sort_key(x, i));
-        if (hash - low > high - low)
-            continue;
-        size_t slot = (size_t)(hash % SLOTS);
-        while (used[slot] && hashes[slot] != hash)
-            slot = (slot + 1) % SLOTS;
-        if (!used[slot] && ++*distinct > ROOM)
-            return false;
-        used[slot] = true;
-        hashes[slot] = hash;
-    }
-    return true;
+/* UNIQUE finds equal elements with a hash table in the node's scratch memory. A slot is 0, or 1 more than the index of
+ * the first element that has some value. At least half of the slots stay empty. */
+static size_t unique_slots(const ln_node *node) {
+    size_t slots = 2;
+    while (slots / 2 < ln_count(node->in[0]) && slots <= SIZE_MAX / 2)
+        slots *= 2;
+    return slots;
 }
 
-/* A shape rule has no memory to sort in, so it takes the hashes a range at a time, each as wide as fits. */
-static size_t count_distinct(const ln_tensor *x, ln_watch *watch) {
-    size_t total = 0, distinct;
-    for (uint64_t low = 0, width = UINT64_MAX; ln_spend(watch, ln_count(x));) {
-        uint64_t high = width > UINT64_MAX - low ? UINT64_MAX : low + width;
-        if (!count_distinct_between(x, low, high, &distinct)) {
-            width /= 2;
-            continue;
-        }
-        total += distinct;
-        if (high == UINT64_MAX)
-            break;
-        low = high + 1;
-        if (distinct < 256 && width < UINT64_MAX / 2)
-            width = 2 * width + 1;
-    }
-    return total;
+static size_t unique_scratch_bytes(const ln_node *node) { return ln_size_mul(unique_slots(node), sizeof(uint32_t)); }
+
+/* Gives the index of the first element that equals element `i`, and enters `i` if it is that. The table's address seeds
+ * the hash, so that no input can be made to collide on every machine. */
+static size_t earliest_equal(const ln_node *node, size_t slots, size_t i) {
+    uint32_t *table = node->scratch;
+    uint64_t key = sort_key(node->in[0], i);
+    size_t slot = (size_t)hash_of(key + (uintptr_t)table) & (slots - 1);
+    while (table[slot] && sort_key(node->in[0], table[slot] - 1) != key && ln_spend(node->watch, 1))
+        slot = (slot + 1) & (slots - 1);
+    if (!table[slot])
+        table[slot] = (uint32_t)i + 1;
+    return table[slot] - 1;
 }
+
+enum { LOOKUP_WORK = 16 };
 
 static linnet_status unique_check(const ln_node *node, linnet_error *err) {
     LN_TRY(ln_expect_type(node->out[1], LN_INDEX_TYPES, "the output of indices", err));
@@ -152,9 +137,14 @@ static linnet_status unique_check(const ln_node *node, linnet_error *err) {
 static linnet_status unique_infer(ln_node *node, linnet_error *err) {
     const ln_tensor *x = node->in[0];
     LN_TRY(ln_expect_rank(x, 1, 1, "the input", err));
-    node->out[0]->shape = (ln_shape){1, {(int32_t)count_distinct(x, node->watch)}};
+    size_t slots = unique_slots(node);
+    int32_t distinct = 0;
+    node->scratch_bytes = unique_scratch_bytes(node);
+    memset(node->scratch, 0, node->scratch_bytes);
+    for (size_t i = 0, count = ln_count(x); i < count && ln_spend(node->watch, LOOKUP_WORK); i++)
+        distinct += earliest_equal(node, slots, i) == i;
+    node->out[0]->shape = (ln_shape){1, {distinct}};
     node->out[1]->shape = x->shape;
-    node->scratch_bytes = ln_size_mul(ln_count(x), sizeof(entry));
     return LINNET_OK;
 }
 
@@ -162,17 +152,10 @@ static linnet_status unique_reference(const ln_node *node, linnet_error *err) {
     (void)err;
     const ln_tensor *x = node->in[0];
     ln_tensor *indices = node->out[1];
-    size_t count = ln_count(x);
-    entry *sorted = node->scratch;
-    if (!sort_greatest(sorted, count, node, 0, count))
-        return LINNET_OK;
-    /* Each index first points at the earliest equal element, then at its place among the values. */
-    for (size_t i = 0, earliest = 0; i < count; i++) {
-        earliest = sorted[i].key == sorted[earliest].key ? earliest : i;
-        ln_set_int(indices, sorted[i].index, (int64_t)sorted[earliest].index);
-    }
-    for (size_t i = 0, found = 0; i < count; i++) {
-        size_t earliest = (size_t)ln_get_int(indices, i);
+    size_t slots = unique_slots(node), found = 0;
+    memset(node->scratch, 0, unique_scratch_bytes(node));
+    for (size_t i = 0, count = ln_count(x); i < count && ln_spend(node->watch, LOOKUP_WORK); i++) {
+        size_t earliest = earliest_equal(node, slots, i);
         ln_set_int(indices, i, earliest == i ? (int64_t)found : ln_get_int(indices, earliest));
         if (earliest == i)
             ln_copy_run(node->out[0], found++, x, i, 1, 1);
@@ -228,6 +211,7 @@ const ln_op ln_op_unique = {
     .value_inputs = LN_INPUT(0),
     .types = LN_FLOAT_TYPES | LN_INTEGER_TYPES,
     .check = unique_check,
+    .shape_scratch_bytes = unique_scratch_bytes,
     .infer = unique_infer,
     .reference = unique_reference,
 };

@@ -6,6 +6,7 @@
 typedef struct selection {
     ln_shape shape;
     ln_view view;
+    ln_part_cursor *cursor;
 } selection;
 
 typedef linnet_status select_fn(const ln_node *node, size_t output, selection *s, linnet_error *err);
@@ -147,28 +148,42 @@ static linnet_status select_split(const ln_node *node, size_t output, selection 
     return LINNET_OK;
 }
 
-static linnet_status select_split_v(const ln_node *node, size_t output, selection *s, linnet_error *err) {
+/* One size may be -1, for a part that takes the `rest`. */
+static linnet_status vet_sizes(const ln_node *node, int axis, int64_t *rest, linnet_error *err) {
     const ln_tensor *sizes = node->in[1];
-    int axis;
-    LN_TRY(ln_read_axis(node->in[2], s->shape.rank, &axis, err));
     LN_TRY(ln_expect_count(sizes, node->out_count, "the list of sizes", err));
-    int64_t rest = s->shape.dims[axis], first = 0;
-    size_t open = SIZE_MAX; /* The part whose size is -1, which takes the rest. */
-    bool fits = true;
+    *rest = node->in[0]->shape.dims[axis];
+    bool fits = true, has_open_part = false;
     for (size_t i = 0; fits && i < node->out_count; i++) {
         int64_t size = ln_get_extent(sizes, i);
-        if (size == -1 && open == SIZE_MAX) {
-            open = i;
+        if (size == -1 && !has_open_part) {
+            has_open_part = true;
             continue;
         }
-        fits = size >= 0 && size <= rest;
-        rest -= size;
-        first += i < output ? size : 0;
+        fits = size >= 0 && size <= *rest;
+        *rest -= size;
     }
-    if (!fits || (rest && open == SIZE_MAX))
+    if (!fits || (*rest && !has_open_part))
         return ln_fail(err, LINNET_BAD_MODEL, "the sizes of the parts do not add up to %d, the size of axis %d",
-                       s->shape.dims[axis], axis);
-    narrow(s, axis, open < output ? first + rest : first, 1, open == output ? rest : ln_get_extent(sizes, output));
+                       node->in[0]->shape.dims[axis], axis);
+    return LINNET_OK;
+}
+
+static int64_t part_size(const ln_node *node, const ln_part_cursor *at) {
+    int64_t size = ln_get_extent(node->in[1], at->output);
+    return size == -1 ? at->rest : size;
+}
+
+static linnet_status select_split_v(const ln_node *node, size_t output, selection *s, linnet_error *err) {
+    ln_part_cursor *at = s->cursor;
+    int axis;
+    LN_TRY(ln_read_axis(node->in[2], s->shape.rank, &axis, err));
+    if (!at->started)
+        LN_TRY(vet_sizes(node, axis, &at->rest, err));
+    at->started = true;
+    for (; at->output < output; at->output++)
+        at->first += part_size(node, at);
+    narrow(s, axis, at->first, 1, part_size(node, at));
     return LINNET_OK;
 }
 
@@ -267,9 +282,9 @@ static linnet_status select_output(const ln_node *node, size_t output, selection
     return selector(node, output, s, err);
 }
 
-bool ln_view_of(const ln_node *node, size_t output, ln_view *view, const ln_tensor **source) {
+bool ln_next_view(const ln_node *node, size_t output, ln_part_cursor *cursor, ln_view *view, const ln_tensor **source) {
     linnet_error unused;
-    selection s;
+    selection s = {.cursor = cursor};
     if (select_output(node, output, &s, &unused) != LINNET_OK)
         return false;
     *view = s.view;
@@ -277,23 +292,20 @@ bool ln_view_of(const ln_node *node, size_t output, ln_view *view, const ln_tens
     return true;
 }
 
-/* To find one part, SPLIT_V reads the sizes of all. */
-static bool may_select(const ln_node *node) { return ln_spend(node->watch, node->out_count); }
+bool ln_view_of(const ln_node *node, size_t output, ln_view *view, const ln_tensor **source) {
+    return ln_next_view(node, output, &(ln_part_cursor){0}, view, source);
+}
 
 static linnet_status view_write(const ln_node *node, ln_output_writer *writer, linnet_error *err) {
-    selection s;
-    if (!may_select(node))
-        return LINNET_OK;
+    selection s = {.cursor = writer->cursor};
     LN_TRY(select_output(node, writer->output, &s, err));
     ln_write_view(writer, ln_main_tensor(node), &s.view);
     return LINNET_OK;
 }
 
 static linnet_status view_infer(ln_node *node, linnet_error *err) {
+    selection s = {.cursor = &(ln_part_cursor){0}};
     for (size_t i = 0; i < node->out_count; i++) {
-        selection s;
-        if (!may_select(node))
-            return LINNET_OK;
         LN_TRY(select_output(node, i, &s, err));
         node->out[i]->shape = s.shape;
     }

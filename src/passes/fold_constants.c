@@ -110,6 +110,11 @@ static linnet_status fold_node(folder *f, ln_node *node) {
     LN_NEW(before, f->editor->scratch, node->out_count, f->editor->err);
     for (size_t i = 0; i < node->out_count; i++)
         before[i] = *node->out[i];
+    if (node->op->shape_scratch_bytes) {
+        LN_TRY(ln_buffer_reserve(&f->scratch, f->editor->arena->heap, node->op->shape_scratch_bytes(node),
+                                 f->editor->err));
+        node->scratch = f->scratch.data;
+    }
     linnet_error ignored;
     bool done = false;
     node->watch = f->editor->program->watch;

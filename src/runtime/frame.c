@@ -91,8 +91,16 @@ void ln_frame_settle(ln_frame *frame, ln_tensor *tensor, void *values, uint64_t 
     frame->slots[tensor->index].version++;
 }
 
+linnet_status ln_frame_apply_shape_rule(ln_frame *frame, ln_node *node, linnet_error *err) {
+    if (node->op->shape_scratch_bytes) {
+        LN_TRY(ln_frame_reserve(frame, &frame->scratch, node->op->shape_scratch_bytes(node), err));
+        node->scratch = frame->scratch.data;
+    }
+    return ln_infer_node(node, err);
+}
+
 linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err) {
-    LN_TRY(ln_infer_node(node, err));
+    LN_TRY(ln_frame_apply_shape_rule(frame, node, err));
     for (size_t i = 0; i < node->out_count; i++)
         LN_TRY(ln_frame_take_shape(frame, node->out[i], err));
     return LINNET_OK;

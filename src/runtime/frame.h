@@ -115,6 +115,8 @@ linnet_status ln_find_work_in_place(ln_frame *frame, linnet_error *err);
 linnet_status ln_frame_take_shape(ln_frame *frame, ln_tensor *tensor, linnet_error *err);
 /* The same for an early node's output, whose values the plan with that serial number holds. */
 void ln_frame_settle(ln_frame *frame, ln_tensor *tensor, void *values, uint64_t serial);
+/* ln_infer_node, with the working memory that the rule may need. */
+linnet_status ln_frame_apply_shape_rule(ln_frame *frame, ln_node *node, linnet_error *err);
 /* Infers one node that is not early, and has its outputs take their shapes. */
 linnet_status ln_frame_infer(ln_frame *frame, ln_node *node, linnet_error *err);
 /* Runs an early or eager node's reference code. */

@@ -7,7 +7,7 @@ enum { HEAVY_MULTIPLY_ADDS = 20000000 };
 
 /* Its values lie in the plan, so compiled code may keep their address. */
 static linnet_status evaluate_early(ln_frame *frame, ln_segment_plan *plan, ln_node *node, linnet_error *err) {
-    LN_TRY(ln_infer_node(node, err));
+    LN_TRY(ln_frame_apply_shape_rule(frame, node, err));
     for (size_t i = 0; i < node->out_count; i++) {
         char *values;
         LN_NEW(values, &plan->arena, node->out[i]->bytes, err);

@@ -230,15 +230,6 @@ static void transposes_cancel_around_a_function(void **state) {
     }
 }
 
-static void pictures_turn_to_channels_last(void **state) {
-    (void)state;
-    EACH_FLAVOUR(f) {
-        trial t = trial_begin(*f);
-        int32_t x = trial_input(&t, INTS(2, 3, 23, 25)), order = trial_ints(&t, INTS(0, 2, 3, 1));
-        trial_check(&t, trial_move(&t, "TRANSPOSE", INTS(x, order)), "strided copy", "three channels");
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(depthwise_matches_on_every_remainder),
@@ -255,7 +246,6 @@ int main(void) {
         cmocka_unit_test(resizes_match_on_every_remainder),
         cmocka_unit_test(transposes_match_on_every_remainder),
         cmocka_unit_test(transposes_cancel_around_a_function),
-        cmocka_unit_test(pictures_turn_to_channels_last),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -37,7 +37,7 @@ static const char introduction[] =
 
 /* The inputs that are tried in turn until an operator accepts them; see add_operand. */
 static const char *const forms[] = {"x",    "xx",  "xc",  "xd", "xm",  "xh",  "xa",  "xt",  "xs",  "xp", "ax", "scx",
-                                    "xoss", "xos", "xsa", "xb", "xbb", "?xx", "xpv", "xhq", "xea", "ul", "u"};
+                                    "xoss", "xos", "xsa", "xb", "xbb", "?xx", "xpv", "xhq", "xea", "nxs", "xoa", "Xk", "SkX", "ul", "u"};
 /* Likewise for the recurrent layers. */
 static const char *const recurrent_forms[] = {"ummmmmmmm---BBBB--rC",
                                               "ummmmmmmm---BBBB--mmmmmmmm---BBBB--rrrr",
@@ -69,6 +69,10 @@ static int32_t add_operand(linnet_builder *b, char letter, linnet_type type, lin
     switch (letter) {
     case 'x': return add_value(b, type, false, INTS(4, 4, 4, 8));
     case 'u': return add_value(b, type, false, INTS(1, 1, 8)); /* A sequence of one step. */
+    case 'X': return add_value(b, type, false, INTS(1, 2, 2, 2, 8));   /* A volume. */
+    case 'S': return add_ints(b, INTS(1, 2, 2, 2, 8));                 /* Its shape. */
+    case 'k': return add_value(b, weights, true, INTS(1, 1, 1, 8, 8)); /* A filter for it. */
+    case 'n': return sketch_constant(b, LINNET_INT32, (const int32_t[4]){0}, INTS(4, 1)); /* Places of updates. */
     case 'b': return add_value(b, type, true, INTS(8));        /* A bias. */
     case '?': return add_value(b, LINNET_BOOL, true, INTS(8)); /* Conditions. */
     case 'R': return add_value(b, type, false, INTS(1, 8));    /* One row. */
@@ -100,7 +104,7 @@ static void set_required_attrs(linnet_builder *b, const ln_op *op) {
     static const struct {
         const char *name;
         int value;
-    } required[] = {{"stride_w", 1},   {"stride_h", 1},     {"filter_width", 2}, {"filter_height", 2},
+    } required[] = {{"stride_d", 1}, {"stride_w", 1},   {"stride_h", 1},     {"filter_width", 2}, {"filter_height", 2},
                     {"block_size", 2}, {"num_splits", 1},   {"values_count", 1}, {"num", 1},
                     {"rank", 1},       {"merge_outputs", 1}};
     for (size_t i = 0; i < LN_COUNT(required); i++)
@@ -123,7 +127,7 @@ static bool cpu_takes_form(const ln_op *op, const char *form, linnet_type type, 
     size_t count = strlen(form), input_count = 0;
     for (size_t i = 0; i < count; i++) {
         operands[i] = add_operand(b, form[i], type, weights);
-        if (form[i] == 'R' || form[i] == 'x' || form[i] == 'u')
+        if (form[i] == 'R' || form[i] == 'x' || form[i] == 'X' || form[i] == 'u')
             inputs[input_count++] = operands[i];
     }
     const bool gives_indices = op->code == LN_OP_TOPK_V2 || op->code == LN_OP_MAX_POOL_ARGMAX;

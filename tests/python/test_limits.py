@@ -86,10 +86,13 @@ def counted(model, count):
     return numbers
 
 
-def distinct(model, numbers):
-    results = [model.tensor([], np.int32), model.tensor([], np.int32)]
-    model.node("UNIQUE", [numbers], results, "UniqueOptions", idxOutType=2)
-    return results[0]
+def greatest_around(model, numbers):
+    """It takes quadratic time."""
+    floats, row, result = (model.tensor([], np.float32) for _ in range(3))
+    model.node("CAST", [numbers], [floats])
+    model.node("RESHAPE", [floats, model.constant(np.int32([1, 1, -1, 1]))], [row])
+    model.node("MAX_POOL_2D", [row], [result], "Pool2DOptions", strideH=1, strideW=1, filterHeight=1, filterWidth=10**6)
+    return result
 
 
 def test_the_timeout_stops_a_sort():
@@ -100,13 +103,24 @@ def test_the_timeout_stops_a_sort():
     assert_stopped(model.finish(results))
 
 
-def test_the_timeout_stops_a_split_into_many_parts():
-    model, count = ModelWriter(), 2 * 10**4
-    parts = [model.tensor([], np.float32) for _ in range(count)]
-    operands = [model.input([count], np.float32), model.constant(np.ones(count, np.int32)), model.constant(np.int32(0))]
-    model.node("SPLIT_V", operands, parts, "SplitVOptions", numSplits=count)
-    with pytest.raises(RuntimeError, match="timeout_ms"):
-        open_linnet(model.finish(parts[:1]), timeout_ms=20).allocate_tensors()
+def test_many_distinct_values_are_found_in_linear_time():
+    model, values = ModelWriter(), np.random.default_rng(1).permutation(2 * 10**6).astype(np.int32)
+    results = [model.tensor([], np.int32), model.tensor([], np.int32)]
+    model.node("UNIQUE", [model.input(values.shape, np.int32)], results, "UniqueOptions", idxOutType=2)
+    distinct, places = run(open_linnet(model.finish(results)), [values])
+    assert np.array_equal(distinct, values) and np.array_equal(places, np.arange(values.size))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_split_into_many_parts_finds_each(backend):
+    model, sizes = ModelWriter(), np.arange(5000, dtype=np.int32) % 3
+    x, parts = np.arange(sizes.sum(), dtype=np.float32), [model.tensor([], np.float32) for _ in sizes]
+    expected = np.split(x, np.cumsum(sizes)[:-1])
+    sizes[2000] = -1
+    operands = [model.input(x.shape, np.float32), model.constant(sizes), model.constant(np.int32(0))]
+    model.node("SPLIT_V", operands, parts, "SplitVOptions", numSplits=len(parts))
+    found = run(open_linnet(model.finish(parts[::500]), backend), [x])
+    assert [part.tolist() for part in found] == [part.tolist() for part in expected[::500]]
 
 
 def test_the_timeout_stops_a_walk_over_empty_indices():
@@ -180,13 +194,13 @@ def test_a_prepare_that_is_stopped_keeps_the_new_shapes():
     x, shape, count = model.input([3], np.int8), model.tensor([], np.int32), model.tensor([], np.int32)
     model.node("SHAPE", [x], [shape], "ShapeOptions", outType=2)
     model.node("RESHAPE", [shape, model.constant(np.int32([]))], [count])
-    interpreter = open_linnet(model.finish([distinct(model, counted(model, count))]), timeout_ms=500)
+    interpreter = open_linnet(model.finish([greatest_around(model, counted(model, count))]), timeout_ms=500)
     interpreter.allocate_tensors()
-    interpreter.resize_tensor_input(x, [10**7])
+    interpreter.resize_tensor_input(x, [10**6])
     with pytest.raises(RuntimeError, match="timeout_ms"):
         interpreter.allocate_tensors()
-    assert interpreter.get_input_details()[0]["shape"].tolist() == [10**7]
-    assert run(interpreter, [np.zeros(4, np.int8)])[0].tolist() == [0, 1, 2, 3]
+    assert interpreter.get_input_details()[0]["shape"].tolist() == [10**6]
+    assert run(interpreter, [np.zeros(4, np.int8)])[0].ravel().tolist() == [3, 3, 3, 3]
 
 
 def terabyte():

@@ -47,6 +47,15 @@ const ln_rule *ln_rule_for(const ln_node *node) {
     case LN_OP_LOCAL_RESPONSE_NORMALIZATION:
     case LN_OP_LOG_SOFTMAX:
     case LN_OP_SOFTMAX: return &ln_rowwise_rule;
+    case LN_OP_CONV_3D: return &ln_convolution_3d_rule;
+    case LN_OP_CONV_3D_TRANSPOSE: return &ln_transposed_3d_rule;
+    case LN_OP_GATHER:
+    case LN_OP_GATHER_ND:
+    case LN_OP_EMBEDDING_LOOKUP: return &ln_gather_rule;
+    case LN_OP_SCATTER_ND:
+    case LN_OP_UNSORTED_SEGMENT_SUM: return &ln_scatter_rule;
+    case LN_OP_SPACE_TO_BATCH_ND:
+    case LN_OP_BATCH_TO_SPACE_ND: return &ln_blocks_rule;
     case LN_OP_RESIZE_BILINEAR: return &ln_bilinear_rule;
     case LN_OP_RESIZE_NEAREST_NEIGHBOR:
     case LN_OP_PAD:

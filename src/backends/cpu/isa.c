@@ -37,7 +37,7 @@ void ln_select_kernels(ln_kernels *kernels, unsigned features) {
 bool ln_select_half_kernels(ln_kernels *half, unsigned features) {
     ln_kernels full;
     ln_select_kernels(&full, features);
-    *half = (ln_kernels){.isa = full.isa, .transpose = full.transpose, .mix = full.mix};
+    *half = (ln_kernels){.isa = full.isa, .transpose = full.transpose, .shuffle = full.shuffle, .mix = full.mix};
     memcpy(half->transpose_narrow, full.transpose_narrow, sizeof full.transpose_narrow);
     return install_all(half_isas, features, half) != NULL;
 }

@@ -20,7 +20,7 @@ linnet_instruction_set(portable EXCEPT AARCH64 SIMD PORTABLE
 set(avx2 -mavx2 -mfma -mf16c)
 set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 linnet_instruction_set(avx2 ON X86_64 NEEDS AVX2 SIMD AVX2 FLAGS ${avx2}
-  FAMILIES gemm_f32 sparse_f32 ${common} ${dot} winograd_q8)
+  FAMILIES gemm_f32 sparse_f32 ${common} ${dot} winograd_q8 shuffle)
 linnet_instruction_set(avxvnni ON X86_64 NEEDS AVX2 AVXVNNI SIMD AVX2 FLAGS ${avx2} -mavxvnni
   FAMILIES ${dot})
 linnet_instruction_set(avx512 ON X86_64 NEEDS AVX2 AVX512 SIMD AVX512 FLAGS ${avx512}
@@ -40,7 +40,7 @@ elseif(LINNET_AARCH64)
   linnet_armv82_flags(fp16 fp16)
 endif()
 linnet_instruction_set(neon ON AARCH64 ARM32 NEEDS NEON SIMD NEON FLAGS ${neon}
-  FAMILIES arm/gemm_real ${common} arm/gemm_int gemm_narrow depthwise_int arm/add_q8 winograd_q8)
+  FAMILIES arm/gemm_real ${common} arm/gemm_int gemm_narrow depthwise_int arm/add_q8 winograd_q8 shuffle)
 linnet_instruction_set(dotprod ON AARCH64 NEEDS NEON DOTPROD ALLOWS FP16 SIMD NEON FLAGS ${dotprod}
   FAMILIES arm/gemm_int gemm_narrow depthwise_int)
 linnet_instruction_set(i8mm ON AARCH64 NEEDS NEON DOTPROD I8MM ALLOWS FP16 SIMD NEON FLAGS ${i8mm}

@@ -7,6 +7,7 @@
 #include "backends/cpu/line_kernels.h"
 #include "backends/cpu/recurrent_kernels.h"
 #include "backends/cpu/reduction_kernels.h"
+#include "backends/cpu/shuffle.h"
 #include "backends/cpu/transformer_kernels.h"
 #include "ops/resize.h"
 
@@ -271,6 +272,14 @@ typedef struct ln_kernels {
     /* to[column][row] = from[row][column], for 32-bit elements. */
     void (*transpose)(ln_target to, ln_source from, size_t rows, size_t columns);
     void (*transpose_narrow[2])(ln_target to, ln_source from, size_t rows, size_t columns); /* For 1 and 2 bytes. */
+    void (*shuffle)(const ln_shuffle *pattern, char *to, const char *from, size_t repeats); /* NULL in portable code. */
+    /* to[i] = lows[i] + (highs[i] - lows[i]) * fractions[i], never fused. */
+    void (*interpolate)(float *to, const float *lows, const float *highs, const float *fractions, size_t count);
+    /* to[row][i] += from[row][i], for float32. */
+    void (*add_rows)(ln_target to, ln_source from, size_t rows, size_t count);
+    /* to[i] = (from[i] - zero) * scale, for int8 or int4 as the file has them. It leaves out what does not fill its
+     * vectors, and gives the number done. */
+    size_t (*dequantize_weights)(float *to, const char *from, size_t bits, size_t count, float scale, int32_t zero);
     /* to[i] = the sum over t of factors[t] * from[t][i], where `from` is float32 or float16. */
     void (*mix)(float *to, ln_source from, bool half, const float *factors, size_t terms, size_t count);
     /* The same for bytes less their zero point, and whole factors. It comes with winograd_q8. */

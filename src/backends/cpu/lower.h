@@ -65,6 +65,8 @@ extern const ln_rule ln_convolution_rule, ln_transposed_rule, ln_depthwise_rule,
 extern const ln_rule ln_top_k_rule, ln_cumsum_rule;
 extern const ln_rule ln_recurrent_rule, ln_svdf_rule;
 
+extern const ln_rule ln_gather_rule, ln_scatter_rule, ln_blocks_rule, ln_convolution_3d_rule, ln_transposed_3d_rule;
+
 /* Whether a CONV_2D has one input channel in each group, and suits ln_depthwise_rule. */
 bool ln_is_depthwise_convolution(const ln_node *node);
 /* NULL for an operator without kernels. */

@@ -8,6 +8,14 @@
 static bool only_moves_bytes(const ln_node *node) {
     switch (node->op->code) {
     case LN_OP_FUSED_VIEW: return !ln_function_of_view(node);
+    case LN_OP_GATHER:
+    case LN_OP_GATHER_ND:
+    case LN_OP_EMBEDDING_LOOKUP:
+    case LN_OP_PAD:
+    case LN_OP_PADV2:
+    case LN_OP_MIRROR_PAD:
+    case LN_OP_SPACE_TO_BATCH_ND:
+    case LN_OP_BATCH_TO_SPACE_ND:
     case LN_OP_RESIZE_NEAREST_NEIGHBOR: return true;
     default: return (ln_keeps_bytes(node) || node->op->traits & (LN_SELECTS | LN_JOINS)) && !ln_rescales(node);
     }

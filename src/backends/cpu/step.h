@@ -78,6 +78,8 @@ typedef struct ln_step ln_step;
 /* Each kind of step begins its own struct with this one. */
 struct ln_step {
     void (*run)(const ln_step *step, const ln_tile *tile);
+    /* In place of `run`, for an opaque step that can fail. It gets all its pixels at once, on the calling thread. */
+    linnet_status (*run_alone)(const ln_step *step, const ln_tile *tile, linnet_error *err);
     ln_span (*reach)(const ln_step *step, ln_span pixels);
     /* For a step whose work depends on values: after a profiled run, puts what it really did in `listing`. */
     void (*list_work)(ln_step *step);

@@ -34,23 +34,37 @@ static const char *border_strip(gatherer *g, const char *line, size_t x, size_t 
     return patch;
 }
 
+/* The line of the input that an output row meets at one of the window's lines; false in the padding. The lines of a 3-D
+ * window go through one slice after another. */
+static bool find_line(const gatherer *g, const ln_row_piece *piece, size_t window_line, const char **line) {
+    const ln_window *w = &g->window;
+    size_t image = piece->batch, tap_y = window_line;
+    if (ln_has_depth(w)) {
+        int64_t z = ln_tap_position(&w->z, image % (size_t)w->z.out, window_line / (size_t)w->y.filter);
+        if (z < 0 || z >= w->z.in)
+            return false;
+        image = image / (size_t)w->z.out * (size_t)w->z.in + (size_t)z;
+        tap_y = window_line % (size_t)w->y.filter;
+    }
+    int64_t y = ln_tap_position(&w->y, piece->y, tap_y);
+    *line = (const char *)((uintptr_t)g->in.data + image * g->image_pitch + (size_t)y * (size_t)w->x.in * g->in.pitch);
+    return y >= 0 && y < w->y.in;
+}
+
 static void gather_piece(gatherer *g, const ln_row_piece *piece, size_t first_row) {
     const ln_indirection *rows = g->rows;
     const ln_window *w = &g->window;
-    size_t line_pitch = (size_t)w->x.in * g->in.pitch, stride = (size_t)w->x.stride * g->in.pitch;
+    size_t stride = (size_t)w->x.stride * g->in.pitch;
     size_t strips_x = (size_t)w->x.filter / rows->taps_per_strip;
     for (size_t tap_x = 0; tap_x < strips_x; tap_x++) {
         ln_span inner = ln_intersect(piece->x, ln_inner_outputs(&w->x, tap_x, tap_x + rows->taps_per_strip - 1));
-        for (size_t tap_y = 0; tap_y < (size_t)w->y.filter; tap_y++) {
-            const char **entry = g->table + (tap_y * strips_x + tap_x) * rows->table_pitch + first_row;
-            int64_t y = ln_tap_position(&w->y, piece->y, tap_y);
-            if (y < 0 || y >= w->y.in) {
+        for (size_t strip = tap_x, window_line = 0; strip < rows->strips; strip += strips_x, window_line++) {
+            const char **entry = g->table + strip * rows->table_pitch + first_row, *line;
+            if (!find_line(g, piece, window_line, &line)) {
                 for (size_t x = piece->x.first; x < piece->x.end; x++)
                     *entry++ = g->zeros;
                 continue;
             }
-            const char *line =
-                (const char *)((uintptr_t)g->in.data + piece->batch * g->image_pitch + (size_t)y * line_pitch);
             for (size_t x = piece->x.first; x < inner.first; x++)
                 *entry++ = border_strip(g, line, x, tap_x);
             uintptr_t next = (uintptr_t)line + (size_t)ln_tap_position(&w->x, inner.first, tap_x) * g->in.pitch;

@@ -8,7 +8,7 @@ linnet_status ln_guard_against_nan(ln_lowering *l, const ln_product_job *job, ln
         return LINNET_OK;
     ln_column_group *all;
     LN_NEW(all, l->arena, 1, l->err);
-    *all = (ln_column_group){{0, p->columns}, {0, (size_t)job->window.y.filter}, {0, (size_t)job->window.x.filter}};
+    *all = (ln_column_group){{0, p->columns}, {0, job->filter.strips_y}, {0, (size_t)job->window.x.filter}};
     p->repair.groups = job->column_groups ? job->column_groups : all;
     p->repair.group_count = job->column_groups ? job->column_group_count : 1;
     p->repair.taps_at = ln_reserve_scratch(p, p->rows.strips, p->rows.read_bytes);

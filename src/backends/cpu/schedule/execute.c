@@ -170,12 +170,23 @@ static void share_time(const ln_stage *stage, uint64_t elapsed) {
     }
 }
 
+/* The stage has just this step, since it is opaque. */
+static linnet_status run_alone(const ln_stage *stage, const ln_run *run) {
+    const ln_step *step = stage->members[0].step;
+    ln_tile tile = {.pixels = {0, step->pixels}, .out = locate_in_storage(&step->out, 0)};
+    locate_inputs(stage, &stage->members[0], NULL, NULL, &tile);
+    return step->run_alone(step, &tile, run->err);
+}
+
 static linnet_status run_stage(ln_stage *stage, linnet_pool *workers, const ln_run *run) {
     uint64_t start = run->profile ? ln_now() : 0;
     stage->serial++;
     stage->run = run;
     for (stage->round = 0; stage->round < ln_round_count(stage); stage->round++) {
-        ln_parallel(stage->parallel ? workers : NULL, stage->bands.count * stage->blocks.count, run_tile, stage);
+        if (stage->members[0].step->run_alone)
+            LN_TRY(run_alone(stage, run));
+        else
+            ln_parallel(stage->parallel ? workers : NULL, stage->bands.count * stage->blocks.count, run_tile, stage);
         LN_TRY(ln_poll(run)); /* Tiles were skipped if this fails. */
     }
     if (run->profile)

@@ -12,4 +12,8 @@ linnet_status ln_add_view_copy(ln_lowering *l, const ln_value *in, const ln_view
 /* The same into a new value with rows of `channels`, which replaces `*value`. */
 linnet_status ln_rearrange(ln_lowering *l, ln_value *value, const ln_view *view, size_t channels);
 
+/* `count` elements of padding for `output`, as the node's steps hold them. `value` is a constant, or NULL for zero. */
+linnet_status ln_make_padding(ln_lowering *l, const ln_tensor *output, const ln_tensor *value, size_t count,
+                              const char **made);
+
 #endif

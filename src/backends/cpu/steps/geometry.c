@@ -17,12 +17,18 @@ ln_span ln_inner_outputs(const ln_window_axis *axis, size_t first_tap, size_t la
                         inside(ln_tap_position(axis, 0, last_tap), axis->stride, axis->in, axis->out));
 }
 
-ln_span ln_window_reach(const ln_window *window, ln_span pixels) {
-    const ln_window_axis *y = &window->y;
-    size_t height = (size_t)y->out, width = (size_t)window->x.out, top = pixels.first / width,
-           bottom = (pixels.end - 1) / width;
+/* Along an axis whose indices each have so many pixels in the input and in the output. */
+static ln_span reach_along(const ln_window_axis *y, size_t in_width, size_t width, ln_span pixels) {
+    size_t height = (size_t)y->out, top = pixels.first / width, bottom = (pixels.end - 1) / width;
     size_t first = top / height * (size_t)y->in + (size_t)ln_clamp(ln_tap_position(y, top % height, 0), 0, y->in);
     size_t end = bottom / height * (size_t)y->in +
                  (size_t)ln_clamp(ln_tap_position(y, bottom % height, (size_t)y->filter - 1) + 1, 0, y->in);
-    return (ln_span){first * (size_t)window->x.in, end * (size_t)window->x.in};
+    return (ln_span){first * in_width, end * in_width};
+}
+
+ln_span ln_window_reach(const ln_window *window, ln_span pixels) {
+    size_t in_width = (size_t)window->x.in, width = (size_t)window->x.out;
+    if (ln_has_depth(window))
+        return reach_along(&window->z, (size_t)window->y.in * in_width, (size_t)window->y.out * width, pixels);
+    return reach_along(&window->y, in_width, width, pixels);
 }

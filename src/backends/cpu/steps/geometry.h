@@ -30,7 +30,7 @@ static inline int64_t ln_tap_position(const ln_window_axis *axis, size_t output,
 ln_span ln_inner_taps(const ln_window_axis *axis, size_t output);
 /* The outputs for which all taps from `first_tap` to `last_tap` fall inside the input. */
 ln_span ln_inner_outputs(const ln_window_axis *axis, size_t first_tap, size_t last_tap);
-/* The whole input rows that some output pixels need. */
+/* The whole input rows, or with depth the whole slices, that some output pixels need. */
 ln_span ln_window_reach(const ln_window *window, ln_span pixels);
 
 static inline ln_span ln_intersect(ln_span a, ln_span b) {
@@ -38,10 +38,13 @@ static inline ln_span ln_intersect(ln_span a, ln_span b) {
     return (ln_span){first, ln_max(first, ln_min(a.end, b.end))};
 }
 
+/* Whether the window of a 3-D convolution does more than go from slice to slice. Its `batches` count output slices. */
+static inline bool ln_has_depth(const ln_window *w) { return w->z.filter > 1 || w->z.in != w->z.out || w->z.pad; }
+
 /* Whether each output needs just the input pixel of the same number. */
 static inline bool ln_is_pointwise(const ln_window *w) {
     return w->y.filter == 1 && w->x.filter == 1 && w->y.stride == 1 && w->x.stride == 1 && !w->y.pad && !w->x.pad &&
-           w->y.in == w->y.out && w->x.in == w->x.out;
+           w->y.in == w->y.out && w->x.in == w->x.out && !ln_has_depth(w);
 }
 
 /* The rows in the next of several nearly equal blocks, each about `usual` and at most half as many again. */

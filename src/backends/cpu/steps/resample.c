@@ -1,8 +1,8 @@
 /* Steps in which each output pixel comes from input pixels that two tables name, one for rows and one for columns:
  * padding, mirroring and both kinds of resize. */
-#include "backends/cpu/lower.h"
+#include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/geometry.h"
-#include "ops/movement.h"
+#include "backends/cpu/steps/moves.h"
 #include "ops/resize.h"
 
 enum { OUTSIDE = -1 };
@@ -14,10 +14,17 @@ enum { BILINEAR_OPERATIONS = 6, BILINEAR_Q8_OPERATIONS = 30 };
 typedef struct resample_step {
     ln_step step;
     size_t in_height, in_width, height, width;
-    ln_resize_tap *rows, *columns; /* `low` is OUTSIDE in padding. */
-    ln_span straight;              /* Columns that follow each other in the input too. */
+    ln_resize_tap *rows; /* `low` is OUTSIDE in padding. */
+    uint32_t *sources;   /* The input column of each output column; NULL if all but the straight ones are padding. */
+    ln_span straight;    /* Columns that follow each other in the input too, from its first on. */
     size_t channels_before;
     const char *filler; /* One output pixel of padding. */
+    /* A bilinear resize has taps. It may first pick the columns that `sources` lists: all low ones, then all high ones.
+     * Its taps then count those, and with few channels give way to a fraction for each element. */
+    ln_resize_tap *taps;
+    size_t picks;
+    float *fractions;
+    bool flips_picks; /* The input is bytes of the other signedness. */
     ln_rounding rounding;
 } resample_step;
 
@@ -37,50 +44,49 @@ static const char *input_row(const resample_step *resample, const ln_tile *tile,
     return ln_source_at(tile->in[0], (batch * resample->in_height + (size_t)y) * resample->in_width);
 }
 
-/* For a few bytes, two moves that overlap are faster than a call. */
-static inline void copy_pixel(char *to, const char *from, size_t bytes) {
-#define BOTH_ENDS(size) (memcpy(to, from, size), memcpy(to + bytes - (size), from + bytes - (size), size))
-    if (bytes > 64 || bytes < 4)
-        memcpy(to, from, bytes);
-    else if (bytes >= 32)
-        BOTH_ENDS(32);
-    else if (bytes >= 16)
-        BOTH_ENDS(16);
-    else if (bytes >= 8)
-        BOTH_ENDS(8);
-    else
-        BOTH_ENDS(4);
+static void fill_pixels(const resample_step *resample, ln_target to, size_t count, size_t bytes) {
+    ln_copy_elements(to.data, (ptrdiff_t)to.pitch, resample->filler, 0, count, bytes);
+}
+
+/* `to` is where column 0 is. */
+static void copy_margin(const resample_step *resample, ln_target to, ln_source row, ln_span x) {
+    size_t bytes = resample->step.channels * resample->step.out.size;
+    if (ln_length(x) && resample->sources)
+        ln_pick_elements(ln_target_from(to, x.first), row, resample->sources + x.first, ln_length(x), bytes);
+    else if (ln_length(x))
+        fill_pixels(resample, ln_target_from(to, x.first), ln_length(x), bytes);
+}
+
+static void copy_straight(const resample_step *resample, ln_target to, ln_source row, ln_span x) {
+    const size_t size = resample->step.out.size, lead = resample->channels_before * size;
+    const size_t copied = resample->step.in[0].value.channels * size,
+                 trail = resample->step.channels * size - lead - copied;
+    if (!ln_length(x))
+        return;
+    to = ln_target_from(to, x.first);
+    ln_copy_elements(to.data + lead, (ptrdiff_t)to.pitch, ln_source_at(row, x.first - resample->straight.first),
+                     (ptrdiff_t)row.pitch, ln_length(x), copied);
+    fill_pixels(resample, to, ln_length(x), lead);
+    fill_pixels(resample, (ln_target){to.data + lead + copied, to.pitch}, ln_length(x), trail);
 }
 
 static void copy_piece(const resample_step *resample, const ln_tile *tile, const ln_row_piece *piece) {
-    const size_t size = resample->step.out.size, bytes = resample->step.channels * size,
-                 in_bytes = resample->step.in[0].value.channels * size;
-    const size_t pitch = tile->in[0].pitch, out_pitch = tile->out.pitch, lead = resample->channels_before * size;
-    const ln_resize_tap *columns = resample->columns;
-    int32_t y = resample->rows[piece->y].low;
-    const char *row = y == OUTSIDE ? NULL : input_row(resample, tile, piece->batch, y), *filler = resample->filler;
-    char *to = ln_target_from(tile->out, piece->pixel).data;
-    bool repeats_row_above = out_pitch == bytes && piece->y && resample->rows[piece->y - 1].low == y &&
+    const size_t bytes = resample->step.channels * resample->step.out.size;
+    const int32_t y = resample->rows[piece->y].low;
+    const ln_target first = ln_target_from(tile->out, piece->pixel);
+    bool repeats_row_above = first.pitch == bytes && piece->y && resample->rows[piece->y - 1].low == y &&
                              piece->pixel >= tile->pixels.first + resample->width;
     if (repeats_row_above) {
-        memcpy(to, to - resample->width * bytes, ln_length(piece->x) * bytes);
-        return;
-    }
-    ln_span straight = ln_intersect(piece->x, resample->straight);
-    bool contiguous = row && ln_length(straight) && pitch == bytes && out_pitch == bytes && in_bytes == bytes;
-    for (size_t x = piece->x.first, end = piece->x.end; x < end; x++, to += out_pitch) {
-        int32_t column = columns[x].low;
-        if (contiguous && x == straight.first) {
-            memcpy(to, row + (size_t)column * pitch, ln_length(straight) * bytes);
-            to += (ln_length(straight) - 1) * bytes;
-            x = straight.end - 1;
-            continue;
-        }
-        bool inside = row && column != OUTSIDE;
-        if (!inside || in_bytes != bytes)
-            copy_pixel(to, filler, bytes);
-        if (inside)
-            copy_pixel(to + lead, row + (size_t)column * pitch, in_bytes);
+        memcpy(first.data, first.data - resample->width * bytes, ln_length(piece->x) * bytes);
+    } else if (y == OUTSIDE) {
+        fill_pixels(resample, first, ln_length(piece->x), bytes);
+    } else {
+        const ln_target to = ln_target_from(tile->out, piece->pixel - piece->x.first);
+        const ln_source row = {input_row(resample, tile, piece->batch, y), tile->in[0].pitch};
+        const ln_span straight = ln_intersect(piece->x, resample->straight);
+        copy_margin(resample, to, row, (ln_span){piece->x.first, straight.first});
+        copy_straight(resample, to, row, straight);
+        copy_margin(resample, to, row, (ln_span){straight.end, piece->x.end});
     }
 }
 
@@ -95,6 +101,7 @@ static void run_copy(const ln_step *step, const ln_tile *tile) {
 typedef struct stretched_rows {
     const char *sources[2];
     float *rows[2], *spare;
+    char *picked;
 } stretched_rows;
 
 static void run_dense(const ln_kernels *kernels, ln_row_op op, ln_rows block, size_t in_size, size_t out_size) {
@@ -105,6 +112,10 @@ static void run_dense(const ln_kernels *kernels, ln_row_op op, ln_rows block, si
     kernels->rows[op](&block);
 }
 
+static size_t columns_read(const resample_step *resample) {
+    return resample->picks ? resample->picks : resample->in_width;
+}
+
 static const char *stretch(const resample_step *resample, const ln_tile *tile, stretched_rows *kept, size_t batch,
                            int32_t y, size_t slot) {
     size_t channels = ln_length(tile->channels);
@@ -113,27 +124,44 @@ static const char *stretch(const resample_step *resample, const ln_tile *tile, s
         return (const char *)kept->rows[slot];
     kept->sources[slot] = in.data;
     size_t size = resample->step.out.size;
+    if (resample->picks) {
+        ln_pick_elements((ln_target){kept->picked, channels * size}, in, resample->sources, resample->picks,
+                         channels * size);
+        in = (ln_source){kept->picked, channels * size};
+    }
+    if (resample->flips_picks) {
+        ln_rows all = {.a = in, .out.data = kept->picked, .rows = 1, .columns = resample->picks * channels,
+                       .params = &(ln_row_params){0}};
+        resample->step.kernels->rows[LN_ROW_FLIP](&all);
+    }
     if (size < sizeof(float)) {
         ln_target floats = {(char *)kept->spare, channels * sizeof(float)};
         ln_row_params params = {.alpha = 1, .zero_a = resample->rounding.zero};
-        run_dense(resample->step.kernels, ln_dequantize_op(size),
-                  (ln_rows){.a = in, .out = floats, .rows = resample->in_width, .columns = channels, .params = &params},
-                  size, sizeof(float));
+        run_dense(
+            resample->step.kernels, ln_dequantize_op(size),
+            (ln_rows){.a = in, .out = floats, .rows = columns_read(resample), .columns = channels, .params = &params},
+            size, sizeof(float));
         in = (ln_source){floats.data, floats.pitch};
     }
-    resample->step.kernels->lerp(&(ln_lerp){in, resample->columns, resample->width, channels, kept->rows[slot]});
+    const ln_kernels *kernels = resample->step.kernels;
+    if (resample->fractions)
+        kernels->interpolate(kept->rows[slot], (const float *)in.data, (const float *)ln_source_at(in, resample->width),
+                             resample->fractions, resample->width * channels);
+    else
+        kernels->lerp(&(ln_lerp){in, resample->taps, resample->width, channels, kept->rows[slot]});
     return (const char *)kept->rows[slot];
 }
 
 static size_t row_floats(const resample_step *resample) {
-    return ln_round_up(ln_max(resample->width, resample->in_width) * resample->step.channels, LN_MAX_LANES);
+    return ln_round_up(ln_max(resample->width, columns_read(resample)) * resample->step.channels, LN_MAX_LANES);
 }
 
 static void run_bilinear(const ln_step *step, const ln_tile *tile) {
     const resample_step *resample = (const resample_step *)step;
     float *scratch = (float *)tile->scratch;
     stretched_rows kept = {.rows = {scratch, scratch + row_floats(resample)},
-                           .spare = scratch + 2 * row_floats(resample)};
+                           .spare = scratch + 2 * row_floats(resample),
+                           .picked = (char *)(scratch + 3 * row_floats(resample))};
     size_t channels = ln_length(tile->channels), pitch = channels * sizeof(float);
     bool quantized = step->out.size < sizeof(float);
     ln_row_piece piece;
@@ -166,7 +194,6 @@ static linnet_status add_step(ln_lowering *l, const char *name, const ln_value *
     resample->in_height = (size_t)from[1], resample->in_width = (size_t)from[2];
     resample->height = (size_t)to[1], resample->width = (size_t)to[2];
     LN_NEW(resample->rows, l->arena, resample->height, l->err);
-    LN_NEW(resample->columns, l->arena, resample->width, l->err);
     resample->step.reach = reach;
     resample->step.in[0] = (ln_operand){*in, LN_SOME_PIXELS, false};
     resample->step.row_pixels = resample->width;
@@ -177,56 +204,83 @@ static linnet_status add_step(ln_lowering *l, const char *name, const ln_value *
     return LINNET_OK;
 }
 
-static linnet_status lower_resize(ln_lowering *l, const ln_node *node) {
-    const ln_tensor *input = node->in[0];
-    bool bilinear = ln_is(node, LN_OP_RESIZE_BILINEAR);
-    ln_value in, out;
-    resample_step *resample;
-    LN_TRY(ln_read_value(l, input, &in));
+static linnet_status start_resize(ln_lowering *l, const ln_node *node, const char *name, const ln_value *in, resample_step **added) {
+    ln_value out;
     LN_TRY(ln_write_value(l, node->out[0], &out));
-    LN_TRY(add_step(l, bilinear ? "bilinear resize" : "nearest resize", &in, &out, input->shape.dims,
-                    node->out[0]->shape.dims, &resample));
-    for (int axis = 1; axis <= 2; axis++)
-        for (int32_t i = 0; i < node->out[0]->shape.dims[axis]; i++) {
-            ln_resize_tap *tap = &(axis == 1 ? resample->rows : resample->columns)[i];
-            *tap = ln_resize_tap_of(node, axis, i);
-            tap->high = bilinear ? tap->high : tap->low;
-        }
-    if (!bilinear)
-        return LINNET_OK;
-    resample->step.run = run_bilinear;
-    resample->step.scratch_bytes = ln_size_mul(row_floats(resample), 3 * sizeof(float));
-    bool quantized = input->type != LINNET_FLOAT32;
-    if (quantized)
-        resample->rounding = ln_native_rounding(input, LN_ACT_NONE);
-    resample->step.in[0].same_channels = true;
-    resample->step.channel_granule = ln_vector_bytes(l->kernels) / in.size;
-    resample->step.cycles = ln_vector_cycles(l, &out, quantized ? BILINEAR_Q8_OPERATIONS : BILINEAR_OPERATIONS);
+    LN_TRY(add_step(l, name, in, &out, node->in[0]->shape.dims, node->out[0]->shape.dims, added));
+    for (size_t y = 0; y < (*added)->height; y++)
+        (*added)->rows[y] = ln_resize_tap_of(node, 1, (int32_t)y);
     return LINNET_OK;
 }
 
-/* A padding as one of [batches, height, width, channels]. */
+static linnet_status lower_nearest(ln_lowering *l, const ln_node *node) {
+    resample_step *resample;
+    ln_value in;
+    LN_TRY(ln_read_value(l, node->in[0], &in));
+    LN_TRY(start_resize(l, node, "nearest resize", &in, &resample));
+    LN_NEW(resample->sources, l->arena, resample->width, l->err);
+    for (size_t x = 0; x < resample->width; x++)
+        resample->sources[x] = (uint32_t)ln_resize_tap_of(node, 2, (int32_t)x).low;
+    return LINNET_OK;
+}
+
+/* Whether the taps leave out at least half of the input's columns. */
+static bool skips_columns(const ln_node *node) { return node->in[0]->shape.dims[2] / 4 >= node->out[0]->shape.dims[2]; }
+
+/* Picking fills the vectors where pixels have few channels, and spares the conversion of columns that no tap reads. */
+static linnet_status plan_picks(ln_lowering *l, const ln_node *node, resample_step *resample) {
+    size_t width = resample->width, channels = resample->step.channels;
+    bool few_channels = channels < l->kernels->lanes, converts = resample->step.out.size < sizeof(float);
+    if (!few_channels && !(converts && skips_columns(node)))
+        return LINNET_OK;
+    resample->picks = 2 * width;
+    LN_NEW(resample->sources, l->arena, resample->picks, l->err);
+    if (few_channels)
+        LN_NEW(resample->fractions, l->arena, width * channels, l->err);
+    for (size_t x = 0; x < width; x++) {
+        ln_resize_tap *tap = &resample->taps[x];
+        resample->sources[x] = (uint32_t)tap->low;
+        resample->sources[width + x] = (uint32_t)tap->high;
+        *tap = (ln_resize_tap){(int32_t)x, (int32_t)(width + x), tap->fraction};
+        for (size_t c = 0; few_channels && c < channels; c++)
+            resample->fractions[x * channels + c] = tap->fraction;
+    }
+    return LINNET_OK;
+}
+
+static linnet_status lower_bilinear(ln_lowering *l, const ln_node *node) {
+    const ln_tensor *input = node->in[0];
+    resample_step *resample;
+    ln_value in;
+    bool flipped = false;
+    LN_TRY(skips_columns(node) ? ln_read_either_sign(l, input, &in, &flipped) : ln_read_value(l, input, &in));
+    LN_TRY(start_resize(l, node, "bilinear resize", &in, &resample));
+    resample->flips_picks = flipped;
+    LN_NEW(resample->taps, l->arena, resample->width, l->err);
+    for (size_t x = 0; x < resample->width; x++)
+        resample->taps[x] = ln_resize_tap_of(node, 2, (int32_t)x);
+    bool quantized = input->type != LINNET_FLOAT32;
+    if (quantized)
+        resample->rounding = ln_native_rounding(input, LN_ACT_NONE);
+    LN_TRY(plan_picks(l, node, resample));
+    ln_step *step = &resample->step;
+    step->run = run_bilinear;
+    step->scratch_bytes = ln_size_mul(row_floats(resample), 3 * sizeof(float) + (resample->picks ? step->out.size : 0));
+    step->in[0].same_channels = true;
+    step->channel_granule = ln_vector_bytes(l->kernels) / step->out.size;
+    step->cycles = ln_vector_cycles(l, &step->out, quantized ? BILINEAR_Q8_OPERATIONS : BILINEAR_OPERATIONS);
+    return LINNET_OK;
+}
+
+/* ---- Padding ----
+ *
+ * One step pads two neighbouring axes as its height and width. If just one axis follows them, a constant padding may
+ * pad that too, as the channels. Any other padded axes take further steps. */
+
+/* As [batches, height, width, channels]. */
 typedef struct padding {
     int32_t from[4], to[4], before[4];
 } padding;
-
-/* Unpadded leading dims join the batches. Below rank 4, a padded last dim becomes the width of one channel. */
-static bool padding_of(const ln_node *node, padding *pad) {
-    const ln_shape *from = &node->in[0]->shape, *to = &node->out[0]->shape;
-    int rank = from->rank, lead = 4 - rank - (rank && rank < 4 && from->dims[rank - 1] != to->dims[rank - 1]);
-    *pad = (padding){{1, 1, 1, 1}, {1, 1, 1, 1}, {0}};
-    for (int d = 0; d < rank; d++) {
-        int place = d + lead < 0 ? 0 : d + lead;
-        int64_t before = ln_get_int(node->in[1], 2 * (size_t)d), after = ln_get_int(node->in[1], 2 * (size_t)d + 1);
-        if (before < 0 || after < 0 ||
-            (before + after && (place == 0 || (place == 3 && ln_is(node, LN_OP_MIRROR_PAD)))))
-            return false;
-        pad->from[place] *= from->dims[d];
-        pad->to[place] *= to->dims[d];
-        pad->before[place] = (int32_t)before;
-    }
-    return true;
-}
 
 static int32_t padded_source(const ln_node *node, int32_t position, int32_t extent) {
     if (position >= 0 && position < extent)
@@ -237,57 +291,91 @@ static int32_t padded_source(const ln_node *node, int32_t position, int32_t exte
     return position < 0 ? -position - repeats_edge : extent - 2 + repeats_edge - (position - extent);
 }
 
-static linnet_status make_filler(ln_lowering *l, const ln_node *node, resample_step *resample) {
-    ln_tensor pixel = *node->out[0];
-    pixel.shape = (ln_shape){1, {(int32_t)resample->step.channels}};
-    pixel.bytes = resample->step.channels * ln_type_size(pixel.type);
+linnet_status ln_make_padding(ln_lowering *l, const ln_tensor *output, const ln_tensor *value, size_t count,
+                              const char **made) {
+    ln_tensor pixel = *output;
+    pixel.shape = (ln_shape){1, {(int32_t)count}};
+    pixel.bytes = count * ln_type_size(pixel.type);
     uint8_t *bytes;
     LN_NEW(bytes, l->arena, pixel.bytes, l->err);
     pixel.data = bytes;
-    resample->filler = (const char *)bytes;
-    ln_fill(&pixel, ln_input(node, 2));
+    *made = (const char *)bytes;
+    ln_fill(&pixel, value);
     if (ln_in_half(l))
-        ln_narrow_floats(l->kernels, bytes, pixel.data, resample->step.channels);
-    for (size_t i = 0; ln_is_flipped(&pixel) && i < pixel.bytes; i++)
+        ln_narrow_floats(l->kernels, bytes, pixel.data, count);
+    for (size_t i = 0; ln_holds_flipped(l, output) && i < pixel.bytes; i++)
         bytes[i] ^= 0x80;
     return LINNET_OK;
 }
 
-static linnet_status lower_padding(ln_lowering *l, const ln_node *node) {
-    padding pad;
-    padding_of(node, &pad);
-    bool regrouped = (size_t)pad.from[3] != ln_shape_last(&node->in[0]->shape) ||
-                     (size_t)pad.to[3] != ln_shape_last(&node->out[0]->shape);
-    ln_value in, out;
-    LN_TRY((regrouped ? ln_read_dense : ln_read_value)(l, node->in[0], &in));
-    LN_TRY((regrouped ? ln_write_dense : ln_write_value)(l, node->out[0], &out));
-    if (regrouped) {
-        in = ln_with_channels(in, (size_t)pad.from[3]);
-        out = ln_with_channels(out, (size_t)pad.to[3]);
-    }
+static linnet_status add_padding(ln_lowering *l, const ln_node *node, const padding *pad, const ln_value *in,
+                                 const ln_value *out) {
     resample_step *resample;
-    LN_TRY(add_step(l, "pad", &in, &out, pad.from, pad.to, &resample));
-    for (int axis = 1; axis <= 2; axis++)
-        for (int32_t i = 0; i < pad.to[axis]; i++) {
-            int32_t source = padded_source(node, i - pad.before[axis], pad.from[axis]);
-            (axis == 1 ? resample->rows : resample->columns)[i] = (ln_resize_tap){source, source, 0};
+    LN_TRY(add_step(l, "pad", in, out, pad->from, pad->to, &resample));
+    for (int32_t y = 0; y < pad->to[1]; y++) {
+        int32_t source = padded_source(node, y - pad->before[1], pad->from[1]);
+        resample->rows[y] = (ln_resize_tap){source, source, 0};
+    }
+    resample->straight = (ln_span){(size_t)pad->before[2], (size_t)pad->before[2] + resample->in_width};
+    resample->channels_before = (size_t)pad->before[3];
+    if (!ln_is(node, LN_OP_MIRROR_PAD))
+        return ln_make_padding(l, node->out[0], ln_input(node, 2), out->channels, &resample->filler);
+    LN_NEW(resample->sources, l->arena, resample->width, l->err);
+    for (int32_t x = 0; x < pad->to[2]; x++)
+        resample->sources[x] = (uint32_t)padded_source(node, x - pad->before[2], pad->from[2]);
+    return LINNET_OK;
+}
+
+/* The next step for a tensor that has reached `shape`, which it updates. It takes the last axes that are still short.
+ */
+static padding next_padding(const ln_node *node, ln_shape *shape) {
+    const ln_shape *padded = &node->out[0]->shape;
+    int last = shape->rank - 1, width = last;
+    while (width > 0 && shape->dims[width] == padded->dims[width])
+        width--;
+    bool pads_channels = width == last && shape->rank >= 4 && !ln_is(node, LN_OP_MIRROR_PAD);
+    if (pads_channels || (shape->rank == 4 && width == 1 && shape->dims[0] == padded->dims[0]))
+        width = last - 1; /* A picture keeps its pixels, so that the step can share the tiles of its neighbours. */
+    padding pad = {{1, 1, 1, 1}, {1, 1, 1, 1}, {0}};
+    for (int d = 0; d <= last; d++) {
+        int place = (int)ln_clamp(d - width + 2, 0, 3);
+        pad.from[place] *= shape->dims[d];
+        if (place > 0 && shape->dims[d] != padded->dims[d]) {
+            pad.before[place] = (int32_t)ln_get_int(node->in[1], 2 * (size_t)d);
+            shape->dims[d] = padded->dims[d];
         }
-    resample->straight = (ln_span){(size_t)pad.before[2], (size_t)pad.before[2] + resample->in_width};
-    resample->channels_before = (size_t)pad.before[3];
-    return make_filler(l, node, resample);
+        pad.to[place] *= shape->dims[d];
+    }
+    return pad;
+}
+
+static linnet_status lower_padding(ln_lowering *l, const ln_node *node) {
+    const ln_tensor *input = node->in[0], *output = node->out[0];
+    ln_shape shape = input->shape;
+    padding pad = next_padding(node, &shape);
+    ln_value in, out;
+    bool regroups = (size_t)pad.from[3] != ln_shape_last(&input->shape);
+    LN_TRY((regroups ? ln_read_dense : ln_read_value)(l, input, &in));
+    in = regroups ? ln_with_channels(in, (size_t)pad.from[3]) : in;
+    while (!ln_shape_equal(&shape, &output->shape)) {
+        size_t channels = (size_t)pad.to[3];
+        LN_TRY(ln_new_value(l, ln_shape_product(&shape, 0, shape.rank) / channels, channels, in.size, &out));
+        LN_TRY(add_padding(l, node, &pad, &in, &out));
+        pad = next_padding(node, &shape);
+        in = ln_with_channels(out, (size_t)pad.from[3]);
+    }
+    regroups = (size_t)pad.to[3] != ln_shape_last(&output->shape);
+    LN_TRY((regroups ? ln_write_dense : ln_write_value)(l, output, &out));
+    out = regroups ? ln_with_channels(out, (size_t)pad.to[3]) : out;
+    return add_padding(l, node, &pad, &in, &out);
 }
 
 static const char *declines_remap(const ln_node *node) {
-    padding pad;
-    if (ln_is(node, LN_OP_RESIZE_NEAREST_NEIGHBOR))
-        return NULL;
-    if (ln_input(node, 2) && !node->in[2]->constant)
-        return "the padding value is not constant";
-    return padding_of(node, &pad) ? NULL : "there is no CPU kernel that pads these axes";
+    return ln_input(node, 2) && !node->in[2]->constant ? "the padding value is not constant" : NULL;
 }
 
 static linnet_status lower_remap(ln_lowering *l, const ln_node *node) {
-    return (ln_is(node, LN_OP_RESIZE_NEAREST_NEIGHBOR) ? lower_resize : lower_padding)(l, node);
+    return (ln_is(node, LN_OP_RESIZE_NEAREST_NEIGHBOR) ? lower_nearest : lower_padding)(l, node);
 }
 
 static const char *declines_bilinear(const ln_node *node) {
@@ -300,4 +388,4 @@ static const char *declines_bilinear(const ln_node *node) {
 }
 
 const ln_rule ln_remap_rule = {declines_remap, lower_remap, ln_moves_halves};
-const ln_rule ln_bilinear_rule = {declines_bilinear, lower_resize, NULL};
+const ln_rule ln_bilinear_rule = {declines_bilinear, lower_bilinear, NULL};

@@ -60,10 +60,11 @@ static void lower_reshape(ln_cl_lowering *l, const ln_node *node) {
 }
 
 static void lower_view(ln_cl_lowering *l, const ln_node *node) {
+    ln_part_cursor cursor = {0};
     for (size_t i = 0; i < node->out_count; i++) {
         ln_view view = {0};
         const ln_tensor *source = ln_main_tensor(node);
-        ln_view_of(node, i, &view, &source);
+        ln_next_view(node, i, &cursor, &view, &source);
         ln_cl_alias(l, node->out[i], ln_cl_add_gathered(l, ln_cl_read(l, source), &view));
     }
 }
