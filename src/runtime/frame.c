@@ -135,6 +135,7 @@ static linnet_status build(ln_frame *frame, linnet_error *err) {
         frame->slots[frame->graph.inputs[i]].is_input = true;
     LN_TRY(keep_constants(frame, err));
     LN_TRY(ln_cut_segments(frame, err));
+    LN_TRY(ln_start_site_hints(frame, err));
     LN_TRY(ln_find_work_in_place(frame, err));
     for (size_t i = 0; i < frame->graph.tensor_count; i++) {
         frame->slots[i].announced = frame->graph.tensors[i].shape;

@@ -48,6 +48,12 @@ static inline uint64_t ln_segment_stamp(const ln_segment *segment) {
     return stamp;
 }
 
+/* Where one of the file's nodes runs. */
+typedef struct ln_site_hint {
+    const ln_segment *segment; /* The first with a node that stands for it and is not early; NULL if there is none. */
+    size_t position;           /* In the plan that was placed last. */
+} ln_site_hint;
+
 typedef struct ln_frame {
     linnet_runner *runner;
     const linnet_program *program;
@@ -65,6 +71,8 @@ typedef struct ln_frame {
     uint64_t plan_count;
     size_t segment_count;
     ln_segment *segments;
+    size_t hint_count;
+    ln_site_hint *hints; /* By the number of a node in the file. */
     ln_buffer workspace, scratch;
 } ln_frame;
 
@@ -110,6 +118,7 @@ void ln_frame_clear_times(ln_frame *frame);
 
 /* Between the files that implement frames. */
 linnet_status ln_cut_segments(ln_frame *frame, linnet_error *err);
+linnet_status ln_start_site_hints(ln_frame *frame, linnet_error *err);
 linnet_status ln_find_work_in_place(ln_frame *frame, linnet_error *err);
 /* For a node's output whose `shape` and `bytes` have been set: gives it memory, unless it is transient. */
 linnet_status ln_frame_take_shape(ln_frame *frame, ln_tensor *tensor, linnet_error *err);

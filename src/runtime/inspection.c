@@ -77,23 +77,59 @@ static const ln_node *part_for(const ln_node *node, size_t index) {
     return node;
 }
 
-/* A segment without a plan has only its own nodes to go by. */
-static site find_unplanned(const ln_frame *frame, const ln_segment *segment, size_t index) {
-    for (size_t n = segment->first; n < segment->end; n++) {
-        const ln_node *node = &frame->graph.nodes[n];
-        if (!frame->early[n] && stands_for(node, index))
-            return segment->eager ? (site){LINNET_PLACEMENT_BACKEND, &ln_reference_backend, .eager = node}
-                                  : (site){.placement = LINNET_PLACEMENT_PENDING};
-    }
-    return (site){.placement = LINNET_PLACEMENT_REMOVED};
+/* ---- Hints, which spare a search of the whole frame for each of the file's nodes ---- */
+
+/* The numbers of the file's nodes that a node stands for: its own, and then those that it has absorbed. */
+static size_t represented(const ln_node *node, size_t i) {
+    return (size_t)(i ? ((const int32_t *)node->absorbed.items)[i - 1] : node->index);
 }
 
-static site find_planned(const ln_segment *segment, size_t index) {
-    const ln_segment_plan *plan = segment->plan;
-    for (size_t n = 0; n < plan->node_count; n++)
+static ln_site_hint *hint_for(const ln_frame *frame, size_t index) {
+    return index < frame->hint_count ? &frame->hints[index] : NULL;
+}
+
+linnet_status ln_start_site_hints(ln_frame *frame, linnet_error *err) {
+    for (const ln_node *node = frame->graph.nodes; node < frame->graph.nodes + frame->graph.node_count; node++)
+        for (size_t i = 0; i <= node->absorbed.count; i++)
+            frame->hint_count = ln_max(frame->hint_count, represented(node, i) + 1);
+    LN_NEW(frame->hints, &frame->arena, frame->hint_count, err);
+    for (size_t s = frame->segment_count; s-- > 0;)
+        for (size_t n = frame->segments[s].first; n < frame->segments[s].end; n++)
+            for (size_t i = 0; !frame->early[n] && i <= frame->graph.nodes[n].absorbed.count; i++) {
+                ln_site_hint *hint = hint_for(frame, represented(&frame->graph.nodes[n], i));
+                if (hint)
+                    hint->segment = &frame->segments[s];
+            }
+    return LINNET_OK;
+}
+
+void ln_note_sites(ln_frame *frame, const ln_segment *segment, const ln_segment_plan *plan) {
+    for (size_t n = plan->node_count; n-- > 0;)
+        for (size_t i = 0; plan->places[n].owner && i <= plan->nodes[n]->absorbed.count; i++) {
+            ln_site_hint *hint = hint_for(frame, represented(plan->nodes[n], i));
+            if (hint && hint->segment == segment)
+                hint->position = n;
+        }
+}
+
+/* ---- Where a node went ---- */
+
+/* For a segment without a plan, among whose nodes some stand for the file's. */
+static site unplanned_site(const ln_frame *frame, const ln_segment *segment) {
+    return segment->eager
+               ? (site){LINNET_PLACEMENT_BACKEND, &ln_reference_backend, .eager = &frame->graph.nodes[segment->first]}
+               : (site){.placement = LINNET_PLACEMENT_PENDING};
+}
+
+/* The hint is right unless the segment has gone back to an older plan. */
+static site planned_site(const ln_site_hint *hint, size_t index) {
+    const ln_segment_plan *plan = hint->segment->plan;
+    for (size_t i = 0; i < plan->node_count; i++) {
+        size_t n = (hint->position + i) % plan->node_count;
         if (plan->places[n].owner && stands_for(plan->nodes[n], index))
             return (site){LINNET_PLACEMENT_BACKEND, plan->places[n].owner->backend,
-                          segment->eager ? plan->nodes[n] : NULL, plan, n};
+                          hint->segment->eager ? plan->nodes[n] : NULL, plan, n};
+    }
     return (site){.placement = LINNET_PLACEMENT_REMOVED};
 }
 
@@ -115,13 +151,11 @@ static site find_site(const linnet_runner *runner, size_t subgraph, size_t index
     const ln_frame *frame = frame_of(runner, subgraph);
     if (!frame)
         return found;
-    found.placement = LINNET_PLACEMENT_REMOVED;
-    for (size_t i = 0; i < frame->segment_count && found.placement == LINNET_PLACEMENT_REMOVED; i++) {
-        const ln_segment *segment = &frame->segments[i];
-        bool compiled = segment->plan && segment->plan->partition_count;
-        found = compiled ? find_planned(segment, index) : find_unplanned(frame, segment, index);
-    }
-    return found;
+    const ln_site_hint *hint = hint_for(frame, index);
+    if (!hint || !hint->segment)
+        return (site){.placement = LINNET_PLACEMENT_REMOVED};
+    bool compiled = hint->segment->plan && hint->segment->plan->partition_count;
+    return compiled ? planned_site(hint, index) : unplanned_site(frame, hint->segment);
 }
 
 linnet_placement linnet_runner_node_placement(const linnet_runner *runner, size_t subgraph, size_t node,

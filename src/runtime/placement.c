@@ -132,4 +132,5 @@ void ln_place_nodes(ln_frame *frame, const ln_segment *segment, ln_segment_plan 
     place_all(frame, plan);
     if (ln_lists_several_backends(frame->program) && keep_cheap_islands_off_device(frame, segment, plan))
         place_all(frame, plan);
+    ln_note_sites(frame, segment, plan);
 }

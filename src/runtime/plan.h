@@ -66,6 +66,8 @@ linnet_status ln_offer_to_device(ln_frame *frame, ln_segment *segment, linnet_er
 /* Fills the plan's `places`, heeding their `kept_off_device`, and the frame's `last_reader`. A fused node may give way
  * to its parts. */
 void ln_place_nodes(ln_frame *frame, const ln_segment *segment, ln_segment_plan *plan);
+/* Updates the frame's hints for a plan that has been placed. */
+void ln_note_sites(ln_frame *frame, const ln_segment *segment, const ln_segment_plan *plan);
 /* Why a backend does not take a node that has this place, or is a part of one that has; NULL if it would. */
 const char *ln_refusal(const ln_node *node, const ln_place *place, const ln_backend_instance *instance);
 /* Keeps the nodes that a device's compiled partition gets wrong off it, and adds their steps to `wrong`. */

@@ -36,8 +36,9 @@ static const char introduction[] =
     "| --- | --- | --- | --- |\n";
 
 /* The inputs that are tried in turn until an operator accepts them; see add_operand. */
-static const char *const forms[] = {"x",    "xx",  "xc",  "xd", "xm",  "xh",  "xa",  "xt",  "xs",  "xp", "ax", "scx",
-                                    "xoss", "xos", "xsa", "xb", "xbb", "?xx", "xpv", "xhq", "xea", "nxs", "xoa", "Xk", "SkX", "ul", "u"};
+static const char *const forms[] = {"x",   "xx",  "xc",  "xd",   "xm",  "xh",  "xa",  "xt",  "xs",
+                                    "xp",  "ax",  "scx", "xoss", "xos", "xsa", "xb",  "xbb", "?xx",
+                                    "xpv", "xhq", "xea", "nxs",  "xoa", "Xk",  "SkX", "ul",  "u"};
 /* Likewise for the recurrent layers. */
 static const char *const recurrent_forms[] = {"ummmmmmmm---BBBB--rC",
                                               "ummmmmmmm---BBBB--mmmmmmmm---BBBB--rrrr",
@@ -68,14 +69,14 @@ static int32_t add_ints(linnet_builder *b, const int32_t *values, size_t count) 
 static int32_t add_operand(linnet_builder *b, char letter, linnet_type type, linnet_type weights) {
     switch (letter) {
     case 'x': return add_value(b, type, false, INTS(4, 4, 4, 8));
-    case 'u': return add_value(b, type, false, INTS(1, 1, 8)); /* A sequence of one step. */
-    case 'X': return add_value(b, type, false, INTS(1, 2, 2, 2, 8));   /* A volume. */
-    case 'S': return add_ints(b, INTS(1, 2, 2, 2, 8));                 /* Its shape. */
-    case 'k': return add_value(b, weights, true, INTS(1, 1, 1, 8, 8)); /* A filter for it. */
+    case 'u': return add_value(b, type, false, INTS(1, 1, 8));                            /* A sequence of one step. */
+    case 'X': return add_value(b, type, false, INTS(1, 2, 2, 2, 8));                      /* A volume. */
+    case 'S': return add_ints(b, INTS(1, 2, 2, 2, 8));                                    /* Its shape. */
+    case 'k': return add_value(b, weights, true, INTS(1, 1, 1, 8, 8));                    /* A filter for it. */
     case 'n': return sketch_constant(b, LINNET_INT32, (const int32_t[4]){0}, INTS(4, 1)); /* Places of updates. */
-    case 'b': return add_value(b, type, true, INTS(8));        /* A bias. */
-    case '?': return add_value(b, LINNET_BOOL, true, INTS(8)); /* Conditions. */
-    case 'R': return add_value(b, type, false, INTS(1, 8));    /* One row. */
+    case 'b': return add_value(b, type, true, INTS(8));                                   /* A bias. */
+    case '?': return add_value(b, LINNET_BOOL, true, INTS(8));                            /* Conditions. */
+    case 'R': return add_value(b, type, false, INTS(1, 8));                               /* One row. */
     case 'r': return add_state(b, type, 8);
     case 'M': return add_state(b, type, 8 * 8);                                                 /* An SVDF's memory. */
     case 'C': return add_state(b, type == LINNET_FLOAT32 ? type : LINNET_INT16, 8);             /* A cell state. */
@@ -104,9 +105,9 @@ static void set_required_attrs(linnet_builder *b, const ln_op *op) {
     static const struct {
         const char *name;
         int value;
-    } required[] = {{"stride_d", 1}, {"stride_w", 1},   {"stride_h", 1},     {"filter_width", 2}, {"filter_height", 2},
-                    {"block_size", 2}, {"num_splits", 1},   {"values_count", 1}, {"num", 1},
-                    {"rank", 1},       {"merge_outputs", 1}};
+    } required[] = {{"stride_d", 1},      {"stride_w", 1},   {"stride_h", 1},     {"filter_width", 2},
+                    {"filter_height", 2}, {"block_size", 2}, {"num_splits", 1},   {"values_count", 1},
+                    {"num", 1},           {"rank", 1},       {"merge_outputs", 1}};
     for (size_t i = 0; i < LN_COUNT(required); i++)
         if (ln_find_attr(op, required[i].name))
             linnet_builder_set_int(b, required[i].name, required[i].value, NULL);

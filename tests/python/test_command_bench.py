@@ -31,6 +31,22 @@ def test_bench():
         assert words in text
 
 
+def test_data_gets_noise_and_indices_stay_valid(tmp_path):
+    """Zeros in `x` would leave WHERE nothing to find, and noise in `ids` would be outside the table."""
+    model = ModelWriter()
+    x, ids = model.input([1000], np.float32), model.input([4], np.int32)
+    places, picked = model.tensor([], np.int64), model.tensor([], np.float32)
+    model.node("WHERE", [x], [places])
+    model.node("GATHER", [model.constant(np.float32([5])), ids], [picked], "GatherOptions")
+    model.node(
+        "GATHER", [places, model.constant(np.int32([999]))], [last := model.tensor([], np.int64)], "GatherOptions"
+    )
+    (path := tmp_path / "model.tflite").write_bytes(model.finish([picked, last]))
+    remarks = linnet_command("bench", path, "--runs", 1).stderr.splitlines()
+    assert [line.split()[-1] for line in remarks] == ["noise", "zeros"]
+    assert "outside axis 0" in error_of("run", path)
+
+
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()

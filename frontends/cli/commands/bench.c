@@ -156,7 +156,8 @@ const command bench_command = {
     .operands = "MODEL [[NAME=]INPUT...]",
     .summary = "Measures a model's time and memory.",
     .details =
-        "Inputs are as for 'linnet run'; those without a file are zeros. A language model gets tokens, positions and a "
+        "Inputs are as for 'linnet run'; those without a file get seeded noise, or zeros if they may be indices or "
+        "lengths. A language model gets tokens, positions and a "
         "mask instead, and updates its cache in place. The steps are timed apart from the whole runs, so that timing "
         "them does not slow those down.",
     .flags = {bench_flags, overwrite_flags, pixel_flags, input_flags, engine_flags},

@@ -11,6 +11,7 @@
 #include "common/values.h"
 #include "inputs/array.h"
 #include "inputs/decode.h"
+#include "inputs/generated.h"
 #include "inputs/language_model.h"
 #include "inputs/npy.h"
 #include "inputs/npz.h"
@@ -195,17 +196,41 @@ sample *feed_sample(const job *self, const input_plan *plan, size_t index) {
     return result;
 }
 
+/* Integers without a scale may be indices or lengths, and a single number may be a setting. Only zero is sure to be
+ * valid there. Pictures are the exception, since many come as plain bytes. */
+static bool holds_data(const linnet_tensor *tensor) {
+    linnet_type type = linnet_tensor_type(tensor);
+    bool is_scaled = is_quantized(tensor) && (type == LINNET_INT8 || type == LINNET_UINT8 || type == LINNET_INT16);
+    bool is_picture = type == LINNET_UINT8 && linnet_tensor_rank(tensor) >= 3;
+    return linnet_tensor_element_count(tensor) > 1 && (is_float_type(type) || is_scaled || is_picture);
+}
+
+/* Zeros would flatter the products that skip them. */
+static void fill_open_inputs(const job *self, const bool *filled) {
+    for (size_t input = 0; input < port_count(self, INPUT); input++) {
+        if (filled[input])
+            continue;
+        bool noise = holds_data(port_tensor(self, INPUT, input));
+        if (noise)
+            fill_with_default_noise(self, input);
+        note_once("no file for input %zu '%s': using %s", input, port_name(self, INPUT, input),
+                  noise ? "noise" : "zeros");
+    }
+}
+
 sample *feed_given_inputs(const job *self, const arguments *args) {
     input_plan *plan = temporary(1, sizeof *plan);
     *plan = plan_inputs(self, args);
     if (plan->sample_count > 1)
         fail("'linnet %s' takes one file for each input, but one has %zu", args->command->name, plan->sample_count);
     plan->settings.any_pixel_scale = true;
-    plan->settings.quiet_zeros = is_language_model(self);
+    plan->settings.quiet_zeros = true;
     sample *fed = feed_sample(self, plan, 0);
     require_input_effects(plan, args);
     if (is_language_model(self))
         feed_language_model(self, fed->filled, choose_token_span(self, args));
+    else
+        fill_open_inputs(self, fed->filled);
     return fed;
 }
 

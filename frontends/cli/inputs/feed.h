@@ -10,8 +10,8 @@
 
 /* Fills the inputs, with the first window of a sound. */
 sample *feed_sample(const job *self, const input_plan *plan, size_t index);
-/* For subcommands that take one sample, and only time it. A language model gets made-up tokens where it has no files.
- */
+/* For subcommands that take one sample, and only time it. Inputs without a file get noise, or in a language model
+ * made-up tokens. */
 sample *feed_given_inputs(const job *self, const arguments *args);
 /* Once a run's outputs have been read: feeds them back, and moves on to the next window. False if there is none. */
 bool advance_sample(sample *self);

@@ -130,7 +130,10 @@ static const char *stretch(const resample_step *resample, const ln_tile *tile, s
         in = (ln_source){kept->picked, channels * size};
     }
     if (resample->flips_picks) {
-        ln_rows all = {.a = in, .out.data = kept->picked, .rows = 1, .columns = resample->picks * channels,
+        ln_rows all = {.a = in,
+                       .out.data = kept->picked,
+                       .rows = 1,
+                       .columns = resample->picks * channels,
                        .params = &(ln_row_params){0}};
         resample->step.kernels->rows[LN_ROW_FLIP](&all);
     }
@@ -204,7 +207,8 @@ static linnet_status add_step(ln_lowering *l, const char *name, const ln_value *
     return LINNET_OK;
 }
 
-static linnet_status start_resize(ln_lowering *l, const ln_node *node, const char *name, const ln_value *in, resample_step **added) {
+static linnet_status start_resize(ln_lowering *l, const ln_node *node, const char *name, const ln_value *in,
+                                  resample_step **added) {
     ln_value out;
     LN_TRY(ln_write_value(l, node->out[0], &out));
     LN_TRY(add_step(l, name, in, &out, node->in[0]->shape.dims, node->out[0]->shape.dims, added));
