@@ -131,7 +131,7 @@ static const char *stretch(const resample_step *resample, const ln_tile *tile, s
     }
     if (resample->flips_picks) {
         ln_rows all = {.a = in,
-                       .out.data = kept->picked,
+                       .out = {kept->picked, 0},
                        .rows = 1,
                        .columns = resample->picks * channels,
                        .params = &(ln_row_params){0}};
