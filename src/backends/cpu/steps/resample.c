@@ -130,11 +130,9 @@ static const char *stretch(const resample_step *resample, const ln_tile *tile, s
         in = (ln_source){kept->picked, channels * size};
     }
     if (resample->flips_picks) {
-        ln_rows all = {.a = in,
-                       .out = {kept->picked, 0},
-                       .rows = 1,
-                       .columns = resample->picks * channels,
-                       .params = &(ln_row_params){0}};
+        const ln_row_params none = {0};
+        ln_rows all = {
+            .a = in, .out = {kept->picked, 0}, .rows = 1, .columns = resample->picks * channels, .params = &none};
         resample->step.kernels->rows[LN_ROW_FLIP](&all);
     }
     if (size < sizeof(float)) {
