@@ -55,7 +55,7 @@ if(LINNET_AARCH64)
   set(cold ops/circle ops/control ops/convolution ops/list ops/lstm ops/matmul ops/op ops/output_types ops/pad
     ops/pooling ops/reshape ops/versions ops/views ops/window)
   foreach(name cpu destinations isa locations lower precision products/format products/plan steps/convolution
-      steps/elementwise steps/matmul steps/winograd_points)
+      steps/elementwise steps/plain_formulas steps/quantized_formulas steps/matmul steps/winograd_points)
     list(APPEND cold backends/cpu/${name})
   endforeach()
   list(TRANSFORM cold APPEND .c)

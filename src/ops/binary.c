@@ -9,8 +9,7 @@ typedef struct operands {
     ln_tensor *y;
 } operands;
 
-/* Several operators are another's arithmetic under a second name. */
-static ln_opcode operation_of(const ln_node *node) {
+ln_opcode ln_operation_of(const ln_node *node) {
     switch (node->op->code) {
     case LN_OP_STABLEHLO_ADD: return LN_OP_ADD;
     case LN_OP_STABLEHLO_MULTIPLY: return LN_OP_MUL;
@@ -24,7 +23,7 @@ static ln_opcode operation_of(const ln_node *node) {
 
 static operands operands_of(const ln_node *node) {
     int32_t activation = node->op->attrs ? ((const ln_binary_attrs *)node->attrs)->activation : LN_ACT_NONE;
-    return (operands){operation_of(node), activation, node->in[0], node->in[1], node->out[0]};
+    return (operands){ln_operation_of(node), activation, node->in[0], node->in[1], node->out[0]};
 }
 
 /* The rest work on stored values whatever their scale, as they do in LiteRT. */
@@ -40,6 +39,10 @@ static bool is_scaled(const operands *o) {
     case LN_OP_PRELU: return ln_type_in(o->a->type, LN_QUANTIZED_TYPES);
     default: return false;
     }
+}
+
+bool ln_scales_operands(const ln_node *node) {
+    return is_scaled(&(operands){ln_operation_of(node), LN_ACT_NONE, node->in[0], node->in[1], node->out[0]});
 }
 
 /* Has the sign of the divisor. */
@@ -160,18 +163,18 @@ static void integer_row(const operands *o, const ln_row *row) {
     }
 }
 
-static linnet_status check_integer_domain(const operands *o, linnet_error *err) {
-    bool divides = o->operation == LN_OP_DIV || o->operation == LN_OP_FLOOR_DIV || o->operation == LN_OP_FLOOR_MOD;
-    if (!divides && o->operation != LN_OP_POW)
-        return LINNET_OK;
-    for (size_t i = 0, count = ln_count(o->b); i < count; i++) {
-        int64_t b = ln_get_int(o->b, i);
-        if (divides && b == 0)
-            return ln_fail(err, LINNET_BAD_INPUT, "division by zero: element %zu of the divisor is 0", i);
-        if (!divides && b < 0)
-            return ln_fail(err, LINNET_BAD_INPUT, "an integer cannot be raised to the negative power %lld",
-                           (long long)b);
-    }
+bool ln_limits_second_operand(const ln_node *node) {
+    bool divides = ln_is(node, LN_OP_DIV) || ln_is(node, LN_OP_FLOOR_DIV) || ln_is(node, LN_OP_FLOOR_MOD);
+    return (divides || ln_is(node, LN_OP_POW)) && ln_type_in(node->in[1]->type, LN_INTEGER_TYPES) &&
+           !ln_scales_operands(node);
+}
+
+linnet_status ln_check_integer_operand(const ln_node *node, size_t index, int64_t value, linnet_error *err) {
+    if (!ln_is(node, LN_OP_POW) && value == 0)
+        return ln_fail(err, LINNET_BAD_INPUT, "division by zero: element %zu of the divisor is 0", index);
+    if (ln_is(node, LN_OP_POW) && value < 0)
+        return ln_fail(err, LINNET_BAD_INPUT, "an integer cannot be raised to the negative power %lld",
+                       (long long)value);
     return LINNET_OK;
 }
 
@@ -243,8 +246,8 @@ static linnet_status binary_reference(const ln_node *node, linnet_error *err) {
             run_quantized(&o, &walk);
         return LINNET_OK;
     }
-    if (ln_type_in(o.b->type, LN_INTEGER_TYPES))
-        LN_TRY(check_integer_domain(&o, err));
+    for (size_t i = 0, count = ln_limits_second_operand(node) ? ln_count(o.b) : 0; i < count; i++)
+        LN_TRY(ln_check_integer_operand(node, i, ln_get_int(o.b, i), err));
     while (ln_walk_next(&walk))
         run_row(&o, &walk.row);
     return LINNET_OK;

@@ -29,6 +29,16 @@ static inline bool ln_holds_steps(const ln_tensor *tensor) {
     return tensor->quant.count && ln_type_in(tensor->type, LN_QUANTIZED_TYPES);
 }
 
+/* Several operators are another's arithmetic under a second name. This is the first name. */
+ln_opcode ln_operation_of(const ln_node *node);
+/* Whether arithmetic on two inputs works on the reals that they stand for, and not on their stored values. */
+bool ln_scales_operands(const ln_node *node);
+
+/* Whether a node divides integers or raises them to a power, and so fails on some values of its second input. */
+bool ln_limits_second_operand(const ln_node *node);
+/* For such a node, and the element of that input at `index`. */
+linnet_status ln_check_integer_operand(const ln_node *node, size_t index, int64_t value, linnet_error *err);
+
 /* An element of a quantized tensor, less the zero point. */
 static inline int64_t ln_get_steps(const ln_tensor *tensor, size_t index) {
     return ln_get_int(tensor, index) - ln_zero(tensor);

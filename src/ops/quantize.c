@@ -151,18 +151,23 @@ static linnet_status fake_quant_check(const ln_node *node, linnet_error *err) {
     return ln_check_same_type(node, err);
 }
 
+/* The range is moved by less than a step, so that zero falls on one. */
+ln_fake_grid ln_fake_grid_of(const ln_node *node) {
+    const fake_quant_attrs *attrs = node->attrs;
+    ln_range stored = {attrs->narrow_range, (float)((1 << attrs->num_bits) - 1)};
+    float scale = (attrs->max - attrs->min) / (stored.high - stored.low);
+    float zero = roundf(ln_clamp_float(stored.low - attrs->min / scale, stored));
+    return (ln_fake_grid){{(stored.low - zero) * scale, (stored.high - zero) * scale}, scale};
+}
+
 static linnet_status fake_quant_reference(const ln_node *node, linnet_error *err) {
     (void)err;
-    const fake_quant_attrs *attrs = node->attrs;
     const float *x = node->in[0]->data;
     float *y = node->out[0]->data;
-    /* The range is moved by less than a step, so that zero falls on one. */
-    ln_range stored = {attrs->narrow_range, (float)((1 << attrs->num_bits) - 1)};
-    float scale = (attrs->max - attrs->min) / (stored.high - stored.low), inverse = 1 / scale;
-    float zero = roundf(ln_clamp_float(stored.low - attrs->min / scale, stored));
-    ln_range range = {(stored.low - zero) * scale, (stored.high - zero) * scale};
+    ln_fake_grid grid = ln_fake_grid_of(node);
+    float inverse = 1 / grid.scale;
     for (size_t i = 0, count = ln_count(node->in[0]); i < count; i++)
-        y[i] = roundf((ln_clamp_float(x[i], range) - range.low) * inverse) * scale + range.low;
+        y[i] = roundf((ln_clamp_float(x[i], grid.range) - grid.range.low) * inverse) * grid.scale + grid.range.low;
     return LINNET_OK;
 }
 

@@ -2,7 +2,7 @@
 #ifndef LN_OPS_QUANTIZE_H
 #define LN_OPS_QUANTIZE_H
 
-#include "graph/tensor.h"
+#include "ops/quant.h"
 
 /* A quantized tensor seen as [outer, count, inner], with a scale for each index of the middle dim. */
 typedef struct ln_scale_groups {
@@ -15,5 +15,13 @@ ln_scale_groups ln_scale_groups_of(const ln_tensor *tensor);
 void ln_dequantize_run(float *y, const ln_tensor *x, size_t first, size_t count, float scale, int32_t zero);
 /* For an integer tensor with any layout of scales. */
 void ln_dequantize(float *y, const ln_tensor *x);
+
+/* The values to which a FAKE_QUANT rounds: `scale` apart, from one end of the range to the other. */
+typedef struct ln_fake_grid {
+    ln_range range;
+    float scale;
+} ln_fake_grid;
+
+ln_fake_grid ln_fake_grid_of(const ln_node *node);
 
 #endif

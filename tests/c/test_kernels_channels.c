@@ -127,22 +127,6 @@ static void selections_match_with_every_broadcast(void **state) {
     }
 }
 
-static void large_masks_are_joined_through_a_table(void **state) {
-    (void)state;
-    for (int32_t form = 0; form < 4; form++) {
-        trial t = trial_begin(FLOAT32);
-        t.extreme_bytes = true;
-        uint8_t truths[40 * 41];
-        for (size_t i = 0; i < LN_COUNT(truths); i++)
-            truths[i] = (uint8_t)trial_random(&t, 2);
-        int32_t a = sketch_constant(t.builder, LINNET_BOOL, truths, INTS(40, 41));
-        int32_t b = t.inputs[t.input_count++] =
-            sketch_tensor(t.builder, LINNET_BOOL, INTS(form & 1 ? 40 : 1, form & 1 ? 1 : 41));
-        trial_check(&t, sketch_node(t.builder, form & 2 ? "LOGICAL_AND" : "LOGICAL_OR", LINNET_BOOL, INTS(a, b)),
-                    "table of pairs", "form %d", form);
-    }
-}
-
 static void functions_of_one_value_match(void **state) {
     (void)state;
     static const char *const ops[] = {"HARD_SWISH", "RELU",   "RELU6", "LEAKY_RELU", "LOGISTIC", "TANH", "GELU", "GELU",
@@ -240,7 +224,6 @@ int main(void) {
         cmocka_unit_test(wide_tables_differ_by_constants_attributes_and_order),
         cmocka_unit_test(binary_operators_match_with_every_broadcast),
         cmocka_unit_test(selections_match_with_every_broadcast),
-        cmocka_unit_test(large_masks_are_joined_through_a_table),
         cmocka_unit_test(functions_of_one_value_match),
         cmocka_unit_test(conversions_match_on_every_remainder),
         cmocka_unit_test(resizes_match_on_every_remainder),

@@ -26,7 +26,7 @@ static const char introduction[] =
     "  other tensors must suit that type. Convolutions, products and recurrent layers also take integer weights with\n"
     "  float32 inputs, which is called hybrid. Sparse constants are made dense when the file is opened.\n"
     "- **cpu** lists the types for which that backend takes a small, typical node. It may still decline unusual ones;\n"
-    "  `linnet_runner_step` gives the placement and the reason.\n"
+    "  `linnet_runner_step` gives the placement and the reason. A CAST runs there if both of its types are listed.\n"
     "- **Attributes** are those that Linnet reads, by the names that the [builder](c-api.md#building-a-model) takes.\n"
     "\n"
     "`f`, `i`, `u` and `c` stand for float, int, uint and complex. `plain` is every type whose elements are a fixed\n"
@@ -75,7 +75,7 @@ static int32_t add_operand(linnet_builder *b, char letter, linnet_type type, lin
     case 'k': return add_value(b, weights, true, INTS(1, 1, 1, 8, 8));                    /* A filter for it. */
     case 'n': return sketch_constant(b, LINNET_INT32, (const int32_t[4]){0}, INTS(4, 1)); /* Places of updates. */
     case 'b': return add_value(b, type, true, INTS(8));                                   /* A bias. */
-    case '?': return add_value(b, LINNET_BOOL, true, INTS(8));                            /* Conditions. */
+    case '?': return add_value(b, LINNET_BOOL, true, INTS(4, 4, 4, 8));                   /* Conditions. */
     case 'R': return add_value(b, type, false, INTS(1, 8));                               /* One row. */
     case 'r': return add_state(b, type, 8);
     case 'M': return add_state(b, type, 8 * 8);                                                 /* An SVDF's memory. */
@@ -121,8 +121,17 @@ static void set_required_attrs(linnet_builder *b, const ln_op *op) {
         linnet_builder_set_float(b, "beta", 1, NULL);
 }
 
-static bool cpu_takes_form(const ln_op *op, const char *form, linnet_type type, linnet_type weights, linnet_type result,
-                           const linnet_options *options) {
+static bool runs_on_cpu(const linnet_runner *runner) {
+    bool all = linnet_runner_step_count(runner);
+    for (size_t i = 0; i < linnet_runner_step_count(runner); i++)
+        all &= strcmp(linnet_runner_step(runner, i)->backend, "cpu") == 0;
+    return all;
+}
+
+typedef enum outcome { NOT_VALID, DECLINED, TAKEN } outcome;
+
+static outcome try_form(const ln_op *op, const char *form, linnet_type type, linnet_type weights, linnet_type result,
+                        const linnet_options *options) {
     linnet_builder *b = sketch_begin();
     int32_t operands[2 * LN_LSTM_INPUT_COUNT], inputs[2];
     size_t count = strlen(form), input_count = 0;
@@ -139,14 +148,14 @@ static bool cpu_takes_form(const ln_op *op, const char *form, linnet_type type, 
     linnet_model *model = sketch_finish(b);
     linnet_program *program;
     linnet_runner *runner = NULL;
-    bool taken = false;
+    outcome found = NOT_VALID;
     if (linnet_program_create(model, options, &program, NULL) == LINNET_OK &&
         linnet_runner_create(program, &runner, NULL) == LINNET_OK && linnet_runner_prepare(runner, NULL) == LINNET_OK)
-        taken = linnet_runner_step_count(runner) && strcmp(linnet_runner_step(runner, 0)->backend, "cpu") == 0;
+        found = runs_on_cpu(runner) ? TAKEN : DECLINED;
     linnet_runner_destroy(runner);
     linnet_program_destroy(program);
     linnet_model_close(model);
-    return taken;
+    return found;
 }
 
 static bool needs_subgraph(const ln_op *op) {
@@ -156,21 +165,36 @@ static bool needs_subgraph(const ln_op *op) {
     return false;
 }
 
+static bool cpu_casts(const ln_op *cast, linnet_type type, const linnet_options *options) {
+    static const linnet_type others[] = {LINNET_FLOAT32, LINNET_FLOAT16, LINNET_INT8, LINNET_INT64, LINNET_BOOL};
+    bool all = true;
+    for (size_t i = 0; i < LN_COUNT(others); i++)
+        all &= try_form(cast, "x", type, type, others[i], options) == TAKEN &&
+               try_form(cast, "x", others[i], type, type, options) == TAKEN;
+    return all;
+}
+
+/* An element-wise operator must be taken in every form that is valid, with the first type of result that is. */
 static bool cpu_takes(const ln_op *op, linnet_type type, linnet_type weights, const linnet_options *options) {
     if (op->traits & LN_RUNTIME || needs_subgraph(op) || !ln_type_in(type, op->types & LN_PLAIN_TYPES))
         return false;
     const linnet_type results[] = {type, LINNET_FLOAT32, LINNET_INT8, LINNET_INT32, LINNET_BOOL, LINNET_COMPLEX64};
-    bool hybrid = type == LINNET_FLOAT32 && weights != type;
+    if (op->code == LN_OP_CAST)
+        return cpu_casts(op, type, options);
+    bool hybrid = type == LINNET_FLOAT32 && weights != type, taken = false;
     for (size_t f = 0; f < LN_COUNT(forms) + LN_COUNT(recurrent_forms); f++) {
         const char *form = f < LN_COUNT(forms) ? forms[f] : recurrent_forms[f - LN_COUNT(forms)];
         size_t count = strlen(form);
         if (count < op->min_inputs || count > op->max_inputs || (hybrid && !strpbrk(form, "cdm")))
             continue;
-        for (size_t r = 0; r < LN_COUNT(results); r++)
-            if (cpu_takes_form(op, form, type, weights, results[r], options))
-                return true;
+        outcome found = NOT_VALID;
+        for (size_t r = 0; found == NOT_VALID && r < LN_COUNT(results); r++)
+            found = try_form(op, form, type, weights, results[r], options);
+        if (found == (op->traits & LN_ELEMENTWISE ? DECLINED : TAKEN))
+            return found == TAKEN;
+        taken |= found == TAKEN;
     }
-    return false;
+    return taken;
 }
 
 static void print_types(FILE *page, uint32_t types) {

@@ -39,6 +39,8 @@ bool ln_select_half_kernels(ln_kernels *half, unsigned features) {
     ln_select_kernels(&full, features);
     *half = (ln_kernels){.isa = full.isa, .transpose = full.transpose, .shuffle = full.shuffle, .mix = full.mix};
     memcpy(half->transpose_narrow, full.transpose_narrow, sizeof full.transpose_narrow);
+    half->rows[LN_ROW_TO_HALF] = full.rows[LN_ROW_TO_HALF];
+    half->rows[LN_ROW_FROM_HALF] = full.rows[LN_ROW_FROM_HALF];
     return install_all(half_isas, features, half) != NULL;
 }
 

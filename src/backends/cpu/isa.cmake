@@ -8,7 +8,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/instruction-sets.cmake)
 
 set(real window_real arithmetic_real reduce_real)
 set(common ${real} thin_f32 functions_f32 lines winograd_f32 fft layout rows_q8 reduce_int table shorts weight_only)
-list(APPEND common attention few_rows transformer_rows rows_q16 keys select)
+list(APPEND common attention few_rows transformer_rows rows_q16 keys elements)
 list(APPEND common recurrent_f32 recurrent_int)
 set(dot gemm_int gemm_narrow depthwise_int add_q8)
 
@@ -46,6 +46,6 @@ linnet_instruction_set(dotprod ON AARCH64 NEEDS NEON DOTPROD ALLOWS FP16 SIMD NE
 linnet_instruction_set(i8mm ON AARCH64 NEEDS NEON DOTPROD I8MM ALLOWS FP16 SIMD NEON FLAGS ${i8mm}
   FAMILIES arm/gemm_int)
 linnet_instruction_set(fp16 PART_OF dotprod ON AARCH64 NEEDS NEON FP16 SIMD HALF FLAGS ${fp16}
-  FAMILIES arm/gemm_real ${real} arm/halves)
+  FAMILIES arm/gemm_real ${real})
 
 linnet_write_isa_list(${CMAKE_CURRENT_BINARY_DIR}/generated/backends/cpu/isa_list.h)

@@ -125,6 +125,8 @@ typedef struct ln_row_params {
     float scale_b;
     int32_t zero_a, zero_b;
     ln_rounding rounding;
+    /* 0x80 for bytes that have the other signedness than ln_q8, and else 0. Only element-wise kernels heed them. */
+    uint8_t flip_a, flip_b, flip_out;
     const uint8_t *table; /* By the operand's bits. Those of a second operand are the higher ones. */
     struct {
         int16_t low[2], high[2]; /* A factor for `a` and for `b`, as low + (high << LN_ADD_SPLIT). */
@@ -152,6 +154,10 @@ typedef enum ln_row_op {
     LN_ROW_MINIMUM,
     LN_ROW_SQUARED_DIFFERENCE,
     LN_ROW_PRELU,
+    LN_ROW_POW,
+    LN_ROW_ATAN2,
+    LN_ROW_FLOOR_DIV,
+    LN_ROW_FLOOR_MOD,
     LN_ROW_MULTIPLY_ADD, /* a * b + c, where `c` has whole rows. */
     LN_ROW_BLEND,        /* a + (b - a) * alpha, never fused. */
     /* A function of `a`, times `b`, in the order of ln_gate_function. */
@@ -176,9 +182,12 @@ typedef enum ln_row_op {
     LN_ROW_SQUARE,
     LN_ROW_NEG,
     LN_ROW_ABS,
+    LN_ROW_ELU,
+    LN_ROW_SIGN,
+    LN_ROW_FLOOR,
+    LN_ROW_CEIL,
+    LN_ROW_ROUND,
     LN_ROW_MAGNITUDE, /* Of complex numbers. */
-    LN_ROW_TO_HALF,   /* These two exist only beside kernels for float16. */
-    LN_ROW_FROM_HALF,
     /* ln_q8. */
     LN_ROW_ADD_Q8,
     LN_ROW_MUL_Q8,
@@ -197,8 +206,8 @@ typedef enum ln_row_op {
     LN_ROW_MUL_Q16,
     LN_ROW_DIV_Q16,
     LN_ROW_PRELU_Q16,
-    LN_ROW_MAXIMUM_Q16,
-    LN_ROW_MINIMUM_Q16,
+    LN_ROW_MAXIMUM_I16,
+    LN_ROW_MINIMUM_I16,
     LN_ROW_REQUANTIZE_Q16,
     LN_ROW_QUANTIZE_Q16,
     LN_ROW_QUANTIZE_EVEN_Q16,
@@ -208,6 +217,67 @@ typedef enum ln_row_op {
     LN_ROW_SELECT_8,
     LN_ROW_SELECT_16,
     LN_ROW_SELECT_32,
+    LN_ROW_SELECT_64,
+    /* Integers, which wrap. Both widths are in the same order. Comparisons give bools. */
+    LN_ROW_ADD_I32,
+    LN_ROW_SUB_I32,
+    LN_ROW_MUL_I32,
+    LN_ROW_DIV_I32,
+    LN_ROW_FLOOR_DIV_I32,
+    LN_ROW_MAXIMUM_I32,
+    LN_ROW_MINIMUM_I32,
+    LN_ROW_AND_I32,
+    LN_ROW_XOR_I32,
+    LN_ROW_LESS_I32,
+    LN_ROW_LESS_EQUAL_I32,
+    LN_ROW_EQUAL_I32,
+    LN_ROW_NOT_EQUAL_I32,
+    LN_ROW_ADD_I64,
+    LN_ROW_SUB_I64,
+    LN_ROW_MUL_I64,
+    LN_ROW_DIV_I64,
+    LN_ROW_FLOOR_DIV_I64,
+    LN_ROW_MAXIMUM_I64,
+    LN_ROW_MINIMUM_I64,
+    LN_ROW_AND_I64,
+    LN_ROW_XOR_I64,
+    LN_ROW_LESS_I64,
+    LN_ROW_LESS_EQUAL_I64,
+    LN_ROW_EQUAL_I64,
+    LN_ROW_NOT_EQUAL_I64,
+    LN_ROW_POW_I64,
+    LN_ROW_SHIFT_LEFT_I64,  /* A count outside 0 to 63 gives 0. */
+    LN_ROW_SHIFT_RIGHT_I64, /* The count must be 0 to 63. */
+    /* Comparisons of floats, in that order too. */
+    LN_ROW_LESS_F32,
+    LN_ROW_LESS_EQUAL_F32,
+    LN_ROW_EQUAL_F32,
+    LN_ROW_NOT_EQUAL_F32,
+    /* Any byte but 0 is true. */
+    LN_ROW_AND_BOOL,
+    LN_ROW_OR_BOOL,
+    LN_ROW_EQUAL_BOOL,
+    LN_ROW_NOT_EQUAL_BOOL,
+    /* Conversions, by the rules of CAST. ln_q8 and int16 lose `zero_a`, and ln_q8 gains the zero of `rounding`. */
+    LN_ROW_BOOL_TO_I32,
+    LN_ROW_Q8_TO_I32,
+    LN_ROW_I16_TO_I32,
+    LN_ROW_I32_TO_Q8,
+    LN_ROW_I32_TO_I16,
+    LN_ROW_I32_TO_I64,
+    LN_ROW_I64_TO_I32,
+    LN_ROW_I32_TO_F32,
+    LN_ROW_I64_TO_F32,
+    LN_ROW_F32_TO_I32,
+    LN_ROW_F32_TO_I64,
+    LN_ROW_TO_HALF,
+    LN_ROW_FROM_HALF,
+    LN_ROW_TO_BFLOAT16,
+    LN_ROW_FROM_BFLOAT16,
+    LN_ROW_REQUANTIZE_I32, /* Steps times alpha over `scale_b`, in float64, and the zero of `rounding`. */
+    /* From int32 steps to an int64 that is ordered as their values are. */
+    LN_ROW_RANK,           /* The scale is alpha. */
+    LN_ROW_RANK_IN_256THS, /* 256 times the scale is alpha, from 128 to 256, times the power of two `scale_b`. */
     LN_ROW_OP_COUNT
 } ln_row_op;
 
@@ -260,6 +330,8 @@ typedef struct ln_kernels {
     ln_gemm_kernel gemm_points;
 
     void (*rows[LN_ROW_OP_COUNT])(const ln_rows *block);
+    /* The float ones for operands and results that are stored as float16. They may be NULL. */
+    void (*rows_on_halves[LN_ROW_OP_COUNT])(const ln_rows *block);
     ln_range (*extremes)(const float *values, size_t count); /* NaN if any value is not finite. */
     bool (*has_nan)(const void *values, size_t count);
     ln_attention_kernels attention;

@@ -41,6 +41,19 @@ static inline ln_target ln_target_from(ln_target target, size_t pixel) {
     return (ln_target){(char *)((uintptr_t)target.data + pixel * target.pitch), target.pitch};
 }
 
+/* Eight bytes, each run of `size` of which is the element. */
+static inline uint64_t ln_repeated_element(const char *element, size_t size) {
+    uint16_t two;
+    uint32_t four;
+    uint64_t eight;
+    switch (size) {
+    case 1: return (uint8_t)*element * UINT64_C(0x0101010101010101);
+    case 2: memcpy(&two, element, sizeof two); return two * UINT64_C(0x0001000100010001);
+    case 4: memcpy(&four, element, sizeof four); return four * UINT64_C(0x0000000100000001);
+    default: memcpy(&eight, element, sizeof eight); return eight;
+    }
+}
+
 /* Asks for the line at an address, which may lie outside any object. It goes to the second-level cache, which can wait
  * for more lines at once than the first. */
 static inline void ln_prefetch_line(const void *near, size_t offset) {

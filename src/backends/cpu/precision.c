@@ -41,7 +41,9 @@ linnet_status ln_fits_half(ln_lowering *l, const ln_tensor *constant, bool *fits
 }
 
 void ln_narrow_floats(const ln_kernels *half, void *to, const float *from, size_t count) {
-    half->rows[LN_ROW_TO_HALF](&(ln_rows){.a.data = (const char *)from, .out.data = to, .rows = 1, .columns = count});
+    const ln_row_params none = {0};
+    half->rows[LN_ROW_TO_HALF](
+        &(ln_rows){.a.data = (const char *)from, .out.data = to, .rows = 1, .columns = count, .params = &none});
 }
 
 static bool is_in_half(const ln_lowering *l, const ln_tensor *tensor) { return ln_location_of(l, tensor)->in_half; }

@@ -7,15 +7,108 @@ LN_INLINE ln_vf approximate_normal(ln_vf x) {
     return ln_vlogistic(ln_vmul(x, ln_vfma(ln_vsplat(1.59576912f), ln_vmul(x, x), ln_vsplat(0.0713548163f))));
 }
 
-/* Rotary embedding never comes near the angles for which this needs the C library. */
-static __attribute__((noinline)) ln_vf sine(ln_vf x, int32_t quarter_turns) {
-    const ln_vf is_far = ln_vselect(ln_vless(ln_vabs(x), ln_vsplat(LN_GREATEST_ANGLE)), ln_vsplat(0), ln_vsplat(1));
-    ln_vf y = ln_vsine(ln_vselect(is_far == 0, x, is_far), quarter_turns);
-    if (ln_vgreatest(is_far) > 0)
-        for (int i = 0; i < LN_LANES; i++)
-            y[i] = is_far[i] == 0 ? y[i] : quarter_turns ? cosf(x[i]) : sinf(x[i]);
+LN_INLINE ln_vf elu(ln_vf x) { return ln_vselect(ln_vis_negative(x), ln_vexpm1_negative(x), x); }
+
+LN_INLINE ln_vf sign(ln_vf x) {
+    const ln_vf magnitude = ln_vabs(x);
+    return ln_vselect(ln_vless(ln_vsplat(0), magnitude), ln_vwith_sign(ln_vsplat(1), x), magnitude);
+}
+
+/* Truncates and saturates, and NaN gives the largest value. The result holds the bits of the integers. */
+LN_INLINE ln_vf to_int32(ln_vf x) {
+    const ln_vi fits = ln_vless(x, ln_vsplat(0x1p31f));
+    const ln_vi whole = ln_vtruncate(ln_vmax(ln_vsplat(-0x1p31f), ln_vselect(fits, x, ln_vsplat(0))));
+    return ln_vselect(fits, (ln_vf)whole, (ln_vf)ln_vsplati(INT32_MAX));
+}
+
+/* ---- Functions that leave unusual operands to the C library, lane by lane ---- */
+
+typedef float scalar_fn(float a, float b);
+
+static __attribute__((noinline, cold)) ln_vf mend_lanes(ln_vf y, ln_vi usual, ln_vf a, ln_vf b, scalar_fn *exact) {
+    for (int i = 0; i < LN_LANES; i++)
+        if (!usual[i])
+            y[i] = exact(a[i], b[i]);
     return y;
 }
+
+LN_INLINE ln_vf where_usual(ln_vf y, ln_vi usual, ln_vf a, ln_vf b, scalar_fn *exact) {
+    return ln_vany(~usual) ? mend_lanes(y, usual, a, b, exact) : y;
+}
+
+LN_INLINE ln_vi is_below(ln_vf x, float magnitude) { return ln_vless(ln_vabs(x), ln_vsplat(magnitude)); }
+LN_INLINE ln_vi is_normal(ln_vf x) { return is_below(x, INFINITY) & ~is_below(x, 0x1p-126f); }
+
+static float exact_sine(float x, float unused) { return (void)unused, sinf(x); }
+static float exact_cosine(float x, float unused) { return (void)unused, cosf(x); }
+static float exact_floor_quotient(float a, float b) { return (float)floor((double)a / b); }
+
+static float exact_floor_rest(float a, float b) {
+    const float rest = fmodf(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+LN_INLINE ln_vf sine(ln_vf x, bool cosine) {
+    return where_usual(ln_vsine(x, cosine), is_below(x, LN_GREATEST_ANGLE), x, x, cosine ? exact_cosine : exact_sine);
+}
+
+/* Twice as wide as a register, so it is never passed to a function. */
+typedef double doubles __attribute__((vector_size(2 * LN_BYTES)));
+#define WIDENED(v) __builtin_convertvector(v, doubles)
+#define NARROWED(v) __builtin_convertvector(v, ln_vf)
+
+/* The quotient in float32 may have been rounded up to a whole number, which the exact rest then shows. */
+LN_INLINE ln_vf floor_divide(ln_vf a, ln_vf b, bool gives_rest) {
+    const ln_vf guess = ln_vfloor(a / b), zero = ln_vsplat(0);
+    const doubles excess = WIDENED(a) - WIDENED(guess) * WIDENED(b);
+    const ln_vf signed_excess = (ln_vf)((ln_vi)NARROWED(excess) ^ ((ln_vi)b & INT32_MIN));
+    const ln_vi too_high = ln_vis_negative(signed_excess);
+    const ln_vi usual = is_below(guess, 0x1p23f) & is_below(b, 0x1p100f) & ~is_below(b, 0x1p-60f);
+    if (!gives_rest)
+        return where_usual(guess - ln_vselect(too_high, ln_vsplat(1), zero), usual, a, b, exact_floor_quotient);
+    const ln_vf rest = NARROWED(excess + WIDENED(ln_vselect(too_high, b, zero)));
+    return where_usual(ln_vselect(rest == 0, ln_vwith_sign(zero, a), rest), usual, a, b, exact_floor_rest);
+}
+
+/* 2^(b * log2 |a|). It is computed in float64, so that large exponents lose nothing and exact powers stay exact. */
+static __attribute__((noinline)) ln_vf power(ln_vf a, ln_vf b) {
+    enum { SERIES_TERMS = 7 };
+    static const double factorials[] = {362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1};
+    ln_vi exponent;
+    const doubles m = WIDENED(ln_vsplit_exponent(ln_vabs(a), &exponent)), s = (m - 1) / (m + 1), square = s * s;
+    doubles series = {0};
+    LN_UNROLLED(i, SERIES_TERMS)
+        series = series * square + 2 * M_LOG2E / (2 * (SERIES_TERMS - i) - 1);
+    const doubles logarithm = (WIDENED(exponent) + s * series) * WIDENED(b);
+    const ln_vf whole = ln_vnearest(NARROWED(logarithm));
+    const ln_vi usual = is_normal(a) & is_below(whole, 126);
+    const doubles rest = (logarithm - WIDENED(whole)) * M_LN2;
+    doubles exponential = {0};
+    LN_UNROLLED(i, LN_COUNT(factorials))
+        exponential = exponential * rest + 1 / factorials[i];
+    const ln_vf fraction = NARROWED(exponential);
+    const ln_vf magnitude = ln_vtimes_power_of_two(fraction, ln_vtruncate(ln_vselect(usual, whole, ln_vsplat(0))));
+    const ln_vf half = b * 0.5f, signed_power = ln_vselect(ln_vnearest(half) == half, magnitude, -magnitude);
+    const ln_vf of_negative = ln_vselect(ln_vnearest(b) == b, signed_power, ln_vsplat(NAN));
+    return where_usual(ln_vselect(ln_vis_negative(a), of_negative, magnitude), usual, a, b, powf);
+}
+
+/* The angle to the nearer axis, of which the polynomial is a minimax fit, is mirrored into its octant. */
+static __attribute__((noinline)) ln_vf angle(ln_vf y, ln_vf x) {
+    static const float fit[] = {0.00292064605f, -0.0163677439f, 0.0432115632f,
+                                -0.0755218928f, 0.10665993f,    -0.142110524f,
+                                0.199937725f,   -0.333331527f,  1};
+    const ln_vf larger = ln_vlarger(ln_vabs(y), ln_vabs(x)), slope = ln_vsmaller(ln_vabs(y), ln_vabs(x)) / larger;
+    ln_vf result = ln_vmul(slope, ln_vpolynomial(ln_vmul(slope, slope), fit, LN_COUNT(fit)));
+    result = ln_vselect(ln_vless(ln_vabs(x), ln_vabs(y)), ln_vsub(ln_vsplat((float)M_PI_2), result), result);
+    result = ln_vselect(ln_vis_negative(x), ln_vsub(ln_vsplat((float)M_PI), result), result);
+    return where_usual(ln_vwith_sign(result, y), is_normal(larger), y, x, atan2f);
+}
+
+static __attribute__((noinline)) ln_vf floor_quotient(ln_vf a, ln_vf b) { return floor_divide(a, b, false); }
+static __attribute__((noinline)) ln_vf floor_rest(ln_vf a, ln_vf b) { return floor_divide(a, b, true); }
+
+/* ---- The kernels ---- */
 
 #define OPERATIONS(X)                                                                                                  \
     X(DIV, 2, 1, ln_vclamp(a / b, params->range))                                                                      \
@@ -31,11 +124,21 @@ static __attribute__((noinline)) ln_vf sine(ln_vf x, int32_t quarter_turns) {
     X(GELU_TANH, 1, PAIR, ln_vmul(a, approximate_normal(a)))                                                           \
     X(EXP, 1, PAIR, ln_vexp(a))                                                                                        \
     X(LOG, 1, 1, ln_vlog(a))                                                                                           \
-    X(SIN, 1, 1, sine(a, 0))                                                                                           \
-    X(COS, 1, 1, sine(a, 1))                                                                                           \
-    X(SQRT, 1, 1, ln_vsqrt(a))                                                                                         \
-    X(RSQRT, 1, 1, 1.0f / ln_vsqrt(a))                                                                                 \
+    X(SIN, 1, 1, sine(a, false))                                                                                       \
+    X(COS, 1, 1, sine(a, true))                                                                                        \
+    X(SQRT, 1, 1, ln_vfast_sqrt(a))                                                                                    \
+    X(RSQRT, 1, 1, ln_vinverse_sqrt(a))                                                                                \
     X(SQUARE, 1, LN_BATCH, ln_vmul(a, a))                                                                              \
+    X(ELU, 1, PAIR, elu(a))                                                                                            \
+    X(SIGN, 1, 1, sign(a))                                                                                             \
+    X(FLOOR, 1, 1, ln_vfloor(a))                                                                                       \
+    X(CEIL, 1, 1, ln_vnegate(ln_vfloor(ln_vnegate(a))))                                                                \
+    X(ROUND, 1, 1, ln_vnearest(a))                                                                                     \
+    X(F32_TO_I32, 1, 1, to_int32(a))                                                                                   \
+    X(POW, 2, 1, power(a, b))                                                                                          \
+    X(ATAN2, 2, 1, angle(a, b))                                                                                        \
+    X(FLOOR_DIV, 2, 1, floor_quotient(a, b))                                                                           \
+    X(FLOOR_MOD, 2, 1, floor_rest(a, b))                                                                               \
     X(ABS, 1, LN_BATCH, ln_vabs(a))
 
 /* Long formulas have registers for two vectors at most. */

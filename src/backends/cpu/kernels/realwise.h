@@ -13,6 +13,46 @@ enum { LN_BATCH = 1 };
 
 typedef ln_vf ln_real_fn(ln_vf a, ln_vf b, ln_vf c, const ln_row_params *params);
 
+/* x86 has no arithmetic on float16, but converts it so cheaply that a pass of its own would take longer than most
+ * formulas. So there each kernel has a second form, which converts as it loads and stores. */
+#if defined(LN_SIMD_AVX2) || defined(LN_SIMD_AVX512)
+LN_INLINE ln_vf ln_load_operand(const char *row, bool uniform, size_t at, size_t count) {
+    return uniform ? ln_vsplat(_cvtsh_ss(*(const uint16_t *)row)) : ln_vload_some_halves(row + 2 * at, count);
+}
+
+LN_INLINE void ln_apply_to_halves(ln_real_fn *operation, const ln_rows *row, int operands, size_t at, size_t count) {
+    const ln_vf a = ln_load_operand(row->a.data, operands > 1 && row->a_uniform, at, count);
+    const ln_vf b = operands > 1 ? ln_load_operand(row->b.data, row->b_uniform, at, count) : a;
+    uint16_t few[LN_BYTES / 2] = {0};
+    ln_vstore_halves(count == LN_LANES ? (void *)(row->out.data + 2 * at) : few, operation(a, b, a, row->params));
+    if (count < LN_LANES)
+        ln_vstore_bytes(row->out.data + 2 * at, ln_vloadi(few), 2 * count);
+}
+
+LN_INLINE void ln_each_half(const ln_rows *block, ln_real_fn *operation, int operands) {
+    const ln_row_params params = *block->params;
+    ln_rows row = *block;
+    row.params = &params;
+    const size_t tail = row.columns % LN_LANES, whole = row.columns - tail;
+    for (size_t i = 0; i < row.rows; i++) {
+        row.a = ln_source_from(block->a, i);
+        row.b = ln_source_from(block->b, i);
+        row.out = ln_target_from(block->out, i);
+        for (size_t at = 0; at < whole; at += LN_LANES)
+            ln_apply_to_halves(operation, &row, operands, at, LN_LANES);
+        if (tail)
+            ln_apply_to_halves(operation, &row, operands, whole, tail);
+    }
+}
+
+#define LN_DEFINE_ON_HALVES(name, operands)                                                                            \
+    static void on_halves_##name(const ln_rows *block) { ln_each_half(block, formula_##name, operands); }
+#define LN_ON_HALVES(name, operands) ((operands) < 3 ? on_halves_##name : NULL)
+#else
+#define LN_DEFINE_ON_HALVES(name, operands)
+#define LN_ON_HALVES(name, operands) NULL
+#endif
+
 /* `vectors` of results at `at` bytes into a row, each of `count` elements. */
 LN_INLINE void ln_apply(ln_real_fn *operation, const ln_row_params *params, const char *const in[3],
                         const ln_vf same[2], int operands, bool a_uniform, bool b_uniform, char *out, size_t at,
@@ -66,12 +106,15 @@ LN_INLINE void ln_each_pair(const ln_rows *block, ln_real_fn *operation, int bat
     LN_INLINE ln_vf formula_##name(ln_vf a, ln_vf b, ln_vf c, const ln_row_params *params) {                           \
         return (void)b, (void)c, (void)params, formula;                                                                \
     }                                                                                                                  \
+    LN_DEFINE_ON_HALVES(name, operands)                                                                                \
     static void rows_##name(const ln_rows *block) {                                                                    \
         if ((operands) == 1)                                                                                           \
             ln_each_real(block, formula_##name, batch, 1, false, false);                                               \
         else                                                                                                           \
             ln_each_pair(block, formula_##name, batch, operands);                                                      \
     }
-#define LN_ENTER_ROWS(name, operands, batch, formula) kernels->rows[LN_ROW_##name] = rows_##name;
+#define LN_ENTER_ROWS(name, operands, batch, formula)                                                                  \
+    kernels->rows[LN_ROW_##name] = rows_##name;                                                                        \
+    kernels->rows_on_halves[LN_ROW_##name] = LN_ON_HALVES(name, operands);
 
 #endif

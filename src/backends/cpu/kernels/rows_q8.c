@@ -36,9 +36,11 @@ static void rows_flip(const ln_rows *block) { ln_each_byte(block, flip, false); 
 LN_INLINE ln_vi to_steps(ln_vf x, const ln_row_params *p, bool even) {
     if (even)
         return ln_vround_even(x, p->rounding);
-    x = ln_vmin(ln_vsplat(p->rounding.steps.high),
-                ln_vat_least(ln_vmul(x, ln_vsplat(p->alpha)), ln_vsplat(p->rounding.steps.low)));
-    return ln_vtruncate(ln_vadd(x, ln_vwith_sign(ln_vsplat(0.5f), x)));
+    x = ln_vmul(x, ln_vsplat(p->alpha));
+#if !defined(LN_SIMD_AVX2) && !defined(LN_SIMD_AVX512)
+    x = ln_vat_least(x, ln_vsplat(p->rounding.steps.low)); /* For NaN. */
+#endif
+    return ln_vround_away(x, p->rounding);
 }
 
 LN_INLINE void quantize(const ln_rows *block, bool even) {
@@ -52,7 +54,7 @@ LN_INLINE void quantize(const ln_rows *block, bool even) {
         for (size_t at = 0; at < whole; at += LN_BYTES) {
             LN_UNROLLED(j, 4)
                 steps[j] = to_steps(ln_vload(in + at + (size_t)j * LN_LANES), &p, even);
-            ln_vstorei(out + at, ln_vgather_words(ln_vjoin(steps, p.rounding)));
+            ln_vstorei(out + at, ln_vgather_words(ln_vjoin(steps, p.rounding)) ^ ln_vsplat8(p.flip_out));
         }
         if (!tail)
             continue;
@@ -60,7 +62,7 @@ LN_INLINE void quantize(const ln_rows *block, bool even) {
             size_t done = ln_min((size_t)j * LN_LANES, tail);
             steps[j] = to_steps(ln_vload_some(in + whole + done, ln_min(LN_LANES, tail - done)), &p, even);
         }
-        ln_vstore_bytes(out + whole, ln_vgather_words(ln_vjoin(steps, p.rounding)), tail);
+        ln_vstore_bytes(out + whole, ln_vgather_words(ln_vjoin(steps, p.rounding)) ^ ln_vsplat8(p.flip_out), tail);
     }
 }
 
@@ -75,7 +77,8 @@ static void rows_dequantize(const ln_rows *block) {
             float *out = (float *)(r.out.data + i * r.out.pitch) + at;
             size_t count = ln_min(LN_BYTES, r.columns - at);
             ln_vi steps[4];
-            ln_vspread(ln_vscatter_words(ln_vload_bytes(r.a.data + i * r.a.pitch + at, count)), p.zero_a, steps);
+            const ln_vi bytes = ln_vload_bytes(r.a.data + i * r.a.pitch + at, count) ^ ln_vsplat8(p.flip_a);
+            ln_vspread(ln_vscatter_words(bytes), p.zero_a, steps);
             LN_UNROLLED(j, 4) {
                 size_t done = (size_t)j * LN_LANES;
                 if (done < count)

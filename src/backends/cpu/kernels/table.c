@@ -23,6 +23,7 @@ LN_INLINE ln_vi look_up(ln_vi bytes, const uint8x16x4_t quarters[4]) {
 static void rows_table(const ln_rows *block) {
     const ln_rows r = *block;
     const size_t tail = r.columns % LN_BYTES, whole = r.columns - tail;
+    const uint8_t flip_a = r.params->flip_a, flip_out = r.params->flip_out;
     uint8x16x4_t quarters[4];
     LN_UNROLLED(i, 4)
         quarters[i] = vld1q_u8_x4(r.params->table + (size_t)64 * (size_t)i);
@@ -30,9 +31,9 @@ static void rows_table(const ln_rows *block) {
         const char *in = ln_source_at(r.a, i);
         char *out = ln_target_from(r.out, i).data;
         for (size_t at = 0; at < whole; at += LN_BYTES)
-            ln_vstorei(out + at, look_up(ln_vloadi(in + at), quarters));
+            ln_vstorei(out + at, look_up(ln_vloadi(in + at) ^ ln_vsplat8(flip_a), quarters) ^ ln_vsplat8(flip_out));
         for (size_t at = whole; at < r.columns; at++)
-            out[at] = (char)r.params->table[(uint8_t)in[at]];
+            out[at] = (char)(r.params->table[(uint8_t)in[at] ^ flip_a] ^ flip_out);
     }
 }
 #elif LN_HAS_LOOKUP
@@ -56,7 +57,19 @@ LN_INLINE ln_vi look_up(ln_vi bytes, ln_vi unused, const ln_row_params *p) {
 #endif
 
 #ifndef HOLDS_TABLE
-static void rows_table(const ln_rows *block) { ln_each_byte(block, look_up, false); }
+static void rows_table(const ln_rows *block) {
+    ln_row_params params = *block->params;
+    ln_rows own = *block;
+    own.params = &params;
+#ifdef __AVX512VBMI__
+    /* No store can change this copy, so it stays in registers. */
+    _Alignas(LN_BYTES) uint8_t table[256];
+    LN_UNROLLED(i, 4)
+        ln_vstorei(table + (size_t)i * LN_BYTES, ln_vloadi(params.table + (size_t)i * LN_BYTES));
+    params.table = table;
+#endif
+    ln_each_byte(&own, look_up, false);
+}
 #endif
 
 /* With one value of `b` for a row, that row needs only 256 entries, which lie together. */
@@ -65,17 +78,18 @@ static void rows_table_of_pairs(const ln_rows *block) {
     const uint8_t *table = r.params->table;
     const size_t a_step = !r.a_uniform, b_step = !r.b_uniform;
     ln_row_params part = *r.params;
+    const int flips = part.flip_b << 8 | part.flip_a, flip_out = part.flip_out;
     for (size_t i = 0; i < r.rows; i++) {
         const uint8_t *a = (const uint8_t *)ln_source_at(r.a, i), *b = (const uint8_t *)ln_source_at(r.b, i);
         const ln_target out = ln_target_from(r.out, i);
         if (a_step && !b_step) {
-            part.table = table + ((size_t)*b << 8);
+            part.table = table + ((size_t)(*b ^ part.flip_b) << 8);
             rows_table(
                 &(ln_rows){.a.data = (const char *)a, .out = out, .rows = 1, .columns = r.columns, .params = &part});
             continue;
         }
         for (size_t at = 0; at < r.columns; at++, a += a_step, b += b_step)
-            out.data[at] = (char)table[*b << 8 | *a];
+            out.data[at] = (char)(table[(*b << 8 | *a) ^ flips] ^ flip_out);
     }
 }
 

@@ -4,6 +4,10 @@
 
 #include "backends/cpu/simd/simd.h"
 
+#if defined(LN_SIMD_AVX2) || defined(LN_SIMD_AVX512) || (defined(LN_SIMD_NEON) && defined(__aarch64__))
+#define LN_HAS_FUSED_MULTIPLY_ADD
+#endif
+
 /* Coefficients from the highest power down. */
 LN_INLINE ln_vf ln_vpolynomial(ln_vf x, const float *coefficients, int count) {
     ln_vf sum = ln_vsplat(coefficients[0]);
@@ -22,26 +26,118 @@ LN_INLINE ln_vf ln_vtimes_power_of_two(ln_vf x, ln_vi exponent) {
 #endif
 }
 
-/* e^x = 2^n * e^r with |r| <= ln(2) / 2. The first part of ln(2) is short enough for n times it to be exact. */
-LN_INLINE ln_vf ln_vexp(ln_vf x) {
-    static const float series[] = {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
-    x = ln_vclamp(x, (ln_range){-105, 89});
-    ln_vi n = ln_vround(ln_vmul(x, ln_vsplat(1.44269504f)));
-    ln_vf r = ln_vfma(ln_vfma(x, ln_vfloat(n), ln_vsplat(-0x1.62e4p-1f)), ln_vfloat(n), ln_vsplat(-0x1.7f7d1cp-20f));
-    return ln_vtimes_power_of_two(ln_vpolynomial(r, series, LN_COUNT(series)), n);
+LN_INLINE bool ln_vany(ln_vi mask) {
+#if defined(LN_SIMD_AVX512)
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif defined(LN_SIMD_AVX2)
+    return _mm256_movemask_ps((__m256)mask) != 0;
+#else
+    return (((ln_vlongs)mask)[0] | ((ln_vlongs)mask)[1]) != 0;
+#endif
 }
 
-/* x = 2^n * m with m between sqrt(1/2) and sqrt(2), and ln(m) = 2 atanh((m - 1) / (m + 1)). */
-LN_INLINE ln_vf ln_vlog(ln_vf x) {
-    static const float series[] = {2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
+/* Adding this rounds a number below 2^22 to a whole one, which is then also in the low bits of the sum. */
+#define LN_SHIFTER 0x1.8p23f
+
+/* To a whole number, with ties to even. */
+LN_INLINE ln_vf ln_vnearest(ln_vf x) {
+    const ln_vf magnitude = ln_vabs(x), all_whole = ln_vsplat(0x1p23f);
+    return ln_vselect(ln_vless(magnitude, all_whole),
+                      ln_vwith_sign(ln_vsub(ln_vadd(magnitude, all_whole), all_whole), x), x);
+}
+
+LN_INLINE ln_vf ln_vfloor(ln_vf x) {
+    const ln_vf nearest = ln_vnearest(x);
+    return ln_vsub(nearest, ln_vselect(ln_vless(x, nearest), ln_vsplat(1), ln_vsplat(0)));
+}
+
+/* e^x = 2^n * e^r with |r| <= ln(2) / 2. Without a fused multiply-add, ln(2) comes in two parts, the first short enough
+ * for n times it to be exact. The polynomial is a minimax fit, good to 1e-7. */
+LN_INLINE ln_vf ln_vexp(ln_vf x) {
+    static const float fit[] = {0.00829022742f, 0.0418983911f, 0.166676401f, 0.499991461f, 0.999999705f, 1};
+    x = ln_vclamp(x, (ln_range){-105, 89});
+    const ln_vf shifted = ln_vfma(ln_vsplat(LN_SHIFTER), x, ln_vsplat(1.44269504f));
+    const ln_vf n = ln_vsub(shifted, ln_vsplat(LN_SHIFTER));
+#ifdef LN_HAS_FUSED_MULTIPLY_ADD
+    const ln_vf r = ln_vfma(x, n, ln_vsplat(-0.693147181f));
+#else
+    const ln_vf r = ln_vfma(ln_vfma(x, n, ln_vsplat(-0x1.62e4p-1f)), n, ln_vsplat(-0x1.7f7d1cp-20f));
+#endif
+    const ln_vf power = ln_vpolynomial(r, fit, LN_COUNT(fit));
+#ifdef LN_SIMD_AVX512
+    return _mm512_scalef_ps(power, n);
+#else
+    return ln_vtimes_power_of_two(power, (ln_vi)((ln_vu)shifted - (ln_vu)ln_vsplat(LN_SHIFTER)));
+#endif
+}
+
+/* e^x - 1 for x up to 0, as 2^n * (e^r - 1) + (2^n - 1), which does not cancel near zero. The polynomial is a minimax
+ * fit to (e^r - 1) / r, good to 2e-8. */
+LN_INLINE ln_vf ln_vexpm1_negative(ln_vf x) {
+    static const float fit[] = {0.00138825076f, 0.00836658048f, 0.0416672018f, 0.166665432f, 0.499999981f, 1};
+    enum { EXPONENT_BIAS = 127 };
+    x = ln_vmax(ln_vsplat(-18), x);
+    const ln_vf shifter = ln_vsplat(LN_SHIFTER + EXPONENT_BIAS), shifted = ln_vfma(shifter, x, ln_vsplat(1.44269504f));
+    const ln_vf scale = (ln_vf)((ln_vu)shifted << 23);
+    const ln_vf r = ln_vfma(x, ln_vsub(shifted, shifter), ln_vsplat(-0.693147181f));
+    return ln_vfma(ln_vsub(scale, ln_vsplat(1)), ln_vmul(scale, r), ln_vpolynomial(r, fit, LN_COUNT(fit)));
+}
+
+/* A positive normal number is 2^exponent times the result, which lies between sqrt(1/2) and sqrt(2). */
+LN_INLINE ln_vf ln_vsplit_exponent(ln_vf x, ln_vi *exponent) {
     enum { ROOT_HALF_BITS = 0x3f3504f3 };
-    ln_vi denormal = x < 0x1p-126f;
-    ln_vu bits = (ln_vu)ln_vselect(denormal, ln_vmul(x, ln_vsplat(0x1p24f)), x) - ROOT_HALF_BITS;
-    ln_vf n = ln_vfloat(((ln_vi)bits >> 23) - (denormal & 24)), m = (ln_vf)((bits & 0x7fffff) + ROOT_HALF_BITS);
+    const ln_vu bits = (ln_vu)x - ROOT_HALF_BITS;
+    *exponent = (ln_vi)bits >> 23;
+    return (ln_vf)((bits & 0x7fffff) + ROOT_HALF_BITS);
+}
+
+/* ln(2^n * m) for m near 1, where ln(m) = 2 atanh((m - 1) / (m + 1)). */
+LN_INLINE ln_vf ln_vlog_of_parts(ln_vf n, ln_vf m) {
+    static const float series[] = {2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2};
     ln_vf s = ln_vquotient(ln_vsub(m, ln_vsplat(1)), ln_vadd(m, ln_vsplat(1)));
-    ln_vf y = ln_vfma(ln_vmul(n, ln_vsplat(0.693147181f)), s, ln_vpolynomial(ln_vmul(s, s), series, LN_COUNT(series)));
+    return ln_vfma(ln_vmul(n, ln_vsplat(0.693147181f)), s, ln_vpolynomial(ln_vmul(s, s), series, LN_COUNT(series)));
+}
+
+/* The parts that AVX-512 splits off give the right result for special values too. */
+LN_INLINE ln_vf ln_vlog(ln_vf x) {
+#ifdef LN_SIMD_AVX512
+    ln_vf m = _mm512_getmant_ps(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_zero | _MM_MANT_SIGN_nan);
+    return ln_vlog_of_parts(_mm512_getexp_ps(x) - _mm512_getexp_ps(m), m);
+#else
+    ln_vi denormal = x < 0x1p-126f, n;
+    ln_vf m = ln_vsplit_exponent(ln_vselect(denormal, ln_vmul(x, ln_vsplat(0x1p24f)), x), &n);
+    ln_vf y = ln_vlog_of_parts(ln_vfloat(n - (denormal & 24)), m);
     ln_vf special = ln_vselect(x == 0, ln_vsplat(-INFINITY), ln_vsplat(NAN));
     return ln_vselect(x > 0, ln_vselect(x == INFINITY, x, y), special);
+#endif
+}
+
+/* AVX-512's estimate, refined with an exact residual, is faster than its root and gives exact roots exactly. The
+ * residual of a tiny number would underflow. */
+LN_INLINE ln_vf ln_vfast_sqrt(ln_vf x) {
+#ifdef LN_SIMD_AVX512
+    const ln_vf inverse = _mm512_rsqrt14_ps(x), guess = x * inverse;
+    const ln_vf root = ln_vfma(guess, ln_vfma(x, -guess, guess), inverse * 0.5f);
+    const __mmask16 unusual = _mm512_cmp_ps_mask(root, ln_vsplat(0x1p-40f), _CMP_NGE_UQ);
+    return __builtin_expect(unusual, 0) ? (ln_vf)_mm512_mask_sqrt_ps(root, unusual, x) : root;
+#else
+    return ln_vsqrt(x);
+#endif
+}
+
+/* On x86, refining an estimate is faster than a root and a division. It is NaN only where the estimate is exact. */
+LN_INLINE ln_vf ln_vinverse_sqrt(ln_vf x) {
+#if defined(LN_SIMD_AVX512)
+    const ln_vf estimate = _mm512_rsqrt14_ps(x), error = ln_vfma(ln_vsplat(1), -(x * estimate), estimate);
+    const ln_vf y = ln_vfma(estimate, estimate * 0.5f, error);
+    return _mm512_mask_mov_ps(estimate, _mm512_cmp_ps_mask(y, y, _CMP_ORD_Q), y);
+#elif defined(LN_SIMD_AVX2)
+    const ln_vf estimate = _mm256_rsqrt_ps(x), error = ln_vfma(ln_vsplat(1), -(x * estimate), estimate);
+    const ln_vf y = ln_vfma(estimate, estimate * error, ln_vfma(ln_vsplat(0.5f), error, ln_vsplat(0.375f)));
+    return _mm256_blendv_ps(estimate, y, _mm256_cmp_ps(y, y, _CMP_ORD_Q));
+#else
+    return 1.0f / ln_vsqrt(x);
+#endif
 }
 
 LN_INLINE ln_vf ln_vlogistic(ln_vf x) {
@@ -62,31 +158,32 @@ LN_INLINE ln_vf ln_vswish(ln_vf x) {
     return ln_vquotient(x, ln_vadd(ln_vsplat(1), power));
 }
 
-/* Near zero the quotient would cancel, so a series takes over. */
+/* With e = e^(-2|x|) - 1, the magnitude is -e / (e + 2). */
 LN_INLINE ln_vf ln_vtanh(ln_vf x) {
-    static const float series[] = {62.0f / 2835, -17.0f / 315, 2.0f / 15, -1.0f / 3, 1};
-    ln_vf magnitude = ln_vabs(x), e = ln_vexp(ln_vmul(magnitude, ln_vsplat(-2)));
-    ln_vf far = ln_vquotient(ln_vsub(ln_vsplat(1), e), ln_vadd(ln_vsplat(1), e));
-    ln_vf near = ln_vmul(magnitude, ln_vpolynomial(ln_vmul(x, x), series, LN_COUNT(series)));
-    return ln_vwith_sign(ln_vselect(ln_vless(magnitude, ln_vsplat(0.3f)), near, far), x);
+    const ln_vf magnitude = ln_vabs(x), e = ln_vexpm1_negative(ln_vnegate(ln_vadd(magnitude, magnitude)));
+    return ln_vwith_sign(ln_vabs(ln_vquotient(e, ln_vadd(e, ln_vsplat(2)))), x);
 }
 
-/* The sine of x plus so many quarter turns, within 2e-7, for |x| up to LN_GREATEST_ANGLE. x = n pi / 2 + r, with |r| up
- * to pi / 4. The first parts of pi / 2 have 8 bits each, so that n times them is exact. */
+/* The sine or the cosine, within 2e-7, for |x| up to LN_GREATEST_ANGLE. x is r plus an even or an odd number of quarter
+ * turns, with |r| up to pi / 2, so both are the sine of r, of which the polynomial is a minimax fit. Without a fused
+ * multiply-add, the first parts of pi have 8 bits each, so that their multiples are exact. */
 enum { LN_GREATEST_ANGLE = 100000 };
 
-LN_INLINE ln_vf ln_vsine(ln_vf x, int32_t quarter_turns) {
-    static const float quarter[] = {0x1.92p0f, 0x1.fap-12f, 0x1.54p-20f, 0x1.10b462p-30f};
-    static const float sine[] = {1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6, 1};
-    static const float cosine[] = {1.0f / 40320, -1.0f / 720, 1.0f / 24, -0.5f, 1};
-    ln_vi n = ln_vround(ln_vmul(x, ln_vsplat(0.636619772f)));
-    LN_UNROLLED(i, LN_COUNT(quarter))
-        x = ln_vsub(x, ln_vmul(ln_vfloat(n), ln_vsplat(quarter[i])));
-    n = ln_vaddi(n, ln_vsplati(quarter_turns));
-    ln_vf square = ln_vmul(x, x);
-    ln_vf y = ln_vselect((n & 1) == 0, ln_vmul(x, ln_vpolynomial(square, sine, LN_COUNT(sine))),
-                         ln_vpolynomial(square, cosine, LN_COUNT(cosine)));
-    return (ln_vf)((ln_vu)y ^ (ln_vu)(n & 2) << 30);
+LN_INLINE ln_vf ln_vsine(ln_vf x, bool cosine) {
+#ifdef LN_HAS_FUSED_MULTIPLY_ADD
+    static const float half_turn[] = {0x1.921fb6p1f, -0x1.777a5cp-24f};
+#else
+    static const float half_turn[] = {0x1.92p1f, 0x1.fap-11f, 0x1.54p-19f, 0x1.10b462p-29f};
+#endif
+    static const float fit[] = {2.60277561e-06f, -0.000198083052f, 0.00833304951f, -0.166666589f};
+    const ln_vf shifter = ln_vsplat(LN_SHIFTER), half = ln_vsplat(0.5f), inverse = ln_vsplat(0.318309886f);
+    const ln_vf shifted = cosine ? ln_vadd(shifter, ln_vfma(half, x, inverse)) : ln_vfma(shifter, x, inverse);
+    const ln_vf half_turns = cosine ? ln_vsub(ln_vsub(shifted, shifter), half) : ln_vsub(shifted, shifter);
+    LN_UNROLLED(i, LN_COUNT(half_turn))
+        x = ln_vfma(x, half_turns, ln_vsplat(-half_turn[i]));
+    const ln_vf square = ln_vmul(x, x);
+    const ln_vf y = ln_vmul(x, ln_vfma(ln_vsplat(1), square, ln_vpolynomial(square, fit, LN_COUNT(fit))));
+    return (ln_vf)((ln_vu)ln_vclamp(y, (ln_range){-1, 1}) ^ (ln_vu)shifted << 31);
 }
 
 /* For x up to 0. The polynomial is a minimax fit, good to 1e-7. */

@@ -35,6 +35,20 @@ LN_INLINE ln_vf ln_vload_some_halves(const void *from, size_t count) {
     return ln_vload_halves(few);
 }
 
+/* Half a vector of memory, as float16. */
+LN_INLINE void ln_vstore_halves(uint16_t *to, ln_vf v) {
+#if defined(LN_SIMD_AVX512)
+    _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(LN_SIMD_AVX2)
+    _mm_storeu_si128((void *)to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(LN_SIMD_NEON) && defined(__aarch64__)
+    vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32(LN_F32(v))));
+#else
+    for (int i = 0; i < LN_LANES; i++)
+        to[i] = ln_to_float16(v[i]);
+#endif
+}
+
 /* Half of the ln_q8 in each 128 bits, as int16. */
 LN_INLINE ln_vi ln_vwiden(ln_vi bytes, bool high) {
 #ifdef LN_SIMD_NEON
@@ -91,8 +105,12 @@ LN_INLINE ln_vi ln_vround_even(ln_vf steps, ln_rounding rounding) {
 #endif
 }
 
+/* On x86 the conversion turns NaN, and whatever lies too far below, into the lowest int32. */
 LN_INLINE ln_vi ln_vround_away(ln_vf steps, ln_rounding rounding) {
-    steps = ln_vclamp(steps, rounding.steps);
+#if !defined(LN_SIMD_AVX2) && !defined(LN_SIMD_AVX512)
+    steps = ln_vmax(ln_vsplat(rounding.steps.low), steps);
+#endif
+    steps = ln_vmin(ln_vsplat(rounding.steps.high), steps);
     return ln_vtruncate(ln_vadd(steps, ln_vwith_sign(ln_vsplat(0.5f), steps)));
 }
 

@@ -3,7 +3,7 @@
 #include "backends/cpu/steps/elementwise.h"
 
 linnet_status ln_lower_to_table(ln_lowering *l, const ln_node *node) {
-    const ln_tensor *input = ln_table_source(node), *output = node->out[0];
+    ln_tensor *input = ln_table_source(node), *output = node->out[0];
     ln_table stored;
     ln_tabulate(node, NULL, &stored);
 
@@ -17,12 +17,13 @@ linnet_status ln_lower_to_table(ln_lowering *l, const ln_node *node) {
         is_identity &= table[byte] == byte;
     }
 
-    ln_value in, out;
-    LN_TRY(ln_read_value(l, input, &in));
     if (is_identity) {
+        ln_value in;
+        LN_TRY(ln_read_value(l, input, &in));
         ln_alias_value(l, output, &in);
         return LINNET_OK;
     }
-    LN_TRY(ln_write_value(l, output, &out));
-    return ln_add_unary(l, LN_ROW_TABLE, &(ln_row_params){.table = table}, &in, &out);
+    ln_formula look_up;
+    ln_start_with_call(&look_up, LN_ROW_TABLE, &(ln_row_params){.table = table}, 1);
+    return ln_add_on_tensors(l, &look_up, &input, 1, output);
 }

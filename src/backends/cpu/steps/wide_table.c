@@ -19,20 +19,20 @@ typedef struct node_facts {
     } in[LN_TABLE_INPUTS], out;
 } node_facts;
 
-typedef struct formula {
+typedef struct node_list {
     const ln_node *nodes[LN_MOST_WIDE_TABLE_PARTS];
     node_facts facts[LN_MOST_WIDE_TABLE_PARTS];
     size_t count;
-} formula;
+} node_list;
 
-static int32_t origin_of(const formula *f, const ln_tensor *operand) {
+static int32_t origin_of(const node_list *f, const ln_tensor *operand) {
     for (size_t n = 0; n < f->count; n++)
         if (f->nodes[n]->out[0] == operand)
             return (int32_t)n;
     return ln_is_single_constant(operand) ? A_CONSTANT : FROM_THE_INDEX;
 }
 
-static void add_node(formula *f, const ln_node *node) {
+static void add_node(node_list *f, const ln_node *node) {
     for (size_t p = 0; p < node->part_count; p++)
         add_node(f, &node->parts[p]);
     if (node->part_count)
@@ -55,7 +55,7 @@ static void add_node(formula *f, const ln_node *node) {
 }
 
 /* For a chunk of elements. `operands` stand for the first and the second input of any node that reads the index. */
-static void evaluate(const formula *f, const void *const operands[LN_TABLE_INPUTS], void *out) {
+static void evaluate(const node_list *f, const void *const operands[LN_TABLE_INPUTS], void *out) {
     int16_t results[LN_MOST_WIDE_TABLE_PARTS][CHUNK];
     for (size_t n = 0; n < f->count; n++) {
         const void *inputs[LN_TABLE_INPUTS];
@@ -68,7 +68,7 @@ static void evaluate(const formula *f, const void *const operands[LN_TABLE_INPUT
 /* ---- Filling ---- */
 
 typedef struct filling {
-    formula formula;
+    node_list function;
     linnet_pool *pool;
     char *table;
 } filling;
@@ -81,7 +81,7 @@ static void fill_shorts(void *context, size_t chunk, size_t thread) {
     uint16_t values[CHUNK];
     for (size_t i = 0; i < CHUNK; i++)
         values[i] = (uint16_t)(chunk * CHUNK + i);
-    evaluate(&job->formula, (const void *[]){values, values}, job->table + chunk * sizeof values);
+    evaluate(&job->function, (const void *[]){values, values}, job->table + chunk * sizeof values);
 }
 
 static uint8_t flip_of(const ln_tensor *tensor) { return ln_is_flipped(tensor) ? 0x80 : 0; }
@@ -90,13 +90,13 @@ static uint8_t flip_of(const ln_tensor *tensor) { return ln_is_flipped(tensor) ?
 static void fill_pairs(void *context, size_t chunk, size_t thread) {
     (void)thread;
     const filling *job = context;
-    const ln_node *node = job->formula.nodes[0];
+    const ln_node *node = job->function.nodes[0];
     uint8_t a[CHUNK], b[CHUNK], *results = (uint8_t *)job->table + chunk * CHUNK;
     for (size_t i = 0; i < CHUNK; i++) {
         a[i] = (uint8_t)(i ^ flip_of(node->in[0]));
         b[i] = (uint8_t)(chunk ^ flip_of(node->in[1]));
     }
-    evaluate(&job->formula, (const void *[]){a, b}, results);
+    evaluate(&job->function, (const void *[]){a, b}, results);
     for (size_t i = 0; i < CHUNK; i++)
         results[i] ^= flip_of(node->out[0]);
 }
@@ -106,7 +106,7 @@ static linnet_status fill(const void *context, void *memory, linnet_error *err) 
     filling job = *(const filling *)context;
     job.table = memory;
     linnet_pool *workers = ln_pool_acquire(job.pool);
-    ln_parallel(workers, ENTRY_COUNT / CHUNK, takes_pairs(job.formula.nodes[0]) ? fill_pairs : fill_shorts, &job);
+    ln_parallel(workers, ENTRY_COUNT / CHUNK, takes_pairs(job.function.nodes[0]) ? fill_pairs : fill_shorts, &job);
     ln_pool_release(workers);
     return LINNET_OK;
 }
@@ -116,20 +116,22 @@ linnet_status ln_lower_to_wide_table(ln_lowering *l, const ln_node *node) {
     if (!ln_spend(node->watch, ENTRY_COUNT))
         return ln_check_watch(node->watch, l->err);
     filling job = {.pool = l->cpu->host->pool};
-    add_node(&job.formula, node);
+    add_node(&job.function, node);
     const void *table =
         ln_stored(l, &(ln_request){.format = "wide table",
-                                   .layout = {{job.formula.facts, job.formula.count * sizeof(node_facts)}},
+                                   .layout = {{job.function.facts, job.function.count * sizeof(node_facts)}},
                                    .bytes = ENTRY_COUNT * ln_type_size(output->type),
                                    .fill = fill,
                                    .context = &job});
     if (!table)
         return l->err->status;
-    const ln_tensor *pair[LN_MOST_OPERANDS] = {node->in[0], ln_input(node, 1)},
-                    *single[LN_MOST_OPERANDS] = {ln_table_source(node)};
+    ln_tensor *source = ln_table_source(node);
     bool bytes = takes_pairs(node);
-    return ln_add_on_tensors(l, bytes ? LN_ROW_TABLE_OF_PAIRS : LN_ROW_TABLE_Q16, &(ln_row_params){.table = table},
-                             bytes ? pair : single, output);
+    size_t count = bytes ? 2 : 1;
+    ln_formula look_up;
+    ln_start_with_call(&look_up, bytes ? LN_ROW_TABLE_OF_PAIRS : LN_ROW_TABLE_Q16, &(ln_row_params){.table = table},
+                       count);
+    return ln_add_on_tensors(l, &look_up, bytes ? node->in : &source, count, output);
 }
 
 /* ---- Without a table ---- */
