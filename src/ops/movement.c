@@ -79,11 +79,30 @@ static void start_walk(ln_walk *walk, const ln_view *a, const ln_view *b) {
         ln_walk_add_dim(walk, a->dims[axis], (size_t)a->strides[axis], (size_t)b->strides[axis], 0);
 }
 
+static void copy_runs(char *to, const char *from, const ln_row *row, size_t run, size_t size) {
+    bool are_joined = row->step[0] == run && row->step[1] == run;
+    for (size_t i = 0; i < (are_joined ? 1 : row->length); i++)
+        memcpy(to + (row->first[1] + i * row->step[1]) * size, from + (row->first[0] + i * row->step[0]) * size,
+               (are_joined ? row->length : 1) * run * size);
+}
+
 void ln_copy_view(ln_tensor *to, const ln_view *target, const ln_tensor *from, const ln_view *source) {
+    ln_view outer_source = *source, outer_target = *target;
+    size_t size = ln_type_size(to->type), run = 1;
+    /* What is contiguous on both sides is copied as one large element. */
+    for (int d = source->rank - 1; size && d > 0; d--) {
+        if (source->strides[d] != (ptrdiff_t)run || target->strides[d] != (ptrdiff_t)run)
+            break;
+        run *= source->dims[d];
+        outer_source.rank = outer_target.rank = d;
+    }
     ln_walk walk;
-    start_walk(&walk, source, target);
-    for (const ln_row *row = &walk.row; ln_walk_next(&walk);)
-        copy_strided(to, row->first[1], row->step[1], from, row->first[0], row->step[0], row->length);
+    start_walk(&walk, &outer_source, &outer_target);
+    for (const ln_row *row = &walk.row; run && ln_walk_next(&walk);)
+        if (run == 1)
+            copy_strided(to, row->first[1], row->step[1], from, row->first[0], row->step[0], row->length);
+        else
+            copy_runs(to->data, from->data, row, run, size);
 }
 
 /* The last byte of a packed tensor may have bits that belong to no element. */

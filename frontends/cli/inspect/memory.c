@@ -40,8 +40,9 @@ static bool has_pending_work(const job *self) {
     for (size_t n = 0; n < linnet_model_node_count(self->model, subgraph); n++)
         if (linnet_runner_node_placement(self->runner, subgraph, n, NULL) == LINNET_PLACEMENT_PENDING)
             return true;
-    for (size_t i = 0; i < linnet_runner_step_count(self->runner); i++)
-        if (strcmp(linnet_runner_step(self->runner, i)->kernel, "runtime") == 0)
+    const linnet_step *step;
+    for (size_t i = 0; (step = linnet_runner_step(self->runner, i)); i++)
+        if (strcmp(step->kernel, "runtime") == 0)
             return true;
     return false;
 }
@@ -61,9 +62,10 @@ json_t *predict_memory(const job *self) {
            working = (double)linnet_runner_working_memory(self->runner);
     file_use use = {0};
     json_t *counted = json_temporary(json_object());
-    for (size_t i = 0; i < linnet_runner_step_count(self->runner); i++)
-        if (linnet_runner_step(self->runner, i)->subgraph == self->entry->subgraph)
-            add_file_use(&use, self, linnet_runner_step(self->runner, i), counted);
+    const linnet_step *step;
+    for (size_t i = 0; (step = linnet_runner_step(self->runner, i)); i++)
+        if (step->subgraph == self->entry->subgraph)
+            add_file_use(&use, self, step, counted);
     double stacks = STACK_BYTES * (double)linnet_program_thread_count(self->program);
     double peak = fmax(loading_peak, resident + fmax(working - untouched_bytes(self), 0) + stacks);
     return json_pack("{s:o, s:o, s:o, s:o, s:o, s:b}", "peak_bytes", json_size((uint64_t)peak), "held_bytes",

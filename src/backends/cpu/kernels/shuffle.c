@@ -63,9 +63,42 @@ static void store_in_bands(const ln_shuffle *s, char *to, const char *from, size
         }
 }
 
+#ifdef LN_X86
+/* Where a repeat is a single store, a wider vector takes several. Gives the number of those done. */
+LN_INLINE size_t store_side_by_side(const ln_shuffle *s, int total, char *to, const char *from, size_t repeats) {
+    enum { TOGETHER = LN_BYTES / LN_SHUFFLE_BYTES };
+    const size_t step = (size_t)s->from_step;
+    ln_vi lanes[MOST_KEPT_LOADS];
+    const char *sources[MOST_KEPT_LOADS];
+    LN_UNROLLED(i, total) {
+        lanes[i] = ln_vload_quads((const char *)s->loads[i].lanes, 0);
+        sources[i] = from + s->loads[i].offset;
+    }
+    size_t done = 0;
+    for (; done + TOGETHER <= repeats; done += TOGETHER) {
+        ln_vi result = {0};
+        LN_UNROLLED(i, total)
+            result |= ln_vlookup16(ln_vload_quads(sources[i] + done * step, step), lanes[i]);
+        ln_vstorei(to + done * LN_SHUFFLE_BYTES, result);
+    }
+    return done;
+}
+#endif
+
 /* Passes over a long pattern would skip whole cache lines, which prefetchers do not follow. */
 static void shuffle(const ln_shuffle *s, char *to, const char *from, size_t repeats) {
     enum { LONG_PATTERN_BYTES = 128 };
+#ifdef LN_X86
+    if (s->bytes == LN_SHUFFLE_BYTES && s->from_step > 0 && (s->loads_per_store == 2 || s->loads_per_store == 3)) {
+        size_t done = s->loads_per_store == 2 ? store_side_by_side(s, 2, to, from, repeats)
+                                              : store_side_by_side(s, 3, to, from, repeats);
+        if (done == repeats)
+            return;
+        to += done * LN_SHUFFLE_BYTES;
+        from += (ptrdiff_t)done * s->from_step;
+        repeats -= done;
+    }
+#endif
     if (s->bytes >= LONG_PATTERN_BYTES && s->loads_per_store == 1)
         store_in_order(s, 1, to, from, repeats);
     else if (s->bytes >= LONG_PATTERN_BYTES && s->loads_per_store == 2)

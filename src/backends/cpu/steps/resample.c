@@ -153,6 +153,15 @@ static const char *stretch(const resample_step *resample, const ln_tile *tile, s
     return (const char *)kept->rows[slot];
 }
 
+/* Two rows that are read in step keep more cache misses in flight than one after the other. */
+static void prefetch_taps(const resample_step *resample, const ln_tile *tile, size_t batch, ln_resize_tap y) {
+    const char *upper = input_row(resample, tile, batch, y.low), *lower = input_row(resample, tile, batch, y.high);
+    for (size_t x = 0; x < resample->width; x++) {
+        ln_prefetch_line(upper, resample->sources[x] * tile->in[0].pitch);
+        ln_prefetch_line(lower, resample->sources[x] * tile->in[0].pitch);
+    }
+}
+
 static size_t row_floats(const resample_step *resample) {
     return ln_round_up(ln_max(resample->width, columns_read(resample)) * resample->step.channels, LN_MAX_LANES);
 }
@@ -168,6 +177,8 @@ static void run_bilinear(const ln_step *step, const ln_tile *tile) {
     ln_row_piece piece;
     for (ln_span rest = tile->pixels; ln_next_piece(&rest, resample->height, resample->width, &piece);) {
         ln_resize_tap y = resample->rows[piece.y];
+        if (resample->picks && resample->in_width > resample->picks)
+            prefetch_taps(resample, tile, piece.batch, y);
         /* A row's parity chooses its slot, so two neighbouring rows never evict each other. */
         const char *upper = stretch(resample, tile, &kept, piece.batch, y.low, (size_t)y.low % 2);
         const char *lower = stretch(resample, tile, &kept, piece.batch, y.high, (size_t)y.high % 2);

@@ -56,13 +56,14 @@ static void copy_in_bands(char *to, const char *from, axis along, axis across, s
 }
 
 static void copy_block(const strided_copy *copy, char *to, const char *from, ln_span span) {
-    enum { FEW_COLUMNS = 8, BAND = 128 };
+    enum { FEW_COLUMNS = 8, SHORT_ROW_BYTES = 1024, BAND_BYTES = 4096, BAND_COLUMNS = 128 };
     const axis rows = {ln_length(span), copy->rows.from, copy->rows.to}, columns = copy->columns;
-    bool small = copy->size < LINE_BYTES, turns = small && rows.from == (ptrdiff_t)copy->size && columns.from;
-    if (small && columns.extent < FEW_COLUMNS && rows.extent > columns.extent)
-        copy_in_bands(to, from, rows, columns, BAND, copy->size);
+    size_t row_bytes = columns.extent * copy->size;
+    bool turns = copy->size < LINE_BYTES && rows.from == (ptrdiff_t)copy->size && columns.from;
+    if (columns.extent < FEW_COLUMNS && row_bytes <= SHORT_ROW_BYTES && rows.extent > columns.extent)
+        copy_in_bands(to, from, rows, columns, columns.extent > 1 ? BAND_BYTES / row_bytes : rows.extent, copy->size);
     else
-        copy_in_bands(to, from, columns, rows, turns ? BAND : columns.extent, copy->size);
+        copy_in_bands(to, from, columns, rows, turns ? BAND_COLUMNS : columns.extent, copy->size);
 }
 
 static void run(const ln_step *step, const ln_tile *tile) {
