@@ -60,10 +60,11 @@ static linnet_status detection_infer(ln_node *node, linnet_error *err) {
     return LINNET_OK;
 }
 
-static float value_at(const ln_tensor *t, size_t index) {
+static inline float value_at(const ln_tensor *t, size_t index) {
     if (t->type == LINNET_FLOAT32)
         return ((const float *)t->data)[index];
-    return (float)(ln_get_int(t, index) - ln_zero(t)) * ln_scale(t);
+    int32_t stored = t->type == LINNET_INT8 ? ((const int8_t *)t->data)[index] : ((const uint8_t *)t->data)[index];
+    return (float)(stored - ln_zero(t)) * ln_scale(t);
 }
 
 /* Encodings and anchors are both (y, x, height, width). */
@@ -87,28 +88,48 @@ static size_t first_score(const ln_node *node, size_t box) {
     return (box + 1) * columns - (size_t)((const detection_attrs *)node->attrs)->num_classes;
 }
 
-static float best_score(const ln_tensor *scores, size_t first, size_t count) {
-    if (scores->type == LINNET_FLOAT32) {
-        const float *row = (const float *)scores->data + first;
-        float best = -INFINITY;
+/* A fixed number of lanes lets the compiler use vectors. The last stride overlaps the one before it. */
+enum { STRIDE = 16 };
+
+static float greatest_float(const float *row, size_t count) {
+    float lanes[STRIDE], best = -INFINITY;
+    if (count > STRIDE) {
+        for (size_t i = 0; i < STRIDE; i++)
+            lanes[i] = ln_greater(-INFINITY, row[count - STRIDE + i]);
+        for (size_t at = 0; at + STRIDE < count; at += STRIDE)
+            for (size_t i = 0; i < STRIDE; i++)
+                lanes[i] = ln_greater(lanes[i], row[at + i]);
+        row = lanes;
+    }
+    for (size_t i = 0; i < ln_min(count, STRIDE); i++)
+        best = ln_greater(best, row[i]);
+    return best;
+}
+
+static uint8_t greater_byte(uint8_t a, int b) { return (uint8_t)b > a ? (uint8_t)b : a; }
+
+static uint8_t greatest_byte(const uint8_t *row, size_t count, uint8_t flip) {
+    uint8_t lanes[STRIDE], best = 0;
+    if (count < STRIDE) {
         for (size_t i = 0; i < count; i++)
-            best = row[i] > best ? row[i] : best;
+            best = greater_byte(best, row[i] ^ flip);
         return best;
     }
-    const uint8_t *row = (const uint8_t *)scores->data + first;
-    int offset = scores->type == LINNET_INT8 ? 128 : 0, best = 0; /* Flipping the top bit adds 128 to an int8. */
-    enum { STRIDE = 16 }; /* A fixed count lets the compiler use vectors; the last stride may overlap. */
-    for (size_t next = 0; count >= STRIDE && next < count; next += STRIDE) {
-        const uint8_t *part = row + ln_min(next, count - STRIDE);
-        uint8_t greatest = 0;
-        for (size_t i = 0; i < STRIDE; i++) {
-            uint8_t score = part[i] ^ (uint8_t)offset;
-            greatest = score > greatest ? score : greatest;
-        }
-        best = greatest > best ? greatest : best;
-    }
-    for (size_t i = 0; count < STRIDE && i < count; i++)
-        best = (row[i] ^ offset) > best ? row[i] ^ offset : best;
+    for (size_t i = 0; i < STRIDE; i++)
+        lanes[i] = row[count - STRIDE + i] ^ flip;
+    for (size_t at = 0; at + STRIDE < count; at += STRIDE)
+        for (size_t i = 0; i < STRIDE; i++)
+            lanes[i] = greater_byte(lanes[i], row[at + i] ^ flip);
+    for (size_t i = 0; i < STRIDE; i++)
+        best = greater_byte(best, lanes[i]);
+    return best;
+}
+
+static float best_score(const ln_tensor *scores, size_t first, size_t count) {
+    if (scores->type == LINNET_FLOAT32)
+        return greatest_float((const float *)scores->data + first, count);
+    const uint8_t offset = scores->type == LINNET_INT8 ? 128 : 0; /* Flipping the top bit adds 128 to an int8. */
+    const int best = greatest_byte((const uint8_t *)scores->data + first, count, offset);
     return (float)(best - offset - ln_zero(scores)) * ln_scale(scores);
 }
 
@@ -117,8 +138,10 @@ static size_t choose(const ln_node *node, int32_t label, int32_t labels, size_t 
                      detection *chosen) {
     const detection_attrs *a = node->attrs;
     ln_candidates heap = {room, 0};
-    for (int32_t box = 0; box < node->in[SCORES]->shape.dims[1]; box++) {
-        float score = best_score(node->in[SCORES], first_score(node, (size_t)box) + (size_t)label, (size_t)labels);
+    const ln_tensor *scores = node->in[SCORES];
+    size_t first = first_score(node, 0) + (size_t)label;
+    for (int32_t box = 0; box < scores->shape.dims[1]; box++, first += ln_shape_last(&scores->shape)) {
+        float score = labels == 1 ? value_at(scores, first) : best_score(scores, first, (size_t)labels);
         if (score >= a->score_threshold)
             ln_push_candidate(&heap, (ln_candidate){score, box, 0});
     }

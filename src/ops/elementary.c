@@ -36,6 +36,7 @@ double ln_logarithm(double x) {
     }
     /* log m = 2 atanh s = 2 (s + s^3 / 3 + s^5 / 5 + ...), where |s| < 0.172. */
     double s = (mantissa - 1) / (mantissa + 1), sum = 0;
+#pragma GCC unroll 11 /* The divisions become constants. */
     for (int power = 21; power > 0; power -= 2)
         sum = sum * s * s + 1.0 / power;
     return exponent * LN_LN2_HIGH + (exponent * LN_LN2_LOW + 2 * s * sum);

@@ -3,16 +3,6 @@
 
 #include <math.h>
 
-static float area(ln_box box) { return (box.bottom - box.top) * (box.right - box.left); }
-
-float ln_overlap(ln_box a, ln_box b) {
-    float height = fminf(a.bottom, b.bottom) - fmaxf(a.top, b.top),
-          width = fminf(a.right, b.right) - fmaxf(a.left, b.left);
-    if (height <= 0 || width <= 0 || area(a) <= 0 || area(b) <= 0)
-        return 0;
-    return height * width / (area(a) + area(b) - height * width);
-}
-
 /* As in ARG_MAX, any number beats NaN. */
 static bool goes_before(ln_candidate a, ln_candidate b) {
     if (isnan(a.score) || isnan(b.score))
@@ -66,14 +56,14 @@ static linnet_status suppression_infer(ln_node *node, linnet_error *err) {
         if (i + 1 < node->out_count)
             LN_TRY(ln_push_dim(&node->out[i]->shape, ln_get_int(node->in[LIMIT], 0), err));
     }
-    node->scratch_bytes = ln_size_mul((size_t)boxes->dims[0], sizeof(ln_candidate));
+    node->scratch_bytes = ln_size_mul((size_t)boxes->dims[0], sizeof(ln_candidate) + sizeof(ln_box));
     return LINNET_OK;
 }
 
 /* Any two opposite corners describe a box. */
 static ln_box box_at(const ln_node *node, int32_t index) {
     const float *c = (const float *)node->in[BOXES]->data + 4 * (size_t)index;
-    return (ln_box){fminf(c[0], c[2]), fminf(c[1], c[3]), fmaxf(c[0], c[2]), fmaxf(c[1], c[3])};
+    return (ln_box){ln_lesser(c[0], c[2]), ln_lesser(c[1], c[3]), ln_greater(c[0], c[2]), ln_greater(c[1], c[3])};
 }
 
 static float scalar(const ln_node *node, size_t input) { return (float)ln_get_real(node->in[input], 0); }
@@ -91,19 +81,22 @@ static linnet_status suppression_reference(const ln_node *node, linnet_error *er
         if (scores[i] > score_threshold)
             ln_push_candidate(&heap, (ln_candidate){scores[i], i, 0});
     int32_t *chosen = node->out[0]->data, count = 0;
+    ln_box *chosen_boxes = (ln_box *)(heap.items + node->in[BOXES]->shape.dims[0]);
     while (heap.count && count < node->out[0]->shape.dims[0] && ln_spend(node->watch, (uint64_t)count)) {
         ln_candidate next = ln_pop_candidate(&heap);
+        const ln_box box = box_at(node, next.box);
         float score = next.score;
         for (int32_t i = count; i > next.compared && score > score_threshold; i--) {
-            float overlap = ln_overlap(box_at(node, next.box), box_at(node, chosen[i - 1]));
+            float overlap = ln_overlap(box, chosen_boxes[i - 1]);
             if (overlap >= overlap_threshold)
                 score = -INFINITY;
-            else if (sigma > 0)
+            else if (overlap != 0 && sigma > 0)
                 score *= expf(-0.5f / sigma * overlap * overlap);
         }
         if (score == next.score) {
             if (gives_scores(node))
                 ln_set_real(node->out[1], (size_t)count, score);
+            chosen_boxes[count] = box;
             chosen[count++] = next.box;
         } else if (score > score_threshold) { /* Lowered, so another may now be the best. */
             ln_push_candidate(&heap, (ln_candidate){score, next.box, count});

@@ -8,8 +8,20 @@ typedef struct ln_box {
     float top, left, bottom, right;
 } ln_box;
 
-/* Intersection over union; 0 if either box has no area. */
-float ln_overlap(ln_box a, ln_box b);
+/* fminf and fmaxf are calls on some machines. */
+static inline float ln_lesser(float a, float b) { return b < a ? b : a; }
+static inline float ln_greater(float a, float b) { return b > a ? b : a; }
+
+static inline float ln_area(ln_box box) { return (box.bottom - box.top) * (box.right - box.left); }
+
+/* Intersection over union; 0 if either box has no area. Most pairs do not meet, and take a single branch. */
+static inline float ln_overlap(ln_box a, ln_box b) {
+    const float height = ln_lesser(a.bottom, b.bottom) - ln_greater(a.top, b.top);
+    const float width = ln_lesser(a.right, b.right) - ln_greater(a.left, b.left);
+    if (ln_lesser(height, width) <= 0 || ln_area(a) <= 0 || ln_area(b) <= 0)
+        return 0;
+    return height * width / (ln_area(a) + ln_area(b) - height * width);
+}
 
 typedef struct ln_candidate {
     float score;

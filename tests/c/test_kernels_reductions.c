@@ -20,18 +20,23 @@ static int32_t with_range(const trial *t, int32_t tensor, float largest) {
     return tensor;
 }
 
+static int32_t pool(trial *t, const char *op, int32_t x, int32_t size, int32_t stride) {
+    int32_t y = trial_move(t, op, INTS(x));
+    trial_set(t, "filter_height", size);
+    trial_set(t, "filter_width", size);
+    trial_set(t, "stride_h", stride);
+    trial_set(t, "stride_w", stride);
+    return y;
+}
+
 static void pools_match_on_every_remainder(void **state) {
     (void)state;
     EACH_FLAVOUR(f) {
         for (int32_t channels = 1; channels <= 130; channels++) {
             trial t = trial_begin(*f);
             bool average = channels > 65;
-            int32_t x = trial_input(&t, INTS(2, 5, 6, channels)), size = 2 + channels % 3;
-            int32_t y = trial_move(&t, average ? "AVERAGE_POOL_2D" : "MAX_POOL_2D", INTS(x));
-            trial_set(&t, "filter_height", size);
-            trial_set(&t, "filter_width", size);
-            trial_set(&t, "stride_h", 1 + channels % 2);
-            trial_set(&t, "stride_w", 1 + channels % 2);
+            int32_t x = trial_input(&t, INTS(2, 4, 11, channels)), size = 2 + channels % 3;
+            int32_t y = pool(&t, average ? "AVERAGE_POOL_2D" : "MAX_POOL_2D", x, size, 1 + channels % 2);
             trial_set(&t, "fused_activation_function", channels % 5 ? LINNET_ACTIVATION_NONE : LINNET_ACTIVATION_RELU);
             trial_check(&t, y, average ? "sum pool" : "max pool", "%d channels", channels);
         }
@@ -146,15 +151,6 @@ static void fourier_transforms_match_on_every_remainder(void **state) {
     }
 }
 
-static int32_t pool(trial *t, const char *op, int32_t x, int32_t size, int32_t stride) {
-    int32_t y = trial_move(t, op, INTS(x));
-    trial_set(t, "filter_height", size);
-    trial_set(t, "filter_width", size);
-    trial_set(t, "stride_h", stride);
-    trial_set(t, "stride_w", stride);
-    return y;
-}
-
 /* They are taken in two passes or with neighbouring pixels side by side, and their sums of bytes outgrow 16 bits. */
 static void pools_match_with_large_windows(void **state) {
     (void)state;
@@ -185,6 +181,29 @@ static void taps_of_maxima_match(void **state) {
         trial_set(&t, "stride_h", 2);
         trial_set(&t, "stride_w", 1 + channels / 10);
         trial_check(&t, outputs[channels % 5 != 0], "taps of maxima", "%d channels", channels);
+    }
+}
+
+/* Half of the windows overlap, so that the order of the values matters. */
+static void unpooling_matches(void **state) {
+    (void)state;
+    for (int32_t channels = 1; channels <= 19; channels++) {
+        trial t = trial_begin(FLOAT32);
+        int32_t integers[2 * 3 * 5 * 19], x = trial_input(&t, INTS(2, 3, 5, channels));
+        float reals[LN_COUNT(integers)];
+        for (size_t i = 0; i < LN_COUNT(integers); i++) {
+            integers[i] = (int32_t)trial_random(&t, 12);
+            reals[i] = (float)integers[i] + 0.1f;
+        }
+        int32_t taps = channels % 2 ? sketch_constant(t.builder, LINNET_INT32, integers, INTS(2, 3, 5, channels))
+                                    : sketch_constant(t.builder, LINNET_FLOAT32, reals, INTS(2, 3, 5, channels));
+        int32_t y = trial_node(&t, "MaxUnpooling2D", INTS(x, taps));
+        trial_set(&t, "padding", 1 + channels / 2 % 2);
+        trial_set(&t, "filter_height", 3);
+        trial_set(&t, "filter_width", 4);
+        trial_set(&t, "stride_h", channels < 10 ? 2 : 3);
+        trial_set(&t, "stride_w", channels < 10 ? 1 : 5);
+        trial_check(&t, y, "unpool", "%d channels", channels);
     }
 }
 
@@ -288,7 +307,7 @@ static const linnet_type key_types[] = {LINNET_FLOAT32, LINNET_INT8, LINNET_UINT
 
 static void places_of_extremes_match_along_long_and_short_axes(void **state) {
     (void)state;
-    static const int32_t shapes[][3] = {{3, 9001, 1}, {300, 2, 1}, {37, 255, 1}, {1, 70, 300}, {2, 300, 1}};
+    static const int32_t shapes[][3] = {{3, 9001, 1}, {300, 2, 1}, {37, 255, 1}, {1, 70, 300}, {2, 300, 1}, {70, 5, 3}};
     for (size_t form = 0; form < LN_COUNT(shapes) * LN_COUNT(key_types); form++) {
         trial t = trial_begin(FLOAT32);
         int32_t x = typed_input(&t, key_types[form % 5], shapes[form / 5], 3), axis = trial_ints(&t, INTS(1));
@@ -335,6 +354,7 @@ int main(void) {
         cmocka_unit_test(fourier_transforms_match_on_every_remainder),
         cmocka_unit_test(pools_match_with_large_windows),
         cmocka_unit_test(taps_of_maxima_match),
+        cmocka_unit_test(unpooling_matches),
         cmocka_unit_test(reductions_match_along_any_axes),
         cmocka_unit_test(reductions_of_plain_integers_match),
         cmocka_unit_test(products_match_along_each_axis),

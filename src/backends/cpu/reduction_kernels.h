@@ -46,11 +46,23 @@ typedef struct ln_sums {
     int32_t divisor; /* Unless it is 0, sums are then divided by it exactly, with ties away from zero. */
     float scale;
     ln_rounding rounding;
+    bool flips; /* The top bit of each byte, at the end. */
 } ln_sums;
+
+/* Copies the floats whose tap is the given one, and leaves the rest of `out` as it is. */
+typedef struct ln_unpool {
+    ln_source values, taps;
+    ln_target out;
+    size_t pixels, channels;
+    int32_t tap;
+    bool taps_are_floats; /* They are then truncated. */
+} ln_unpool;
 
 typedef struct ln_reduction_kernels {
     ln_pool_kernel *real_columns, *real_rows;       /* For float16 there is only the maximum of columns. */
     ln_pool_kernel *integer_columns, *integer_rows; /* For 8, 16 and 32 bits. */
+    ln_pool_kernel *wide_totals; /* Rows or columns of height 1, to int64: from int64, or sums of int32. */
+    void (*unpool)(const ln_unpool *row);
     void (*round_sums)(const ln_sums *block);
 } ln_reduction_kernels;
 

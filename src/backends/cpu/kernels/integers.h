@@ -2,7 +2,7 @@
 #ifndef LN_BACKENDS_CPU_KERNELS_INTEGERS_H
 #define LN_BACKENDS_CPU_KERNELS_INTEGERS_H
 
-#include "backends/cpu/simd/simd.h"
+#include "backends/cpu/kernels/across.h"
 
 LN_INLINE ln_vi ln_splat_integer(int32_t x, size_t size) {
     return size == 1 ? ln_vsplat8(x) : size == 2 ? ln_vsplat16(x) : ln_vsplati(x);
@@ -36,12 +36,8 @@ LN_INLINE ln_vi ln_combine_integers(ln_vi a, ln_vi b, size_t size, ln_combine ho
 
 /* Combines all elements of a vector, and leaves the result in the first. */
 LN_INLINE ln_vi ln_combine_across(ln_vi v, size_t size, ln_combine how) {
-#if defined(LN_SIMD_AVX512)
-    v = ln_combine_integers(v, (ln_vi)_mm512_shuffle_i32x4((__m512i)v, (__m512i)v, _MM_SHUFFLE(1, 0, 3, 2)), size, how);
-    v = ln_combine_integers(v, (ln_vi)_mm512_shuffle_i32x4((__m512i)v, (__m512i)v, _MM_SHUFFLE(2, 3, 0, 1)), size, how);
-#elif defined(LN_SIMD_AVX2)
-    v = ln_combine_integers(v, (ln_vi)_mm256_permute2x128_si256((__m256i)v, (__m256i)v, 1), size, how);
-#endif
+    LN_UNROLLED(round, LN_QUAD_ROUNDS)
+        v = ln_combine_integers(v, ln_swap_quads(v, round), size, how);
     LN_UNROLLED(round, 2)
         v = ln_combine_integers(ln_vzip32(v, v, false), ln_vzip32(v, v, true), size, how);
     if (size <= 2)
@@ -51,7 +47,7 @@ LN_INLINE ln_vi ln_combine_across(ln_vi v, size_t size, ln_combine how) {
 
 /* All ones in the first `count` bytes. */
 LN_INLINE ln_vi ln_first_bytes(size_t count) {
-    static const int64_t ones_then_zeros[2 * LN_MAX_LANES / 2] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    static const int64_t ones_then_zeros[LN_MAX_LANES] = {-1, -1, -1, -1, -1, -1, -1, -1};
     return ln_vloadi((const char *)ones_then_zeros + sizeof ones_then_zeros / 2 - count);
 }
 

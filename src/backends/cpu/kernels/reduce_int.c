@@ -46,13 +46,13 @@ LN_INLINE ln_vi finished(ln_vi total, const masks *m, size_t size, ln_combine ho
 
 LN_INLINE bool widens(size_t size, ln_combine how) { return how == LN_COMBINE_SUM && size < 4; }
 
-/* ---- Columns. Each function takes `vectors` of channels, of which the last has `tail` bytes. ---- */
+/* ---- Columns. Each function takes vectors of `bytes`, which lie `in.pitch` apart in each tap. ---- */
 
-LN_INLINE ln_vi load_vector(const char *from, int j, int vectors, size_t tail) {
-    return ln_vload_bytes(from + (size_t)j * LN_BYTES, j + 1 < vectors ? LN_BYTES : tail);
+LN_INLINE ln_vi load_tap(const ln_pool *p, ln_source in, size_t y, size_t x, int vector, size_t bytes) {
+    return ln_vload_bytes(in.data + y * p->row_pitch + x * p->column_pitch + (size_t)vector * in.pitch, bytes);
 }
 
-LN_INLINE void combine_window(const ln_pool *p, const masks *m, const char *from, char *to, int vectors, size_t tail,
+LN_INLINE void combine_window(const ln_pool *p, const masks *m, ln_source in, ln_target out, int vectors, size_t bytes,
                               size_t size, ln_combine how) {
     ln_vi totals[TOGETHER];
     LN_UNROLLED(j, vectors)
@@ -60,12 +60,11 @@ LN_INLINE void combine_window(const ln_pool *p, const masks *m, const char *from
     for (size_t y = 0; y < p->height; y++)
         for (size_t x = 0; x < p->width; x++)
             LN_UNROLLED(j, vectors) {
-                ln_vi input = load_vector(from + y * p->row_pitch + x * p->column_pitch, j, vectors, tail);
-                totals[j] = ln_combine_integers(totals[j], flipped(input, m, size, how), size, how);
+                const ln_vi input = flipped(load_tap(p, in, y, x, j, bytes), m, size, how);
+                totals[j] = ln_combine_integers(totals[j], input, size, how);
             }
     LN_UNROLLED(j, vectors)
-        ln_vstore_bytes(to + (size_t)j * LN_BYTES, finished(totals[j], m, size, how),
-                        j + 1 < vectors ? LN_BYTES : tail);
+        ln_vstore_bytes(out.data + (size_t)j * out.pitch, finished(totals[j], m, size, how), bytes);
 }
 
 /* Sums of neighbouring elements share a lane of twice their size. `pairs` adds the lanes as they are, and `odd` their
@@ -104,15 +103,17 @@ LN_INLINE void flush(ln_vi *totals, paired_sums sums, size_t size) {
     }
     LN_UNROLLED(i, 2) {
         const ln_vi ordered = zip_quads(zipped[0], zipped[1], i);
+        int16_t shorts[2 * LN_LANES];
+        ln_vstorei(shorts, ordered);
         if (size == 2)
             totals[i] = ln_vaddi(totals[i], ordered);
         else
             LN_UNROLLED(half, 2)
-                totals[2 * i + half] += ln_vload_i16((const char *)&ordered + half * LN_BYTES / 2);
+                totals[2 * i + half] += ln_vload_i16(shorts + (size_t)half * LN_LANES);
     }
 }
 
-LN_INLINE void sum_window(const ln_pool *p, const masks *m, const char *from, int32_t *to, int vectors, size_t tail,
+LN_INLINE void sum_window(const ln_pool *p, const masks *m, ln_source in, ln_target out, int vectors, size_t bytes,
                           size_t size) {
     enum { BYTES_IN_INT16 = 128 };
     const int widening = 4 / (int)size;
@@ -127,10 +128,8 @@ LN_INLINE void sum_window(const ln_pool *p, const masks *m, const char *from, in
         for (size_t room = size == 1 ? BYTES_IN_INT16 : SIZE_MAX; room && y < p->height;) {
             const size_t count = ln_min(room, p->width - x);
             for (size_t end = x + count; x < end; x++)
-                LN_UNROLLED(j, vectors) {
-                    ln_vi input = load_vector(from + y * p->row_pitch + x * p->column_pitch, j, vectors, tail);
-                    sums[j] = add_pairs(sums[j], input ^ flips, size);
-                }
+                LN_UNROLLED(j, vectors)
+                    sums[j] = add_pairs(sums[j], load_tap(p, in, y, x, j, bytes) ^ flips, size);
             room -= count;
             if (x == p->width)
                 x = 0, y++;
@@ -138,36 +137,42 @@ LN_INLINE void sum_window(const ln_pool *p, const masks *m, const char *from, in
         LN_UNROLLED(j, vectors)
             flush(totals + j * widening, sums[j], size);
     }
-    const size_t count = ((size_t)(vectors - 1) * LN_BYTES + tail) / size;
     LN_UNROLLED(i, widening * vectors) {
-        const size_t done = (size_t)i * LN_LANES;
-        if (done < count)
-            ln_vstore_some(to + done, (ln_vf)totals[i], ln_min(LN_LANES, count - done));
+        const size_t done = (size_t)(i % widening) * LN_LANES;
+        if (done < bytes / size)
+            ln_vstore_some((int32_t *)ln_target_from(out, (size_t)(i / widening)).data + done, (ln_vf)totals[i],
+                           ln_min(LN_LANES, bytes / size - done));
     }
 }
 
-LN_INLINE void pool_vectors(const ln_pool *p, const masks *m, size_t pixel, size_t at, int vectors, size_t tail,
+LN_INLINE void pool_vectors(const ln_pool *p, const masks *m, ln_source in, ln_target out, int vectors, size_t bytes,
                             size_t size, ln_combine how) {
-    const char *from = p->first + pixel * p->step + at;
-    char *to = ln_target_from(p->out, pixel).data;
     if (widens(size, how))
-        sum_window(p, m, from, (int32_t *)to + at / size, vectors, tail, size);
+        sum_window(p, m, in, out, vectors, bytes, size);
     else
-        combine_window(p, m, from, to + at, vectors, tail, size, how);
+        combine_window(p, m, in, out, vectors, bytes, size, how);
 }
 
+/* Several vectors of one pixel at a time, and for the channels that are left, one vector of several pixels. Only bytes
+ * are common enough to be worth the code for the latter. */
 LN_INLINE void pool(const ln_pool *row, size_t size, ln_combine how) {
     const ln_pool p = *row;
     const masks m = masks_of(&p, size);
-    const size_t bytes = p.channels * size;
-    for (size_t pixel = 0; pixel < p.pixels; pixel++) {
-        size_t at = 0;
-        for (; at + STRIDE <= bytes; at += STRIDE)
-            pool_vectors(&p, &m, pixel, at, TOGETHER, LN_BYTES, size, how);
-        for (; at + LN_BYTES <= bytes; at += LN_BYTES)
-            pool_vectors(&p, &m, pixel, at, 1, LN_BYTES, size, how);
-        if (at < bytes)
-            pool_vectors(&p, &m, pixel, at, 1, bytes - at, size, how);
+    const size_t bytes = p.channels * size, wide = bytes / STRIDE * STRIDE, growth = widens(size, how) ? 4 / size : 1;
+    for (size_t pixel = 0; wide && pixel < p.pixels; pixel++)
+        for (size_t at = 0; at < wide; at += STRIDE)
+            pool_vectors(&p, &m, (ln_source){p.first + pixel * p.step + at, LN_BYTES},
+                         (ln_target){p.out.data + pixel * p.out.pitch + growth * at, growth * LN_BYTES}, TOGETHER,
+                         LN_BYTES, size, how);
+    for (size_t at = wide; at < bytes; at += LN_BYTES) {
+        const ln_source in = {p.first + at, p.step};
+        const ln_target out = {p.out.data + growth * at, p.out.pitch};
+        const size_t count = ln_min(LN_BYTES, bytes - at);
+        size_t pixel = 0;
+        for (; size == 1 && pixel + TOGETHER <= p.pixels; pixel += TOGETHER)
+            pool_vectors(&p, &m, ln_source_from(in, pixel), ln_target_from(out, pixel), TOGETHER, count, size, how);
+        for (; pixel < p.pixels; pixel++)
+            pool_vectors(&p, &m, ln_source_from(in, pixel), ln_target_from(out, pixel), 1, count, size, how);
     }
 }
 
@@ -234,6 +239,80 @@ LN_INLINE void for_each_kind(const ln_pool *p, void (*loop)(const ln_pool *, siz
 static void integer_columns(const ln_pool *row) { for_each_kind(row, pool); }
 static void integer_rows(const ln_pool *rows) { for_each_kind(rows, combine_rows); }
 
+/* ---- 64-bit totals: of int64, or sums of int32 ---- */
+
+enum { LONGS = LN_BYTES / sizeof(int64_t) };
+typedef int64_t longs __attribute__((vector_size(LN_BYTES)));
+typedef uint64_t unsigned_longs __attribute__((vector_size(LN_BYTES)));
+
+LN_INLINE longs load_longs(const char *from, size_t count, size_t size) {
+    if (size == sizeof(int64_t))
+        return (longs)ln_vload_bytes(from, count * size);
+    if (count == LONGS) {
+        int32_t __attribute__((vector_size(LN_BYTES / 2))) half;
+        memcpy(&half, from, sizeof half);
+        return __builtin_convertvector(half, longs);
+    }
+    const ln_vi words = ln_vload_bytes(from, count * size);
+    return (longs)zip_quads(ln_vzip32(words, words >> 31, false), ln_vzip32(words, words >> 31, true), false);
+}
+
+LN_INLINE longs combine_longs(longs a, longs b, ln_combine how) {
+    if (how == LN_COMBINE_SUM || how == LN_COMBINE_PRODUCT)
+        return (longs)(how == LN_COMBINE_SUM ? (unsigned_longs)a + (unsigned_longs)b
+                                             : (unsigned_longs)a * (unsigned_longs)b);
+    return (longs)ln_pick_bits((ln_vi)(how == LN_COMBINE_MAX ? a > b : a < b), (ln_vi)a, (ln_vi)b);
+}
+
+/* Combines `terms` vectors of `count` elements, which lie `pitch` apart. */
+LN_INLINE longs take_longs(longs total, const char *from, size_t terms, size_t pitch, size_t count, size_t size,
+                           ln_combine how) {
+    for (size_t x = 0; x < terms; x++)
+        total = combine_longs(total, load_longs(from + x * pitch, count, size), how);
+    return total;
+}
+
+LN_INLINE int64_t total_of_row(longs none, const char *row, size_t length, size_t size, ln_combine how) {
+    const size_t whole = (length - 1) / LONGS, tail = length - whole * LONGS;
+    const longs last = load_longs(row + whole * LONGS * size, tail, size);
+    longs total = (longs)ln_pick_bits(ln_first_bytes(tail * sizeof(int64_t)), (ln_vi)last, (ln_vi)none);
+    total = take_longs(total, row, whole, LONGS * size, LONGS, size, how);
+    LN_UNROLLED(round, LN_QUAD_ROUNDS)
+        total = combine_longs(total, (longs)ln_swap_quads((ln_vi)total, round), how);
+    return combine_longs(total, (longs){0} + total[1], how)[0];
+}
+
+LN_INLINE void combine_in_64_bits(const ln_pool *row, size_t size, ln_combine how) {
+    const ln_pool p = *row;
+    const longs none = (longs){0} + (how == LN_COMBINE_MAX   ? INT64_MIN
+                                     : how == LN_COMBINE_MIN ? INT64_MAX
+                                                             : how == LN_COMBINE_PRODUCT);
+    for (size_t pixel = 0; pixel < p.pixels; pixel++) {
+        const char *from = p.first + pixel * p.step;
+        int64_t *totals = (int64_t *)ln_target_from(p.out, pixel).data;
+        if (p.column_pitch == size) {
+            *totals = total_of_row(none, from, p.width, size, how);
+            continue;
+        }
+        size_t c = 0;
+        for (; c + LONGS <= p.channels; c += LONGS)
+            ln_vstorei(totals + c, (ln_vi)take_longs(none, from + c * size, p.width, p.column_pitch, LONGS, size, how));
+        if (c < p.channels) {
+            const longs last = take_longs(none, from + c * size, p.width, p.column_pitch, p.channels - c, size, how);
+            ln_vstore_bytes(totals + c, (ln_vi)last, (p.channels - c) * sizeof *totals);
+        }
+    }
+}
+
+static void wide_totals(const ln_pool *p) {
+    if (p->size == sizeof(int32_t))
+        combine_in_64_bits(p, sizeof(int32_t), LN_COMBINE_SUM);
+    else
+        LN_UNROLLED(how, LN_COMBINE_MIN + 1)
+            if (p->how == (ln_combine)how)
+                combine_in_64_bits(p, sizeof(int64_t), (ln_combine)how);
+}
+
 /* ---- From sums to quantized values ---- */
 
 /* A quotient in floats is off by one at most, and the remainder shows which way. */
@@ -256,7 +335,7 @@ LN_INLINE void round_to_bytes(const ln_sums *s, char *to, const int32_t *from, s
         if (done < count)
             steps[j] = ln_vround_even(load_steps(s, from + done, ln_min(LN_LANES, count - done)), s->rounding);
     }
-    ln_vstore_bytes(to, ln_vgather_words(ln_vjoin(steps, s->rounding)), count);
+    ln_vstore_bytes(to, ln_vgather_words(ln_vjoin(steps, s->rounding)) ^ ln_vsplat8(s->flips ? 0x80 : 0), count);
 }
 
 static void round_sums(const ln_sums *block) {
@@ -277,5 +356,6 @@ static void round_sums(const ln_sums *block) {
 LN_INSTALL(reduce_int) {
     kernels->reduce.integer_columns = integer_columns;
     kernels->reduce.integer_rows = integer_rows;
+    kernels->reduce.wide_totals = wide_totals;
     kernels->reduce.round_sums = round_sums;
 }

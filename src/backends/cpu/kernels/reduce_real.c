@@ -15,36 +15,40 @@ LN_INLINE ln_vf combine(ln_vf input, ln_vf total, ln_combine how) {
 
 /* ---- Columns ---- */
 
-LN_INLINE void pool_vectors(const ln_pool *p, const char *from, char *to, int vectors, size_t tail, ln_combine how) {
+/* Vectors of `count` lanes, which lie `in.pitch` apart in each tap. */
+LN_INLINE void pool_vectors(const ln_pool *p, ln_source in, ln_target out, int vectors, size_t count, ln_combine how) {
     ln_vf results[TOGETHER];
     LN_UNROLLED(j, vectors)
         results[j] = ln_vsplat(identity(how));
     for (size_t y = 0; y < p->height; y++)
         for (size_t x = 0; x < p->width; x++)
             LN_UNROLLED(j, vectors) {
-                const char *at = from + y * p->row_pitch + x * p->column_pitch + (size_t)j * LN_BYTES;
-                results[j] = combine(j + 1 < vectors ? ln_vload(at) : ln_vload_some(at, tail), results[j], how);
+                const char *at = in.data + y * p->row_pitch + x * p->column_pitch + (size_t)j * in.pitch;
+                results[j] = combine(ln_vload_some(at, count), results[j], how);
             }
     LN_UNROLLED(j, vectors) {
         ln_vf result = how == LN_COMBINE_SUM ? ln_vmul(results[j], ln_vsplat(p->scale)) : results[j];
-        ln_vstore_some(to + (size_t)j * LN_BYTES, ln_vclamp(result, p->range), j + 1 < vectors ? LN_LANES : tail);
+        ln_vstore_some(out.data + (size_t)j * out.pitch, ln_vclamp(result, p->range), count);
     }
 }
 
+/* Several vectors of one pixel at a time, and for the channels that are left, one vector of several pixels. */
 LN_INLINE void pool(const ln_pool *row, ln_combine how) {
     const ln_pool p = *row;
-    for (size_t pixel = 0; pixel < p.pixels; pixel++) {
-        const char *from = p.first + pixel * p.step;
-        char *to = p.out.data + pixel * p.out.pitch;
-        size_t c = 0;
-        for (; c + STRIDE <= p.channels; c += STRIDE)
-            pool_vectors(&p, from + SIZE * c, to + SIZE * c, TOGETHER, LN_LANES, how);
-        if (c + STRIDE / 2 <= p.channels) {
-            pool_vectors(&p, from + SIZE * c, to + SIZE * c, TOGETHER / 2, LN_LANES, how);
-            c += STRIDE / 2;
-        }
-        for (; c < p.channels; c += LN_LANES)
-            pool_vectors(&p, from + SIZE * c, to + SIZE * c, 1, ln_min(LN_LANES, p.channels - c), how);
+    const size_t wide = p.channels / STRIDE * STRIDE;
+    for (size_t pixel = 0; wide && pixel < p.pixels; pixel++)
+        for (size_t at = 0; at < SIZE * wide; at += (size_t)SIZE * STRIDE)
+            pool_vectors(&p, (ln_source){p.first + pixel * p.step + at, LN_BYTES},
+                         (ln_target){p.out.data + pixel * p.out.pitch + at, LN_BYTES}, TOGETHER, LN_LANES, how);
+    for (size_t c = wide; c < p.channels; c += LN_LANES) {
+        const ln_source in = {p.first + SIZE * c, p.step};
+        const ln_target out = {p.out.data + SIZE * c, p.out.pitch};
+        const size_t count = ln_min(LN_LANES, p.channels - c);
+        size_t pixel = 0;
+        for (; pixel + TOGETHER <= p.pixels; pixel += TOGETHER)
+            pool_vectors(&p, ln_source_from(in, pixel), ln_target_from(out, pixel), TOGETHER, count, how);
+        for (; pixel < p.pixels; pixel++)
+            pool_vectors(&p, ln_source_from(in, pixel), ln_target_from(out, pixel), 1, count, how);
     }
 }
 
@@ -53,6 +57,7 @@ static void real_columns(const ln_pool *row) { pool(row, LN_COMBINE_MAX); }
 
 LN_INSTALL(reduce_real) { kernels->reduce.real_columns = real_columns; }
 #else
+#include "backends/cpu/kernels/across.h"
 #include "backends/cpu/kernels/doubles.h"
 
 /* Products and squares soon leave the range of float32, so they are kept in float64. */
@@ -111,30 +116,59 @@ static void real_columns(const ln_pool *row) {
     }
 }
 
-/* ---- Rows ---- */
-
-LN_INLINE float combine_row(const float *row, size_t count, ln_combine how) {
-    ln_vf partial[TOGETHER];
-    LN_UNROLLED(j, TOGETHER)
-        partial[j] = ln_vsplat(identity(how));
-    size_t at = 0;
-    for (; at + STRIDE <= count; at += STRIDE)
-        LN_UNROLLED(j, TOGETHER)
-            partial[j] = combine(ln_vloaded_once(ln_vload(row + at + (size_t)j * LN_LANES)), partial[j], how);
-    for (; at < count; at += LN_LANES)
-        partial[0] = combine(ln_vload_filled(row + at, ln_min(LN_LANES, count - at), identity(how)), partial[0], how);
-    const ln_vf lanes = combine(combine(partial[0], partial[1], how), combine(partial[2], partial[3], how), how);
-    if (how == LN_COMBINE_SUM)
-        return ln_vtotal(lanes);
-    const float zero_or_nan = ln_vtotal(ln_vclamp(lanes, (ln_range){0, 0}));
-    return zero_or_nan + (how == LN_COMBINE_MAX ? ln_vgreatest(lanes) : -ln_vgreatest(ln_vnegate(lanes)));
+static void unpool(const ln_unpool *row) {
+    const ln_unpool u = *row;
+    for (size_t pixel = 0; pixel < u.pixels; pixel++)
+        for (size_t c = 0; c < u.channels; c += LN_LANES) {
+            const size_t count = ln_min(LN_LANES, u.channels - c);
+            const ln_vf taps = ln_vload_some(ln_source_at(u.taps, pixel) + SIZE * c, count);
+            const ln_vi chosen = (u.taps_are_floats ? ln_vtruncate(taps) : (ln_vi)taps) == u.tap;
+            const ln_vf values = ln_vload_some(ln_source_at(u.values, pixel) + SIZE * c, count);
+            char *out = ln_target_from(u.out, pixel).data + SIZE * c;
+            ln_vstore_some(out, ln_vselect(chosen, values, ln_vload_some(out, count)), count);
+        }
 }
 
+/* ---- Rows ---- */
+
+LN_INLINE ln_vf combine_row(const float *row, size_t count, ln_combine how) {
+    const size_t whole = (count - 1) / LN_LANES * LN_LANES;
+    ln_vf total = ln_vload_filled(row + whole, count - whole, identity(how));
+    size_t at = 0;
+    if (whole >= (size_t)2 * STRIDE) {
+        ln_vf partial[TOGETHER];
+        LN_UNROLLED(j, TOGETHER)
+            partial[j] = j ? ln_vsplat(identity(how)) : total;
+        for (; at + STRIDE <= whole; at += STRIDE)
+            LN_UNROLLED(j, TOGETHER)
+                partial[j] = combine(ln_vloaded_once(ln_vload(row + at + (size_t)j * LN_LANES)), partial[j], how);
+        total = combine(combine(partial[0], partial[1], how), combine(partial[2], partial[3], how), how);
+    }
+    for (; at < whole; at += LN_LANES)
+        total = combine(ln_vloaded_once(ln_vload(row + at)), total, how);
+    return total;
+}
+
+/* Halves the lanes of each of two vectors, and interleaves what is left. */
+LN_INLINE ln_vf fold_pair(ln_vf a, ln_vf b, ln_combine how) {
+    return combine((ln_vf)ln_vzip32((ln_vi)a, (ln_vi)b, false), (ln_vf)ln_vzip32((ln_vi)a, (ln_vi)b, true), how);
+}
+
+/* Four rows share the work of combining their lanes. */
 LN_INLINE void combine_rows(const ln_pool *rows, ln_combine how) {
     const ln_pool p = *rows;
-    for (size_t i = 0; i < p.pixels; i++) {
-        const float total = combine_row((const float *)(p.first + i * p.step), p.width, how);
-        *(float *)ln_target_from(p.out, i).data = ln_clamp_float(total * p.scale, p.range);
+    ln_vf lanes[4] = {0};
+    for (size_t first = 0; first < p.pixels; first += 4) {
+        const size_t count = ln_min(4, p.pixels - first);
+        for (size_t i = 0; i < count; i++)
+            lanes[i] = combine_row((const float *)(p.first + (first + i) * p.step), p.width, how);
+        ln_vf totals = fold_pair(fold_pair(lanes[0], lanes[2], how), fold_pair(lanes[1], lanes[3], how), how);
+        LN_UNROLLED(round, LN_QUAD_ROUNDS)
+            totals = combine(totals, (ln_vf)ln_swap_quads((ln_vi)totals, round), how);
+        totals = ln_vclamp(ln_vmul(totals, ln_vsplat(p.scale)), p.range);
+        LN_UNROLLED(i, 4)
+            if ((size_t)i < count)
+                *(float *)ln_target_from(p.out, first + (size_t)i).data = totals[i];
     }
 }
 
@@ -183,6 +217,7 @@ static ln_range extremes(const float *values, size_t count) {
 LN_INSTALL(reduce_real) {
     kernels->reduce.real_columns = real_columns;
     kernels->reduce.real_rows = real_rows;
+    kernels->reduce.unpool = unpool;
     kernels->extremes = extremes;
 }
 #endif

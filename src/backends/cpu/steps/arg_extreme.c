@@ -2,7 +2,7 @@
 #include "backends/cpu/steps/keys.h"
 #include "ops/movement.h"
 
-enum { LONGEST_TRANSPOSED_ROW = 256, COLUMNS_AT_ONCE = 256, KEY_OPERATIONS = 16 };
+enum { LARGEST_TRANSPOSED_PIXEL = 256, COLUMNS_AT_ONCE = 256, KEY_OPERATIONS = 16 };
 
 typedef struct arg_step {
     ln_step step;
@@ -44,21 +44,26 @@ static void run_columns(const ln_step *step, const ln_tile *tile) {
         }
 }
 
-/* The keys of a block of rows are transposed, and searched as columns. */
-static void run_short_rows(const ln_step *step, const ln_tile *tile) {
+/* The keys of a block of small pixels are transposed, so that each pixel has a column. */
+static void run_small_pixels(const ln_step *step, const ln_tile *tile) {
     const arg_step *arg = (const arg_step *)step;
     workspace *w = (workspace *)tile->scratch;
+    const size_t inner = step->channels, count = arg->length * inner;
     /* With small blocks, the next one's values arrive from memory while this one is searched. */
-    const size_t most = ln_round_up(ln_div_up(COLUMNS_AT_ONCE, arg->length), LN_MAX_LANES);
-    const ln_target transposed = {(char *)w->transposed, most * sizeof(int32_t)};
+    const size_t most = ln_round_up(ln_div_up(COLUMNS_AT_ONCE, count), LN_MAX_LANES), pitch = most * sizeof(int32_t);
     for (size_t first = tile->pixels.first; first < tile->pixels.end; first += most) {
-        const size_t rows = ln_min(most, tile->pixels.end - first);
-        make_keys(arg, (ln_target){(char *)w->keys, 0}, ln_source_from(tile->in[0], first), 1, rows * arg->length);
-        step->kernels->transpose(transposed, (ln_source){(char *)w->keys, arg->length * sizeof(int32_t)}, rows,
-                                 arg->length);
-        step->kernels->lines.keep_best(
-            &(ln_best_keys){{transposed.data, transposed.pitch}, arg->length, rows, 0, w->best, w->places});
-        ln_store_indices(ln_target_from(tile->out, first).data, step->out.size, w->places, rows);
+        const size_t pixels = ln_min(most, tile->pixels.end - first);
+        make_keys(arg, (ln_target){(char *)w->keys, 0}, ln_source_from(tile->in[0], first), 1, pixels * count);
+        step->kernels->transpose((ln_target){(char *)w->transposed, pitch},
+                                 (ln_source){(char *)w->keys, count * sizeof(int32_t)}, pixels, count);
+        for (size_t c = 0; c < inner; c++) {
+            const ln_source keys = {(char *)(w->transposed + c * most), inner * pitch};
+            step->kernels->lines.keep_best(&(ln_best_keys){keys, arg->length, pixels, 0, w->best, w->places});
+            for (size_t i = 0; inner > 1 && i < pixels; i++) /* The keys are no longer needed. */
+                w->keys[i * inner + c] = w->places[i];
+        }
+        ln_store_indices(ln_target_from(tile->out, first).data, step->out.size, inner > 1 ? w->keys : w->places,
+                         pixels * inner);
     }
 }
 
@@ -105,9 +110,14 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     LN_TRY(ln_write_dense(l, node->out[0], &out));
     const size_t length = (size_t)shape->dims[axis], inner = ln_shape_product(shape, axis + 1, shape->rank);
     out = ln_with_channels(out, inner);
-    const bool are_short = length <= LONGEST_TRANSPOSED_ROW && out.pixels >= l->kernels->lanes;
+    const bool transposes =
+        length * inner <= LARGEST_TRANSPOSED_PIXEL && inner < l->kernels->lanes && out.pixels >= l->kernels->lanes;
     arg_step *arg;
-    LN_ADD_STEP(arg, l, "place of extreme", inner > 1 ? run_columns : are_short ? run_short_rows : run_long_rows, &out);
+    LN_ADD_STEP(arg, l, "place of extreme",
+                transposes  ? run_small_pixels
+                : inner > 1 ? run_columns
+                            : run_long_rows,
+                &out);
     arg->constants = (ln_keys){
         .type = ln_type_as_read(input, flipped), .reversed = ln_is(node, LN_OP_ARG_MIN), .nan_key = INT32_MIN};
     arg->length = length;

@@ -12,8 +12,13 @@ typedef struct cumsum_step {
     bool reals;
 } cumsum_step;
 
+/* Sums one line of elements that are `step` apart. */
+typedef void line_function(void *out, const void *in, ptrdiff_t step, ptrdiff_t count);
+
 /* Two terms at a time, which halves the chain of additions that wait for each other. */
-static void sum_floats(float *out, const float *in, ptrdiff_t step, ptrdiff_t count) {
+static inline void sum_floats(void *to, const void *from, ptrdiff_t step, ptrdiff_t count) {
+    const float *in = from;
+    float *out = to;
     double sum = 0;
     ptrdiff_t i = 0;
     for (; i + 1 < count; i += 2) {
@@ -26,52 +31,58 @@ static void sum_floats(float *out, const float *in, ptrdiff_t step, ptrdiff_t co
         out[i * step] = (float)(sum + in[i * step]);
 }
 
-static void sum_words(uint32_t *out, const uint32_t *in, ptrdiff_t step, ptrdiff_t count) {
+static inline void sum_words(void *out, const void *in, ptrdiff_t step, ptrdiff_t count) {
     uint32_t sum = 0;
 #pragma GCC unroll 4
     for (ptrdiff_t i = 0; i < count; i++)
-        out[i * step] = sum += in[i * step];
+        ((uint32_t *)out)[i * step] = sum += ((const uint32_t *)in)[i * step];
 }
 
-static void sum_longs(uint64_t *out, const uint64_t *in, ptrdiff_t step, ptrdiff_t count) {
+static inline void sum_longs(void *out, const void *in, ptrdiff_t step, ptrdiff_t count) {
     uint64_t sum = 0;
+#pragma GCC unroll 2
     for (ptrdiff_t i = 0; i < count; i++)
-        out[i * step] = sum += in[i * step];
+        ((uint64_t *)out)[i * step] = sum += ((const uint64_t *)in)[i * step];
 }
 
-static void sum_column(const ln_running_sums *s, size_t column, size_t size) {
-    const ptrdiff_t step = size == sizeof(uint32_t) ? s->step / 4 : s->step / 8, count = (ptrdiff_t)s->rows;
-    const void *in = s->in + column * size;
-    void *out = s->out + column * size;
-    if (s->reals)
-        sum_floats(out, in, step, count);
-    else if (size == sizeof(uint32_t))
-        sum_words(out, in, step, count);
-    else
-        sum_longs(out, in, step, count);
+/* Lines may be too short to pay for a call each, so this is expanded for each type. */
+static inline __attribute__((always_inline)) void sum_lines(const ln_running_sums *sums, size_t pixels, size_t pitch,
+                                                            size_t size, line_function *sum_line) {
+    const ln_running_sums s = *sums;
+    for (size_t first = 0; first < pixels * pitch; first += pitch)
+        for (size_t at = first; at < first + s.columns * size; at += size)
+            sum_line(s.out + at, s.in + at, s.step / (ptrdiff_t)size, (ptrdiff_t)s.rows);
 }
 
 static void run(const ln_step *step, const ln_tile *tile) {
     const cumsum_step *cumsum = (const cumsum_step *)step;
-    const size_t size = step->out.size, pitch = cumsum->inner * size, length = step->channels / cumsum->inner;
-    const size_t start = cumsum->attrs.reverse ? (length - 1) * pitch : 0;
-    for (size_t pixel = tile->pixels.first; pixel < tile->pixels.end; pixel++) {
-        ln_running_sums sums = {.in = ln_source_at(tile->in[0], pixel) + start,
-                                .out = ln_target_from(tile->out, pixel).data + start,
-                                .step = cumsum->attrs.reverse ? -(ptrdiff_t)pitch : (ptrdiff_t)pitch,
-                                .rows = length,
-                                .columns = cumsum->inner,
-                                .reals = cumsum->reals};
-        if (cumsum->attrs.exclusive) { /* The same sums, one row later. */
-            memset(sums.out, 0, pitch);
-            sums.out += --sums.rows ? sums.step : 0;
-        }
-        if (size == sizeof(float) && sums.columns >= FEWEST_COLUMNS_FOR_VECTORS)
-            step->kernels->lines.running_sums(&sums);
-        else
-            for (size_t column = 0; column < sums.columns; column++)
-                sum_column(&sums, column, size);
+    const size_t size = step->out.size, row_bytes = cumsum->inner * size, length = step->channels / cumsum->inner;
+    const size_t pixels = ln_length(tile->pixels), pitch = length * row_bytes;
+    const size_t start = cumsum->attrs.reverse ? pitch - row_bytes : 0;
+    ln_running_sums sums = {.in = ln_source_at(tile->in[0], tile->pixels.first) + start,
+                            .out = ln_target_from(tile->out, tile->pixels.first).data + start,
+                            .step = cumsum->attrs.reverse ? -(ptrdiff_t)row_bytes : (ptrdiff_t)row_bytes,
+                            .rows = length,
+                            .columns = cumsum->inner,
+                            .reals = cumsum->reals};
+    if (cumsum->attrs.exclusive) { /* The same sums, one row later. */
+        for (size_t i = 0; i < pixels; i++)
+            memset(sums.out + i * pitch, 0, row_bytes);
+        sums.out += --sums.rows ? sums.step : 0;
     }
+    if (size == sizeof(uint64_t))
+        sum_lines(&sums, pixels, pitch, sizeof(uint64_t), sum_longs);
+    else if (sums.columns >= FEWEST_COLUMNS_FOR_VECTORS)
+        for (size_t i = 0; i < pixels; i++) {
+            ln_running_sums of_pixel = sums;
+            of_pixel.in += i * pitch;
+            of_pixel.out += i * pitch;
+            step->kernels->lines.running_sums(&of_pixel);
+        }
+    else if (sums.reals)
+        sum_lines(&sums, pixels, pitch, sizeof(float), sum_floats);
+    else
+        sum_lines(&sums, pixels, pitch, sizeof(uint32_t), sum_words);
 }
 
 static const char *declines(const ln_node *node) {

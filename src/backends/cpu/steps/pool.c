@@ -106,27 +106,35 @@ static linnet_status add_pool(ln_lowering *l, const ln_reduction *r, const ln_wi
     return LINNET_OK;
 }
 
-/* Windows that overlap much are combined along the rows first, and those results down the columns. Quantized sums
- * would be rounded twice. */
-static bool pays_to_separate(const ln_reduction *r, const ln_window *w) {
-    enum { TAPS_FOR_A_PASS = 6 };
-    const uint64_t height = most_taps(&w->y), width = most_taps(&w->x);
-    return !ln_rounds_sums(r) && (uint64_t)w->y.stride * (width + TAPS_FOR_A_PASS) + height < height * width;
+/* Whether to combine down the columns first, and those results along the rows. That takes fewer taps if windows overlap
+ * much, and the first pass fills its lanes however few the channels are. Quantized sums would be rounded twice. */
+static bool pays_to_separate(const ln_lowering *l, const ln_reduction *r, const ln_window *w, const ln_value *in) {
+    const double least_gain = 1.25, taps_for_an_output = 2;
+    const double height = (double)most_taps(&w->y), width = (double)most_taps(&w->x);
+    const double vectors = (double)(in->channels * in->size) / (double)ln_vector_bytes(l->kernels);
+    const double down = (height + taps_for_an_output) * vectors * w->x.in / w->x.out;
+    const double across = (width + taps_for_an_output) * ceil(vectors);
+    return !ln_rounds_sums(r) && least_gain * (down + across) < (height * width + taps_for_an_output) * ceil(vectors);
+}
+
+static ln_window_axis unchanged_axis(int32_t size) {
+    return (ln_window_axis){.in = size, .out = size, .filter = 1, .stride = 1, .dilation = 1};
 }
 
 static linnet_status add_separated_pool(ln_lowering *l, ln_reduction r, const ln_window *window, const ln_value *in,
                                         const ln_value *out) {
-    ln_window across = *window, down = *window;
-    across.y = (ln_window_axis){.in = window->y.in, .out = window->y.in, .filter = 1, .stride = 1, .dilation = 1};
-    down.x = (ln_window_axis){.in = window->x.out, .out = window->x.out, .filter = 1, .stride = 1, .dilation = 1};
-    ln_reduction unclamped = r;
+    ln_window down = *window, across = *window;
+    down.x = unchanged_axis(window->x.in);
+    across.y = unchanged_axis(window->y.out);
+    ln_reduction first = r;
+    first.output_is_flipped = false;
     if (r.type == LINNET_FLOAT32)
-        unclamped.range = ln_activation_range(LN_ACT_NONE);
+        first.range = ln_activation_range(LN_ACT_NONE);
     ln_value rows;
-    LN_TRY(ln_new_value(l, in->pixels / (size_t)window->x.in * (size_t)window->x.out, in->channels, in->size, &rows));
-    LN_TRY(add_pool(l, &unclamped, &across, in, &rows));
+    LN_TRY(ln_new_value(l, out->pixels / (size_t)window->x.out * (size_t)window->x.in, in->channels, in->size, &rows));
+    LN_TRY(add_pool(l, &first, &down, in, &rows));
     r.input_is_flipped = false;
-    return add_pool(l, &r, &down, &rows, out);
+    return add_pool(l, &r, &across, &rows, out);
 }
 
 static bool covers_whole_input(const ln_window_axis *axis) {
@@ -155,8 +163,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     const ln_window window = ln_window_of(node);
     ln_reduction reduction;
     ln_value in, out;
-    LN_TRY(ln_begin_reduction(l, node, &reduction, &in));
-    LN_TRY(ln_write_value(l, node->out[0], &out));
+    LN_TRY(ln_begin_reduction(l, node, &reduction, &in, &out));
     if (ln_is(node, LN_OP_MAX_POOL_ARGMAX)) {
         ln_value taps;
         LN_TRY(ln_write_value(l, node->out[1], &taps));
@@ -164,8 +171,8 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     }
     if (is_reduction(node, &window) && !ln_in_half(l))
         return ln_add_reduction(l, &reduction, &node->in[0]->shape, HEIGHT_AND_WIDTH, in, &out);
-    return pays_to_separate(&reduction, &window) ? add_separated_pool(l, reduction, &window, &in, &out)
-                                                 : add_pool(l, &reduction, &window, &in, &out);
+    return pays_to_separate(l, &reduction, &window, &in) ? add_separated_pool(l, reduction, &window, &in, &out)
+                                                         : add_pool(l, &reduction, &window, &in, &out);
 }
 
 static ln_half_use pools_halves(const ln_kernels *half, const ln_node *node) {

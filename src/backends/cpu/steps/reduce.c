@@ -19,35 +19,6 @@ enum {
     ROW_CYCLES = 10
 };
 
-/* ---- 64-bit totals. They are rare, and take one element at a time. ---- */
-
-static void combine_in_64_bits(const ln_pool *p) {
-    for (size_t pixel = 0; pixel < p->pixels; pixel++)
-        for (size_t c = 0; c < p->channels; c++) {
-            const char *from = p->first + pixel * p->step + c * p->size;
-            uint64_t sum = 0, product = 1;
-            int64_t least = INT64_MAX, greatest = INT64_MIN;
-            if (p->size == sizeof(int32_t))
-                for (size_t x = 0; x < p->width; x++)
-                    sum += (uint64_t) * (const int32_t *)(from + x * p->column_pitch);
-            else if (p->how == LN_COMBINE_SUM)
-                for (size_t x = 0; x < p->width; x++)
-                    sum += *(const uint64_t *)(from + x * p->column_pitch);
-            else
-                for (size_t x = 0; x < p->width; x++) {
-                    const int64_t value = *(const int64_t *)(from + x * p->column_pitch);
-                    product *= (uint64_t)value;
-                    least = value < least ? value : least;
-                    greatest = value > greatest ? value : greatest;
-                }
-            const int64_t totals[] = {[LN_COMBINE_SUM] = (int64_t)sum,
-                                      [LN_COMBINE_PRODUCT] = (int64_t)product,
-                                      [LN_COMBINE_MAX] = greatest,
-                                      [LN_COMBINE_MIN] = least};
-            ((int64_t *)ln_target_from(p->out, pixel).data)[c] = totals[p->how];
-        }
-}
-
 /* ---- One pass ---- */
 
 /* Each output pixel holds the results of one part, for `side_by_side` input pixels. The last part takes the rest. */
@@ -136,10 +107,11 @@ static size_t input_channels(const layout *cut) { return runs_along_rows(cut) ? 
 static layout choose_layout(const ln_lowering *l, const ln_reduction *r, const ln_value *in, size_t length,
                             size_t inner) {
     const layout whole = {length, inner, 1, 1, length};
+    assert(in->size > 0);
     if (r->how == LN_COMBINE_PRODUCT && r->type == LINNET_FLOAT32) /* Its factors must keep their order. */
         return whole;
     size_t together = 1;
-    if (in->size <= sizeof(int32_t) && (inner != in->channels || ln_is_dense(in))) {
+    if (inner != in->channels || ln_is_dense(in)) {
         const size_t lanes = ln_vector_bytes(l->kernels) / in->size;
         /* Some pixels fill whole vectors, and more of them keep all the kernel's accumulators busy. */
         while (together * inner < VECTORS_TOGETHER * lanes && length / (2 * together) >= FEWEST_TERMS_SIDE_BY_SIDE)
@@ -152,7 +124,7 @@ static layout choose_layout(const ln_lowering *l, const ln_reduction *r, const l
 static void set_up_rows(const ln_lowering *l, pass_step *pass, const ln_value *in) {
     ln_step *step = &pass->step;
     const bool transposes = in->channels <= LONGEST_TRANSPOSED_ROW && in->pixels >= l->kernels->lanes &&
-                            pass->columns != combine_in_64_bits && ln_is_dense(&step->out);
+                            in->size <= sizeof(int32_t) && ln_is_dense(&step->out);
     step->run = transposes ? run_short_rows : run_rows;
     step->scratch_bytes = transposes ? TRANSPOSED_ROWS * in->channels * in->size : 0;
     step->in[0] = (ln_operand){*in, LN_SAME_PIXELS, false};
@@ -179,8 +151,8 @@ static linnet_status add_pass(ln_lowering *l, const ln_reduction *r, const layou
                 run_columns, out);
     pass->layout = *cut;
     pass->constants = *constants;
-    pass->columns = wide ? combine_in_64_bits : reals ? kernels->real_columns : kernels->integer_columns;
-    pass->rows = wide ? combine_in_64_bits : reals ? kernels->real_rows : kernels->integer_rows;
+    pass->columns = wide ? kernels->wide_totals : reals ? kernels->real_columns : kernels->integer_columns;
+    pass->rows = wide ? kernels->wide_totals : reals ? kernels->real_rows : kernels->integer_rows;
     (runs_along_rows(cut) ? set_up_rows : set_up_columns)(l, pass, in);
     return LINNET_OK;
 }
@@ -203,31 +175,50 @@ static void run_rounding(const ln_step *step, const ln_tile *tile) {
     ln_round_sums(step->kernels, block);
 }
 
-static int64_t result_of(const finish_step *finish, int64_t total) {
-    const ln_reduction *r = &finish->reduction;
-    const int64_t terms = (int64_t)finish->terms;
-    if (!ln_rounds_sums(r))
-        return total / terms;
-    total -= terms * r->zero;
-    return ln_round_even(r->ties_away ? (float)round((double)total / (double)terms)
-                                      : (float)total * ln_sums_for(r, finish->terms).scale,
-                         r->rounding);
-}
-
 static void run_wide_rounding(const ln_step *step, const ln_tile *tile) {
+    const finish_step *finish = (const finish_step *)step;
+    const ln_reduction *r = &finish->reduction;
+    const double terms = (double)finish->terms;
+    const float scale = ln_sums_for(r, finish->terms).scale;
     for (size_t pixel = tile->pixels.first; pixel < tile->pixels.end; pixel++) {
         const int64_t *totals = (const int64_t *)ln_source_at(tile->in[0], pixel);
-        ln_tensor row = {.type = ((const finish_step *)step)->reduction.type,
-                         .data = ln_target_from(tile->out, pixel).data};
-        for (size_t c = 0; c < ln_length(tile->channels); c++)
-            ln_set_int(&row, c, result_of((const finish_step *)step, totals[c]));
+        ln_tensor row = {.type = r->type, .data = ln_target_from(tile->out, pixel).data};
+        for (size_t c = 0; c < ln_length(tile->channels); c++) {
+            const int64_t sum = totals[c] - (int64_t)finish->terms * r->zero;
+            const float steps = r->ties_away ? (float)round((double)sum / terms) : (float)sum * scale;
+            ln_set_int(&row, c, ln_round_even(steps, r->rounding) ^ (r->output_is_flipped ? 0x80 : 0));
+        }
+    }
+}
+
+/* Below 2^53 a quotient of doubles truncates to the same integer, and is faster. */
+static int64_t divide(int64_t total, int64_t terms) {
+    const int64_t exact = INT64_C(1) << 53;
+    return total > -exact && total < exact ? (int64_t)((double)total / (double)terms) : total / terms;
+}
+
+static void run_division(const ln_step *step, const ln_tile *tile) {
+    const int64_t terms = (int64_t)((const finish_step *)step)->terms;
+    const size_t count = ln_length(tile->channels), size = step->out.size;
+    for (size_t pixel = tile->pixels.first; pixel < tile->pixels.end; pixel++) {
+        const int64_t *totals = (const int64_t *)ln_source_at(tile->in[0], pixel);
+        void *means = ln_target_from(tile->out, pixel).data;
+        for (size_t c = 0; c < count; c++)
+            if (size == sizeof(int32_t))
+                ((int32_t *)means)[c] = (int32_t)divide(totals[c], terms);
+            else
+                ((int64_t *)means)[c] = divide(totals[c], terms);
     }
 }
 
 static linnet_status add_finish(ln_lowering *l, const ln_reduction *r, size_t terms, const ln_value *totals,
                                 const ln_value *out) {
     finish_step *finish;
-    LN_ADD_STEP(finish, l, "round sums", totals->size == sizeof(int64_t) ? run_wide_rounding : run_rounding, out);
+    LN_ADD_STEP(finish, l, "round sums",
+                !ln_rounds_sums(r)                ? run_division
+                : totals->size == sizeof(int64_t) ? run_wide_rounding
+                                                  : run_rounding,
+                out);
     finish->reduction = *r;
     finish->terms = terms;
     finish->step.in[0] = (ln_operand){*totals, LN_SAME_PIXELS, true};
@@ -316,6 +307,7 @@ linnet_status ln_add_reduction(ln_lowering *l, const ln_reduction *r, const ln_s
         list.sizes[axis] = cut.parts * cut.side_by_side;
         is_last = product(&list, 1, 2) == 1 && total_size(r, size, terms) == size;
 
+        rest.output_is_flipped = r->output_is_flipped && is_last;
         ln_pool constants = ln_pool_for(&rest, in.size);
         if (r->type == LINNET_FLOAT32 && !is_last)
             constants.range = ln_activation_range(LN_ACT_NONE);
@@ -351,8 +343,7 @@ static const char *declines(const ln_node *node) {
 static linnet_status lower(ln_lowering *l, const ln_node *node) {
     ln_reduction reduction;
     ln_value in, out;
-    LN_TRY(ln_begin_reduction(l, node, &reduction, &in));
-    LN_TRY(ln_write_value(l, node->out[0], &out));
+    LN_TRY(ln_begin_reduction(l, node, &reduction, &in, &out));
     return ln_add_reduction(l, &reduction, &node->in[0]->shape, ln_reduced_axes(node), in, &out);
 }
 

@@ -12,8 +12,8 @@ typedef struct ln_reduction {
     ln_combine how;
     linnet_type type; /* Of the inputs and the results. */
     bool averages;
-    bool input_is_flipped; /* Its bytes do not have the signedness of ln_q8. */
-    ln_range range;        /* For floats and extremes. */
+    bool input_is_flipped, output_is_flipped; /* Their bytes do not have the signedness of ln_q8. */
+    ln_range range;                           /* For floats and extremes. */
 
     /* Sums of 8 and 16 bits. */
     int32_t zero; /* That of the values which the kernels add. */
@@ -22,8 +22,9 @@ typedef struct ln_reduction {
     bool ties_away; /* The exact mean of the stored values, as AVERAGE_POOL_2D has it. */
 } ln_reduction;
 
-/* For a pool or a reduction of the node's first input, which it reads into `in`. */
-linnet_status ln_begin_reduction(ln_lowering *l, const ln_node *node, ln_reduction *reduction, ln_value *in);
+/* For a pool or a reduction of the node's first input into its first output. Gives their values too. */
+linnet_status ln_begin_reduction(ln_lowering *l, const ln_node *node, ln_reduction *reduction, ln_value *in,
+                                 ln_value *out);
 
 /* Whether the kernels give int32 sums, which still have to be rounded. */
 static inline bool ln_rounds_sums(const ln_reduction *r) {

@@ -36,7 +36,7 @@ static void set_quantization(ln_reduction *r, const ln_node *node, int32_t activ
     }
 }
 
-linnet_status ln_begin_reduction(ln_lowering *l, const ln_node *node, ln_reduction *r, ln_value *in) {
+linnet_status ln_begin_reduction(ln_lowering *l, const ln_node *node, ln_reduction *r, ln_value *in, ln_value *out) {
     const ln_tensor *input = node->in[0];
     const bool is_pool = node->in_count == 1;
     const int32_t activation = is_pool ? ((const ln_window_attrs *)node->attrs)->activation : LN_ACT_NONE;
@@ -48,7 +48,8 @@ linnet_status ln_begin_reduction(ln_lowering *l, const ln_node *node, ln_reducti
         r->range = (ln_range){LN_Q8_MIN, LN_Q8_MIN + 1};
     else if (ln_type_in(input->type, LN_QUANTIZED_TYPES))
         set_quantization(r, node, activation);
-    return ln_read_either_sign(l, input, in, &r->input_is_flipped);
+    LN_TRY(ln_read_either_sign(l, input, in, &r->input_is_flipped));
+    return ln_write_either_sign(l, node->out[0], out, &r->output_is_flipped);
 }
 
 ln_pool ln_pool_for(const ln_reduction *r, size_t size) {
@@ -61,7 +62,7 @@ ln_pool ln_pool_for(const ln_reduction *r, size_t size) {
                      .scale = 1,
                      .range = r->range,
                      .flips_inputs = size == 1 && r->input_is_flipped != (as_unsigned && q8_is_signed),
-                     .flips_results = r->type == LINNET_BOOL && q8_is_signed};
+                     .flips_results = r->output_is_flipped || (r->type == LINNET_BOOL && q8_is_signed)};
 }
 
 /* For ties away from zero, a multiplier that is 2^-22 too large carries each tie outwards. With the rounding errors it
@@ -71,7 +72,8 @@ ln_sums ln_sums_for(const ln_reduction *r, size_t terms) {
     ln_sums sums = {.size = ln_type_size(r->type),
                     .offset = (int32_t)(0 - (uint32_t)r->zero * (uint32_t)terms),
                     .scale = 1,
-                    .rounding = r->rounding};
+                    .rounding = r->rounding,
+                    .flips = r->output_is_flipped};
     if (!r->ties_away)
         sums.scale = ln_multiplier(r->in_scale, 1, r->out_scale * (double)(r->averages ? terms : 1));
     else if (terms <= ((size_t)1 << 20) / (sums.size == 1 ? 256 : 32768))

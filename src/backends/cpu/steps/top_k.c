@@ -90,6 +90,17 @@ static const int32_t *sort(const candidates *list, size_t size) {
     return list->indices + size % 2 * list->count;
 }
 
+/* A call and a vector do not pay for a few keys. */
+static size_t next_candidate(const ln_line_kernels *kernels, const int32_t *keys, size_t count, int32_t threshold) {
+    enum { FEW = 24 };
+    if (count > FEW)
+        return kernels->first_above(keys, count, threshold);
+    size_t at = 0;
+    while (at < count && keys[at] <= threshold)
+        at++;
+    return at;
+}
+
 static size_t key_room(const ln_value *in) { return ln_min(in->channels, LN_KEYS_AT_ONCE) + LN_KEY_GRANULE; }
 
 static const int32_t *search_row(const top_step *top, const char *row, int32_t *scratch) {
@@ -104,7 +115,7 @@ static const int32_t *search_row(const top_step *top, const char *row, int32_t *
             &(ln_keys){{row + first * in->size, 0}, {(char *)keys, 0}, 1, count, top->type, false, INT32_MAX});
         for (size_t at = 0; at < count; at++) {
             if (first + at >= unconditional)
-                at += kernels->first_above(keys + at, count - at, list.threshold);
+                at += next_candidate(kernels, keys + at, count - at, list.threshold);
             if (at < count && k <= MOST_INSERTED)
                 insert(&list, k, keys[at], (int32_t)(first + at));
             else if (at < count)
@@ -149,10 +160,10 @@ static void run_fetch(const ln_step *step, const ln_tile *tile) {
 }
 
 static linnet_status lower(ln_lowering *l, const ln_node *node) {
-    bool flipped;
+    bool flipped, values_are_flipped;
     ln_value in, values, indices;
     LN_TRY(ln_read_either_sign(l, node->in[0], &in, &flipped));
-    LN_TRY(ln_write_value(l, node->out[0], &values));
+    LN_TRY(ln_write_either_sign(l, node->out[0], &values, &values_are_flipped));
     LN_TRY(ln_write_value(l, node->out[1], &indices));
     const size_t k = values.channels;
 
@@ -167,7 +178,7 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
                                             candidates_per_row * CANDIDATE_CYCLES);
     fetch_step *fetch;
     LN_ADD_STEP(fetch, l, "top values", run_fetch, &values);
-    fetch->flip = (char)(flipped ? 0x80 : 0);
+    fetch->flip = (char)(flipped != values_are_flipped ? 0x80 : 0);
     fetch->step.in[0] = (ln_operand){in, LN_SAME_PIXELS, false};
     fetch->step.in[1] = (ln_operand){indices, LN_SAME_PIXELS, false};
     fetch->step.cycles = (double)(in.pixels * k) * FETCH_CYCLES;
