@@ -259,7 +259,6 @@ typedef enum ln_row_op {
     LN_ROW_EQUAL_BOOL,
     LN_ROW_NOT_EQUAL_BOOL,
     /* Conversions, by the rules of CAST. ln_q8 and int16 lose `zero_a`, and ln_q8 gains the zero of `rounding`. */
-    LN_ROW_BOOL_TO_I32,
     LN_ROW_Q8_TO_I32,
     LN_ROW_I16_TO_I32,
     LN_ROW_I32_TO_Q8,

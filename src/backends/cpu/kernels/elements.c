@@ -201,7 +201,6 @@ LN_INLINE double in_256ths(int32_t steps, const ln_row_params *p) {
     X(SELECT_16, 3, uint16_t, uint16_t, c ? a : b)                                                                     \
     X(SELECT_32, 3, uint32_t, uint32_t, c ? a : b)                                                                     \
     X(SELECT_64, 3, uint64_t, uint64_t, c ? a : b)                                                                     \
-    X(BOOL_TO_I32, 1, uint8_t, int32_t, a != 0)                                                                        \
     X(Q8_TO_I32, 1, uint8_t, int32_t, (ln_q8)(a ^ p->flip_a) - p->zero_a)                                              \
     X(I16_TO_I32, 1, int16_t, int32_t, a - p->zero_a)                                                                  \
     X(I32_TO_Q8, 1, uint32_t, uint8_t, (a + (uint32_t)p->rounding.zero) ^ p->flip_out)                                 \

@@ -14,11 +14,12 @@ LN_INLINE ln_vf sign(ln_vf x) {
     return ln_vselect(ln_vless(ln_vsplat(0), magnitude), ln_vwith_sign(ln_vsplat(1), x), magnitude);
 }
 
-/* Truncates and saturates, and NaN gives the largest value. The result holds the bits of the integers. */
-LN_INLINE ln_vf to_int32(ln_vf x) {
-    const ln_vi fits = ln_vless(x, ln_vsplat(0x1p31f));
-    const ln_vi whole = ln_vtruncate(ln_vmax(ln_vsplat(-0x1p31f), ln_vselect(fits, x, ln_vsplat(0))));
-    return ln_vselect(fits, (ln_vf)whole, (ln_vf)ln_vsplati(INT32_MAX));
+/* Truncates and saturates to a range without its upper end, and NaN gives the largest value. The result holds the bits
+ * of the integers. */
+LN_INLINE ln_vf to_int32(ln_vf x, ln_range range) {
+    const ln_vi fits = ln_vless(x, ln_vsplat(range.high));
+    const ln_vi whole = ln_vtruncate(ln_vmax(ln_vsplat(range.low), ln_vselect(fits, x, ln_vsplat(0))));
+    return ln_vselect(fits, (ln_vf)whole, (ln_vf)ln_vsplati((int32_t)((int64_t)range.high - 1)));
 }
 
 /* ---- Functions that leave unusual operands to the C library, lane by lane ---- */
@@ -49,6 +50,11 @@ static float exact_floor_rest(float a, float b) {
 }
 
 LN_INLINE ln_vf sine(ln_vf x, bool cosine) {
+#ifdef LN_SIMD_AVX512
+    /* The test below would move its mask through a vector, which takes a fifth of the time. */
+    if (__builtin_expect(!_mm512_cmp_ps_mask(ln_vabs(x), ln_vsplat(LN_GREATEST_ANGLE), _CMP_NLT_UQ), 1))
+        return ln_vsine(x, cosine);
+#endif
     return where_usual(ln_vsine(x, cosine), is_below(x, LN_GREATEST_ANGLE), x, x, cosine ? exact_cosine : exact_sine);
 }
 
@@ -134,7 +140,7 @@ static __attribute__((noinline)) ln_vf floor_rest(ln_vf a, ln_vf b) { return flo
     X(FLOOR, 1, 1, ln_vfloor(a))                                                                                       \
     X(CEIL, 1, 1, ln_vnegate(ln_vfloor(ln_vnegate(a))))                                                                \
     X(ROUND, 1, 1, ln_vnearest(a))                                                                                     \
-    X(F32_TO_I32, 1, 1, to_int32(a))                                                                                   \
+    X(F32_TO_I32, 1, 1, to_int32(a, params->range))                                                                    \
     X(POW, 2, 1, power(a, b))                                                                                          \
     X(ATAN2, 2, 1, angle(a, b))                                                                                        \
     X(FLOOR_DIV, 2, 1, floor_quotient(a, b))                                                                           \

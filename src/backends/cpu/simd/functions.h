@@ -41,14 +41,28 @@ LN_INLINE bool ln_vany(ln_vi mask) {
 
 /* To a whole number, with ties to even. */
 LN_INLINE ln_vf ln_vnearest(ln_vf x) {
+#if defined(LN_SIMD_AVX512)
+    return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#elif defined(LN_SIMD_AVX2)
+    return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#elif defined(LN_SIMD_NEON) && defined(__aarch64__)
+    return (ln_vf)vrndnq_f32(LN_F32(x));
+#else
     const ln_vf magnitude = ln_vabs(x), all_whole = ln_vsplat(0x1p23f);
     return ln_vselect(ln_vless(magnitude, all_whole),
                       ln_vwith_sign(ln_vsub(ln_vadd(magnitude, all_whole), all_whole), x), x);
+#endif
 }
 
 LN_INLINE ln_vf ln_vfloor(ln_vf x) {
+#if defined(LN_SIMD_AVX512)
+    return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+#elif defined(LN_SIMD_AVX2)
+    return _mm256_floor_ps(x);
+#else
     const ln_vf nearest = ln_vnearest(x);
     return ln_vsub(nearest, ln_vselect(ln_vless(x, nearest), ln_vsplat(1), ln_vsplat(0)));
+#endif
 }
 
 /* e^x = 2^n * e^r with |r| <= ln(2) / 2. Without a fused multiply-add, ln(2) comes in two parts, the first short enough
@@ -158,10 +172,14 @@ LN_INLINE ln_vf ln_vswish(ln_vf x) {
     return ln_vquotient(x, ln_vadd(ln_vsplat(1), power));
 }
 
-/* With e = e^(-2|x|) - 1, the magnitude is -e / (e + 2). */
+/* A minimax fit of a quotient of polynomials, good to 1e-8 up to 8.2. Beyond that it rises past 1. */
 LN_INLINE ln_vf ln_vtanh(ln_vf x) {
-    const ln_vf magnitude = ln_vabs(x), e = ln_vexpm1_negative(ln_vnegate(ln_vadd(magnitude, magnitude)));
-    return ln_vwith_sign(ln_vabs(ln_vquotient(e, ln_vadd(e, ln_vsplat(2)))), x);
+    static const float above[] = {1.49033177e-08f, 2.16832686e-05f, 0.00355953234f, 0.134345427f, 1};
+    static const float below[] = {8.3964585e-07f, 0.00033910558f, 0.0261191931f, 0.467678696f, 1};
+    const ln_vf square = ln_vmin(ln_vsplat(100), ln_vmul(x, x));
+    const ln_vf ratio =
+        ln_vquotient(ln_vpolynomial(square, above, LN_COUNT(above)), ln_vpolynomial(square, below, LN_COUNT(below)));
+    return ln_vclamp(ln_vmul(x, ratio), (ln_range){-1, 1});
 }
 
 /* The sine or the cosine, within 2e-7, for |x| up to LN_GREATEST_ANGLE. x is r plus an even or an odd number of quarter

@@ -107,7 +107,6 @@ static const struct {
     [LN_ROW_OR_BOOL] = {"logic", 4},
     [LN_ROW_EQUAL_BOOL] = {"logic", 4},
     [LN_ROW_NOT_EQUAL_BOOL] = {"logic", 4},
-    [LN_ROW_BOOL_TO_I32] = {"convert", 4},
     [LN_ROW_Q8_TO_I32] = {"convert", 4},
     [LN_ROW_I16_TO_I32] = {"convert", 4},
     [LN_ROW_I32_TO_Q8] = {"convert", 4},

@@ -36,12 +36,11 @@ static ln_term clamp_whole(ln_formula *f, linnet_type type, ln_term x, int64_t l
 
 /* ---- Conversions ---- */
 
-/* Between computing types. */
+/* From int32 or int64 to a computing type. */
 static ln_term convert(ln_formula *f, ln_term x, linnet_type from, linnet_type to) {
     if (from == to)
         return x;
-    if (from == LINNET_FLOAT32)
-        return unary(f, to == LINNET_INT32 ? LN_ROW_F32_TO_I32 : LN_ROW_F32_TO_I64, x);
+    assert(from != LINNET_FLOAT32);
     if (from == LINNET_INT32)
         return unary(f, to == LINNET_INT64 ? LN_ROW_I32_TO_I64 : LN_ROW_I32_TO_F32, x);
     return unary(f, to == LINNET_INT32 ? LN_ROW_I64_TO_I32 : LN_ROW_I64_TO_F32, x);
@@ -52,9 +51,11 @@ ln_term ln_widen(ln_formula *f, ln_term x, const ln_tensor *tensor, linnet_type 
     switch (tensor->type) {
     case LINNET_FLOAT16: x = unary(f, LN_ROW_FROM_HALF, x); break;
     case LINNET_BFLOAT16: x = unary(f, LN_ROW_FROM_BFLOAT16, x); break;
-    case LINNET_BOOL: x = unary(f, LN_ROW_BOOL_TO_I32, x); break;
+    case LINNET_BOOL:
     case LINNET_INT8:
     case LINNET_UINT8:
+        if (tensor->type == LINNET_BOOL) /* Any byte but 0 counts as 1. */
+            x = ln_add_call(f, LN_ROW_NOT_EQUAL_BOOL, x, whole(f, LINNET_INT64, 0));
         x = unary(f, to == LINNET_FLOAT32 ? LN_ROW_DEQUANTIZE : LN_ROW_Q8_TO_I32, x);
         ln_last_call(f)->params = (ln_row_params){.alpha = 1, .zero_a = ln_flip_offset(tensor)};
         if (to == LINNET_FLOAT32)
@@ -91,18 +92,28 @@ static ln_term narrow(ln_formula *f, ln_term x, linnet_type from, const ln_tenso
     }
 }
 
-static void cast(ln_formula *f, const ln_tensor *input, const ln_tensor *output) {
-    const linnet_type from = computing_type(input->type), to = computing_type(output->type);
-    const linnet_type type =
-        to == LINNET_FLOAT32 || (from == LINNET_FLOAT32 && output->type != LINNET_BOOL) ? to : from;
-    ln_term x = ln_widen(f, LN_FIRST_INPUT, input, type);
-    /* Floats saturate. */
-    if (from == LINNET_FLOAT32 && type != LINNET_FLOAT32 && type != output->type) {
-        const int64_t values = INT64_C(1) << linnet_type_bits(output->type);
-        const int64_t lowest = output->type == LINNET_INT8 || output->type == LINNET_INT16 ? -values / 2 : 0;
-        x = clamp_whole(f, type, x, lowest, lowest + values - 1);
+/* From float32 to the computing type of an integer type, within whose range the result saturates. */
+static ln_term truncate_floats(ln_formula *f, ln_term x, linnet_type type) {
+    if (computing_type(type) == LINNET_INT64) {
+        x = unary(f, LN_ROW_F32_TO_I64, x);
+        return type == LINNET_UINT32 ? clamp_whole(f, LINNET_INT64, x, 0, UINT32_MAX) : x;
     }
-    narrow(f, x, type, output);
+    const float values = ldexpf(1, (int)linnet_type_bits(type));
+    const float lowest = type == LINNET_UINT8 || type == LINNET_UINT16 ? 0 : -values / 2;
+    x = unary(f, LN_ROW_F32_TO_I32, x);
+    ln_last_call(f)->params.range = (ln_range){lowest, lowest + values};
+    return x;
+}
+
+static void cast(ln_formula *f, const ln_tensor *input, const ln_tensor *output) {
+    const linnet_type to = computing_type(output->type);
+    const linnet_type type = to == LINNET_FLOAT32 ? to : computing_type(input->type);
+    const ln_term x = ln_widen(f, LN_FIRST_INPUT, input, type);
+    if (type == LINNET_FLOAT32 && ln_type_in(output->type, LN_INTEGER_TYPES))
+        narrow(f, truncate_floats(f, x, output->type), to, output);
+    else
+        narrow(f, x, type, output);
+    f->main_call = f->call_count ? f->call_count - 1 : 0;
 }
 
 /* ---- Floats ---- */
