@@ -75,6 +75,14 @@ def test_quantized_reduction_follows_its_rule(op, dtype, data, shape, same_scale
     reduction(op, x, listed, [y]).gives(np.clip(np.rint(steps) + y.zero_point, limits.min, limits.max))
 
 
+@pytest.mark.parametrize(("op", "function"), [("REDUCE_MAX", np.max), ("REDUCE_MIN", np.min)])
+@pytest.mark.parametrize("length", [5, 40, 300])
+def test_nan_passes_from_every_place_in_a_row_and_to_no_other_row(op, function, length):
+    values = np.random.default_rng(0).normal(size=(2 * length, length)).astype(np.float32)
+    np.fill_diagonal(values[::2], np.nan)
+    reduction(op, fed(values), fixed([1])).gives(function(values, 1))
+
+
 @pytest.mark.parametrize(("op", "function"), [("SUM", np.sum), ("REDUCE_MAX", np.max), ("REDUCE_MIN", np.min)])
 @pytest.mark.parametrize("axis", [0, 1])
 def test_nan_and_infinity_pass_through_reductions(op, function, axis):

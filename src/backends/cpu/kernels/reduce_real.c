@@ -131,18 +131,50 @@ static void unpool(const ln_unpool *row) {
 
 /* ---- Rows ---- */
 
+/* Adds the lanes in which any input is NaN to a mask, unless ln_vmax and ln_vmin keep NaN by themselves. One comparison
+ * tests two vectors, which is cheaper than mending each extreme. */
+LN_INLINE ln_vi note_nans(ln_vi nans, const ln_vf x[TOGETHER]) {
+#if defined(LN_SIMD_AVX512)
+    const __mmask16 first = _mm512_cmp_ps_mask(x[0], x[1], _CMP_ORD_Q);
+    return (ln_vi)_mm512_mask_mov_epi32((__m512i)ln_vsplati(-1), _mm512_mask_cmp_ps_mask(first, x[2], x[3], _CMP_ORD_Q),
+                                        (__m512i)nans);
+#elif defined(LN_SIMD_AVX2)
+    return nans | (ln_vi)_mm256_cmp_ps(x[0], x[1], _CMP_UNORD_Q) | (ln_vi)_mm256_cmp_ps(x[2], x[3], _CMP_UNORD_Q);
+#elif defined(LN_SIMD_NEON)
+    return (void)x, nans;
+#else
+    LN_UNROLLED(j, TOGETHER)
+        nans |= ~ln_vless_or_equal(x[j], x[j]);
+    return nans;
+#endif
+}
+
+/* For a multiple of STRIDE. */
+LN_INLINE ln_vf combine_strides(const float *row, size_t count, ln_combine how) {
+    ln_vf partial[TOGETHER], x[TOGETHER];
+    ln_vi nans = {0};
+    LN_UNROLLED(j, TOGETHER)
+        partial[j] = ln_vsplat(identity(how));
+    for (size_t at = 0; at < count; at += STRIDE) {
+        LN_UNROLLED(j, TOGETHER) {
+            x[j] = ln_vloaded_once(ln_vload(row + at + (size_t)j * LN_LANES));
+            partial[j] = how == LN_COMBINE_SUM   ? ln_vadd(partial[j], x[j])
+                         : how == LN_COMBINE_MAX ? ln_vmax(partial[j], x[j])
+                                                 : ln_vmin(partial[j], x[j]);
+        }
+        nans = how == LN_COMBINE_SUM ? nans : note_nans(nans, x);
+    }
+    const ln_vf total = combine(combine(partial[0], partial[1], how), combine(partial[2], partial[3], how), how);
+    return (ln_vf)((ln_vi)total | nans); /* All ones are NaN. */
+}
+
 LN_INLINE ln_vf combine_row(const float *row, size_t count, ln_combine how) {
     const size_t whole = (count - 1) / LN_LANES * LN_LANES;
     ln_vf total = ln_vload_filled(row + whole, count - whole, identity(how));
     size_t at = 0;
     if (whole >= (size_t)2 * STRIDE) {
-        ln_vf partial[TOGETHER];
-        LN_UNROLLED(j, TOGETHER)
-            partial[j] = j ? ln_vsplat(identity(how)) : total;
-        for (; at + STRIDE <= whole; at += STRIDE)
-            LN_UNROLLED(j, TOGETHER)
-                partial[j] = combine(ln_vloaded_once(ln_vload(row + at + (size_t)j * LN_LANES)), partial[j], how);
-        total = combine(combine(partial[0], partial[1], how), combine(partial[2], partial[3], how), how);
+        at = whole / STRIDE * STRIDE;
+        total = combine(combine_strides(row, at, how), total, how);
     }
     for (; at < whole; at += LN_LANES)
         total = combine(ln_vloaded_once(ln_vload(row + at)), total, how);

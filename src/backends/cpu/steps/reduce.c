@@ -101,24 +101,22 @@ static void run_short_rows(const ln_step *step, const ln_tile *tile) {
     }
 }
 
-static bool runs_along_rows(const layout *cut) { return cut->inner == 1 && cut->side_by_side == 1 && cut->parts == 1; }
+static bool runs_along_rows(const layout *cut) { return cut->inner == 1 && cut->parts == 1; }
 static size_t input_channels(const layout *cut) { return runs_along_rows(cut) ? cut->length : cut->inner; }
 
 static layout choose_layout(const ln_lowering *l, const ln_reduction *r, const ln_value *in, size_t length,
                             size_t inner) {
-    const layout whole = {length, inner, 1, 1, length};
     assert(in->size > 0);
     if (r->how == LN_COMBINE_PRODUCT && r->type == LINNET_FLOAT32) /* Its factors must keep their order. */
-        return whole;
+        return (layout){length, inner, 1, 1, length};
+    const size_t stride = VECTORS_TOGETHER * ln_vector_bytes(l->kernels) / in->size;
+    const bool is_dense = inner != in->channels || ln_is_dense(in); /* Or it is made so when it is regrouped. */
     size_t together = 1;
-    if (inner != in->channels || ln_is_dense(in)) {
-        const size_t lanes = ln_vector_bytes(l->kernels) / in->size;
-        /* Some pixels fill whole vectors, and more of them keep all the kernel's accumulators busy. */
-        while (together * inner < VECTORS_TOGETHER * lanes && length / (2 * together) >= FEWEST_TERMS_SIDE_BY_SIDE)
-            together *= 2;
-    }
-    const size_t parts = ln_max(length / (together * TERMS_PER_PART), 1);
-    return inner == 1 && parts == 1 ? whole : (layout){length, inner, together, parts, together * TERMS_PER_PART};
+    /* Some pixels fill whole vectors, and more of them keep all the kernel's accumulators busy. */
+    while (is_dense && inner > 1 && together * inner < stride && length / (2 * together) >= FEWEST_TERMS_SIDE_BY_SIDE)
+        together *= 2;
+    const size_t part_length = (is_dense && inner == 1 ? stride : together) * TERMS_PER_PART;
+    return (layout){length, inner, together, ln_max(length / part_length, 1), part_length};
 }
 
 static void set_up_rows(const ln_lowering *l, pass_step *pass, const ln_value *in) {
@@ -134,10 +132,14 @@ static void set_up_rows(const ln_lowering *l, pass_step *pass, const ln_value *i
 static void set_up_columns(const ln_lowering *l, pass_step *pass, const ln_value *in) {
     ln_step *step = &pass->step;
     const bool keeps_channels = pass->layout.side_by_side == 1;
+    const bool are_parts_of_rows = in->channels == 1 && ln_is_dense(in);
+    if (are_parts_of_rows)
+        pass->columns = pass->rows;
     step->reach = reach;
     step->in[0] = (ln_operand){*in, LN_SOME_PIXELS, keeps_channels};
     step->channel_granule = keeps_channels ? ln_vector_bytes(l->kernels) / in->size : 0;
-    step->cycles = ln_vector_cycles(l, in, LN_TAP_OPERATIONS) / (double)pass->layout.side_by_side;
+    step->cycles = ln_vector_cycles(l, in, LN_TAP_OPERATIONS) /
+                   (double)(are_parts_of_rows ? l->kernels->lanes : pass->layout.side_by_side);
 }
 
 static linnet_status add_pass(ln_lowering *l, const ln_reduction *r, const layout *cut, const ln_pool *constants,
@@ -146,8 +148,8 @@ static linnet_status add_pass(ln_lowering *l, const ln_reduction *r, const layou
     const bool reals = r->type == LINNET_FLOAT32, wide = out->size == sizeof(int64_t);
     pass_step *pass;
     LN_ADD_STEP(pass, l,
-                runs_along_rows(cut) ? (reals ? "reduce rows f32" : "reduce rows")
-                                     : (reals ? "reduce columns f32" : "reduce columns"),
+                cut->inner == 1 ? (reals ? "reduce rows f32" : "reduce rows")
+                                : (reals ? "reduce columns f32" : "reduce columns"),
                 run_columns, out);
     pass->layout = *cut;
     pass->constants = *constants;
