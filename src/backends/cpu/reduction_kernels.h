@@ -38,7 +38,7 @@ typedef struct ln_pool {
 typedef void ln_pool_kernel(const ln_pool *row);
 
 /* Turns int32 sums into ln_q8 or int16. */
-typedef struct ln_sums {
+typedef struct ln_sum_block {
     ln_source in;
     ln_target out;
     size_t rows, columns, size;
@@ -47,7 +47,7 @@ typedef struct ln_sums {
     float scale;
     ln_rounding rounding;
     bool flips; /* The top bit of each byte, at the end. */
-} ln_sums;
+} ln_sum_block;
 
 /* Copies the floats whose tap is the given one, and leaves the rest of `out` as it is. */
 typedef struct ln_unpool {
@@ -63,7 +63,7 @@ typedef struct ln_reduction_kernels {
     ln_pool_kernel *integer_columns, *integer_rows; /* For 8, 16 and 32 bits. */
     ln_pool_kernel *wide_totals; /* Rows or columns of height 1, to int64: from int64, or sums of int32. */
     void (*unpool)(const ln_unpool *row);
-    void (*round_sums)(const ln_sums *block);
+    void (*round_sums)(const ln_sum_block *block);
 } ln_reduction_kernels;
 
 #endif

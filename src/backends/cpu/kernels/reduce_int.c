@@ -323,12 +323,12 @@ LN_INLINE ln_vi divide(ln_vi sums, int32_t divisor) {
     return quotient - (twice >= divisor) + (twice < -divisor);
 }
 
-LN_INLINE ln_vf load_steps(const ln_sums *s, const int32_t *from, size_t count) {
+LN_INLINE ln_vf load_steps(const ln_sum_block *s, const int32_t *from, size_t count) {
     ln_vi sums = ln_vaddi((ln_vi)ln_vload_some(from, count), ln_vsplati(s->offset));
     return ln_vmul(ln_vfloat(s->divisor ? divide(sums, s->divisor) : sums), ln_vsplat(s->scale));
 }
 
-LN_INLINE void round_to_bytes(const ln_sums *s, char *to, const int32_t *from, size_t count) {
+LN_INLINE void round_to_bytes(const ln_sum_block *s, char *to, const int32_t *from, size_t count) {
     ln_vi steps[4] = {0};
     LN_UNROLLED(j, 4) {
         const size_t done = (size_t)j * LN_LANES;
@@ -338,8 +338,8 @@ LN_INLINE void round_to_bytes(const ln_sums *s, char *to, const int32_t *from, s
     ln_vstore_bytes(to, ln_vgather_words(ln_vjoin(steps, s->rounding)) ^ ln_vsplat8(s->flips ? 0x80 : 0), count);
 }
 
-static void round_sums(const ln_sums *block) {
-    const ln_sums s = *block;
+static void round_sums(const ln_sum_block *block) {
+    const ln_sum_block s = *block;
     for (size_t i = 0; i < s.rows; i++) {
         const int32_t *from = (const int32_t *)ln_source_at(s.in, i);
         char *to = ln_target_from(s.out, i).data;

@@ -23,7 +23,7 @@ static void combine(const pool_step *pool, ln_pool row, size_t out_size) {
 
 static void sum_and_round(const pool_step *pool, ln_pool row, const ln_target *sums) {
     const size_t most = ln_div_up(SUMS_AT_ONCE, row.channels);
-    ln_sums block = ln_sums_for(&pool->reduction, row.height * row.width);
+    ln_sum_block block = ln_sum_block_for(&pool->reduction, row.height * row.width);
     block.in = (ln_source){sums->data, sums->pitch};
     block.out = row.out;
     block.columns = row.channels;

@@ -169,7 +169,7 @@ typedef struct finish_step {
 
 static void run_rounding(const ln_step *step, const ln_tile *tile) {
     const finish_step *finish = (const finish_step *)step;
-    ln_sums block = ln_sums_for(&finish->reduction, finish->terms);
+    ln_sum_block block = ln_sum_block_for(&finish->reduction, finish->terms);
     block.in = ln_source_from(tile->in[0], tile->pixels.first);
     block.out = ln_target_from(tile->out, tile->pixels.first);
     block.rows = ln_length(tile->pixels);
@@ -181,7 +181,7 @@ static void run_wide_rounding(const ln_step *step, const ln_tile *tile) {
     const finish_step *finish = (const finish_step *)step;
     const ln_reduction *r = &finish->reduction;
     const double terms = (double)finish->terms;
-    const float scale = ln_sums_for(r, finish->terms).scale;
+    const float scale = ln_sum_block_for(r, finish->terms).scale;
     for (size_t pixel = tile->pixels.first; pixel < tile->pixels.end; pixel++) {
         const int64_t *totals = (const int64_t *)ln_source_at(tile->in[0], pixel);
         ln_tensor row = {.type = r->type, .data = ln_target_from(tile->out, pixel).data};

@@ -37,9 +37,9 @@ static inline size_t ln_terms_for_32_bits(linnet_type type) { return (size_t)1 <
 /* The constants for a kernel that reads the reduction's input. */
 ln_pool ln_pool_for(const ln_reduction *r, size_t size);
 /* The constants for rounding sums of so many terms. */
-ln_sums ln_sums_for(const ln_reduction *r, size_t terms);
+ln_sum_block ln_sum_block_for(const ln_reduction *r, size_t terms);
 /* Rounds a block, as one row if it can. */
-void ln_round_sums(const ln_kernels *kernels, ln_sums block);
+void ln_round_sums(const ln_kernels *kernels, ln_sum_block block);
 
 /* `in` holds the elements of `shape`, and bit i of `axes` is set if axis i is reduced. */
 linnet_status ln_add_reduction(ln_lowering *l, const ln_reduction *r, const ln_shape *shape, uint32_t axes, ln_value in,

@@ -68,12 +68,12 @@ ln_pool ln_pool_for(const ln_reduction *r, size_t size) {
 /* For ties away from zero, a multiplier that is 2^-22 too large carries each tie outwards. With the rounding errors it
  * adds at most 6 * 2^-24 of the quotient. No other quotient is nearer to a tie than 1 / (2 * terms), so none of them is
  * carried across as long as quotient * terms is at most 2^20. More terms need an exact division. */
-ln_sums ln_sums_for(const ln_reduction *r, size_t terms) {
-    ln_sums sums = {.size = ln_type_size(r->type),
-                    .offset = (int32_t)(0 - (uint32_t)r->zero * (uint32_t)terms),
-                    .scale = 1,
-                    .rounding = r->rounding,
-                    .flips = r->output_is_flipped};
+ln_sum_block ln_sum_block_for(const ln_reduction *r, size_t terms) {
+    ln_sum_block sums = {.size = ln_type_size(r->type),
+                         .offset = (int32_t)(0 - (uint32_t)r->zero * (uint32_t)terms),
+                         .scale = 1,
+                         .rounding = r->rounding,
+                         .flips = r->output_is_flipped};
     if (!r->ties_away)
         sums.scale = ln_multiplier(r->in_scale, 1, r->out_scale * (double)(r->averages ? terms : 1));
     else if (terms <= ((size_t)1 << 20) / (sums.size == 1 ? 256 : 32768))
@@ -83,7 +83,7 @@ ln_sums ln_sums_for(const ln_reduction *r, size_t terms) {
     return sums;
 }
 
-void ln_round_sums(const ln_kernels *kernels, ln_sums block) {
+void ln_round_sums(const ln_kernels *kernels, ln_sum_block block) {
     if (block.in.pitch == block.columns * sizeof(int32_t) && block.out.pitch == block.columns * block.size) {
         block.columns *= block.rows;
         block.rows = 1;
