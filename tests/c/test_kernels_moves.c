@@ -175,6 +175,27 @@ static void gathers_match_on_any_axis(void **state) {
     }
 }
 
+/* Odd lengths start every other row of 4 bits within a byte. */
+static void lookups_dequantize_rows_of_any_length(void **state) {
+    (void)state;
+    enum { ROWS = 5, LONGEST = 200 };
+    for (int32_t length = 1; length <= LONGEST; length += 9)
+        for (int narrow = 0; narrow < 2; narrow++) {
+            trial t = trial_begin(FLOAT32);
+            uint8_t bytes[ROWS * LONGEST];
+            for (size_t i = 0; i < sizeof bytes; i++)
+                bytes[i] = (uint8_t)trial_random(&t, 256);
+            int32_t table = sketch_constant(t.builder, narrow ? LINNET_INT4 : LINNET_INT8, bytes, INTS(ROWS, length));
+            linnet_builder_set_quantization(t.builder, table, (const float[ROWS]){0.5f, 0.25f, 0.3f, 1, 0.7f},
+                                            (const int32_t[ROWS]){0, 3, -2, 0, 1}, ROWS, 0, 0, NULL);
+            /* The trial's inputs are floats from -2 to 2, which makes ids from 0 to 4 that no pass can foresee. */
+            int32_t ids = sketch_node(t.builder, "CAST", LINNET_INT32,
+                                      INTS(trial_node(&t, "SQUARE", INTS(trial_input(&t, INTS(12))))));
+            int32_t y = trial_node(&t, "EMBEDDING_LOOKUP", INTS(ids, table));
+            trial_check(&t, y, "gather and dequantize", "rows of %d, %s", length, narrow ? "int4" : "int8");
+        }
+}
+
 static void scatters_add_up_repeated_indices(void **state) {
     (void)state;
     for (int32_t length = 1; length <= 35; length++) {
@@ -238,6 +259,7 @@ int main(void) {
         cmocka_unit_test(pictures_shrink),
         cmocka_unit_test(blocks_move_between_space_and_batch),
         cmocka_unit_test(gathers_match_on_any_axis),
+        cmocka_unit_test(lookups_dequantize_rows_of_any_length),
         cmocka_unit_test(scatters_add_up_repeated_indices),
         cmocka_unit_test(convolutions_match_in_three_dimensions),
     };

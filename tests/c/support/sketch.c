@@ -34,11 +34,11 @@ int32_t sketch_tensor(linnet_builder *builder, linnet_type type, const int32_t *
 }
 
 int32_t sketch_constant(linnet_builder *builder, linnet_type type, const void *data, const int32_t *dims, size_t rank) {
-    size_t size = linnet_type_bits(type) / 8;
+    size_t bits = linnet_type_bits(type);
     for (size_t i = 0; i < rank; i++)
-        size *= (size_t)dims[i];
+        bits *= (size_t)dims[i];
     int32_t tensor = sketch_tensor(builder, type, dims, rank);
-    linnet_builder_set_constant(builder, tensor, data, size, NULL);
+    linnet_builder_set_constant(builder, tensor, data, (bits + 7) / 8, NULL);
     return tensor;
 }
 

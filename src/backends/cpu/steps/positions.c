@@ -25,7 +25,10 @@ ln_indexing ln_indexing_of(const ln_node *node) {
 }
 
 const char *ln_declines_indices(const ln_node *node) {
-    return ln_type_in(ln_indexing_of(node).indices->type, LN_INDEX_TYPES | LN_TYPE(INT16))
+    ln_indexing ix = ln_indexing_of(node);
+    if (ix.extent > INT32_MAX)
+        return "the table has too many items for 32-bit positions";
+    return ln_type_in(ix.indices->type, LN_INDEX_TYPES | LN_TYPE(INT16))
                ? NULL
                : "there is no CPU kernel for indices of this type";
 }
