@@ -172,6 +172,7 @@ const char *linnet_runner_node_refusal(const linnet_runner *runner, size_t subgr
         const ln_backend_instance *instance = &runner->program->backends[i];
         if (instance->backend == found.backend || strcmp(instance->backend->name, backend) != 0)
             continue;
+        assert(found.eager || found.plan);
         if (!found.eager)
             return ln_refusal(part_for(found.plan->nodes[found.position], node), &found.plan->places[found.position],
                               instance);

@@ -174,7 +174,9 @@ static void share_time(const ln_stage *stage, uint64_t elapsed) {
 static linnet_status run_alone(const ln_stage *stage, const ln_run *run) {
     const ln_step *step = stage->members[0].step;
     ln_tile tile = {.pixels = {0, step->pixels}, .out = locate_in_storage(&step->out, 0)};
-    locate_inputs(stage, &stage->members[0], NULL, NULL, &tile);
+    for (size_t i = 0; i < LN_STEP_INPUTS; i++)
+        if (step->in[i].value.storage)
+            tile.in[i] = (ln_source){locate_in_storage(&step->in[i].value, 0).data, step->in[i].value.pitch};
     return step->run_alone(step, &tile, run->err);
 }
 
