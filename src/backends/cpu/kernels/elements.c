@@ -216,7 +216,7 @@ LN_INLINE double in_256ths(int32_t steps, const ln_row_params *p) {
     X(RANK, 1, int32_t, int64_t, rank_of((double)p->alpha *a))                                                         \
     X(RANK_IN_256THS, 1, int32_t, int64_t, rank_of(in_256ths(a, p)))
 
-KERNELS(DEFINE)
+KERNELS(DEFINE) /* NOLINT(bugprone-branch-clone): many kernels give the type that they take. */
 
 /* ---- float16, for which compilers do not find the instructions by themselves ---- */
 

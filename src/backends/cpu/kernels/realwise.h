@@ -35,8 +35,8 @@ LN_INLINE void ln_each_half(const ln_rows *block, ln_real_fn *operation, int ope
     row.params = &params;
     const size_t tail = row.columns % LN_LANES, whole = row.columns - tail;
     for (size_t i = 0; i < row.rows; i++) {
-        row.a = ln_source_from(block->a, i);
-        row.b = ln_source_from(block->b, i);
+        row.a.data = ln_source_at(block->a, i);
+        row.b.data = ln_source_at(block->b, i);
         row.out = ln_target_from(block->out, i);
         for (size_t at = 0; at < whole; at += LN_LANES)
             ln_apply_to_halves(operation, &row, operands, at, LN_LANES);
