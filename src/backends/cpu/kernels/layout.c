@@ -1,4 +1,4 @@
-/* Kernels that rearrange data, for transposes and for packing weights. */
+/* Kernels that rearrange data: for transposes, packing weights, lookups, scatters and resizes. */
 #include "backends/cpu/simd/simd.h"
 
 LN_INLINE ln_vi zip(ln_vi a, ln_vi b, bool high, int size) {

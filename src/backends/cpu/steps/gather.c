@@ -95,9 +95,11 @@ static linnet_status add_gather(ln_lowering *l, const ln_node *node, const ln_va
     ln_indexing ix = ln_indexing_of(node);
     ln_value positions;
     LN_TRY(ln_add_positions(l, node, &positions));
+    ln_step *vetting = l->last_step;
     out = ln_with_channels(out, ix.item_elements);
     gather_step *s;
     LN_ADD_STEP(s, l, widens(node) ? "gather and dequantize" : "gather", widens(node) ? run_widening : run_copy, &out);
+    vetting->listed_with = &s->step;
     s->indexing = ix;
     s->table = ln_table_of(node);
     s->groups = ln_scale_groups_of(&s->table);

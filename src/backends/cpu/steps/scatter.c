@@ -44,11 +44,13 @@ static linnet_status lower(ln_lowering *l, const ln_node *node) {
     ln_value updates, positions, out;
     LN_TRY(ln_read_dense(l, ln_main_tensor(node), &updates));
     LN_TRY(ln_add_positions(l, node, &positions));
+    ln_step *vetting = l->last_step;
     LN_TRY(ln_write_dense(l, node->out[0], &out));
     updates = ln_with_channels(updates, item_elements);
     out = ln_with_channels(out, item_elements);
     scatter_step *s;
     LN_ADD_STEP(s, l, "scatter", run, &out);
+    vetting->listed_with = &s->step;
     s->type = node->out[0]->type;
     s->step.opaque = true;
     s->step.in[UPDATES] = (ln_operand){updates, LN_ALL_PIXELS, false};
