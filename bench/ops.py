@@ -86,12 +86,13 @@ def make_inputs(case: Case, ports: Sequence[Any]) -> Arrays:
         if isinstance(source, np.ndarray):
             return source
         dtype = np.dtype(port["dtype"])
-        low, high = source or usual_range(dtype)
+        low, high = source
         if dtype.kind in "biu":
             return random.integers(int(low), int(high), port["shape"], dtype, endpoint=True)
         return np.asarray(low + (high - low) * random.random(port["shape"], np.float32), dtype)
 
-    return [values(port, source) for port, source in zip(ports, case.inputs or [None] * len(ports), strict=True)]
+    sources = case.inputs or [usual_range(np.dtype(port["dtype"])) for port in ports]
+    return [values(port, source) for port, source in zip(ports, sources, strict=True)]
 
 
 def find_problem(case: Case, inputs: Arrays, actual: Arrays, litert: InterpreterEngine) -> str | None:

@@ -165,14 +165,16 @@ LN_INLINE void pool(const ln_pool *row, size_t size, ln_combine how) {
                          (ln_target){p.out.data + pixel * p.out.pitch + growth * at, growth * LN_BYTES}, TOGETHER,
                          LN_BYTES, size, how);
     for (size_t at = wide; at < bytes; at += LN_BYTES) {
-        const ln_source in = {p.first + at, p.step};
+        const char *in = p.first + at;
         const ln_target out = {p.out.data + growth * at, p.out.pitch};
         const size_t count = ln_min(LN_BYTES, bytes - at);
         size_t pixel = 0;
         for (; size == 1 && pixel + TOGETHER <= p.pixels; pixel += TOGETHER)
-            pool_vectors(&p, &m, ln_source_from(in, pixel), ln_target_from(out, pixel), TOGETHER, count, size, how);
+            pool_vectors(&p, &m, (ln_source){in + pixel * p.step, p.step}, ln_target_from(out, pixel), TOGETHER, count,
+                         size, how);
         for (; pixel < p.pixels; pixel++)
-            pool_vectors(&p, &m, ln_source_from(in, pixel), ln_target_from(out, pixel), 1, count, size, how);
+            pool_vectors(&p, &m, (ln_source){in + pixel * p.step, p.step}, ln_target_from(out, pixel), 1, count, size,
+                         how);
     }
 }
 

@@ -41,14 +41,15 @@ LN_INLINE void pool(const ln_pool *row, ln_combine how) {
             pool_vectors(&p, (ln_source){p.first + pixel * p.step + at, LN_BYTES},
                          (ln_target){p.out.data + pixel * p.out.pitch + at, LN_BYTES}, TOGETHER, LN_LANES, how);
     for (size_t c = wide; c < p.channels; c += LN_LANES) {
-        const ln_source in = {p.first + SIZE * c, p.step};
+        const char *in = p.first + SIZE * c;
         const ln_target out = {p.out.data + SIZE * c, p.out.pitch};
         const size_t count = ln_min(LN_LANES, p.channels - c);
         size_t pixel = 0;
         for (; pixel + TOGETHER <= p.pixels; pixel += TOGETHER)
-            pool_vectors(&p, ln_source_from(in, pixel), ln_target_from(out, pixel), TOGETHER, count, how);
+            pool_vectors(&p, (ln_source){in + pixel * p.step, p.step}, ln_target_from(out, pixel), TOGETHER, count,
+                         how);
         for (; pixel < p.pixels; pixel++)
-            pool_vectors(&p, ln_source_from(in, pixel), ln_target_from(out, pixel), 1, count, how);
+            pool_vectors(&p, (ln_source){in + pixel * p.step, p.step}, ln_target_from(out, pixel), 1, count, how);
     }
 }
 
