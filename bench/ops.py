@@ -23,9 +23,11 @@ import linnet
 from agreement import disagreement, output_bounds
 from compare import describe_machine, quiet, wait_for_idle_threads
 from engines import open_litert
+from known_deviations import EXACT_OPS, exact_outputs
+from model_agreement import has_quantized_activations, litert_results, model_disagreement
 from peers import Arrays, InterpreterEngine
 from shared_data import SHARED
-from tflite_file import unpack
+from tflite_file import op_name, unpack
 
 ARCHIVE = SHARED / "op-speed.zip"
 LEVEL_RATIO = 1.1
@@ -95,8 +97,22 @@ def make_inputs(case: Case, ports: Sequence[Any]) -> Arrays:
     return [values(port, source) for port, source in zip(ports, sources, strict=True)]
 
 
+def is_nearer_the_exact_result(model: Any, inputs: Arrays, actual: Arrays, expected: Arrays) -> bool:
+    if any(op_name(model, node) not in EXACT_OPS for node in model.subgraphs[0].operators):
+        return False
+    outputs = zip(actual, expected, exact_outputs(model, inputs), strict=True)
+    return all(abs(ours - exact).max() < abs(theirs - exact).max() for ours, theirs, exact in outputs)
+
+
 def find_problem(case: Case, inputs: Arrays, actual: Arrays, litert: InterpreterEngine) -> str | None:
-    bounds = output_bounds(unpack(case.content))
+    """A quantized block is judged as a whole model is, since rounding drifts from node to node."""
+    model = unpack(case.content)
+    if len(model.subgraphs[0].operators) > 2 and has_quantized_activations(model):
+        drift: str | None = model_disagreement(
+            [(got,) for got in actual], litert_results(model, case.content, [inputs])
+        )
+        return drift
+    bounds = output_bounds(model)
     problems = []
     for kernels in LITERT_KERNELS:
         engine = litert if kernels == "AUTO" else InterpreterEngine(open_litert(case.content, kernels))
@@ -104,7 +120,7 @@ def find_problem(case: Case, inputs: Arrays, actual: Arrays, litert: Interpreter
         problems.append(next(filter(None, (disagreement(*output) for output in outputs)), None))
         if not problems[-1]:
             return None
-    return problems[0]
+    return None if is_nearer_the_exact_result(model, inputs, actual, litert.run(inputs)) else problems[0]
 
 
 def time_block(invoke: Callable[[], object], args: argparse.Namespace) -> float:

@@ -32,7 +32,8 @@ def _transpose_conv(options, shape, filters, x, bias=0):
 
 
 def _resize_bilinear(options, x, size):
-    assert options.halfPixelCenters
+    if not options.halfPixelCenters:
+        raise ValueError("only a resize with half-pixel centres has an exact form here")
     for axis, count in zip((1, 2), size, strict=True):
         places = (np.arange(count) + 0.5) * x.shape[axis] / count - 0.5
         x = np.apply_along_axis(lambda line, at=places: np.interp(at, np.arange(len(line)), line), axis, x)

@@ -20,6 +20,7 @@ PASSES = [
     "idle_casts",
     "fuse_padding",
     "fuse_activations",
+    "order_variables",
     "constant_arguments",
     "attention",
     "normalizations",
