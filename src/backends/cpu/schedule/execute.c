@@ -181,6 +181,10 @@ static linnet_status run_alone(const ln_stage *stage, const ln_run *run) {
 }
 
 static linnet_status run_stage(ln_stage *stage, linnet_pool *workers, const ln_run *run) {
+    if (stage->calls && !run->profile) {
+        ln_make_calls(stage);
+        return ln_poll(run);
+    }
     uint64_t start = run->profile ? ln_now() : 0;
     stage->serial++;
     stage->run = run;

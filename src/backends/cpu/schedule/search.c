@@ -103,6 +103,7 @@ linnet_status ln_schedule_steps(ln_schedule *schedule, ln_step *first, const ln_
         ln_cost cost = choose_cut(&candidate, machine);
         ln_stage *stage = &schedule->stages[schedule->stage_count++];
         LN_TRY(ln_lay_out_stage(stage, &candidate, machine, plan));
+        LN_TRY(ln_plan_calls(stage, plan));
         schedule->cycles += candidate.totals.cycles;
         schedule->parallel |= stage->parallel;
         log_stage(logger, stage, &cost);

@@ -57,7 +57,8 @@ typedef struct ln_stage {
 
     void *memory; /* `thread_bytes` for each thread: the local outputs, and then the steps' scratch memory. */
     size_t thread_bytes, scratch_offset;
-    ln_held *held; /* One for each thread; NULL if no halo passes from band to band. */
+    struct ln_call *calls; /* If not NULL, one for each member, which together compute the stage. */
+    ln_held *held;         /* One for each thread; NULL if no halo passes from band to band. */
 
     /* These change while it runs. */
     uint64_t serial; /* Counts runs, so that nothing held from an earlier one is used. */
@@ -80,5 +81,9 @@ typedef struct ln_trace {
 
 /* `held` is NULL if the thread holds nothing. */
 void ln_trace_band(const ln_stage *stage, size_t band, const ln_held *held, ln_trace *trace);
+
+/* calls.c: for a stage that has been laid out, sets `calls` if it has just one tile. */
+linnet_status ln_plan_calls(ln_stage *stage, ln_plan *plan);
+void ln_make_calls(const ln_stage *stage);
 
 #endif
