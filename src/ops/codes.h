@@ -225,10 +225,11 @@ typedef enum ln_opcode {
     LN_OP_AUDIO_SPECTROGRAM,
     LN_OP_MFCC,
     LN_OP_HADAMARD_ROTATION,
-    /* Internal operators, which only fusions make. */
+    /* Internal operators, which only passes and fusions make. */
     LN_OP_PRODUCT_WITH_EPILOGUE,
     LN_OP_MULTIPLY_ADD,
     LN_OP_SWISH,
+    LN_OP_SET_ITEM,
     LN_OP_FUSED_VIEW,
     LN_OP_TABLE,
     LN_OP_ATTENTION,

@@ -18,6 +18,7 @@
     X(fold_constants)                                                                                                  \
     X(dilate_convolutions)                                                                                             \
     X(idle_casts)                                                                                                      \
+    X(list_updates)                                                                                                    \
     X(fuse_padding)                                                                                                    \
     X(fuse_activations)                                                                                                \
     X(order_variables)                                                                                                 \

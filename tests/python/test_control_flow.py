@@ -154,6 +154,53 @@ def test_a_join_of_slices_whose_sizes_depend_on_values_is_not_compiled(backend):
         assert (backends[3], backends[4]) == ("reference", backend)
 
 
+def set_item(m, items, at, item, step=1):
+    """`items[at] = item` for a list of vectors, exactly as the converter spells it."""
+
+    def bound(first, rest):
+        parts = [op(m, "RESHAPE", [first, m.constant(I32([1]))], I32), m.constant(I32([rest]))]
+        return op(m, "CONCATENATION", parts, I32, "ConcatenationOptions")
+
+    following = op(m, "ADD", [at, m.constant(I32(step))], I32)
+    before = op(m, "SLICE", [items, m.constant(I32([0, 0])), bound(at, -1)])
+    after = op(m, "SLICE", [items, bound(following, 0), m.constant(I32([-1, -1]))])
+    row = op(m, "EXPAND_DIMS", [item, m.constant(I32(0))])
+    return op(m, "CONCATENATION", [before, row, after], F32, "ConcatenationOptions")
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_write_to_a_list_is_one_step_unless_it_changes_the_length(backend, step):
+    m = ModelWriter()
+    result = set_item(m, m.input([5, 3], F32), m.input([], I32), m.input([3], F32), step)
+    interpreter, items = open_linnet(m.finish([result]), backend), np.arange(15, dtype=F32).reshape(5, 3)
+    for at in (2, 0, 5 - step):
+        expect(interpreter, [items, I32(at), X], np.concatenate([items[:at], X[None], items[at + step :]]))
+    assert (max(len(each.nodes) for each in interpreter.get_steps()) == 7) == (step == 1)
+    with pytest.raises(RuntimeError, match="position 5 is outside a list of 5" if step == 1 else "SLICE"):
+        run(interpreter, [items, np.asarray(I32(5)), X])
+
+
+def test_a_loop_fills_a_list_and_leaves_the_callers_as_it_was(backend):
+    m, items = ModelWriter(), np.ones((4, 3), F32)
+    ports = [([], I32), ([4, 3], F32), ([3], F32)]
+    inputs, outputs = [m.input(*port) for port in ports], [m.tensor([], dtype) for _, dtype in ports]
+    m.node("WHILE", inputs, outputs, "WhileOptions", condSubgraphIndex=1, bodySubgraphIndex=2)
+    m.outputs([outputs[1], op(m, "NEG", [inputs[1]])])
+    subgraph(m, ports, lambda at, *_: [op(m, "LESS", [at, m.constant(I32(4))], np.bool_)])
+    subgraph(
+        m,
+        ports,
+        lambda at, rows, x: [
+            op(m, "ADD", [at, m.constant(I32(1))], I32),
+            set_item(m, rows, at, x),
+            op(m, "ADD", [x, x]),
+        ],
+    )
+    interpreter = open_linnet(m.finish(), backend)
+    for first in (0, 2, 1):
+        expect(interpreter, [I32(first), items, X], [*items[:first], *(X * 2**i for i in range(4 - first))], -items)
+
+
 def test_loops_nest(backend):
     m = ModelWriter()
     m.outputs(add_loop(m, m.input([], I32), [m.input([3], F32)], 1, 2))
