@@ -18,6 +18,7 @@ PASSES = [
     "fold_constants",
     "dilate_convolutions",
     "idle_casts",
+    "list_updates",
     "fuse_padding",
     "fuse_activations",
     "order_variables",
