@@ -295,7 +295,8 @@ static linnet_status fuse(ln_editor *editor, ln_node *last) {
     if (!softmax)
         return LINNET_OK;
 
-    attention a = {.editor = editor, .attrs = {.key_count = results.depth, .results = {places, results.columns}}};
+    attention a = {.editor = editor,
+                   .attrs = {.key_count = results.depth, .results = {.starts = places, .depth = results.columns}}};
     if (!ln_take_axis(&a.attrs.results.starts, results.columns, &a.attrs.results.depth_stride) ||
         !read_softmax(&a, softmax, &scores))
         return LINNET_OK;

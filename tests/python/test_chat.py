@@ -362,7 +362,8 @@ def test_ctrl_c_in_a_terminal_stops_the_reply_and_not_the_chat(tmp_path):
             shown.extend(os.read(terminal, 4096))
 
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), its_end)
-    process = subprocess.Popen([*COMMAND, tmp_path / "endless.litertlm"], env=os.environ | {"TERM": "dumb"}, **streams)
+    command = ["env", "--default-signal=INT", *COMMAND]  # A shell's background jobs inherit an ignored Ctrl-C.
+    process = subprocess.Popen([*command, tmp_path / "endless.litertlm"], env=os.environ | {"TERM": "dumb"}, **streams)
     os.close(its_end)
     try:
         read_until(b"> ")

@@ -116,10 +116,14 @@ typedef struct layer_matrices {
 
 static layer_matrices matrices_of(const ln_recurrent_layer *layer, const ln_tensor *hidden) {
     layer_matrices m = {
-        .input = {layer->input, layer->symmetric, layer->cells},
-        .auxiliary = {layer->auxiliary_input, layer->symmetric, layer->cells},
-        .recurrent = {layer->output_state, layer->symmetric, layer->cells},
-        .projection = {hidden, layer->symmetric, layer->outputs, {{layer->projection, layer->projection_bias, 0}}, 1}};
+        .input = {.input = layer->input, .symmetric = layer->symmetric, .columns = layer->cells},
+        .auxiliary = {.input = layer->auxiliary_input, .symmetric = layer->symmetric, .columns = layer->cells},
+        .recurrent = {.input = layer->output_state, .symmetric = layer->symmetric, .columns = layer->cells},
+        .projection = {.input = hidden,
+                       .symmetric = layer->symmetric,
+                       .columns = layer->outputs,
+                       .each = {{layer->projection, layer->projection_bias, 0}},
+                       .count = 1}};
     m.input.name = m.auxiliary.name = name_of(layer);
     for (size_t g = 0; g < LN_GATE_COUNT; g++) {
         const ln_gate_tensors *gate = &layer->gates[g];

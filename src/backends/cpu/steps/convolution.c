@@ -64,10 +64,12 @@ static linnet_status lower_convolution(ln_lowering *l, const ln_node *node) {
     if (added)
         return LINNET_OK;
     turn_column_into_row(&job);
-    job.filter.grouped = groups > 1;
-    job.filter.batches = groups;
-    job.filter.columns /= groups;
-    job.filter.batch_stride = groups > 1 ? job.filter.columns * job.filter.column_stride : 0;
+    if (groups > 1) {
+        job.filter.grouped = true;
+        job.filter.batches = groups;
+        job.filter.columns /= groups;
+        job.filter.batch_stride = job.filter.columns * job.filter.column_stride;
+    }
     LN_TRY(ln_read_product_input(l, &job));
     return ln_add_product(l, &job);
 }
