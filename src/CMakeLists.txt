@@ -48,7 +48,7 @@ include(backends/cpu/isa.cmake)
 include(backends/opencl/part.cmake)
 
 if(LINNET_AARCH64)
-  # This library is held under a megabyte. Its hot loops are kernels, so the rest does without padding and copied blocks.
+  # This library has a budget for its size. Its hot loops are kernels, so the rest does without padding and copied blocks.
   target_compile_options(linnet_core PRIVATE "$<$<AND:$<CONFIG:Release>,$<C_COMPILER_ID:GNU>>:\
 -falign-functions=4;-falign-jumps=4;-freorder-blocks-algorithm=simple>")
   # These check nodes and plan work, or are reference code for operators that have kernels.
