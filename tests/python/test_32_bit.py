@@ -80,7 +80,7 @@ TOO_LARGE = {
     "keys to sort": (BACKENDS, one_node("TOPK_V2", [([2**28 - 1], "int8"), 2**28 - 1], ["int8", "int32"])),
     "packed weights": (
         ["cpu"],
-        one_node("BATCH_MATMUL", [([1, 1], "int8"), ([2**28 + 1, 1, 1], "int8")], ["int8"], "BatchMatMulOptions"),
+        one_node("BATCH_MATMUL", [([1, 1], "float32"), ([2**26 + 1, 1, 2], "int8")], ["float32"], "BatchMatMulOptions"),
     ),
     "packed depthwise weights": (["cpu"], depthwise([1, 1, 1, 2**32 // 12 + 64], 2**32 // 12 + 64)),
     "repeated channels": (["cpu"], depthwise([1, 2**10, 2**10, 2], 2**12, stride=2**10)),
