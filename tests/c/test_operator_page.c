@@ -49,7 +49,7 @@ static const char *const recurrent_forms[] = {"ummmmmmmm---BBBB--rC",
                                               "uG-G-R"};
 
 static int32_t add_value(linnet_builder *b, linnet_type type, bool constant, const int32_t *dims, size_t rank) {
-    static const double zeros[2 * 8 * 8];
+    static const double zeros[2 * 3 * 8 * 8]; /* For the largest constant, of complex numbers. */
     int32_t tensor = constant ? sketch_constant(b, type, zeros, dims, rank) : sketch_tensor(b, type, dims, rank);
     if (ln_type_in(type, LN_QUANTIZED_TYPES))
         linnet_builder_set_quantization(b, tensor, &(float){1.0f / 256}, NULL, 1, 0, 0, NULL);
