@@ -8,6 +8,7 @@ import json
 import resource
 import signal
 import sys
+from pathlib import Path
 import time
 from typing import Any, NoReturn
 
@@ -60,7 +61,9 @@ def _render(source: str, messages: list[dict[str, Any]], variables: dict[str, An
 
 def main() -> None:
     cpu_seconds, memory_bytes = map(int, sys.argv[1:])
-    _lower_limit(resource.RLIMIT_AS, memory_bytes)
+    # Some allocators reserve far more addresses at the start than they use.
+    reserved = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    _lower_limit(resource.RLIMIT_AS, reserved + memory_bytes)
     _lower_limit(resource.RLIMIT_CORE, 0)
     # By default the timer's signal ends a process, even within one long operation. A parent may have changed that.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)

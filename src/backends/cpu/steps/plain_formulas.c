@@ -312,6 +312,8 @@ static bool select_elements(ln_formula *f, size_t size) {
 static bool compute(ln_formula *f, const ln_node *node) {
     const ln_tensor *output = node->out[0];
     const bool floats = ln_type_in(output->type, LN_FLOAT_TYPES);
+    if (!floats && ln_type_in(node->in[0]->type, LN_FLOAT_TYPES)) /* As in BUCKETIZE. */
+        return false;
     const linnet_type type = !floats && needs_int64(node) ? LINNET_INT64 : computing_type(output->type);
     ln_term in[LN_MOST_OPERANDS] = {0};
     for (size_t i = 0; i < ln_formula_inputs(node); i++)
