@@ -8,8 +8,8 @@ import json
 import resource
 import signal
 import sys
-from pathlib import Path
 import time
+from pathlib import Path
 from typing import Any, NoReturn
 
 import jinja2
